@@ -1,0 +1,149 @@
+package coll
+
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/collsim/collsim/internal/packed"
+)
+
+// A Comm is one rank's handle on its team, within one lane. It is a small
+// value: views and channels are further Comms derived from it.
+//
+// Misuse, such as a peer outside the team, panics. The back ends report that
+// as a fault of the algorithm, with its source line.
+type Comm struct {
+	lane       *lane
+	view       *view
+	tag        int64
+	rank, size int32
+}
+
+// A Request is a send or receive in flight. The zero Request is already complete.
+type Request struct {
+	lane *lane
+	n    int64
+}
+
+// Rank returns this rank's number, from 0.
+func (c Comm) Rank() int { return int(c.rank) }
+
+// Size returns the number of ranks.
+func (c Comm) Size() int { return int(c.size) }
+
+// Send starts to send s. It may read s until the request has been waited for,
+// and may not complete before the peer has started its receive. Messages match
+// in order for each source, destination and channel.
+func (c Comm) Send(peer int, s Span) Request { return c.post(packed.Send, peer, s) }
+
+// Recv starts to receive exactly s.Len elements into s.
+func (c Comm) Recv(peer int, s Span) Request { return c.post(packed.Recv, peer, s) }
+
+func (c Comm) post(kind packed.Kind, peer int, s Span) Request {
+	if uint(peer) >= uint(c.size) {
+		panic(fmt.Sprintf("peer %d is not a rank of this team of %d", peer, c.size))
+	}
+	if c.view != nil {
+		peer = c.view.teamRank(peer)
+	}
+	l := c.lane
+	if l.writer != nil {
+		return Request{l, l.writer.Post(kind, peer, c.tag, l.bytes(s))}
+	}
+	return Request{l, l.graph.post(kind, peer, c.tag, s)}
+}
+
+// Wait blocks until the requests are complete. A lane waits for its own
+// requests, and for all of them before it ends.
+func (c Comm) Wait(requests ...Request) {
+	l := c.lane
+	if l.writer != nil && l.areAllOpen(requests) {
+		l.writer.WaitAll()
+		return
+	}
+	for _, r := range requests {
+		switch {
+		case r.lane == nil:
+		case r.lane != l:
+			panic("Wait got a request of another lane: wait in the lane that started it, and use Events to tell others")
+		case l.writer != nil:
+			l.writer.WaitOne(r.n)
+		default:
+			l.graph.wait(r.n)
+		}
+	}
+}
+
+// Reduce sets dst to a ⊕ b, in that order. dst may be the very range of a or b.
+func (c Comm) Reduce(dst, a, b Span) {
+	if dst.Len|a.Len|b.Len == 0 {
+		return
+	}
+	if l := c.lane; l.writer != nil {
+		l.writer.Work(packed.Reduce, l.bytes(dst))
+	} else {
+		l.graph.work(OpReduce, dst, a, b, 0)
+	}
+}
+
+// Copy sets dst to src. It does nothing if they are the same range, so that
+// most algorithms need not ask whether they work in place.
+func (c Comm) Copy(dst, src Span) {
+	if dst == src || dst.Len|src.Len == 0 {
+		return
+	}
+	if l := c.lane; l.writer != nil {
+		l.writer.Work(packed.Copy, l.bytes(dst))
+	} else {
+		l.graph.work(OpCopy, dst, src, Span{}, 0)
+	}
+}
+
+// Divide divides s by n, at the cost of a reduction. It turns a sum into the
+// result of [Avg].
+func (c Comm) Divide(s Span, n int) {
+	if n < 1 {
+		panic(fmt.Sprintf("Divide by %d: the divisor must be positive", n))
+	}
+	if s.Len == 0 || n == 1 {
+		return
+	}
+	if l := c.lane; l.writer != nil {
+		l.writer.Work(packed.Reduce, l.bytes(s))
+	} else {
+		l.graph.work(OpDivide, s, Span{}, Span{}, n)
+	}
+}
+
+// Scratch returns a new buffer of n uninitialised elements, in the memory
+// space of the call. It lasts until the call returns.
+func (c Comm) Scratch(n int) Span { return c.ScratchIn(c.lane.memory, n) }
+
+// ScratchIn is like Scratch in a given memory space.
+func (c Comm) ScratchIn(m Memory, n int) Span {
+	l := c.lane
+	switch {
+	case n < 0:
+		panic(fmt.Sprintf("Scratch of %d elements: the length is negative", n))
+	case n == 0:
+		return Span{}
+	case l.writer != nil:
+		return Span{Buf: ScratchBuffer.At(l.writer.NewBuffer()), Len: n}
+	}
+	return l.graph.recorder.allocate(Scratch{n, m})
+}
+
+// Channel returns a Comm whose messages match only those of the channel that
+// the peer derives with the same keys. Lanes that may talk to one peer at the
+// same time each need their own. Keys are small numbers from 0.
+func (c Comm) Channel(key int) Comm {
+	// The key is appended to the tag in a code that reads back from the low
+	// end, so different paths of keys never give the same tag.
+	k := uint64(key) + 1
+	n := bits.Len64(k) - 1
+	if key < 0 || bits.Len64(uint64(c.tag))+2*n+1 > 63 {
+		panic(fmt.Sprintf("channel key %d is negative, or too large at this depth of nesting", key))
+	}
+	c.tag = c.tag<<(2*n+1) | int64(k&^(1<<n))<<(n+1) | 1<<n
+	return c
+}

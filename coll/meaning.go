@@ -1,0 +1,211 @@
+package coll
+
+import "iter"
+
+// Args is a call as one rank sees it. Ranks are those of the [Comm] that comes with it.
+//
+// Src is the rank's input and Dst its output, each empty where the rank has
+// none. In place they overlap: both are ranges of the dst buffer, which holds
+// all blocks. In a bcast they are the same.
+type Args struct {
+	Src, Dst Span
+	// Count is that of the call. The lengths in a v-collective are those of
+	// SrcBlocks and DstBlocks.
+	Count  int
+	Root   int
+	DType  DType
+	Op     Operator
+	Params Params
+	Nodes  *Placement
+	// Subset is set if the call has an active set.
+	Subset bool
+	// Repeat counts the earlier starts of this same call, as of a persistent
+	// request. Scratch keeps its contents from one start to the next.
+	Repeat int
+
+	srcBlocks, dstBlocks *Blocks
+}
+
+// InPlace reports whether the rank's input and output share a buffer.
+func (a Args) InPlace() bool { return a.Src.Buf == a.Dst.Buf && a.Src.Buf != 0 }
+
+// Bytes returns the size of a span in bytes.
+func (a Args) Bytes(s Span) int { return s.Len * a.DType.Size() }
+
+// SrcBlocks returns Src cut into the blocks of c's ranks.
+func (a Args) SrcBlocks(c Comm) Blocks { return cut(a.Src, c.Size(), a.srcBlocks) }
+
+// DstBlocks returns Dst cut into the blocks of c's ranks.
+func (a Args) DstBlocks(c Comm) Blocks { return cut(a.Dst, c.Size(), a.dstBlocks) }
+
+// WithBlocks returns the arguments of a v-collective with the given blocks. A
+// side that is not cut into blocks takes the zero value.
+func (a Args) WithBlocks(src, dst Blocks) Args {
+	a.srcBlocks, a.dstBlocks = &src, &dst
+	return a
+}
+
+func cut(s Span, n int, given *Blocks) Blocks {
+	if given != nil {
+		return *given
+	}
+	return s.Split(n)
+}
+
+// A Layout gives a valid call its meaning on each member: the buffers, where
+// input and output lie in them, and what the output must hold.
+type Layout struct {
+	call    Call
+	members ActiveSet
+	root    int    // as a member
+	index   int    // the call's number in its program
+	bounds  *[]int // the prefix sums of Counts
+	nodes   *Placement
+}
+
+func newLayout(call Call, index int) *Layout {
+	l := &Layout{call: call, members: call.Members(), index: index, nodes: call.placement()}
+	if call.Collective.Rooted() {
+		l.root = l.members.Member(call.Root)
+	}
+	if l.call.Counts != nil {
+		l.bounds = prefixSums(l.call.Counts)
+	}
+	return l
+}
+
+// block returns the offset and length of a member's block among all blocks.
+func (l *Layout) block(member int) (off, n int) {
+	if l.bounds == nil {
+		return member * l.call.Count, l.call.Count
+	}
+	return (*l.bounds)[member], l.call.Counts[member]
+}
+
+// pair returns where in its input one member keeps what an alltoall sends to another.
+func (l *Layout) pair(from, to int) (off, n int) {
+	if l.bounds == nil {
+		return l.block(to)
+	}
+	row := from * l.members.Size
+	return (*l.bounds)[row+to] - (*l.bounds)[row], l.call.Counts[row+to]
+}
+
+func (l *Layout) length(e extent, member int) int {
+	switch e {
+	case vector:
+		return l.call.Count
+	case ownBlock:
+		_, n := l.block(member)
+		return n
+	case allBlocks:
+		off, n := l.block(l.members.Size - 1)
+		return off + n
+	default:
+		return 0
+	}
+}
+
+// Args returns the arguments of a member, without parameters.
+func (l *Layout) Args(member int) Args {
+	c, m := &l.call, &meanings[l.call.Collective]
+	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Nodes: l.nodes, Subset: c.Set != ActiveSet{}}
+	a.Src.Buf, a.Dst.Buf = SrcBuffer.At(l.index), DstBuffer.At(l.index)
+	isRoot := member == l.root
+	if isRoot || !m.rootIn {
+		a.Src.Len = l.length(m.in, member)
+	}
+	if isRoot || !m.rootOut {
+		a.Dst.Len = l.length(m.out, member)
+	}
+	srcBounds, dstBounds := l.bounds, l.bounds
+	if c.Collective == Alltoallv && c.Counts != nil {
+		p := l.members.Size
+		column := make([]int, p)
+		for from := range p {
+			column[from] = c.Counts[from*p+member]
+		}
+		srcBounds, dstBounds = prefixSums(c.Counts[member*p:][:p]), prefixSums(column)
+		a.Src.Len, a.Dst.Len = (*srcBounds)[p], (*dstBounds)[p]
+	}
+	switch {
+	case c.Collective == Bcast:
+		a.Src = a.Dst
+	case c.InPlace && m.in != nothing && (isRoot || !c.Collective.Rooted()):
+		a.Src.Buf = a.Dst.Buf
+		if m.in == ownBlock {
+			a.Src.Off, _ = l.block(member)
+		}
+		if m.out == ownBlock {
+			a.Dst.Off, _ = l.block(member)
+		}
+	}
+	if l.bounds != nil {
+		return a.WithBlocks(a.Src.splitAt(srcBounds), a.Dst.splitAt(dstBounds))
+	}
+	return a
+}
+
+// A Piece says what one range of a member's buffers must hold when it returns:
+// the inputs of members First to Last, reduced in that order, each taken from
+// offset From of that member's input.
+type Piece struct {
+	At          Span
+	First, Last int
+	From        int
+}
+
+// Expected yields the pieces of a member's result, in ascending order.
+func (l *Layout) Expected(member int) iter.Seq[Piece] {
+	a, last := l.Args(member), l.members.Size-1
+	own := 0
+	if meanings[l.call.Collective].out == ownBlock {
+		own, _ = l.block(member)
+	}
+	return func(yield func(Piece) bool) {
+		switch l.call.Collective {
+		case Bcast, Scatter, Scatterv:
+			if a.InPlace() { // the root must keep all of its input
+				a.Dst, own = a.Src, 0
+			}
+			yield(Piece{a.Dst, l.root, l.root, own})
+		case Reduce, Allreduce, ReduceScatter, ReduceScatterv:
+			yield(Piece{a.Dst, 0, last, own})
+		case Scan:
+			yield(Piece{a.Dst, 0, member, 0})
+		case Exscan:
+			if member > 0 {
+				yield(Piece{a.Dst, 0, member - 1, 0})
+			}
+		case Allgather, Allgatherv, Gather, Gatherv, Alltoall, Alltoallv:
+			blocks := cut(a.Dst, last+1, a.dstBlocks)
+			for from := 0; from <= last && a.Dst.Len > 0; from++ {
+				piece := Piece{At: blocks.At(from), First: from, Last: from}
+				if meanings[l.call.Collective].in == allBlocks {
+					piece.From, _ = l.pair(from, member)
+				}
+				if !yield(piece) {
+					return
+				}
+			}
+		case Barrier, Fanin, Fanout:
+		}
+	}
+}
+
+// HasInput reports whether a member's Src holds data when the call starts.
+func (l *Layout) HasInput(member int) bool {
+	return member == l.root || !meanings[l.call.Collective].rootIn
+}
+
+// Awaited returns the members, first to last, that must have entered a
+// barrier, fanin or fanout before the given one may return from it.
+func (l *Layout) Awaited(member int) (first, last int) {
+	switch c := l.call.Collective; {
+	case c == Barrier, c == Fanin && member == l.root:
+		return 0, l.members.Size - 1
+	case c == Fanout:
+		return l.root, l.root
+	}
+	return member, member
+}

@@ -1,0 +1,183 @@
+package coll
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/collsim/collsim/internal/packed"
+)
+
+// A Program is what every rank of a team does: algorithms bound to calls, or
+// a stored [Schedule]. It does not change, and may be used concurrently.
+type Program struct {
+	ranks  int
+	parts  []Part
+	stored *Schedule
+}
+
+// A Part is one call of a program.
+type Part struct {
+	Call   Call
+	Layout *Layout
+	// Algorithm is nil in a stored schedule.
+	Algorithm *Algorithm
+	// Settings are the parameters as given, Params all of them as used.
+	Settings Settings
+	Params   Params
+}
+
+// Bind returns the program in which alg computes call. Parameters that are not
+// in settings have their defaults. If the algorithm declares the call beyond
+// its limits, the error is an [*UnsupportedError].
+func Bind(alg *Algorithm, call Call, settings Settings) (*Program, error) {
+	if err := errors.Join(alg.Validate(), call.Validate()); err != nil {
+		return nil, err
+	}
+	if call.Collective != alg.Collective {
+		return nil, fmt.Errorf("%v cannot compute %v: set the call's Collective", alg, call.Collective)
+	}
+	p := &Program{ranks: call.Ranks, parts: []Part{{Call: call, Layout: newLayout(call, 0), Algorithm: alg, Settings: settings}}}
+	part := &p.parts[0]
+	var err error
+	if part.Params, err = alg.Resolve(settings, part.Layout.members.Size, part.Layout.nodes); err != nil {
+		return nil, err
+	}
+	if err := p.checkSupport(part); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Program) checkSupport(part *Part) (err error) {
+	defer catch(-1, &err)
+	reason := part.Call.inPlaceConflict()
+	if supports := part.Algorithm.Supports; reason == nil && supports != nil {
+		reason = supports(part.Layout.members.Size, part.args(part.Layout.root))
+	}
+	if reason != nil {
+		return &UnsupportedError{part.Algorithm, reason}
+	}
+	return nil
+}
+
+// inPlaceConflict returns why input and output cannot share a buffer.
+func (c *Call) inPlaceConflict() error {
+	if c.Collective != Alltoallv || !c.InPlace {
+		return nil
+	}
+	p := c.Members().Size
+	for i, n := range c.Counts {
+		if n != c.Counts[i%p*p+i/p] {
+			return errors.New("in place, each pair of ranks must exchange equal counts")
+		}
+	}
+	return nil
+}
+
+// Together returns the program in which the calls of several bound programs
+// run at once on one team, each with its own buffers and channel.
+func Together(programs ...*Program) (*Program, error) {
+	if len(programs) == 0 {
+		return nil, errors.New("there are no calls to run together: give at least one")
+	}
+	all := &Program{ranks: programs[0].ranks}
+	for _, p := range programs {
+		switch {
+		case p.stored != nil:
+			return nil, errors.New("a stored schedule cannot run together with other calls: bind its algorithm instead")
+		case p.ranks != all.ranks:
+			return nil, fmt.Errorf("calls on %d and on %d ranks cannot run together: give them one team, and active sets", all.ranks, p.ranks)
+		case p.DType() != programs[0].DType():
+			return nil, errors.New("calls that run together must have the same dtype: give their sizes in one")
+		}
+		for _, part := range p.parts {
+			layout := *part.Layout
+			layout.index, part.Layout = len(all.parts), &layout
+			all.parts = append(all.parts, part)
+		}
+	}
+	return all, nil
+}
+
+// Ranks returns the size of the team.
+func (p *Program) Ranks() int { return p.ranks }
+
+// Parts returns the program's calls; none for a schedule that computes no
+// collective. The caller must not change them.
+func (p *Program) Parts() []Part { return p.parts }
+
+// Stored returns the schedule that the program replays, or nil if it runs algorithms.
+func (p *Program) Stored() *Schedule { return p.stored }
+
+// DType returns the type of the elements that spans count: bytes if there is no call.
+func (p *Program) DType() DType {
+	if len(p.parts) == 0 {
+		return Uint8
+	}
+	return p.parts[0].Call.DType
+}
+
+// Pack issues a rank's operations in the simulator's private form. Other back
+// ends use a [Recorder]. It panics with a [*PanicError] if the algorithm does.
+func (p *Program) Pack(w *packed.Writer, rank int) {
+	defer rethrow(rank)
+	p.run(packedLane(w), rank, 0)
+}
+
+func (p *Program) run(l *lane, rank, repeat int) {
+	c := Comm{lane: l, rank: int32(rank), size: int32(p.ranks)}
+	l.elem = int64(p.DType().Size())
+	if len(p.parts) == 1 {
+		if p.parts[0].Layout.members.Member(rank) >= 0 {
+			p.call(c, 0, repeat)
+		}
+		return
+	}
+	var mine []int
+	for i := range p.parts {
+		if p.parts[i].Layout.members.Member(rank) >= 0 {
+			mine = append(mine, i)
+		}
+	}
+	c.Window(len(mine), len(mine), func(c Comm, i int) { p.call(c.Channel(mine[i]), mine[i], repeat) })
+}
+
+func (p *Program) call(c Comm, i, repeat int) {
+	part := &p.parts[i]
+	c = c.Subset(part.Layout.members)
+	c.lane.memory = part.Call.Memory
+	a := part.Layout.Args(c.Rank())
+	a.Params, a.Repeat = part.Params, repeat
+	part.Algorithm.Run(c, a)
+}
+
+func (part *Part) args(member int) Args {
+	a := part.Layout.Args(member)
+	a.Params = part.Params
+	return a
+}
+
+// Choice returns which algorithm the part's own stands for in this call, and
+// why. Both are empty unless it has a Choose function.
+func (part *Part) Choice() (name, reason string) {
+	if part.Algorithm == nil || part.Algorithm.Choose == nil {
+		return "", ""
+	}
+	return part.Algorithm.Choose(part.Layout.members.Size, part.args(part.Layout.root))
+}
+
+// String returns the part as command-line arguments: "allreduce ring -n 3 --count 8 -p bidir=0".
+func (part *Part) String() string {
+	if part.Algorithm == nil {
+		return part.Call.Collective.String() + " " + part.Call.Flags()
+	}
+	words := []string{part.Algorithm.String(), part.Call.Flags()}
+	for i := range part.Algorithm.Params {
+		p := &part.Algorithm.Params[i]
+		if v, ok := part.Settings[p.Name]; ok {
+			words = append(words, "-p", p.Name+"="+p.Format(v))
+		}
+	}
+	return strings.Join(words, " ")
+}

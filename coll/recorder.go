@@ -1,0 +1,160 @@
+package coll
+
+import (
+	"slices"
+
+	"github.com/collsim/collsim/internal/packed"
+)
+
+// A Recorder produces the operations of one rank, in an order that puts each
+// after those it depends on. Lanes are listed one after the other.
+type Recorder struct {
+	// Visit receives each operation, which is valid only until it returns.
+	Visit func(op *Op)
+	// Repeat is passed on as [Args.Repeat].
+	Repeat int
+
+	// Scratch lists the rank's scratch buffers. It grows as they are allocated.
+	Scratch []Scratch
+	// Unwaited lists the sends and receives that a lane left in flight when it
+	// ended. The stream goes on as if it had waited for them.
+	Unwaited []int
+
+	op      Op
+	count   int
+	started [1]int
+	root    lane
+}
+
+// Record runs a rank of the program to its end. The error is a [*PanicError].
+func (r *Recorder) Record(p *Program, rank int) (err error) {
+	r.Scratch, r.Unwaited, r.count = r.Scratch[:0], r.Unwaited[:0], 0
+	defer catch(rank, &err)
+	if p.stored != nil {
+		stored := &p.stored.Programs[rank]
+		r.Scratch = append(r.Scratch, stored.Scratch...)
+		for i := range stored.Ops {
+			r.Visit(&stored.Ops[i])
+		}
+		return nil
+	}
+	g := &r.root.graph
+	*g = graphLane{recorder: r, started: -1, after: g.after[:0], ops: g.ops[:0]}
+	p.run(&r.root, rank, r.Repeat)
+	g.end()
+	return nil
+}
+
+func (r *Recorder) allocate(s Scratch) Span {
+	r.Scratch = append(r.Scratch, s)
+	return Span{Buf: ScratchBuffer.At(len(r.Scratch) - 1), Len: s.Len}
+}
+
+// graphLane turns the straight-line code of a lane into dependencies.
+type graphLane struct {
+	recorder *Recorder
+	after    []int // what the next operation needs complete
+	started  int   // what it needs started, or -1
+	requests packed.Requests
+	ops      []int // the operations of the requests from number first on
+	first    int64
+	forked   bool
+}
+
+// emit issues the recorder's op at the lane's current point, and returns its index.
+func (g *graphLane) emit() int {
+	if g.forked {
+		panic(packed.ForkedMessage)
+	}
+	r := g.recorder
+	if len(g.after) > 1 {
+		slices.Sort(g.after)
+		g.after = slices.Compact(g.after)
+	}
+	r.op.After, r.op.AfterStart = g.after, nil
+	if g.started >= 0 && !slices.Contains(g.after, g.started) {
+		r.started[0] = g.started
+		r.op.AfterStart = r.started[:]
+	}
+	r.Visit(&r.op)
+	g.after, g.started = g.after[:0], -1
+	r.count++
+	return r.count - 1
+}
+
+func (g *graphLane) post(kind packed.Kind, peer int, tag int64, s Span) int64 {
+	if kind == packed.Send {
+		g.recorder.op = Op{Kind: OpSend, Peer: peer, Tag: tag, A: s}
+	} else {
+		g.recorder.op = Op{Kind: OpRecv, Peer: peer, Tag: tag, Dst: s}
+	}
+	g.started = g.emit()
+	if g.requests.Open() == 0 {
+		g.ops, g.first = g.ops[:0], g.requests.Oldest()
+	}
+	g.ops = append(g.ops, g.started)
+	return g.requests.Add()
+}
+
+func (g *graphLane) wait(request int64) {
+	if g.forked {
+		panic(packed.ForkedMessage)
+	}
+	if g.requests.Close(request) {
+		g.follow(g.ops[request-g.first])
+	}
+}
+
+func (g *graphLane) work(kind OpKind, dst, a, b Span, n int) {
+	g.recorder.op = Op{Kind: kind, Dst: dst, A: a, B: b, N: int64(n)}
+	g.follow(g.emit())
+}
+
+// follow makes the lane wait for an operation, unless that is -1.
+func (g *graphLane) follow(op int) {
+	if op >= 0 {
+		g.after = append(g.after, op)
+	}
+}
+
+// mark returns one operation whose completion is the lane's current point, or
+// -1 at the very start.
+func (g *graphLane) mark() int {
+	switch {
+	case len(g.after) == 0 && g.started < 0:
+		return -1
+	case len(g.after) > 1 || g.started >= 0 && !slices.Contains(g.after, g.started):
+		g.work(OpNop, Span{}, Span{}, Span{}, 0)
+	}
+	return g.after[0]
+}
+
+// end waits for what the lane left in flight.
+func (g *graphLane) end() {
+	for i := 0; g.requests.Open() > 0; i++ {
+		if g.requests.Close(g.first + int64(i)) {
+			g.recorder.Unwaited = append(g.recorder.Unwaited, g.ops[i])
+			g.follow(g.ops[i])
+		}
+	}
+}
+
+func (g *graphLane) fork(n, depth int, run func(l *lane, i int)) {
+	start := g.mark()
+	g.forked = true
+	var ends []int // of the latest lane in each slot of the window
+	for i := range n {
+		if i < depth {
+			ends = append(ends, start)
+		}
+		child := &lane{graph: graphLane{recorder: g.recorder, started: -1}}
+		child.graph.follow(ends[i%depth])
+		run(child, i)
+		child.graph.end()
+		ends[i%depth] = child.graph.mark()
+	}
+	g.forked, g.after, g.started = false, g.after[:0], -1
+	for _, end := range ends {
+		g.follow(end)
+	}
+}

@@ -1,0 +1,119 @@
+package packed
+
+import (
+	"fmt"
+
+	"github.com/collsim/collsim/internal/coro"
+)
+
+// slabOps is the size of the blocks that hold the operations of finished lanes.
+const slabOps = 1 << 12
+
+// A Source runs the bodies of one simulation. It is not safe for concurrent
+// use, and must be closed.
+type Source struct {
+	// DropReduce and DropCopy leave out operations that cost nothing.
+	DropReduce, DropCopy bool
+
+	pool     coro.Pool
+	writers  []*Writer
+	slab     []Op
+	channels map[int64]uint32
+	tags     []int64
+	buffers  int
+}
+
+// Close stops the bodies that have not returned.
+func (s *Source) Close() { s.pool.Close() }
+
+// Open runs body up to its first chunk. Unless the tape has a live stream, its
+// operations are only borrowed: pass what is left of them to Keep before the
+// next call of Open, Fork.Lane or Stream.Next.
+func (s *Source) Open(body Body, i int) Tape {
+	var w *Writer
+	if n := len(s.writers); n > 0 {
+		w, s.writers = s.writers[n-1], s.writers[:n-1]
+	} else {
+		w = newWriter(s)
+	}
+	w.start(body, i)
+	ops := w.fill()
+	return Tape{Ops: ops, Stream: w.stream}
+}
+
+// Keep returns a copy of borrowed operations that stays valid.
+func (s *Source) Keep(ops []Op) []Op {
+	if len(ops) == 0 {
+		return nil
+	}
+	if len(ops) > cap(s.slab)-len(s.slab) {
+		s.slab = make([]Op, 0, max(slabOps, len(ops)))
+	}
+	at := len(s.slab)
+	s.slab = append(s.slab, ops...)
+	return s.slab[at:]
+}
+
+func (s *Source) openKept(body Body, i int) Tape {
+	t := s.Open(body, i)
+	if !t.Stream.Live() {
+		t.Ops = s.Keep(t.Ops)
+	}
+	return t
+}
+
+// Channel returns a small number that stands for tag; tag 0 is channel 0.
+func (s *Source) Channel(tag int64) uint32 {
+	if tag == 0 {
+		return 0
+	}
+	id, ok := s.channels[tag]
+	if !ok {
+		if len(s.tags) == maxChannel {
+			panic(fmt.Sprintf("more than %d channels in one program; reuse channel keys", maxChannel))
+		}
+		if s.channels == nil {
+			s.channels = map[int64]uint32{}
+		}
+		s.tags = append(s.tags, tag)
+		id = uint32(len(s.tags))
+		s.channels[tag] = id
+	}
+	return id
+}
+
+// Tag is the inverse of Channel.
+func (s *Source) Tag(channel uint32) int64 {
+	if channel == 0 {
+		return 0
+	}
+	return s.tags[channel-1]
+}
+
+// A Stream is what a lane needs beyond its operations.
+type Stream struct {
+	// Refs holds the forks and events that the current chunk refers to.
+	Refs []any
+	// Tracked is set from the first chunk that waits for single requests, or
+	// ends with some still open. Until then the consumer may just count them.
+	Tracked bool
+	// Oldest is the number of the oldest request that the current chunk can wait for.
+	Oldest int64
+
+	writer *Writer
+}
+
+// Live reports whether the lane has further chunks. It is false for a nil Stream.
+func (st *Stream) Live() bool { return st != nil && st.writer != nil }
+
+// Next returns the next chunk of a live stream, and invalidates the one before.
+func (st *Stream) Next() []Op {
+	w := st.writer
+	clear(st.Refs)
+	st.Refs, st.Oldest = st.Refs[:0], w.Requests.Oldest()
+	ops := w.fill()
+	if !st.Live() {
+		ops = w.source.Keep(ops)
+	}
+	return ops
+}
