@@ -17,7 +17,9 @@ type Args struct {
 	Op     Operator
 	Params Params
 	Nodes  *Placement
-	// Subset is set if the call has an active set.
+	// Set tells which ranks of the whole team these are; Subset is set if the
+	// call has an active set. The Comm already has only its members.
+	Set    ActiveSet
 	Subset bool
 	// Repeat counts the earlier starts of this same call, as of a persistent
 	// request. Scratch keeps its contents from one start to the next.
@@ -109,7 +111,7 @@ func (l *Layout) length(e extent, member int) int {
 // Args returns the arguments of a member, without parameters.
 func (l *Layout) Args(member int) Args {
 	c, m := &l.call, &meanings[l.call.Collective]
-	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Nodes: l.nodes, Subset: c.Set != ActiveSet{}}
+	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Nodes: l.nodes, Set: l.members, Subset: c.Set != ActiveSet{}}
 	a.Src.Buf, a.Dst.Buf = SrcBuffer.At(l.index), DstBuffer.At(l.index)
 	isRoot := member == l.root
 	if isRoot || !m.rootIn {

@@ -118,6 +118,17 @@ func (p *Program) DType() DType {
 	return p.parts[0].Call.DType
 }
 
+// String returns the calls as command-line arguments, those after the first behind --with.
+func (p *Program) String() string {
+	words := make([]string, len(p.parts))
+	for i := range p.parts {
+		if words[i] = p.parts[i].String(); i > 0 {
+			words[i] = "--with '" + words[i] + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
 // Pack issues a rank's operations in the simulator's private form. Other back
 // ends use a [Recorder]. It panics with a [*PanicError] if the algorithm does.
 func (p *Program) Pack(w *packed.Writer, rank int) {

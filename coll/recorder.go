@@ -46,6 +46,9 @@ func (r *Recorder) Record(p *Program, rank int) (err error) {
 }
 
 func (r *Recorder) allocate(s Scratch) Span {
+	if len(r.Scratch) == 1<<24 {
+		panic("Scratch was called 2^24 times: allocate before the loop, and reuse it")
+	}
 	r.Scratch = append(r.Scratch, s)
 	return Span{Buf: ScratchBuffer.At(len(r.Scratch) - 1), Len: s.Len}
 }

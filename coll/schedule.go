@@ -21,6 +21,26 @@ type RankProgram struct {
 	Ops     []Op
 }
 
+// Previous returns for each send the index of the send before it with the same
+// peer and tag, whose start it follows, and likewise for each receive. It has
+// -1 where there is none.
+func (p RankProgram) Previous() []int {
+	type link struct {
+		kind OpKind
+		peer int
+		tag  int64
+	}
+	previous, latest := make([]int, len(p.Ops)), map[link]int{}
+	for i := range p.Ops {
+		previous[i] = -1
+		if op := &p.Ops[i]; op.IsMessage() {
+			key := link{op.Kind, op.Peer, op.Tag}
+			previous[i], latest[key] = latest[key]-1, i+1
+		}
+	}
+	return previous
+}
+
 // Rank writes out one rank of the program.
 func (p *Program) Rank(rank int) (RankProgram, error) {
 	var out RankProgram

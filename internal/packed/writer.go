@@ -4,7 +4,7 @@ import "github.com/collsim/collsim/internal/coro"
 
 const (
 	// chunkOps is the length from which a chunk ends at its next wait.
-	chunkOps = 96
+	chunkOps = 256
 	// burstOps ends a chunk even without a wait.
 	burstOps = 1 << 14
 )

@@ -1,0 +1,138 @@
+// Package estimate sizes up a program from a sample of its ranks, and holds
+// the limits above which a job is refused.
+package estimate
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/units"
+)
+
+// The limits; docs/limits.md lists them for users.
+const (
+	// RankOps is the most operations of one rank.
+	RankOps = 1 << 24
+	// Memory is the most bytes that a job may be expected to need.
+	Memory = 8 << 30
+	// SimOps, VerifyOps and StoredOps are the most operations to simulate, to
+	// verify, and to write out or hold whole.
+	SimOps    = 8e9
+	VerifyOps = 2e8
+	StoredOps = 1e8
+)
+
+// A Size is what a program is expected to amount to, over all ranks.
+type Size struct {
+	Ops, Messages float64
+	// Open is the sum of the most requests that each rank has in flight.
+	Open float64
+	// Long is the number of lanes that run too long to be recorded in one go.
+	Long float64
+	// Endless is set if a rank exceeds RankOps. The rest are then lower bounds.
+	Endless bool
+	// Longest is that rank.
+	Longest int
+}
+
+// A TooLargeError refuses a job.
+type TooLargeError struct{ Reason string }
+
+func (e *TooLargeError) Error() string { return e.Reason }
+
+// TooLarge returns the error for a job that has more of something than is allowed.
+func TooLarge(job, has, limit string) error {
+	return &TooLargeError{fmt.Sprintf("the job is too large to %s: it has %s, and the limit is %s; use fewer ranks or fragments, or an algorithm with fewer steps", job, has, limit)}
+}
+
+// Check returns a [*TooLargeError] if the size exceeds ops, or memory exceeds Memory.
+func (s Size) Check(job string, ops, memory float64) error {
+	switch {
+	case s.Endless:
+		return TooLarge(job, "at least "+units.Count(s.Messages)+" messages and a rank with more than "+units.Count(RankOps)+" operations", "that many for a rank")
+	case s.Ops > ops:
+		return TooLarge(job, "about "+units.Count(s.Messages)+" messages in "+units.Count(s.Ops)+" operations", units.Count(ops)+" operations")
+	case memory > Memory:
+		return TooLarge(job, "about "+units.Count(s.Messages)+" messages that need "+units.Volume(memory)+" of memory", units.Volume(Memory))
+	}
+	return nil
+}
+
+// Of records the root and up to 12 other ranks. The error is a [*coll.PanicError].
+// watch, if not nil, is told each rank as it starts and each of its operations.
+func Of(p *coll.Program, watch func(rank, ops int)) (Size, error) {
+	members, root := coll.ActiveSet{Stride: 1, Size: p.Ranks()}, 0
+	if parts := p.Parts(); len(parts) == 1 && p.Stored() == nil {
+		if members = parts[0].Call.Members(); parts[0].Call.Collective.Rooted() {
+			root = members.Member(parts[0].Call.Root)
+		}
+	}
+	var size Size
+	others := members.Size - 1
+	samples := min(others, 1+others/64, 12)
+	if p.Stored() != nil {
+		samples = others
+	}
+	err := size.Add(p, members.Rank(root), 1, watch)
+	for i := 1; i <= samples && err == nil && !size.Endless; i++ {
+		offset := i
+		if samples < others { // the golden ratio keeps clear of the strides of trees
+			_, fraction := math.Modf(float64(i) * math.Phi)
+			offset = 1 + int(fraction*float64(others))
+		}
+		before := size.Ops
+		err = size.Add(p, members.Rank((root+offset)%members.Size), float64(others)/float64(samples), watch)
+		if i == 1 && (size.Ops-before)*float64(samples) > SimOps && samples < others {
+			size.scale(float64(samples)) // far too large: more samples would only delay the refusal
+			break
+		}
+	}
+	return size, err
+}
+
+func (s *Size) scale(by float64) {
+	s.Ops, s.Messages, s.Open, s.Long = s.Ops*by, s.Messages*by, s.Open*by, s.Long*by
+}
+
+var errEnough = errors.New("the rank has too many operations")
+
+// longLane is about the number of operations from which a lane keeps a stack.
+const longLane = 256
+
+// Add counts one rank as weight ranks. watch is as for Of.
+func (s *Size) Add(p *coll.Program, rank int, weight float64, watch func(rank, ops int)) error {
+	if watch == nil {
+		watch = func(int, int) {}
+	}
+	watch(rank, 0)
+	var ops, messages, open, peak int
+	var tags uint64 // which of 64 classes of channel are used: about the number of lanes
+	r := coll.Recorder{Visit: func(op *coll.Op) {
+		open = max(0, open-len(op.After))
+		if op.IsMessage() {
+			open++
+			peak, tags = max(peak, open), tags|1<<(op.Tag%64)
+		}
+		if op.Kind == coll.OpSend {
+			messages++
+		}
+		if ops++; ops > RankOps {
+			panic(errEnough)
+		}
+		watch(rank, ops)
+	}}
+	err := r.Record(p, rank)
+	if errors.Is(err, errEnough) {
+		s.Endless, s.Longest, err = true, rank, nil
+	}
+	s.Ops += weight * float64(ops)
+	s.Messages += weight * float64(messages)
+	s.Open += weight * float64(peak)
+	if ops > longLane {
+		s.Long += weight * float64(min(bits.OnesCount64(tags), 5))
+	}
+	return err
+}

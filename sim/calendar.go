@@ -1,0 +1,160 @@
+package sim
+
+import (
+	"github.com/collsim/collsim/internal/heap"
+	"github.com/collsim/collsim/internal/hugepage"
+	"github.com/collsim/collsim/model"
+)
+
+type eventKind uint32
+
+const (
+	// A rank's own events.
+	wake     eventKind = iota // ref is a lane to resume, or an operation of a graph that completes
+	cpuReady                  // ref is a request that now needs the CPU
+	portFree                  // ref is a port of the Hockney model
+	// Messages that reach the rank's NIC.
+	eagerData
+	sendRequest // ref is the send
+	sendReply   // ref is the send
+	bulkData    // ref is the receive
+)
+
+const kindBits = 3
+
+// An event takes 32 bytes.
+type event struct {
+	time  model.Time
+	bytes int64
+	rank  int32 // while its bucket is grouped: the rank's next event
+	from  int32
+	ref   int32
+	code  uint32 // the kind, and above it the channel
+}
+
+func (ev *event) kind() eventKind { return eventKind(ev.code & (1<<kindBits - 1)) }
+func (ev *event) channel() uint32 { return ev.code >> kindBits }
+
+// A bucket holds the events of one window, unsorted, in chunks.
+type bucket struct {
+	start  model.Time
+	chunks []int32 // where each starts in calendar.events
+	next   int32   // the first free place; a multiple of chunkEvents if there is none
+}
+
+const (
+	chunkEvents   = 16
+	recentBuckets = 256
+)
+
+// calendar holds future events by window. No message can arrive in the window
+// in which it was sent, so within one the ranks are independent, and a bucket
+// only has to be grouped by rank, never sorted.
+type calendar struct {
+	width   model.Time
+	events  []event
+	free    []int32 // chunks
+	buckets map[model.Time]*bucket
+	recent  [recentBuckets]*bucket // a cache of that map
+	last    *bucket                // and of the cache
+	starts  []model.Time           // heap
+	spare   []*bucket
+
+	taken  *bucket
+	heads  []int32 // by rank: its first event in the bucket taken, or 0
+	active []int32 // the ranks that have one
+}
+
+func newCalendar(width model.Time, ranks, capacity int) calendar {
+	return calendar{
+		width: width, buckets: map[model.Time]*bucket{}, heads: hugepage.Make[int32](ranks, ranks),
+		events: hugepage.Make[event](chunkEvents, chunkEvents+capacity), // chunk 0 is unused, so that 0 can mean none
+		last:   &bucket{start: closed},
+	}
+}
+
+// closed is the start of a bucket that takes no events.
+const closed = -2 * model.MaxTime
+
+func earlier(a, b *model.Time) bool { return *a < *b }
+
+// add returns the place for an event at time t. The caller fills all of it.
+func (c *calendar) add(t model.Time) *event {
+	b := c.last
+	if uint64(t-b.start) >= uint64(c.width) {
+		b = c.find(t)
+	}
+	if b.next%chunkEvents == 0 {
+		c.grow(b)
+	}
+	b.next++
+	return &c.events[b.next-1]
+}
+
+func (c *calendar) find(t model.Time) *bucket {
+	if t > model.MaxTime {
+		fail(errOverflow)
+	}
+	window := uint64(t) / uint64(c.width)
+	start, slot := model.Time(window)*c.width, &c.recent[window*0x9e3779b97f4a7c15>>56]
+	if *slot == nil || (*slot).start != start {
+		if *slot = c.buckets[start]; *slot == nil {
+			*slot = c.open(start)
+		}
+	}
+	c.last = *slot
+	return c.last
+}
+
+func (c *calendar) open(start model.Time) (b *bucket) {
+	if n := len(c.spare); n > 0 {
+		b, c.spare = c.spare[n-1], c.spare[:n-1]
+	} else {
+		b = &bucket{}
+	}
+	*b = bucket{start: start, chunks: b.chunks[:0]}
+	c.buckets[start], c.starts = b, heap.Push(c.starts, start, earlier)
+	return b
+}
+
+func (c *calendar) grow(b *bucket) {
+	if n := len(c.free); n > 0 {
+		b.next, c.free = c.free[n-1], c.free[:n-1]
+	} else {
+		b.next, c.events = int32(len(c.events)), extend(c.events, chunkEvents)
+	}
+	b.chunks = append(b.chunks, b.next)
+}
+
+// take frees the bucket taken before, groups the earliest one by rank, and
+// returns its start. Each rank's events are linked in the order of their adding.
+func (c *calendar) take() (start model.Time, ok bool) {
+	if c.taken != nil {
+		c.free, c.spare = append(c.free, c.taken.chunks...), append(c.spare, c.taken)
+		c.taken = nil
+	}
+	if len(c.starts) == 0 {
+		return 0, false
+	}
+	c.starts, start = heap.Pop(c.starts, earlier)
+	b := c.buckets[start]
+	delete(c.buckets, start)
+	b.start, c.taken = closed, b
+	active, heads := c.active[:0], c.heads
+	for i := len(b.chunks) - 1; i >= 0; i-- {
+		first, end := b.chunks[i], b.chunks[i]+chunkEvents
+		if i == len(b.chunks)-1 {
+			end = b.next
+		}
+		for at := end - 1; at >= first; at-- {
+			ev := &c.events[at]
+			rank := ev.rank
+			if heads[rank] == 0 {
+				active = append(active, rank)
+			}
+			ev.rank, heads[rank] = heads[rank], at
+		}
+	}
+	c.active = active
+	return start, true
+}

@@ -1,0 +1,344 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"unsafe"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/hugepage"
+	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/model"
+)
+
+// rank is the state of one rank. It is flat and small: there may be millions.
+type rank struct {
+	cpu, tx, rx        model.Time // when each resource is next free
+	posted, unexpected mailbox
+	queued             int32 // its own events that are in the calendar
+	main               lane
+}
+
+// A ticket names an operation: a lane and its number for a request, or an
+// operation of a graph.
+type ticket struct {
+	owner  int32
+	number uint32
+}
+
+// A job is a claim on the CPU of the current rank.
+type job struct {
+	ticket
+	stage   stage
+	source  int32 // of the message, or else the rank itself
+	peer    int32
+	channel uint32
+	request int32
+	amount  int64 // bytes, or the duration of a computation
+}
+
+// engine runs one simulation. It visits one rank at a time and takes it through
+// all of its instants in the current window.
+type engine struct {
+	ctx     context.Context
+	program *coll.Program
+	options Options
+	size    estimate.Size
+
+	net         model.LogGP // with Hockney ports, only Gamma is set
+	ports       *ports
+	lookahead   model.Time
+	ranks       []rank
+	calendar    calendar
+	requests    requests
+	source      packed.Source
+	lanes       lanes
+	graph       *graph
+	result      Result
+	running     int // ranks that have not returned
+	untilPoll   int
+	checksSizes bool
+
+	// The visit in progress.
+	me       int32
+	rank     *rank
+	now      model.Time
+	timers   timers
+	ready    []int32 // lanes or operations that can go on now
+	jobs     []job
+	arrivals []event
+}
+
+func newEngine(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) *engine {
+	n := p.Ranks()
+	e := &engine{ctx: ctx, program: p, options: o, size: size, running: n, me: -1, checksSizes: len(p.Parts()) > 0}
+	switch m := m.(type) {
+	case model.LogGP:
+		e.net, e.lookahead = m, min(m.Overhead+m.Latency, model.MaxTime)
+	case model.Hockney:
+		e.net.Gamma, e.ports = m.Gamma, newPorts(m, n)
+	}
+	// Memory that is reserved but never touched costs nothing.
+	inFlight := int(size.Open*1.25) + 64
+	e.ranks = hugepage.Make[rank](n, n)
+	e.calendar = newCalendar(max(e.lookahead, 1), n, 2*inFlight)
+	e.requests.all = hugepage.Make[request](1, inFlight)
+	e.source.DropReduce, e.source.DropCopy = e.net.Gamma == 0, e.net.Copy == 0
+	if p.Stored() != nil {
+		e.graph = newGraph(p)
+	}
+	return e
+}
+
+// failure carries an error out of the engine's inner loops.
+type failure struct{ err error }
+
+func fail(err error) { panic(failure{err}) }
+
+// extend adds n items to one of the engine's arenas, within the limit on memory.
+func extend[T any](arena []T, n int) []T {
+	if len(arena)+n > cap(arena) && len(arena)*int(unsafe.Sizeof(arena[0])) > estimate.Memory/4 {
+		fail(estimate.TooLarge("simulate", "more than "+units.Count(float64(len(arena)))+" messages in flight", units.Volume(estimate.Memory)+" of memory"))
+	}
+	return hugepage.Extend(arena, n)
+}
+
+func (e *engine) run() (result Result, err error) {
+	defer e.source.Close()
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case failure:
+			err = r.err
+		case *coll.PanicError:
+			err = r
+		default:
+			panic(r)
+		}
+	}()
+	e.startRanks()
+	for {
+		if e.ports != nil {
+			e.me = -1
+			e.startTransfers()
+		}
+		start, ok := e.calendar.take()
+		if !ok {
+			break
+		}
+		for _, r := range slices.Backward(e.calendar.active) {
+			e.visit(r, start+e.calendar.width)
+		}
+	}
+	if e.running > 0 || e.requests.waiting > 0 {
+		return Result{}, e.stuck()
+	}
+	if e.options.PerRank {
+		e.result.Finish = make([]model.Time, len(e.ranks))
+		for r := range e.ranks {
+			e.result.Finish[r] = e.ranks[r].main.until
+		}
+	}
+	return e.result, nil
+}
+
+// startRanks runs time 0 on every rank. No message arrives that early, unless
+// there is no lookahead, and then arrivals come in a later round anyway.
+func (e *engine) startRanks() {
+	body := e.program.Pack
+	for r := range e.ranks {
+		e.me, e.rank, e.now = int32(r), &e.ranks[r], 0
+		if e.graph != nil {
+			e.startGraph()
+		} else {
+			e.startMain(body)
+		}
+		e.instant()
+		e.advance(e.calendar.width)
+	}
+}
+
+// visit takes a rank through the window that ends at end.
+func (e *engine) visit(r int32, end model.Time) {
+	c, rk := &e.calendar, &e.ranks[r]
+	e.me, e.rank = r, rk
+	arrivals := e.arrivals[:0]
+	for at := c.heads[r]; at != 0; at = c.events[at].rank {
+		if ev := &c.events[at]; ev.kind() >= eagerData {
+			arrivals = append(arrivals, *ev)
+		} else {
+			rk.queued--
+			e.setTimer(ev.time, ev.kind(), ev.ref)
+		}
+	}
+	c.heads[r], e.arrivals = 0, arrivals
+	// The NIC depends on nothing that the rank does, so it can go first.
+	if len(arrivals) > 1 {
+		slices.SortStableFunc(arrivals, func(a, b event) int {
+			return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.from, b.from))
+		})
+	}
+	for i := range arrivals {
+		e.arrive(&arrivals[i])
+	}
+	// Later messages queue behind those, so the rank may run ahead until its
+	// NIC is free, provided that none of its own events is out of sight.
+	if rk.queued == 0 && e.lookahead > 0 {
+		end = max(end, rk.rx)
+	}
+	e.advance(end)
+}
+
+// advance runs the current rank's instants before end, and files its later events.
+func (e *engine) advance(end model.Time) {
+	for len(e.timers) > 0 && e.timers[0].time < end {
+		for e.now = e.timers[0].time; len(e.timers) > 0 && e.timers[0].time == e.now; {
+			switch t := e.timers.pop(); t.kind {
+			case wake:
+				e.ready = append(e.ready, t.ref)
+			case cpuReady:
+				e.claimFor(t.ref)
+			default:
+				e.ports.release(t.ref)
+			}
+		}
+		e.instant()
+	}
+	for i := range e.timers {
+		t := &e.timers[i]
+		e.file(e.me, t.time, t.kind, t.ref)
+	}
+	e.timers = e.timers[:0]
+}
+
+// instant is one round: all that can start starts, and then the CPU takes the
+// claims that have arisen, by source rank and then by operation.
+func (e *engine) instant() {
+	for n := len(e.ready); n > 0; n = len(e.ready) {
+		next := e.ready[n-1]
+		if e.ready = e.ready[:n-1]; e.graph != nil {
+			e.step(next)
+		} else {
+			e.resume(next, e.lane(next))
+		}
+	}
+	if len(e.jobs) > 1 {
+		slices.SortFunc(e.jobs, func(a, b job) int {
+			if a.source != b.source {
+				return int(a.source - b.source)
+			}
+			return e.compare(a.ticket, b.ticket)
+		})
+	}
+	for i := range e.jobs {
+		e.serve(&e.jobs[i])
+	}
+	e.untilPoll -= 1 + len(e.jobs)
+	if e.jobs = e.jobs[:0]; e.untilPoll < 0 {
+		e.poll()
+	}
+}
+
+// poll looks at the world outside the simulation.
+func (e *engine) poll() {
+	e.untilPoll = 1 << 17
+	if err := e.ctx.Err(); err != nil {
+		fail(err)
+	}
+	if float64(e.result.Messages) > estimate.SimOps {
+		fail(estimate.TooLarge("simulate", "more messages than a sample of its ranks showed", units.Count(estimate.SimOps)))
+	}
+	if e.options.Progress != nil {
+		e.options.Progress(min(1, float64(e.result.Messages)/max(1, e.size.Messages)))
+	}
+}
+
+// schedule makes an own event for rank r.
+func (e *engine) schedule(r int32, t model.Time, kind eventKind, ref int32) {
+	if r == e.me {
+		e.setTimer(t, kind, ref)
+	} else {
+		e.file(r, t, kind, ref)
+	}
+}
+
+func (e *engine) setTimer(t model.Time, kind eventKind, ref int32) {
+	e.timers.push(timer{t, kind, ref})
+}
+
+func (e *engine) file(r int32, t model.Time, kind eventKind, ref int32) {
+	e.ranks[r].queued++
+	*e.calendar.add(t) = event{time: t, rank: r, ref: ref, code: uint32(kind)}
+}
+
+// complete tells the owner of an operation of rank r when that completes.
+func (e *engine) complete(r int32, t ticket, at model.Time) {
+	if e.graph != nil {
+		e.completeOp(r, t.owner, at)
+	} else {
+		e.completeRequest(r, t, at)
+	}
+}
+
+// compare orders two operations of one rank as its schedule lists them.
+func (e *engine) compare(a, b ticket) int {
+	switch {
+	case a.owner == b.owner:
+		return cmp.Compare(a.number, b.number)
+	case e.graph != nil:
+		return cmp.Compare(a.owner, b.owner)
+	}
+	return e.compareLanes(a, b)
+}
+
+// finish notes that a rank returns at time t.
+func (e *engine) finish(t model.Time) {
+	e.running--
+	e.result.Time = max(e.result.Time, t)
+}
+
+// send starts a send of the current rank.
+func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64) {
+	e.result.Messages++
+	if e.result.Bytes += bytes; e.result.Bytes < 0 {
+		fail(errOverflow)
+	}
+	switch {
+	case e.ports != nil:
+		e.offer(t, peer, channel, bytes)
+	case bytes <= e.net.EagerLimit:
+		e.jobs = append(e.jobs, job{ticket: t, stage: sendEager, source: e.me, peer: peer, channel: channel, amount: bytes})
+	default:
+		e.claimFor(e.requests.add(request{ticket: t, stage: sendAsk, peer: peer, channel: channel, bytes: bytes}))
+	}
+}
+
+// compute starts work of the given length, which is not 0, on the current rank.
+func (e *engine) compute(t ticket, d model.Time) {
+	e.jobs = append(e.jobs, job{ticket: t, stage: computing, source: e.me, amount: int64(d)})
+}
+
+// receive starts a receive of the current rank.
+func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64) {
+	id := e.requests.take(&e.rank.unexpected, e.me, false, peer, channel)
+	if id == 0 {
+		id = e.requests.add(request{ticket: t, peer: peer, channel: channel, bytes: bytes})
+		e.requests.put(&e.rank.posted, e.me, true, id)
+		return
+	}
+	// The message's record becomes that of the receive.
+	q := &e.requests.all[id]
+	e.checkSize(e.me, peer, q.bytes, bytes)
+	if e.ports != nil {
+		e.pair(id, e.me, t)
+		return
+	}
+	if q.ticket = t; q.time <= e.now {
+		e.claimFor(id)
+	} else {
+		e.setTimer(q.time, cpuReady, id)
+	}
+}

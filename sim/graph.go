@@ -1,0 +1,127 @@
+package sim
+
+import (
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/model"
+)
+
+// graph runs a stored schedule, whose operations wait for each other in any
+// pattern. They are numbered through all ranks.
+type graph struct {
+	schedule *coll.Schedule
+	elem     int64
+	first    []int32 // by rank: its first operation
+	left     []int32 // by rank: operations that have not completed
+	nodes    []node
+	edges    []edge
+}
+
+type node struct {
+	unmet   int32
+	started bool
+	// The first edges to the operations that wait for its start, and for its completion.
+	onStart, onDone int32
+}
+
+type edge struct{ to, next int32 }
+
+func newGraph(p *coll.Program) *graph {
+	g := &graph{schedule: p.Stored(), elem: int64(p.DType().Size()), edges: make([]edge, 1)}
+	for _, program := range g.schedule.Programs {
+		first := len(g.nodes)
+		g.first, g.left = append(g.first, int32(first)), append(g.left, int32(len(program.Ops)))
+		g.nodes = append(g.nodes, make([]node, len(program.Ops))...)
+		nodes := g.nodes[first:]
+		for i, previous := range program.Previous() {
+			link := func(list *int32) {
+				g.edges = append(g.edges, edge{int32(first + i), *list})
+				*list = int32(len(g.edges) - 1)
+				nodes[i].unmet++
+			}
+			for _, d := range program.Ops[i].After {
+				link(&nodes[d].onDone)
+			}
+			for _, d := range program.Ops[i].AfterStart {
+				link(&nodes[d].onStart)
+			}
+			if previous >= 0 {
+				link(&nodes[previous].onStart)
+			}
+		}
+	}
+	return g
+}
+
+// startGraph readies the current rank's operations that wait for nothing.
+func (e *engine) startGraph() {
+	g := e.graph
+	for i := range g.left[e.me] {
+		if id := g.first[e.me] + i; g.nodes[id].unmet == 0 {
+			e.ready = append(e.ready, id)
+		}
+	}
+	if g.left[e.me] == 0 {
+		e.finish(0)
+	}
+}
+
+func (g *graph) op(r, id int32) *coll.Op { return &g.schedule.Programs[r].Ops[id-g.first[r]] }
+
+// step starts an operation of the current rank, or if it has started, completes it.
+func (e *engine) step(id int32) {
+	g := e.graph
+	if n := &g.nodes[id]; !n.started {
+		n.started = true
+		e.release(n.onStart)
+		if e.begin(ticket{owner: id}, g.op(e.me, id)) {
+			return
+		}
+	}
+	e.release(g.nodes[id].onDone)
+	if g.left[e.me]--; g.left[e.me] == 0 {
+		e.rank.main.until = e.now
+		e.finish(e.now)
+	}
+}
+
+// begin hands an operation to the engine, and reports whether it completes later.
+func (e *engine) begin(t ticket, op *coll.Op) (later bool) {
+	if uint(op.Len()) > coll.MaxBytes {
+		fail(faultf("rank %d cannot %v: the length is negative or impossibly large", e.me, op))
+	}
+	bytes, d := int64(op.Len())*e.graph.elem, model.Time(0)
+	switch op.Kind {
+	case coll.OpSend:
+		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes)
+		return !op.Buffered
+	case coll.OpRecv:
+		e.receive(t, int32(op.Peer), e.source.Channel(op.Tag), bytes)
+		return true
+	case coll.OpReduce, coll.OpDivide:
+		d = e.net.Gamma.For(bytes)
+	case coll.OpCopy:
+		d = e.net.Copy.For(bytes)
+	case coll.OpCalc:
+		d = min(model.Time(op.N), model.MaxTime+1)
+	case coll.OpNop:
+	}
+	if d > 0 {
+		e.compute(t, d)
+	}
+	return d > 0
+}
+
+func (e *engine) release(at int32) {
+	for g := e.graph; at != 0; at = g.edges[at].next {
+		to := g.edges[at].to
+		if g.nodes[to].unmet--; g.nodes[to].unmet == 0 {
+			e.ready = append(e.ready, to)
+		}
+	}
+}
+
+func (e *engine) completeOp(r, id int32, at model.Time) {
+	if op := e.graph.op(r, id); op.Kind != coll.OpSend || !op.Buffered {
+		e.schedule(r, at, wake, id)
+	}
+}

@@ -1,0 +1,263 @@
+package sim
+
+import (
+	"cmp"
+
+	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/model"
+)
+
+// blocked is why a lane is not running, as far as completions must know.
+type blocked uint8
+
+const (
+	notOnRequests blocked = iota
+	onAll
+	onOne
+	ended
+)
+
+// A lane runs the packed operations of an algorithm. A rank's main lane has the
+// rank's number, and other lanes the numbers after all of those.
+type lane struct {
+	ops    []packed.Op
+	more   *laneMore  // nil for a short main lane that only waits for all
+	until  model.Time // the latest completion known; of an ended main lane, its end
+	open   int32      // requests whose completion is not known
+	issued uint32
+	state  blocked
+	// thenWait is set while the lane has yet to wait for all, as its last operation asked.
+	thenWait bool
+}
+
+// laneMore is what only some lanes need.
+type laneMore struct {
+	stream *packed.Stream
+	// Where the stream is tracked: the completions of requests from number
+	// oldest on, and which of them the lane is blocked on.
+	done            []model.Time
+	oldest, awaited uint32
+
+	// Its place among its parent's children; depth is 0 in a main lane.
+	parent, index, depth int32
+	// The fork that it is in the midst of.
+	fork     *packed.Fork
+	children int
+}
+
+const unknown model.Time = -1
+
+func (m *laneMore) tracked() bool { return m != nil && m.stream != nil && m.stream.Tracked }
+
+// lanes holds the lanes that are not main lanes.
+type lanes struct {
+	all  []*childLane
+	free []int32
+}
+
+type childLane struct {
+	lane
+	own laneMore
+}
+
+func (e *engine) lane(id int32) *lane {
+	if int(id) < len(e.ranks) {
+		return &e.ranks[id].main
+	}
+	return &e.lanes.all[int(id)-len(e.ranks)].lane
+}
+
+// startMain runs the current rank's main lane until it first blocks, and keeps
+// only the operations that are left then.
+func (e *engine) startMain(body packed.Body) {
+	tape, l := e.source.Open(body, int(e.me)), &e.rank.main
+	if l.ops = tape.Ops; tape.Stream == nil {
+		e.resume(e.me, l)
+		l.ops = e.source.Keep(l.ops)
+		return
+	}
+	if l.more = (&laneMore{stream: tape.Stream}); !tape.Stream.Live() {
+		l.ops = e.source.Keep(l.ops)
+	}
+	e.resume(e.me, l)
+}
+
+// resume runs a lane until it blocks or ends.
+func (e *engine) resume(id int32, l *lane) {
+	for {
+		if l.thenWait && !e.waitAll(id, l) {
+			return
+		}
+		if len(l.ops) == 0 {
+			if !e.refill(l) {
+				if l.thenWait = true; e.waitAll(id, l) {
+					e.end(id, l)
+				}
+				return
+			}
+			continue
+		}
+		op := l.ops[0]
+		l.ops, l.thenWait = l.ops[1:], op.ThenWait()
+		switch op.Kind() {
+		case packed.Send:
+			e.send(l.issue(id), op.Peer, op.Channel(), op.Size)
+		case packed.Recv:
+			e.receive(l.issue(id), op.Peer, op.Channel(), op.Size)
+		default:
+			if !e.perform(id, l, op) {
+				return
+			}
+		}
+	}
+}
+
+func (l *lane) issue(id int32) ticket {
+	l.open++
+	l.issued++
+	if l.more.tracked() {
+		l.more.done = append(l.more.done, unknown)
+	}
+	return ticket{id, l.issued - 1}
+}
+
+// waitAll reports whether all of a lane's requests are complete, and otherwise blocks it.
+func (e *engine) waitAll(id int32, l *lane) bool {
+	switch {
+	case l.open > 0:
+		l.state = onAll
+	case l.until > e.now:
+		e.setTimer(l.until, wake, id)
+	default:
+		l.thenWait = false
+		return true
+	}
+	return false
+}
+
+// refill fetches a lane's next chunk, and reports whether there is one.
+func (e *engine) refill(l *lane) bool {
+	m := l.more
+	if m == nil || !m.stream.Live() {
+		return false
+	}
+	l.ops = m.stream.Next()
+	// A lane that was not tracked has no request open here, and none to remember.
+	oldest := uint32(m.stream.Oldest)
+	m.done = append(m.done[:0], m.done[min(len(m.done), int(oldest-m.oldest)):]...)
+	m.oldest = oldest
+	if e.untilPoll -= len(l.ops); e.untilPoll < 0 {
+		e.poll()
+	}
+	return true
+}
+
+// perform runs an operation other than a send or receive, and reports whether the lane can go on.
+func (e *engine) perform(id int32, l *lane, op packed.Op) bool {
+	switch op.Kind() {
+	case packed.Reduce, packed.Copy:
+		rate := e.net.Gamma
+		if op.Kind() == packed.Copy {
+			rate = e.net.Copy
+		}
+		if d := rate.For(op.Size); d > 0 {
+			e.compute(ticket{id, l.issued}, d)
+			return false
+		}
+	case packed.WaitOne:
+		switch at := l.more.done[uint32(op.Size)-l.more.oldest]; {
+		case at == unknown:
+			l.state, l.more.awaited = onOne, uint32(op.Size)
+			return false
+		case at > e.now:
+			e.setTimer(at, wake, id)
+			return false
+		}
+	case packed.Split:
+		fork := l.more.stream.Refs[op.Size].(*packed.Fork)
+		l.more.fork, l.more.children = fork, fork.N
+		for i := range fork.Depth {
+			e.startChild(id, l.more, i)
+		}
+		return false
+	case packed.Signal:
+		e.ready = l.more.stream.Refs[op.Size].(*packed.Events).Fire(op.Peer, e.ready)
+	case packed.Await:
+		return l.more.stream.Refs[op.Size].(*packed.Events).Await(op.Peer, id)
+	default:
+	}
+	return true
+}
+
+func (e *engine) completeRequest(r int32, t ticket, at model.Time) {
+	l := e.lane(t.owner)
+	l.open--
+	l.until = max(l.until, at)
+	if m := l.more; m.tracked() {
+		if m.done[t.number-m.oldest] = at; l.state == onOne && m.awaited == t.number {
+			l.state = notOnRequests
+			e.schedule(r, at, wake, t.owner)
+		}
+	}
+	if l.state != onAll || l.open > 0 {
+		return
+	}
+	if l.more == nil && len(l.ops) == 0 { // nothing is left to wake it for
+		l.state, l.ops = ended, nil
+		e.finish(l.until)
+		return
+	}
+	l.state = notOnRequests
+	e.schedule(r, l.until, wake, t.owner)
+}
+
+func (e *engine) startChild(parent int32, m *laneMore, i int) {
+	ls := &e.lanes
+	if len(ls.free) == 0 {
+		ls.free, ls.all = append(ls.free, int32(len(e.ranks)+len(ls.all))), append(ls.all, &childLane{})
+	}
+	id := ls.free[len(ls.free)-1]
+	ls.free = ls.free[:len(ls.free)-1]
+	child, tape := ls.all[int(id)-len(e.ranks)], m.fork.Lane(&e.source, i)
+	child.own = laneMore{stream: tape.Stream, done: child.own.done[:0], parent: parent, index: int32(i), depth: m.depth + 1}
+	child.lane = lane{ops: tape.Ops, more: &child.own}
+	e.ready = append(e.ready, id)
+}
+
+func (e *engine) end(id int32, l *lane) {
+	l.state, l.ops = ended, nil
+	if int(id) < len(e.ranks) {
+		l.until, l.more = e.now, nil
+		e.finish(e.now)
+		return
+	}
+	parent, index := l.more.parent, int(l.more.index)
+	l.more.stream, e.lanes.free = nil, append(e.lanes.free, id)
+	m := e.lane(parent).more
+	if next := index + m.fork.Depth; next < m.fork.N {
+		e.startChild(parent, m, next)
+	}
+	if m.children--; m.children == 0 {
+		m.fork, e.ready = nil, append(e.ready, parent)
+	}
+}
+
+// compareLanes orders operations of two lanes of one rank. Lanes are listed by
+// their index, and after what their parent issued before it forked.
+func (e *engine) compareLanes(a, b ticket) int {
+	x, y := e.lane(a.owner).more, e.lane(b.owner).more
+	depths := cmp.Compare(x.depth, y.depth)
+	for x.depth > y.depth {
+		x = e.lane(x.parent).more
+	}
+	for y.depth > x.depth {
+		y = e.lane(y.parent).more
+	}
+	if x == y {
+		return depths
+	}
+	for x.parent != y.parent {
+		x, y = e.lane(x.parent).more, e.lane(y.parent).more
+	}
+	return cmp.Compare(x.index, y.index)
+}

@@ -1,0 +1,127 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/goal"
+	"github.com/collsim/collsim/internal/loggopsim"
+	"github.com/collsim/collsim/model"
+)
+
+// Options adjust a simulation. The zero value is fine.
+type Options struct {
+	// PerRank asks for Result.Finish.
+	PerRank bool
+	// Progress, if set, is called now and then with the estimated fraction done.
+	Progress func(done float64)
+}
+
+// A Result is the outcome of a simulation in which all ranks start at time 0.
+type Result struct {
+	// Time is when the last rank returns.
+	Time model.Time
+	// Messages and Bytes count the program's sends, those to oneself too. The
+	// control messages of a rendezvous are not among them.
+	Messages, Bytes int64
+	// Finish is when each rank returns.
+	Finish []model.Time
+}
+
+// A FaultError says that the program cannot run to its end: it is stuck, or its
+// messages do not pair up. Package verify tells more.
+type FaultError struct {
+	// Reason says who waits for whom.
+	Reason string
+}
+
+func (e *FaultError) Error() string { return e.Reason }
+
+// Run simulates a program. The error is a [*FaultError] or a [*coll.PanicError]
+// if the program is at fault. A job beyond the limits is refused before it starts.
+func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result, error) {
+	if m == nil {
+		return Result{}, errors.New("there is no model: pass model.Default()")
+	}
+	if err := m.Validate(); err != nil {
+		return Result{}, err
+	}
+	size, _, err := measure(p, m)
+	if err != nil {
+		return Result{}, err
+	}
+	if m, ok := m.(model.LogGOPSim); ok {
+		file, err := goal.FromProgram(p)
+		if err != nil {
+			return Result{}, err
+		}
+		return runLogGOPSim(ctx, file, m, o)
+	}
+	return newEngine(ctx, p, m, size, o).run()
+}
+
+// Demand is what a simulation is expected to take.
+type Demand struct {
+	Messages, Bytes float64 // the bytes are of memory
+}
+
+// Estimate returns the demand of a simulation from a sample of its ranks, or
+// the error with which Run would refuse it.
+func Estimate(p *coll.Program, m model.Model) (Demand, error) {
+	size, memory, err := measure(p, m)
+	return Demand{size.Messages, memory}, err
+}
+
+func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64, err error) {
+	if size, err = estimate.Of(p, nil); err != nil {
+		return size, 0, err
+	}
+	// Bytes for each rank, open request, recorded operation and coroutine.
+	ranks, limit := float64(p.Ranks()), estimate.SimOps
+	memory = 120*ranks + 40*size.Open + 16*min(size.Ops, 256*ranks) + 12000*size.Long
+	switch m.(type) {
+	case model.Hockney:
+		memory += 80*ranks + 40*size.Open
+	case model.LogGOPSim:
+		memory, limit = 300*ranks+120*size.Ops, estimate.StoredOps
+	}
+	return size, memory, size.Check("simulate", limit, memory)
+}
+
+// RunGOAL simulates a GOAL file as it was written, on the loggopsim model. Unlike
+// a program, such a file may have wildcards, several CPUs and NICs, and an
+// order of lines that matters. name is for error messages.
+func RunGOAL(ctx context.Context, r io.Reader, name string, m model.LogGOPSim, o Options) (Result, error) {
+	if err := m.Validate(); err != nil {
+		return Result{}, err
+	}
+	file, err := goal.Read(r, name)
+	if err != nil {
+		return Result{}, err
+	}
+	return runLogGOPSim(ctx, file, m, o)
+}
+
+func runLogGOPSim(ctx context.Context, file *goal.File, m model.LogGOPSim, o Options) (Result, error) {
+	out, err := loggopsim.Run(ctx, file, m)
+	switch {
+	case errors.Is(err, loggopsim.ErrOverflow):
+		return Result{}, errOverflow
+	case err != nil:
+		return Result{}, err
+	case out.Stuck != "":
+		return Result{}, &FaultError{out.Stuck}
+	}
+	result := Result{Time: slices.Max(out.Finish), Messages: out.Messages, Bytes: out.Bytes}
+	if o.PerRank {
+		result.Finish = out.Finish
+	}
+	return result, nil
+}
+
+var errOverflow = fmt.Errorf("the simulation exceeds %v of time or 2^63 bytes sent: check the model's units, or use a smaller size", model.MaxTime)

@@ -1,0 +1,46 @@
+package sim
+
+import (
+	"fmt"
+
+	"github.com/collsim/collsim/internal/stuck"
+)
+
+func faultf(format string, args ...any) error { return &FaultError{fmt.Sprintf(format, args...)} }
+
+// checkSize refuses a message whose ends disagree. A schedule that computes no
+// collective, such as one from a GOAL file, goes by the sender's size.
+func (e *engine) checkSize(to, from int32, sent, expected int64) {
+	if sent != expected && e.checksSizes {
+		fail(sizeFault(to, from, sent, expected))
+	}
+}
+
+func sizeFault(to, from int32, sent, expected int64) error {
+	return faultf("rank %d sends %d bytes to rank %d, which receives %d", from, sent, to, expected)
+}
+
+// stuck explains a simulation that ran out of events with work left.
+func (e *engine) stuck() error {
+	var waits []stuck.Wait
+	collect := func(r int32, box mailbox, posted bool) {
+		for id := box.head; box.tail != indexed && id != 0; id = e.requests.all[id].next {
+			q := &e.requests.all[id]
+			w := stuck.Wait{Kind: stuck.ForSend, Rank: int(r), Peer: int(q.peer), Tag: e.source.Tag(q.channel), Bytes: q.bytes}
+			if !posted {
+				if w.Rank, w.Peer, w.Kind = w.Peer, w.Rank, stuck.Unreceived; q.stage == takeAsk {
+					w.Kind = stuck.ForReceive
+				}
+			}
+			waits = append(waits, w)
+		}
+	}
+	for r := range e.ranks {
+		collect(int32(r), e.ranks[r].posted, true)
+		collect(int32(r), e.ranks[r].unexpected, false)
+	}
+	for key, list := range e.requests.index {
+		collect(key.rank, list, key.posted)
+	}
+	return &FaultError{stuck.Explain(waits)}
+}
