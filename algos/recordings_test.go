@@ -1,0 +1,139 @@
+package algos_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/collsim/collsim/algos"
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/testkit"
+	"github.com/collsim/collsim/verify"
+)
+
+var registry = algos.Registry()
+
+// recording is one line of the UCC or the Open MPI recordings; testdata/README.md has the fields.
+type recording struct {
+	Coll, Algo, DType, Status string
+	Ranks, Count, Root        int
+	Counts                    json.RawMessage
+	Inplace, Ordered          bool
+	Params                    map[string]json.RawMessage
+	ActiveSet                 coll.ActiveSet `json:"active_set"`
+	Sends                     [][][2]int
+	Pairs                     [][4]int
+}
+
+func (r *recording) bind(t *testing.T, name string) (*coll.Program, error) {
+	t.Helper()
+	call := coll.Call{
+		Collective: testkit.Must(coll.ParseCollective(r.Coll))(t), DType: testkit.Must(coll.ParseDType(r.DType))(t),
+		Ranks: r.Ranks, Count: r.Count, Root: r.Root, InPlace: r.Inplace, Set: r.ActiveSet,
+	}
+	var matrix [][]int
+	if call.Collective == coll.Alltoallv && json.Unmarshal(r.Counts, &matrix) == nil {
+		call.Counts = slices.Concat(matrix...)
+	} else if r.Counts != nil && json.Unmarshal(r.Counts, &call.Counts) != nil {
+		t.Fatalf("cannot read the counts %s", r.Counts)
+	}
+	alg, settings := testkit.Must(registry.Find(call.Collective, name))(t), coll.Settings{}
+	for key, raw := range r.Params {
+		text := string(raw)
+		_ = json.Unmarshal(raw, &text) // a number stays as it is written
+		settings[key] = testkit.Must(testkit.Must(alg.Param(key))(t).Parse(text))(t)
+	}
+	// UCC 1.8 ignores the switch in these; we honour it.
+	if r.Coll == "allgather" && slices.Contains([]string{"ring", "neighbor", "bruck", "sparbit"}, name) {
+		settings["loopback"] = 0
+	}
+	return coll.Bind(alg, call, settings)
+}
+
+func bind(t *testing.T, name string, call coll.Call, settings coll.Settings) *coll.Program {
+	t.Helper()
+	return testkit.Must(coll.Bind(testkit.Must(registry.Find(call.Collective, name))(t), call, settings))(t)
+}
+
+// sends returns the peer and the bytes of each send of a rank.
+func sends(t *testing.T, p *coll.Program, rank int) [][2]int {
+	t.Helper()
+	var all [][2]int
+	for _, op := range testkit.Must(p.Rank(rank))(t).Ops {
+		if op.Kind == coll.OpSend {
+			all = append(all, [2]int{op.Peer, op.A.Len * p.DType().Size()})
+		}
+	}
+	return all
+}
+
+// pairs returns source, destination, messages and bytes for each pair of ranks that talk.
+func pairs(t *testing.T, p *coll.Program) [][4]int {
+	t.Helper()
+	sums := map[[2]int][4]int{}
+	for rank := range p.Ranks() {
+		for _, s := range sends(t, p, rank) {
+			sum := sums[[2]int{rank, s[0]}]
+			sums[[2]int{rank, s[0]}] = [4]int{rank, s[0], sum[2] + 1, sum[3] + s[1]}
+		}
+	}
+	return slices.SortedFunc(maps.Values(sums), func(a, b [4]int) int { return slices.Compare(a[:], b[:]) })
+}
+
+func mustVerify(t *testing.T, p *coll.Program) {
+	t.Helper()
+	if report := testkit.Must(verify.Check(t.Context(), p, verify.Options{}))(t); !report.OK() {
+		t.Errorf("%v: %v", &p.Parts()[0], report.Faults)
+	}
+}
+
+func TestUCCRecordings(t *testing.T) {
+	matched := 0
+	for _, r := range testkit.Recordings[recording](t, "ucc-wire.jsonl.gz") {
+		p, err := r.bind(t, r.Algo)
+		if _, refused := errors.AsType[*coll.UnsupportedError](err); refused && r.Status != "ok" {
+			continue
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		mustVerify(t, p)
+		if r.Status != "ok" {
+			continue
+		}
+		matched++
+		for rank, want := range r.Sends {
+			got := sends(t, p, rank)
+			if !r.Ordered {
+				order := func(a, b [2]int) int { return cmp.Or(a[0]-b[0], a[1]-b[1]) }
+				slices.SortFunc(got, order)
+				slices.SortFunc(want, order)
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%v: rank %d sends %v, UCC sent %v", &p.Parts()[0], rank, got, want)
+				break
+			}
+		}
+	}
+	if matched != 1193 {
+		t.Errorf("compared %d recordings, want 1193", matched)
+	}
+}
+
+func TestOpenMPIRecordings(t *testing.T) {
+	all := testkit.Recordings[recording](t, "ompi-wire.jsonl.gz")
+	if len(all) != 150 {
+		t.Fatalf("read %d recordings, want 150", len(all))
+	}
+	for _, r := range all {
+		p := testkit.Must(r.bind(t, "ompi_"+r.Algo))(t)
+		mustVerify(t, p)
+		if got := pairs(t, p); fmt.Sprint(got) != fmt.Sprint(r.Pairs) {
+			t.Errorf("%v: sends %v, Open MPI sent %v", &p.Parts()[0], got, r.Pairs)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/collsim/collsim/coll"
+)
+
+// This file reads and writes buffers, and checks each access against those
+// before it. The machine's order extends the order that holds in every
+// interleaving, so it is enough to compare with the last writer and the readers since.
+//
+// Data in transit is a list of cells whose positions count from 0.
+
+// A readNote is an item in a list of readers. Lists share their tails.
+type readNote struct{ reader, next int32 }
+
+// fillInputs sets up a rank's buffers for the call that is about to run.
+func (m *machine) fillInputs(r *rankState) {
+	for i := range r.roles {
+		ro := &r.roles[i]
+		m.cells -= ro.dst.len()
+		ro.input = m.values.input(originOf(ro.part, r.runningCall), ro.member)
+		ro.dst.reset(m.values.garbage(r.id, ro.args.Dst.Buf))
+		if in := ro.args.Src; ro.args.InPlace() && in.Len > 0 && m.program.Parts()[ro.part].Layout.HasInput(ro.member) {
+			at := ro.dst.cut(in.Off)
+			ro.dst.cut(in.End())
+			*ro.dst.at(at) = cell{end: in.End(), shift: -in.Off, value: ro.input}
+		}
+		m.cells += ro.dst.len()
+	}
+}
+
+// memoryOf returns a dst or scratch buffer.
+func (m *machine) memoryOf(r *rankState, b coll.Buffer) *memory {
+	if b.Kind() == coll.DstBuffer {
+		return &r.role(b).dst
+	}
+	for n := len(r.scratch); n <= b.Index(); n++ {
+		r.scratch = slices.Grow(r.scratch, 1)[:n+1]
+		r.scratch[n].reset(m.values.garbage(r.id, coll.ScratchBuffer.At(n)))
+	}
+	return &r.scratch[b.Index()]
+}
+
+// isolate returns the cells that make up a span, from i up to j.
+func (m *machine) isolate(b *memory, s coll.Span) (i, j int) {
+	m.cells -= b.len()
+	i, j = b.cut(s.Off), b.cut(s.End())
+	m.cells += b.len()
+	return i, j
+}
+
+// read returns what a span holds, in the room of data.
+func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
+	r := m.ranks[n.rank]
+	if data = data[:0]; s.Len == 0 || s.Buf.Kind() == coll.NoBuffer {
+		return data
+	}
+	if s.Buf.Kind() == coll.SrcBuffer { // nothing may write it, so there is nothing to note
+		return append(data, cell{end: s.Len, shift: s.Off, value: r.role(s.Buf).input})
+	}
+	b := m.memoryOf(r, s.Buf)
+	i, j := m.isolate(b, s)
+	for checked := int32(0); i < j; i++ {
+		c := b.at(i)
+		if c.writer != checked {
+			m.checkOrder(r, c.writer, n, b, i, s.Buf, "writes", "reads")
+			checked = c.writer
+		}
+		if c.reader != 0 && c.reader != n.index+1 && !m.completesBefore(r, c.reader-1, n.index) {
+			m.reads, c.readers = append(m.reads, readNote{c.reader, c.readers}), int32(len(m.reads))
+		}
+		c.reader = n.index + 1
+		data = appendCell(data, cell{end: c.end - s.Off, shift: c.shift + s.Off, value: c.value})
+	}
+	return data
+}
+
+func appendCell(data []cell, c cell) []cell {
+	if n := len(data); n > 0 && data[n-1].value == c.value && data[n-1].shift == c.shift {
+		data[n-1].end = c.end
+		return data
+	}
+	return append(data, c)
+}
+
+// write stores data in a span.
+func (m *machine) write(n *node, s coll.Span, data []cell) {
+	if s.Len == 0 || s.Buf.Kind() == coll.NoBuffer {
+		return
+	}
+	r := m.ranks[n.rank]
+	b := m.memoryOf(r, s.Buf)
+	i, j := m.isolate(b, s)
+	for k := i; k < j; k++ {
+		c := b.at(k)
+		m.checkOrder(r, c.writer, n, b, k, s.Buf, "writes", "writes")
+		for note := (readNote{c.reader, c.readers}); note.reader != 0; note = m.reads[note.next] {
+			m.checkOrder(r, note.reader, n, b, k, s.Buf, "reads", "writes")
+		}
+	}
+	if m.trace != nil {
+		m.trace.overwrite(m, r.step(n.index), s, b, i, j, data)
+	}
+	b.resize(i, j, len(data))
+	m.cells += len(data) - (j - i)
+	for k, c := range data {
+		*b.at(i + k) = cell{end: c.end + s.Off, shift: c.shift - s.Off, value: c.value, writer: n.index + 1}
+	}
+	if len(data) > 1<<8 {
+		m.watch()
+	}
+}
+
+// checkOrder reports a race unless an earlier access to a cell, by the
+// operation before-1, ends before node n begins.
+func (m *machine) checkOrder(r *rankState, before int32, n *node, b *memory, i int, buf coll.Buffer, did, does string) {
+	if before--; before < 0 || before == n.index || m.completesBefore(r, before, n.index) || m.stopped || m.found.has(Race) {
+		return
+	}
+	if !m.history {
+		m.wantHistory, m.stopped = true, true
+		return
+	}
+	if m.endsBefore(r, before, n.index) {
+		return
+	}
+	first, second := r.step(before), r.step(n.index)
+	if second.index < first.index {
+		first, second, did, does = second, first, does, did
+	}
+	where := coll.Span{Buf: buf, Off: b.startOf(i), Len: b.at(i).end - b.startOf(i)}
+	m.found.add(Race, func() string {
+		return fmt.Sprintf("on rank %d, step %d %s %v and step %d %s it, and neither has to wait for the other\n%s\n%s",
+			first.rank, first.index, did, where, second.index, does, describe(m.program, first), describe(m.program, second))
+	})
+}

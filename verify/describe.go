@@ -1,0 +1,41 @@
+package verify
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/site"
+)
+
+// A step names an operation as users see it: by its index in the rank's
+// listing, which `collsim schedule` prints.
+type step struct {
+	rank, call, index int
+}
+
+func (r *rankState) step(index int32) step {
+	if r.secondFrom > 0 && index >= r.secondFrom {
+		return step{int(r.id), 1, int(index - r.secondFrom)}
+	}
+	return step{int(r.id), 0, int(index)}
+}
+
+var errFound = errors.New("the step has been reached")
+
+// describe returns a step with its source line. It runs the rank again up to
+// there, so that a check which finds nothing never pays for source lines.
+func describe(p *coll.Program, s step) string {
+	text, n := "return", 0
+	r := coll.Recorder{Repeat: s.call, Visit: func(op *coll.Op) {
+		if n++; n <= s.index {
+			return
+		}
+		if text = op.String(); p.Stored() == nil {
+			text += ", at " + site.Here()
+		}
+		panic(errFound)
+	}}
+	_ = r.Record(p, s.rank) // it ends by that panic
+	return fmt.Sprintf("rank %d step %d: %s", s.rank, s.index, text)
+}

@@ -1,0 +1,228 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/coro"
+	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/units"
+)
+
+// A plan says how to run a program.
+type plan struct {
+	ctx      context.Context
+	program  *coll.Program
+	size     estimate.Size
+	calls    int
+	progress func(float64)
+	// history keeps every dependency, to follow paths through other ranks.
+	history bool
+	// listens tracks who has heard from whom, for collectives that only synchronise.
+	listens bool
+	// trace, if set, follows one contribution to explain a wrong result.
+	trace *trace
+}
+
+// machine runs a program symbolically, with no send buffered, in one order
+// that its dependencies allow. It holds only the operations in progress.
+type machine struct {
+	plan
+	pulse *pulse
+	pool  coro.Pool
+
+	ranks  []*rankState
+	nodes  arena[node]
+	edges  arena[edge]
+	links  []link
+	byEnds map[linkKey]int32
+	ready  []int32
+	values values
+	cells  int // in all buffers
+	reads  []readNote
+	work   [3][]cell
+	clocks clockWork
+	search search
+
+	found   findings
+	stopped bool // by a finding or by err
+	err     error
+	// wantHistory stops a run that met a conflict which a rank's own order does not settle.
+	wantHistory bool
+	eager       bool // sends no longer wait for their receive
+	clock       int32
+	listed      int
+	references  map[int32]reference // by origin
+}
+
+// rankState is what the machine knows of one rank.
+type rankState struct {
+	id       int32
+	stored   bool // it replays a schedule
+	task     *coro.Task
+	recorder coll.Recorder
+	burst    int // operations listed since the task last yielded
+	live     int // operations listed but not complete
+
+	ops       []opInfo
+	observers map[int32][]int32 // beyond each operation's first
+	strands   []strand
+	past      []past
+	pastDeps  []dep
+	heard     [][2]runs // by operation, at its start and its completion
+	recent    [2]recentLink
+
+	// Indices run on through the calls. Each call ends with a return node.
+	listingCall, runningCall int
+	listingFrom, runningFrom int32 // the first index of those calls
+	secondFrom               int32
+
+	roles   []role
+	scratch []memory
+}
+
+// A role is a rank's share in one part of the program.
+type role struct {
+	part, member int
+	args         coll.Args
+	srcLen       int
+	dstLen       int
+	input        int32 // its leaf in the call that is running
+	dst          memory
+}
+
+// settle runs a plan, and again with history if a conflict calls for that.
+func (m *machine) settle(p plan) (findings, error) {
+	p.listens = synchronises(p.program)
+	p.history = p.history || p.listens
+	if m.run(p); m.wantHistory {
+		p.history = true
+		m.run(p)
+	}
+	return m.found.settled(), m.err
+}
+
+// settleApart is settle on a machine of its own, which leaves this one's findings intact.
+func (m *machine) settleApart(p plan) (findings, error) {
+	other := machine{pulse: m.pulse}
+	defer other.pool.Close()
+	return other.settle(p)
+}
+
+// window is how many incomplete operations a rank lists ahead at first.
+const window = 32
+
+func (m *machine) run(p plan) {
+	m.reset(p)
+	listing := slices.Clone(m.ranks)
+	// A later operation may be the one that others wait for, so when no rank is
+	// within the limit, the limit grows.
+	for limit := window; len(listing) > 0 && !m.stopped; {
+		pulled := false
+		listing = slices.DeleteFunc(listing, func(r *rankState) bool {
+			if r.live >= limit || m.stopped {
+				return false
+			}
+			pulled = true
+			return m.pull(r)
+		})
+		if limit *= 2; pulled {
+			limit = max(window, limit/2)
+		}
+	}
+	if len(listing) > 0 {
+		m.pool.Close()
+	}
+	if !m.stopped {
+		m.checkStuck()
+	}
+}
+
+func (m *machine) reset(p plan) {
+	n := p.program.Ranks()
+	m.plan, m.found, m.stopped, m.err, m.wantHistory, m.eager = p, nil, false, nil, false, false
+	m.cells, m.clock, m.listed = 0, 0, 0
+	m.nodes.reset()
+	m.edges.reset()
+	m.values.reset()
+	m.links, m.ready, m.reads = m.links[:0], m.ready[:0], append(m.reads[:0], readNote{})
+	if m.byEnds == nil || len(m.byEnds) > 16*n {
+		m.byEnds = map[linkKey]int32{}
+	}
+	clear(m.byEnds)
+	m.references = nil
+	old := m.ranks[:cap(m.ranks)]
+	m.ranks = slices.Grow(old, max(0, n-len(old)))[:n]
+	perRank := int(1.02*p.size.Ops/float64(n)+2) * p.calls
+	for i, r := range m.ranks {
+		if r == nil {
+			r = &rankState{}
+			r.recorder.Visit = func(op *coll.Op) { m.visit(r, op) }
+			m.ranks[i] = r
+		}
+		*r = rankState{
+			id: int32(i), stored: p.program.Stored() != nil, recorder: r.recorder, ops: slices.Grow(r.ops[:0], perRank), strands: r.strands[:0],
+			past: r.past[:0], pastDeps: r.pastDeps[:0], roles: r.roles[:0], scratch: r.scratch[:0],
+		}
+		m.castRoles(r)
+	}
+}
+
+func (m *machine) castRoles(r *rankState) {
+	for i := range m.program.Parts() {
+		part := &m.program.Parts()[i]
+		member := part.Call.Members().Member(int(r.id))
+		if member < 0 {
+			continue
+		}
+		r.roles = slices.Grow(r.roles, 1)[:len(r.roles)+1]
+		ro, a := &r.roles[len(r.roles)-1], part.Layout.Args(member)
+		*ro = role{part: i, member: member, args: a, srcLen: a.Src.Len, dstLen: a.Dst.End(), dst: ro.dst}
+		if a.InPlace() {
+			ro.srcLen, ro.dstLen = 0, max(a.Src.End(), a.Dst.End())
+		}
+	}
+	m.fillInputs(r)
+}
+
+// pull has a rank list more operations, runs all that can run, and reports
+// whether the rank has listed its last.
+func (m *machine) pull(r *rankState) (last bool) {
+	if r.task == nil {
+		r.task = m.pool.Go(func(*coro.Task) { m.list(r) })
+	}
+	m.pulse.beat(int(r.id), len(r.ops)-int(r.listingFrom))
+	last = r.task.Resume()
+	m.pulse.at.Store(idle)
+	m.drain()
+	return last
+}
+
+// watch keeps a run within its limits. It is called now and then.
+func (m *machine) watch() {
+	const nodeBytes, cellBytes, valueBytes, opBytes, pastBytes = 150, 40, 40, 10, 50
+	bytes := nodeBytes*m.nodes.size() + cellBytes*m.cells + valueBytes*m.values.size() + opBytes*m.listed
+	if m.history {
+		bytes += pastBytes * m.listed
+	}
+	if bytes > estimate.Memory {
+		m.fail(estimate.TooLarge("verify", units.Count(float64(m.cells))+" buffer ranges after "+units.Count(float64(m.listed))+" operations", units.Volume(estimate.Memory)+" of memory"))
+	}
+	if err := m.ctx.Err(); err != nil {
+		m.fail(err)
+	}
+	if m.progress != nil {
+		m.progress(min(1, float64(m.listed)/(m.size.Ops*float64(m.calls)+1)))
+	}
+}
+
+func (m *machine) fail(err error) { m.err, m.stopped = err, true }
+
+// stop records a finding after which the run cannot go on.
+func (m *machine) stop(k Kind, text func() string) {
+	if !m.stopped {
+		m.found.add(k, text)
+	}
+	m.stopped = true
+}

@@ -1,0 +1,155 @@
+package verify
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/units"
+)
+
+// pattern says which of a sweep's cases have a kind of finding: on which team
+// sizes, and what else they all have in common.
+func (s *sweep) pattern(all []outcome, k Kind) string {
+	var failing, passing []*outcome
+	for i := range all {
+		if o := &all[i]; o.has(k) {
+			failing = append(failing, o)
+		} else if o.checked() {
+			passing = append(passing, o)
+		}
+	}
+	text := fmt.Sprintf("%d of %d cases", len(failing), len(failing)+len(passing))
+	if k == Timeout {
+		return text + ", after which the sweep stopped"
+	}
+	text += ": " + teamSizes(failing, passing)
+	if common := s.common(failing, passing); len(common) > 0 {
+		text += "; only " + strings.Join(common, ", ")
+	}
+	if k.isWarning() {
+		return text
+	}
+	for _, p := range s.open {
+		text += byValue(p, failing)
+	}
+	return text
+}
+
+// sizes returns the numbers of members in some cases. A few random cases say
+// little about a team size, so they count only if there are no others.
+func sizes(cases []*outcome) []int {
+	var systematic, random []int
+	for _, o := range cases {
+		if o.random {
+			random = append(random, o.call.Members().Size)
+		} else {
+			systematic = append(systematic, o.call.Members().Size)
+		}
+	}
+	if systematic == nil {
+		systematic = random
+	}
+	slices.Sort(systematic)
+	return slices.Compact(systematic)
+}
+
+func teamSizes(failing, passing []*outcome) string {
+	bad := sizes(failing)
+	if !slices.ContainsFunc(failing, func(o *outcome) bool { return !o.random }) {
+		return "random cases alone, with " + units.Runs(bad, 12) + " members"
+	}
+	// Sizes that only an active set reached were not covered in full.
+	var tried []int
+	for _, o := range slices.Concat(failing, passing) {
+		if !o.random && (o.call.Set == coll.ActiveSet{} || slices.Contains(bad, o.call.Set.Size)) {
+			tried = append(tried, o.call.Members().Size)
+		}
+	}
+	slices.Sort(tried)
+	tried = slices.Compact(tried)
+	for _, class := range []struct {
+		name string
+		has  func(n int) bool
+	}{
+		{"every team size", func(int) bool { return true }},
+		{"every odd team size", func(n int) bool { return n%2 == 1 }},
+		{"every even team size", func(n int) bool { return n%2 == 0 }},
+		{"every team size that is not a power of two,", func(n int) bool { return n&(n-1) != 0 }},
+		{"every power of two", func(n int) bool { return n&(n-1) == 0 }},
+	} {
+		want := slices.DeleteFunc(slices.Clone(tried), func(n int) bool { return n < bad[0] || !class.has(n) })
+		if len(bad) >= 3 && slices.Equal(want, bad) {
+			return fmt.Sprintf("%s from %d (of %s)", class.name, bad[0], units.Runs(tried, 6))
+		}
+	}
+	return fmt.Sprintf("team sizes %s (of %s)", units.Runs(bad, 12), units.Runs(tried, 6))
+}
+
+type condition struct {
+	text  string
+	holds func(*outcome) bool
+}
+
+// common returns the conditions that all failing cases meet, and that each rule out some more of the others.
+func (s *sweep) common(failing, passing []*outcome) []string {
+	vector := s.alg.Collective.HasData() && !s.alg.Collective.HasBlocks()
+	conditions := []condition{
+		{"in place", func(o *outcome) bool { return o.call.InPlace }},
+		{"out of place", func(o *outcome) bool { return !o.call.InPlace }},
+		{"with avg", func(o *outcome) bool { return o.call.Op == coll.Avg }},
+		{"with an active set", func(o *outcome) bool { return o.call.Set != coll.ActiveSet{} }},
+		{"with a root other than the first rank", func(o *outcome) bool { return o.call.Members().Member(o.call.Root) > 0 }},
+		{"with uneven counts", func(o *outcome) bool { return o.call.Counts != nil }},
+		{"where nodes do not hold consecutive ranks", func(o *outcome) bool {
+			return o.call.Nodes != nil && (!slices.IsSorted(o.call.Nodes) || o.call.Set.Stride < 0)
+		}},
+		{"with a count of 0", func(o *outcome) bool { return o.call.Bytes() == 0 }},
+		{"with fewer elements than ranks", func(o *outcome) bool { return vector && o.call.Count < o.call.Members().Size }},
+		{"where the team size does not divide the count", func(o *outcome) bool { return vector && o.call.Count%o.call.Members().Size != 0 }},
+		{"with 2 GiB or more", func(o *outcome) bool { return o.call.Bytes() >= 1<<31 }},
+	}
+	for _, p := range s.open {
+		v := p.in(failing[0])
+		conditions = append(conditions, condition{fmt.Sprintf("with %s=%s", p.Name, p.Format(v)), func(o *outcome) bool { return p.in(o) == v }})
+	}
+	var texts []string
+	bad := sizes(failing)
+	passing = slices.DeleteFunc(slices.Clone(passing), func(o *outcome) bool { return !slices.Contains(bad, o.call.Members().Size) })
+	for _, c := range conditions {
+		lacks := func(o *outcome) bool { return !c.holds(o) }
+		if len(failing) >= 3 && !slices.ContainsFunc(failing, lacks) && slices.ContainsFunc(passing, lacks) {
+			texts, passing = append(texts, c.text), slices.DeleteFunc(passing, lacks)
+		}
+	}
+	return texts
+}
+
+// in returns the parameter's value in a case.
+func (p openParam) in(o *outcome) int {
+	if v, ok := o.settings[p.Name]; ok {
+		return v
+	}
+	return p.Default
+}
+
+// byValue lists the failing team sizes for each value of a parameter, if they differ.
+func byValue(p openParam, failing []*outcome) string {
+	groups := map[int][]*outcome{}
+	for _, o := range failing {
+		if !o.random {
+			groups[p.in(o)] = append(groups[p.in(o)], o)
+		}
+	}
+	text, lists := "", map[string]bool{}
+	for _, v := range slices.Sorted(maps.Keys(groups)) {
+		list := units.Runs(sizes(groups[v]), 12)
+		text, lists[list] = text+fmt.Sprintf("\nwith %s=%s: team sizes %s", p.Name, p.Format(v), list), true
+	}
+	if len(lists) < 2 {
+		return ""
+	}
+	return text
+}

@@ -1,0 +1,113 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/collsim/collsim/internal/suggest"
+)
+
+// Kind classifies a finding.
+type Kind string
+
+// The kinds that are always faults.
+const (
+	OutOfBounds   Kind = "out-of-bounds"
+	InputModified Kind = "input-modified"
+	Panic         Kind = "panic"
+	Timeout       Kind = "timeout"
+	Unmatched     Kind = "unmatched"
+	SizeMismatch  Kind = "size-mismatch"
+	Deadlock      Kind = "deadlock"
+	Race          Kind = "race"
+	Uninitialized Kind = "uninitialized"
+	WrongResult   Kind = "wrong-result"
+)
+
+// The kinds that are warnings, unless Options.Require or the algorithm's own
+// declaration makes them faults.
+const (
+	RankOrder Kind = "rank-order" // operands are not reduced in rank order
+	Identical Kind = "identical"  // ranks hold differently associated sums
+	Int32     Kind = "int32"      // a byte count or offset is past 2^31-1
+)
+
+// kinds is the order of reporting: a cause before what may follow from it.
+var kinds = []Kind{
+	OutOfBounds, InputModified, Panic, Timeout, Unmatched, SizeMismatch, Deadlock, Race, Uninitialized, WrongResult,
+	RankOrder, Identical, Int32,
+}
+
+func (k Kind) isWarning() bool { return k == RankOrder || k == Identical || k == Int32 }
+
+// ParseWarning returns the kind of warning with the given name.
+func ParseWarning(name string) (Kind, error) {
+	if k := Kind(name); k.isWarning() {
+		return k, nil
+	}
+	return "", suggest.Unknown("kind of warning", name, []string{string(RankOrder), string(Identical), string(Int32)})
+}
+
+// A Finding is a fault or a warning.
+type Finding struct {
+	Kind Kind `json:"kind"`
+	// Message says what is wrong in its first line. Further lines give the
+	// operations involved, each with its rank, step and source line.
+	Message string `json:"message"`
+	// Reproduce is a command line that finds it again.
+	Reproduce string `json:"reproduce"`
+	// Pattern, after a sweep, says which cases show it.
+	Pattern string `json:"pattern,omitempty"`
+}
+
+func (f Finding) String() string {
+	text := fmt.Sprintf("%s: %s", f.Kind, f.Message)
+	if f.Pattern != "" {
+		text += "\nseen on " + f.Pattern
+	}
+	return strings.ReplaceAll(text+"\nreproduce: "+f.Reproduce, "\n", "\n  ")
+}
+
+// A Report lists the first finding of each kind.
+type Report struct {
+	Faults, Warnings []Finding
+}
+
+// OK reports whether there is no fault.
+func (r Report) OK() bool { return len(r.Faults) == 0 }
+
+// finding is a Finding whose text is put together only when it is wanted.
+type finding struct {
+	kind Kind
+	text func() string
+}
+
+// findings holds at most one finding of each kind.
+type findings []finding
+
+func (fs findings) has(k Kind) bool {
+	return slices.ContainsFunc(fs, func(f finding) bool { return f.kind == k })
+}
+
+func (fs findings) hasFault() bool {
+	return slices.ContainsFunc(fs, func(f finding) bool { return !f.kind.isWarning() })
+}
+
+func (fs *findings) add(k Kind, text func() string) {
+	if !fs.has(k) {
+		*fs = append(*fs, finding{k, text})
+	}
+}
+
+// settled orders the findings, and drops those about values if the order of
+// operations is at fault: they would hold for one interleaving only.
+func (fs findings) settled() findings {
+	slices.SortFunc(fs, func(a, b finding) int { return slices.Index(kinds, a.kind) - slices.Index(kinds, b.kind) })
+	if !fs.has(Race) && !fs.has(Unmatched) && !fs.has(SizeMismatch) {
+		return fs
+	}
+	return slices.DeleteFunc(fs, func(f finding) bool {
+		return f.kind == WrongResult || f.kind == Uninitialized || f.kind == RankOrder || f.kind == Identical
+	})
+}

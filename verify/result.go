@@ -1,0 +1,129 @@
+package verify
+
+import (
+	"fmt"
+
+	"github.com/collsim/collsim/coll"
+)
+
+// returned checks a rank's results, and hands it the inputs of the next call.
+func (m *machine) returned(r *rankState, n *node) {
+	for i := range r.roles {
+		if ro := &r.roles[i]; m.program.Parts()[ro.part].Call.Collective.HasData() {
+			m.checkResult(r, ro)
+		} else {
+			m.checkHeard(r, ro, n)
+		}
+	}
+	r.runningFrom = n.index + 1
+	if r.runningCall++; r.runningCall < m.calls {
+		m.fillInputs(r)
+	}
+}
+
+// An expectation is a piece of a result in the terms of a value.
+type expectation struct {
+	part        *coll.Part
+	origin      int32
+	first, last int32
+	shift       int
+	divisor     int32
+}
+
+func (m *machine) checkResult(r *rankState, ro *role) {
+	part, b := &m.program.Parts()[ro.part], &ro.dst
+	for piece := range part.Layout.Expected(ro.member) {
+		if piece.At.Len == 0 {
+			continue
+		}
+		want := expectation{part, originOf(ro.part, r.runningCall), int32(piece.First), int32(piece.Last), piece.From - piece.At.Off, 1}
+		if part.Call.Op == coll.Avg {
+			want.divisor = want.last - want.first + 1
+		}
+		for i := b.find(piece.At.Off); b.startOf(i) < piece.At.End(); i++ {
+			c := b.at(i)
+			v := m.values.at(c.value)
+			right := v.pure && v.origin == want.origin && c.shift == want.shift && v.divisor == want.divisor &&
+				v.lo == want.first && v.hi == want.last && v.count == v.hi-v.lo+1 && m.values.isDistinct(c.value)
+			if right && (v.ordered || m.found.has(RankOrder)) {
+				continue
+			}
+			off := max(b.startOf(i), piece.At.Off)
+			where := coll.Span{Buf: piece.At.Buf, Off: off, Len: min(c.end, piece.At.End()) - off}
+			if !right {
+				m.wrong(r, where, *c, want)
+				return
+			}
+			rank, id := r.id, c.value
+			m.found.add(RankOrder, func() string {
+				return fmt.Sprintf("rank %d, %v is %s: not in rank order, so it is wrong for an operator that does not commute", rank, where, m.values.formula(id, part))
+			})
+		}
+	}
+	if part.Call.Collective == coll.Allreduce && !m.found.hasFault() && !m.found.has(Identical) {
+		m.checkIdentical(r, ro)
+	}
+}
+
+// reference is the result of the first rank to return from a call.
+type reference struct {
+	rank  int32
+	cells []cell
+}
+
+func (m *machine) checkIdentical(r *rankState, ro *role) {
+	origin, n := originOf(ro.part, r.runningCall), ro.args.Dst.Len
+	first, ok := m.references[origin]
+	if !ok {
+		first.rank = r.id
+		for i := range ro.dst.len() {
+			first.cells = append(first.cells, *ro.dst.at(i))
+		}
+		if m.references == nil {
+			m.references = map[int32]reference{}
+		}
+		m.references[origin] = first
+		return
+	}
+	for at, i, j := 0, 0, 0; at < n; {
+		ours, theirs := ro.dst.at(i), &first.cells[j]
+		end := min(ours.end, theirs.end, n)
+		if a, b := theirs.value, ours.value; a != b && m.values.shape(a) != m.values.shape(b) {
+			where, part, rank := ro.args.Dst.Slice(at, end), &m.program.Parts()[ro.part], r.id
+			m.found.add(Identical, func() string {
+				return fmt.Sprintf("%v is %s on rank %d but %s on rank %d, so floating-point results can differ between ranks",
+					where, m.values.formula(a, part), first.rank, m.values.formula(b, part), rank)
+			})
+			return
+		}
+		if at = end; ours.end == end {
+			i++
+		}
+		if theirs.end == end {
+			j++
+		}
+	}
+}
+
+// formula writes a correct value with ranks for its leaves, cut off if it is long.
+func (vs *values) formula(id int32, part *coll.Part) string {
+	const most = 12
+	leaves := 0
+	var write func(id int32, depth int) string
+	write = func(id int32, depth int) string {
+		switch v := vs.at(id); {
+		case v.kind == inputValue:
+			leaves++
+			return fmt.Sprint("r", part.Call.Members().Rank(int(v.lo)))
+		case leaves >= most || depth > most/2:
+			return fmt.Sprintf("<%d ranks>", v.count)
+		case v.kind == dividedValue:
+			return fmt.Sprintf("%s/%d", write(v.a, depth+1), v.offset)
+		case depth == 0:
+			return write(v.a, 1) + "+" + write(v.b, 1)
+		default:
+			return "(" + write(v.a, depth+1) + "+" + write(v.b, depth+1) + ")"
+		}
+	}
+	return write(id, 0)
+}

@@ -1,0 +1,181 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/heap"
+)
+
+// This file puts a wrong result into words.
+
+// A term is a leaf of a value, with how far along it is taken and what it is divided by.
+type term struct {
+	leaf            int32
+	offset, divisor int
+}
+
+// terms returns how often each term is in a value. Values share their parts,
+// so it passes counts down from the newest to the oldest instead of recursing.
+func (vs *values) terms(id int32) map[term]int {
+	const most = 1 << 20 // a count, a divisor or a number of terms that needs no more precision
+	newer := func(a, b *term) bool { return a.leaf > b.leaf }
+	counts, queue := map[term]int{{id, 0, 1}: 1}, []term{{id, 0, 1}}
+	for len(queue) > 0 {
+		var t term
+		queue, t = heap.Pop(queue, newer)
+		v, n := vs.at(t.leaf), counts[t]
+		var parts []term
+		switch v.kind {
+		case reducedValue:
+			parts = []term{{v.a, t.offset, t.divisor}, {v.b, t.offset + v.offset, t.divisor}}
+		case dividedValue:
+			parts = []term{{v.a, t.offset, min(t.divisor*min(v.offset, 1<<31), 1<<31)}}
+		default:
+			continue
+		}
+		delete(counts, t)
+		for _, part := range parts {
+			if _, ok := counts[part]; !ok && len(counts) >= most {
+				continue
+			} else if !ok {
+				queue = heap.Push(queue, part, newer)
+			}
+			counts[part] = min(counts[part]+n, most)
+		}
+	}
+	return counts
+}
+
+// diagnosis is how a range of a result differs from what it should hold.
+type diagnosis struct {
+	lacking   []int // members
+	doubled   []term
+	times     []int
+	misplaced []string
+	garbage   []term
+	divisors  []int // those that are wrong
+}
+
+func (m *machine) diagnose(where coll.Span, c cell, want expectation) diagnosis {
+	var d diagnosis
+	counts, present := m.values.terms(c.value), map[int32]int{}
+	for _, t := range slices.SortedFunc(maps.Keys(counts), func(a, b term) int {
+		return cmp.Or(cmp.Compare(a.leaf, b.leaf), cmp.Compare(a.offset, b.offset), cmp.Compare(a.divisor, b.divisor))
+	}) {
+		switch v := m.values.at(t.leaf); {
+		case v.kind == garbageValue:
+			d.garbage = append(d.garbage, t)
+		case v.origin != want.origin || c.shift+t.offset != want.shift || v.lo < want.first || v.lo > want.last:
+			d.misplaced = append(d.misplaced, m.inputText(v.origin, want.origin, v.lo, where.Off+c.shift+t.offset, where.Len))
+		default:
+			if present[t.leaf] += counts[t]; t.divisor != int(want.divisor) && !slices.Contains(d.divisors, t.divisor) {
+				d.divisors = append(d.divisors, t.divisor)
+			}
+		}
+	}
+	held := map[int32]bool{}
+	for _, leaf := range slices.Sorted(maps.Keys(present)) {
+		if held[m.values.at(leaf).lo] = true; present[leaf] > 1 {
+			d.doubled, d.times = append(d.doubled, term{leaf: leaf}), append(d.times, present[leaf])
+		}
+	}
+	for member := want.first; member <= want.last; member++ {
+		if !held[member] {
+			d.lacking = append(d.lacking, int(member))
+		}
+	}
+	return d
+}
+
+func (m *machine) inputText(origin, expected, member int32, from, n int) string {
+	text := fmt.Sprintf("rank %d's input[%d:%d]", m.program.Parts()[origin/2].Call.Members().Rank(int(member)), from, from+n)
+	switch {
+	case origin/2 != expected/2:
+		text += " of another call"
+	case origin != expected:
+		text += " of the call before"
+	}
+	return text
+}
+
+// wrong records that a range of a rank's result does not hold what it should.
+func (m *machine) wrong(r *rankState, where coll.Span, c cell, want expectation) {
+	if m.found.has(WrongResult) || m.found.has(Uninitialized) {
+		return
+	}
+	d, rank := m.diagnose(where, c, want), int(r.id)
+	kind, written := WrongResult, c.writer != 0
+	if written && len(d.garbage) > 0 {
+		kind = Uninitialized
+	}
+	writer, plan := r.step(c.writer-1), m.plan
+	m.found.add(kind, func() string {
+		text := fmt.Sprintf("rank %d, %v %s", rank, where, m.sentence(&d, where, written, want))
+		if written {
+			text += "\nlast written by " + describe(m.program, writer)
+		}
+		return text + m.blame(plan, &d, rank, where, c, want)
+	})
+}
+
+func (m *machine) sentence(d *diagnosis, where coll.Span, written bool, want expectation) string {
+	members := want.part.Call.Members()
+	ranks := make([]int, len(d.lacking))
+	for i, member := range d.lacking {
+		ranks[i] = members.Rank(member)
+	}
+	slices.Sort(ranks)
+	var lacks string
+	switch {
+	case len(ranks) == 1 && (len(d.misplaced) > 0 || want.shift != 0):
+		lacks = m.inputText(want.origin, want.origin, int32(d.lacking[0]), where.Off+want.shift, where.Len)
+	case len(ranks) == 1:
+		lacks = fmt.Sprintf("rank %d's input", ranks[0])
+	case len(ranks) > 1:
+		lacks = "the input of " + ranksThat(ranks, "", "")
+	}
+	if !written && lacks != "" {
+		return "is never written, and lacks " + lacks
+	}
+	var clauses, holds []string
+	if lacks != "" {
+		clauses = append(clauses, "lacks "+lacks)
+	}
+	for i, t := range d.doubled {
+		times := fmt.Sprintf("%d times", d.times[i])
+		if d.times[i] == 2 {
+			times = "twice"
+		}
+		holds = append(holds, fmt.Sprintf("rank %d's input %s", members.Rank(int(m.values.at(t.leaf).lo)), times))
+	}
+	holds = append(holds, d.misplaced...)
+	for _, t := range d.garbage {
+		v := m.values.at(t.leaf)
+		holds = append(holds, fmt.Sprintf("uninitialised data from rank %d's %v", v.a, coll.Buffer(v.b)))
+	}
+	if holds = slices.Compact(holds); len(holds) > 4 {
+		holds = append(holds[:3], fmt.Sprintf("%d more that do not belong", len(holds)-3))
+	}
+	if len(holds) > 0 {
+		clauses = append(clauses, "holds "+strings.Join(holds, ", "))
+	}
+	if len(d.divisors) > 0 {
+		clauses = append(clauses, divisionText(d.divisors[0], int(want.divisor)))
+	}
+	return strings.Join(clauses, " and ")
+}
+
+func divisionText(got, want int) string {
+	switch {
+	case got == 1:
+		return fmt.Sprintf("has terms that are not divided, where avg divides each by %d, once", want)
+	case want == 1:
+		return fmt.Sprintf("has terms divided by %d, where none should be", got)
+	}
+	return fmt.Sprintf("has terms divided by %d in all, where avg divides each by %d, once", got, want)
+}
