@@ -1,0 +1,138 @@
+// Package cli is the collsim command, over a registry that the caller passes.
+// A program that adds its own algorithms to the registry gets every command for them.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/gallery"
+	"github.com/collsim/collsim/internal/suggest"
+	"github.com/collsim/collsim/internal/textfile"
+	"github.com/collsim/collsim/sim"
+)
+
+// The exit statuses.
+const (
+	exitOK    = 0
+	exitFault = 1 // a fault was found, or a run failed
+	exitUsage = 2 // bad usage, bad input, or a call that the algorithm does not support
+)
+
+// errFaults ends a command that has already reported the faults it found.
+var errFaults = errors.New("faults were found")
+
+// Main runs the process's command line, and returns its exit status.
+func Main(registry *coll.Registry) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
+	return Run(ctx, registry, os.Args[1:], os.Stdout, os.Stderr)
+}
+
+// Run is like Main with the arguments and the streams given.
+func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr}
+	err := a.registry.Add(append(registry.All(), gallery.All()...)...)
+	if err == nil {
+		root := a.command()
+		root.SetArgs(append([]string{}, args...))
+		err = root.ExecuteContext(ctx)
+	}
+	_, stuck := errors.AsType[*sim.FaultError](err)
+	_, crashed := errors.AsType[*coll.PanicError](err)
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errFaults):
+		return exitFault
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "collsim: interrupted")
+		return exitFault
+	case stuck || crashed:
+		fmt.Fprintf(stderr, "collsim: %v\nRun collsim verify on the same call for the steps and source lines.\n", err)
+		return exitFault
+	}
+	fmt.Fprintln(stderr, "collsim:", err)
+	return exitUsage
+}
+
+// app holds what all commands share.
+type app struct {
+	registry       coll.Registry
+	stdout, stderr io.Writer
+	json, csv      bool
+	output         string
+	threads        int
+	seed           int64
+}
+
+func (a *app) command() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "collsim",
+		Short: "Simulate and verify collective algorithms",
+		Long: `collsim proves collective algorithms right for any team size, root and count,
+and predicts their time on a network model.
+
+A TARGET is a collective and an algorithm, such as "allreduce ring", or a
+schedule in a .json or .goal file.`,
+		Example: `  collsim list allreduce
+  collsim compare allreduce -n 512 --sizes 8:64M --plot allreduce.png
+  collsim verify allreduce ring -n 1:64
+  collsim verify allreduce broken_remainder`,
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.prepare() },
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(flagError)
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print one JSON document")
+	flags.BoolVar(&a.csv, "csv", false, "print CSV, where the result is a table")
+	flags.StringVarP(&a.output, "output", "o", "", "write the result to a `FILE`")
+	flags.IntVar(&a.threads, "threads", 0, "use at most `N` cores (default all); results do not depend on it")
+	flags.Int64Var(&a.seed, "seed", 1, "the `N` that random cases are drawn from")
+	root.AddCommand(a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand())
+	return root
+}
+
+func (a *app) prepare() error {
+	switch {
+	case a.json && a.csv:
+		return errors.New("--json and --csv exclude each other: give one")
+	case a.threads < 0:
+		return fmt.Errorf("--threads is %d: give 1 or more", a.threads)
+	case a.threads > 0:
+		runtime.GOMAXPROCS(min(a.threads, runtime.NumCPU()))
+	}
+	if a.output == "-" {
+		a.output = ""
+	}
+	if a.output != "" {
+		return textfile.CheckWritable(a.output)
+	}
+	return nil
+}
+
+// flagError adds a suggestion to a misspelt flag.
+func flagError(cmd *cobra.Command, err error) error {
+	if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok {
+		var names []string
+		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+		if near := suggest.Nearest(name, names); near != "" {
+			return fmt.Errorf("%w: did you mean --%s?", err, near)
+		}
+	}
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+}

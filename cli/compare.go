@@ -1,0 +1,219 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/compare"
+	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/internal/units"
+)
+
+// baselineName is the algorithm that the others are judged by.
+const baselineName = "ucc_default"
+
+func (a *app) compareCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "compare COLL [ALGO...]",
+		Short: "Find which algorithm wins, over sizes and team sizes",
+		Long: `Simulate algorithms over sizes and team sizes, and show the winner of each with its
+gain over ucc_default. Without names it takes all of the collective's; without flags,
+16 ranks and sizes from 8 B to 16 MiB.
+
+An ALGO may be a variant NAME:K=V,... or a schedule file. -p applies to the
+algorithms that have that parameter.`,
+		Example: `  collsim compare allreduce -n 512 --sizes 8:64M --plot allreduce.png
+  collsim compare bcast knomial:radix=2 knomial:radix=8 dbt -n 2:4096:x2 --size 1K
+  collsim compare reduce srg knomial -n 13,64 --sizes 1K:4M --csv`,
+	}
+	s, c := a.newSelection(cmd, anyNumber), comparison{}
+	c.model.define(cmd)
+	plot := cmd.Flags().String("plot", "", "draw time and bandwidth into a .png, .svg or .pdf `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		contenders, calls, err := s.contest(args, func(coll.Collective, int) []int {
+			var counts []int
+			for elem, size := valueOr(s.dtype, coll.Float32).Size(), 8; size <= 16<<20; size *= 2 {
+				counts = append(counts, max(1, size/elem))
+			}
+			return slices.Compact(counts)
+		})
+		if err == nil && *plot != "" {
+			err = checkPlot(*plot, calls)
+		}
+		if err != nil {
+			return err
+		}
+		contenders = c.addBaseline(s, contenders, calls[0].Collective)
+		if err := a.withProgress("simulating", func(progress func(float64)) (err error) {
+			c.rows, err = compare.Times(cmd.Context(), contenders, calls, c.model.Model, progress)
+			return err
+		}); err != nil {
+			return err
+		}
+		c.takeBaseline()
+		if c.concurrent = s.concurrent.used(); *plot != "" {
+			err = c.plot(*plot)
+		}
+		return errors.Join(err, a.print(cmd.Context(), &c))
+	}
+	return cmd
+}
+
+type comparison struct {
+	rows  []compare.Row
+	model modelFlag
+	// baseline has UCC's own choice for each row, or is nil if UCC lacks the collective.
+	baseline []compare.Cell
+	// at is the baseline's column, and extra whether it was added only to serve as that.
+	at         int
+	extra      bool
+	concurrent bool
+}
+
+func (c *comparison) addBaseline(s *selection, contenders []compare.Contender, kind coll.Collective) []compare.Contender {
+	c.at = slices.IndexFunc(contenders, func(c compare.Contender) bool { return c.Label == baselineName })
+	if alg, err := s.registry.Find(kind, baselineName); c.at < 0 && err == nil {
+		c.at, c.extra = len(contenders), true
+		return append(contenders, s.contender(variant{Algorithm: alg, label: baselineName}))
+	}
+	return contenders
+}
+
+func (c *comparison) takeBaseline() {
+	for i := 0; i < len(c.rows) && c.at >= 0; i++ {
+		if c.baseline = append(c.baseline, c.rows[i].Cells[c.at]); c.extra {
+			c.rows[i].Cells = c.rows[i].Cells[:c.at]
+		}
+	}
+}
+
+// gain returns how many times faster than the baseline a cell of row i is, or 0 if there is none.
+func (c *comparison) gain(i int, cell *compare.Cell) float64 {
+	if c.baseline == nil || c.baseline[i].Program == nil || cell.Result.Time == 0 {
+		return 0
+	}
+	return float64(c.baseline[i].Result.Time) / float64(cell.Result.Time)
+}
+
+// heading describes what all rows have in common.
+func (c *comparison) heading() string {
+	first, last := &c.rows[0].Call, &c.rows[len(c.rows)-1].Call
+	text := first.Collective.String()
+	if first.Ranks == last.Ranks {
+		text += " on " + units.Plural(first.Ranks, "rank")
+	}
+	if first.Collective.HasData() {
+		text += ", " + first.DType.String()
+	}
+	if first.Collective.Reduces() {
+		text += " " + first.Op.String()
+	}
+	if first.InPlace {
+		text += ", in place"
+	}
+	if c.concurrent {
+		text += ", with the calls that run at once"
+	}
+	return text
+}
+
+func (c *comparison) text() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s\nmodel: %s\n", c.heading(), c.model.describe())
+	const width = 110
+	cells := c.rows[0].Cells
+	for lo, hi := 0, 0; lo < len(cells); lo = hi {
+		for used := 16; hi < len(cells) && (hi == lo || used+len(cells[hi].Label) < width); hi++ {
+			used += max(len(cells[hi].Label), 9) + 3
+		}
+		fmt.Fprintf(&out, "\n%v", c.times(lo, hi))
+	}
+	fmt.Fprintf(&out, "%s\nWinners (*):\n%v", refusalNotes(c.rows), c.winners())
+	return out.String()
+}
+
+// times returns the table of some of the contenders.
+func (c *comparison) times(lo, hi int) *table.Table {
+	header := []string{">ranks", ">size"}
+	for _, cell := range c.rows[0].Cells[lo:hi] {
+		header = append(header, ">"+cell.Label+" ")
+	}
+	t := table.New(header...)
+	for _, row := range c.rows {
+		line, ranking := []any{row.Call.Ranks, units.Size(compare.Size(&row.Call))}, compare.Ranking(row.Cells)
+		for _, cell := range row.Cells[lo:hi] {
+			switch {
+			case cell.Program == nil:
+				line = append(line, "- ")
+			case cell.Result.Time == ranking[0].Result.Time:
+				line = append(line, cell.Result.Time.String()+"*")
+			default:
+				line = append(line, cell.Result.Time.String()+" ")
+			}
+		}
+		t.Add(line...)
+	}
+	return t
+}
+
+func (c *comparison) winners() *table.Table {
+	header := []string{">ranks", ">size", "winner", ">time", ">algbw", ">busbw"}
+	if c.baseline != nil {
+		header = append(header, ">vs "+baselineName, "which picks")
+	}
+	t := table.New(header...)
+	for i, row := range c.rows {
+		line := make([]any, len(header))
+		line[0], line[1], line[2] = row.Call.Ranks, units.Size(compare.Size(&row.Call)), "-"
+		if ranking := compare.Ranking(row.Cells); len(ranking) > 0 {
+			best := ranking[0]
+			line[2], line[3] = best.Label, best.Result.Time
+			if algorithm, bus := compare.Bandwidths(&row.Call, best.Result.Time); algorithm > 0 {
+				line[4], line[5] = units.Rate(algorithm), units.Rate(bus)
+			}
+			if gain := c.gain(i, best); gain > 0 {
+				line[6] = fmt.Sprintf("%.2fx", gain)
+				line[7], _ = c.baseline[i].Choice()
+			}
+		}
+		t.Add(line...)
+	}
+	return t
+}
+
+func (c *comparison) json() any {
+	type result struct {
+		cellName
+		Time     float64 `json:"time_ns"`
+		Messages int64   `json:"messages"`
+		AlgBW    float64 `json:"algbw_bytes_per_s"`
+		BusBW    float64 `json:"busbw_bytes_per_s"`
+		Gain     float64 `json:"vs_ucc_default,omitempty"`
+		Winner   bool    `json:"winner"`
+	}
+	results := []result{}
+	for i, row := range c.rows {
+		ranking := compare.Ranking(row.Cells)
+		for j := range row.Cells {
+			if cell := &row.Cells[j]; cell.Program != nil {
+				algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
+				results = append(results, result{
+					nameCell(&row, cell), cell.Result.Time.Nanoseconds(), cell.Result.Messages, algorithm, bus, c.gain(i, cell), cell == ranking[0],
+				})
+			}
+		}
+	}
+	return map[string]any{"collective": c.rows[0].Call.Collective.String(), "model": c.model.String(), "results": results, "unsupported": refusals(c.rows)}
+}
+
+func (c *comparison) csv() *table.Table {
+	return cellTable(c.rows, []string{"time_ns", "algbw_bytes_per_s", "busbw_bytes_per_s"}, func(row *compare.Row, cell *compare.Cell) []float64 {
+		algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
+		return []float64{cell.Result.Time.Nanoseconds(), algorithm, bus}
+	})
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/compare"
+	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim"
+)
+
+func (a *app) simCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sim TARGET",
+		Short: "Predict how long a call takes",
+		Long:  "Predict how long a call takes when all ranks start together. Without flags it has 16 ranks and 64 KiB.",
+		Example: `  collsim sim allreduce ring -n 512 --size 1M
+  collsim sim reduce srg -n 64 --size 4M -p radix=8 -p thresh=0 -p fragsize=512K
+  collsim sim bcast knomial -n 8 --size 1K --model hockney:alpha=1us,beta=1ns --per-rank
+  collsim sim bcast dbt --grid 8x16 --size 256K
+  collsim sim trace.goal --model loggopsim`,
+	}
+	s, r := a.newSelection(cmd, 1), simulation{}
+	r.model.define(cmd)
+	perRank := cmd.Flags().Bool("per-rank", false, "also show when each rank finishes")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		err := a.withProgress("simulating", func(progress func(float64)) error {
+			return r.run(cmd.Context(), s, args, sim.Options{PerRank: *perRank, Progress: progress})
+		})
+		if err != nil {
+			return err
+		}
+		return a.print(cmd.Context(), &r)
+	}
+	return cmd
+}
+
+type simulation struct {
+	sim.Result
+	title   string
+	model   modelFlag
+	program *coll.Program // nil for a GOAL file on the loggopsim model
+}
+
+func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim.Options) (err error) {
+	if m, ok := r.model.Model.(model.LogGOPSim); ok && len(args) == 1 && isGOAL(args[0]) {
+		if err := s.noCallFlags(args[0]); err != nil {
+			return err
+		}
+		f, err := openSchedule(args[0])
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		r.title = args[0]
+		r.Result, err = sim.RunGOAL(ctx, f, args[0], m, o)
+		return err
+	}
+	r.program, err = s.program(args, 16, func(coll.Collective, int) int { return 64 << 10 / valueOr(s.dtype, coll.Float32).Size() })
+	if err != nil {
+		return err
+	}
+	r.title = title(r.program, args)
+	r.Result, err = sim.Run(ctx, r.program, r.model.Model, o)
+	return err
+}
+
+// only returns the program's call if it has exactly one.
+func (r *simulation) only() *coll.Part {
+	if r.program == nil || len(r.program.Parts()) != 1 {
+		return nil
+	}
+	return &r.program.Parts()[0]
+}
+
+func (r *simulation) text() string {
+	var out strings.Builder
+	line := func(name, format string, args ...any) {
+		fmt.Fprintf(&out, "%-11s%s\n", name, fmt.Sprintf(format, args...))
+	}
+	line("call", "%s", r.title)
+	part := r.only()
+	if part != nil {
+		if name, reason := part.Choice(); name != "" {
+			line("picked", "%s, because %s", name, reason)
+		} else if params := paramList(paramValues(r.program)); params != "" {
+			line("params", "%s", params)
+		}
+	}
+	line("model", "%s", r.model.describe())
+	line("time", "%v", r.Time)
+	line("messages", "%d, with %s", r.Messages, units.Volume(float64(r.Bytes)))
+	if part != nil && r.Time > 0 && part.Call.Bytes() > 0 {
+		algorithm, bus := compare.Bandwidths(&part.Call, r.Time)
+		line("bandwidth", "%s for the algorithm, %s on the bus", units.Rate(algorithm), units.Rate(bus))
+	}
+	if r.Finish != nil {
+		t := table.New(">rank", ">finish")
+		for rank, at := range r.Finish {
+			t.Add(rank, at)
+		}
+		fmt.Fprintf(&out, "\n%v", t)
+	}
+	return out.String()
+}
+
+func paramList(values map[string]any) string {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		items = append(items, fmt.Sprintf("%s=%v", name, values[name]))
+	}
+	return strings.Join(items, " ")
+}
+
+func (r *simulation) json() any {
+	out := struct {
+		Call     string         `json:"call"`
+		Params   map[string]any `json:"params,omitempty"`
+		Picked   string         `json:"picked,omitempty"`
+		Reason   string         `json:"reason,omitempty"`
+		Model    string         `json:"model"`
+		Time     float64        `json:"time_ns"`
+		Messages int64          `json:"messages"`
+		Bytes    int64          `json:"bytes_sent"`
+		Finish   []float64      `json:"finish_ns,omitempty"`
+	}{Call: r.title, Model: r.model.String(), Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes}
+	if part := r.only(); part != nil {
+		out.Params = paramValues(r.program)
+		out.Picked, out.Reason = part.Choice()
+	}
+	for _, at := range r.Finish {
+		out.Finish = append(out.Finish, at.Nanoseconds())
+	}
+	return out
+}
+
+func (r *simulation) csv() *table.Table {
+	if r.Finish == nil {
+		t := table.New("time_ns", "messages", "bytes_sent")
+		t.Add(number(r.Time.Nanoseconds()), r.Messages, r.Bytes)
+		return t
+	}
+	t := table.New("rank", "finish_ns")
+	for rank, at := range r.Finish {
+		t.Add(rank, number(at.Nanoseconds()))
+	}
+	return t
+}

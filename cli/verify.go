@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/verify"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify [TARGET]",
+		Short: "Prove algorithms right, or show a counterexample",
+		Long: `Prove that an algorithm gives the right result, for all data and in every
+interleaving. Bare, or with a collective alone, it takes every algorithm.
+
+Given one -n and a count, it checks exactly that call. Otherwise it sweeps what
+the flags leave open: team sizes (1 to 16, and random ones to 128), roots,
+counts, parameters, active sets, placements and in place.`,
+		Example: `  collsim verify
+  collsim verify allreduce ring -n 1:64
+  collsim verify allreduce ompi_ring -n 4 --count 4 --require rank-order
+  collsim verify allreduce broken_remainder     # collsim list --gallery has more
+  collsim verify my_schedule.json`,
+	}
+	v := verifier{selection: a.newSelection(cmd, 1)}
+	require := cmd.Flags().StringSlice("require", nil, "treat these `KINDS` of warning as faults: rank-order, identical, int32")
+	completeWith(cmd, "require", []string{string(verify.RankOrder), string(verify.Identical), string(verify.Int32)}, 0)
+	repeat := cmd.Flags().Bool("repeat", false, fmt.Sprintf("check two calls in a row above %d ranks too; --repeat=false never does", verify.RepeatRanks))
+	cmd.Flags().IntVar(&v.random, "random", 24, "draw `N` random cases for each algorithm in a sweep")
+	cmd.Flags().DurationVar(&v.options.Timeout, "timeout", 5*time.Second, "take an algorithm that computes for this `LONG` without an operation for an endless loop")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, name := range *require {
+			kind, err := verify.ParseWarning(name)
+			if v.options.Require = append(v.options.Require, kind); err != nil {
+				return err
+			}
+		}
+		if cmd.Flags().Changed("repeat") {
+			v.options.Repeat = map[bool]verify.Repeat{true: verify.RepeatAlways, false: verify.RepeatNever}[*repeat]
+		}
+		if v.random < 0 || v.random > 1e6 || v.options.Timeout <= 0 || len(args) > 2 {
+			return errors.New("verify takes one TARGET, a --random from 0 to 1000000, and a --timeout above 0")
+		}
+		err := a.withProgress("verifying", func(progress func(float64)) error {
+			v.options.Progress = progress
+			return v.run(cmd.Context(), args)
+		})
+		if err == nil {
+			err = v.checkCovered()
+		}
+		if err == nil {
+			err = a.print(cmd.Context(), &v.verdict)
+		}
+		if err == nil && !v.ok() {
+			return errFaults
+		}
+		return err
+	}
+	return cmd
+}
+
+type verifier struct {
+	*selection
+	verdict
+	options verify.Options
+	random  int
+}
+
+func (v *verifier) run(ctx context.Context, args []string) error {
+	if len(args) == 1 && isFile(args[0]) || v.concurrent.used() {
+		return v.checkProgram(ctx, args)
+	}
+	variants, err := v.variants(args)
+	if err != nil {
+		return err
+	}
+	if len(args) < 2 && v.vcounts != nil {
+		variants = slices.DeleteFunc(variants, func(v variant) bool { return !v.Collective.HasCounts() })
+	}
+	if len(variants) == 0 {
+		return errors.New("no algorithm fits these arguments: give a file alone, and --counts only to a v-collective")
+	}
+	counts, err := v.counts()
+	if err != nil {
+		return err
+	}
+	if teams := v.teams(variants[0].Collective); len(teams) == 1 && (len(counts) == 1 || v.vcounts != nil) {
+		return v.checkCall(ctx, variants, teams[0], append(counts, 0)[0])
+	}
+	return v.sweep(ctx, variants, counts)
+}
+
+// checkProgram checks a file, or calls that run at once.
+func (v *verifier) checkProgram(ctx context.Context, args []string) error {
+	p, err := v.program(args, 16, func(kind coll.Collective, members int) int { return smallCount(kind, members) + 1 })
+	if err != nil {
+		return err
+	}
+	if p.Stored() != nil {
+		v.options.Target = shellWord(args[0])
+	}
+	report, err := verify.Check(ctx, p, v.options)
+	v.add(args[0], verify.Coverage{Report: report, Cases: 1, Failed: min(1, len(report.Faults))})
+	if p.Stored() == nil {
+		v.entries[0].name = strings.Join(args, " ")
+	}
+	v.scope = []string{title(p, args), v.repeats(p.Ranks(), p.Ranks())}
+	if len(p.Parts()) == 0 {
+		v.scope[1] = "it names no collective and carries no data, so only matching and deadlock are checked"
+	}
+	return err
+}
+
+// shellWord quotes a path if a shell would take it apart.
+func shellWord(s string) string {
+	if !strings.ContainsAny(s, " \t\n'\"$&;|<>()*?[]{}#~`!\\") {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// checkCall checks each algorithm on exactly one call.
+func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, count int) error {
+	for _, alg := range variants {
+		call, err := v.call(alg.Collective, ranks, count)
+		if err != nil {
+			return err
+		}
+		coverage := verify.Coverage{Algorithm: alg.Algorithm}
+		p, err := v.bind(alg, call)
+		if refusal, ok := errors.AsType[*coll.UnsupportedError](err); ok {
+			coverage.Unsupported, coverage.Refusal, err = 1, refusal.Reason.Error(), nil
+		} else if err == nil {
+			coverage.Report, err = verify.Check(ctx, p, v.options)
+			coverage.Cases, coverage.Failed = 1, min(1, len(coverage.Faults))
+		}
+		if err != nil {
+			return err
+		}
+		v.add(alg.String(), coverage)
+		v.scope = []string{"exactly the call " + call.Flags(), v.repeats(ranks, ranks)}
+	}
+	return nil
+}
+
+func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) error {
+	space := verify.Space{
+		Counts: counts, VCounts: v.vcounts, Root: v.root, InPlace: v.inPlace, Op: v.op, Set: v.set, DType: v.dtype,
+		Memory: valueOr(v.memory, coll.Host), Random: cmp.Or(v.random, -1), Seed: v.seed, Ranks: v.teams(variants[0].Collective),
+	}
+	if v.ppn != nil || v.nodes != nil {
+		space.Nodes = v.placement
+	}
+	// A name can mean different values in two algorithms, so those with -p go one by one.
+	for rest := variants; len(rest) > 0; {
+		algorithms := []*coll.Algorithm{rest[0].Algorithm}
+		for len(algorithms) < len(rest) && maps.Equal(rest[len(algorithms)].settings, rest[0].settings) {
+			algorithms = append(algorithms, rest[len(algorithms)].Algorithm)
+		}
+		options, before := v.options, len(variants)-len(rest)
+		options.Progress = func(done float64) {
+			v.options.Progress((float64(before) + done*float64(len(algorithms))) / float64(len(variants)))
+		}
+		space.Settings, rest = rest[0].settings, rest[len(algorithms):]
+		coverages, err := verify.Sweep(ctx, algorithms, space, options)
+		if err != nil {
+			return err
+		}
+		for _, c := range coverages {
+			v.add(c.Algorithm.String(), c)
+		}
+	}
+	v.scope = v.sweepScope(&space)
+	return nil
+}
+
+// checkCovered refuses to call it a pass when nothing was checked.
+func (v *verifier) checkCovered() error {
+	if v.total().Cases > 0 {
+		return nil
+	}
+	for _, e := range v.entries {
+		if e.Refusal != "" {
+			return fmt.Errorf("%s does not support this call: %s", e.name, e.Refusal)
+		}
+	}
+	if v.total().Skipped > 0 {
+		return errors.New("every case is too large to verify: give fewer ranks or fragments")
+	}
+	last := v.entries[0].Algorithm.Collective
+	if _, err := v.call(last, slices.Max(v.teams(last, verify.DefaultRanks)), 0); err != nil {
+		return err
+	}
+	return errors.New("no call fits these flags: check the counts, the root and the active set against the team sizes")
+}

@@ -1,0 +1,77 @@
+// Package table prints rows as aligned text or as CSV.
+package table
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+)
+
+// A Table is a header and rows of the same length.
+type Table struct {
+	header []string
+	rows   [][]string
+}
+
+// New returns a table with the given columns. A title that starts with > is aligned right.
+func New(header ...string) *Table { return &Table{header: header} }
+
+// Add appends a row. A nil cell is empty.
+func (t *Table) Add(cells ...any) {
+	row := make([]string, len(cells))
+	for i, cell := range cells {
+		if cell != nil {
+			row[i] = fmt.Sprint(cell)
+		}
+	}
+	t.rows = append(t.rows, row)
+}
+
+func (t *Table) all() [][]string {
+	titles := make([]string, len(t.header))
+	for i, title := range t.header {
+		titles[i] = strings.TrimPrefix(title, ">")
+	}
+	return append([][]string{titles}, t.rows...)
+}
+
+// String returns the table as aligned text.
+func (t *Table) String() string {
+	rows, widths := t.all(), make([]int, len(t.header))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	var out strings.Builder
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			if cells[i] = fmt.Sprintf("%-*s", widths[i], cell); strings.HasPrefix(t.header[i], ">") {
+				cells[i] = fmt.Sprintf("%*s", widths[i], cell)
+			}
+		}
+		out.WriteString(strings.TrimRight(strings.Join(cells, "  "), " ") + "\n")
+	}
+	return out.String()
+}
+
+// CSV writes the table so that no spreadsheet takes a cell for a formula.
+func (t *Table) CSV(w io.Writer) error {
+	out := csv.NewWriter(w)
+	for _, row := range t.all() {
+		safe := make([]string, len(row))
+		for i, cell := range row {
+			if safe[i] = cell; cell != "" && strings.ContainsAny(cell[:1], "=+-@\t\r") {
+				safe[i] = "'" + cell
+			}
+		}
+		if err := out.Write(safe); err != nil {
+			return err
+		}
+	}
+	out.Flush()
+	return out.Error()
+}

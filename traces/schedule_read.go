@@ -1,0 +1,254 @@
+package traces
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/textfile"
+)
+
+// maxFileOps keeps a file that is held whole within the limit on memory.
+const maxFileOps = 20e6
+
+// ReadSchedule reads a schedule file; name is for error messages. It refuses a
+// field that it does not know, since a misspelt one would silently change the schedule.
+func ReadSchedule(r io.Reader, name string) (*coll.Schedule, error) {
+	lines := &lineCounter{reader: textfile.Decode(r)}
+	d := &scheduleReader{Decoder: json.NewDecoder(lines), header: map[string]json.RawMessage{}}
+	d.DisallowUnknownFields()
+	err := d.object(d.topField)
+	if _, more := d.Token(); err == nil && !errors.Is(more, io.EOF) {
+		err = errors.New("there is more text after the schedule: remove it")
+	}
+	// A file of another format or version explains any other error.
+	if foreign := d.checkVersion(err == nil); foreign != nil {
+		return nil, fmt.Errorf("%s: %w", name, foreign)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s:%d: %s%w", name, lines.lineAt(cmp.Or(d.errorAt, d.InputOffset())), d.where, plainJSON(err))
+	}
+	if err = d.finish(); err == nil {
+		_, err = d.schedule.Program()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, plainJSON(err))
+	}
+	return &d.schedule, nil
+}
+
+type scheduleReader struct {
+	*json.Decoder
+	header   map[string]json.RawMessage
+	schedule coll.Schedule
+	ops      int
+	where    string // the rank and operation being read, for errors
+	errorAt  int64
+}
+
+// object calls field for each key of an object; it must consume the value.
+func (d *scheduleReader) object(field func(key string) error) error {
+	var seen []string
+	return d.nested('{', "an object in { }", func(int) error {
+		token, err := d.Token()
+		key, _ := token.(string)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(seen, key) {
+			return fmt.Errorf("the field %q is there twice: keep one", key)
+		}
+		if seen = append(seen, key); len(seen) > 64 {
+			return errors.New("an object has more fields than the format knows: remove the others")
+		}
+		return field(key)
+	})
+}
+
+func (d *scheduleReader) nested(open json.Delim, what string, item func(i int) error) error {
+	token, err := d.Token()
+	if err == nil && token != open {
+		err = fmt.Errorf("found %v where %s belongs", token, what)
+	}
+	for i := 0; err == nil && d.More(); i++ {
+		err = item(i)
+	}
+	if err == nil {
+		_, err = d.Token()
+	}
+	if err != nil && d.errorAt == 0 {
+		d.errorAt = d.InputOffset()
+	}
+	return err
+}
+
+func (d *scheduleReader) topField(key string) error {
+	if key == "programs" {
+		return d.nested('[', "the list of programs", d.program)
+	}
+	var value json.RawMessage
+	if err := d.Decode(&value); err != nil {
+		return err
+	}
+	d.header[key] = value
+	return strictly(map[string]json.RawMessage{key: value}, &fileHeader{})
+}
+
+func (d *scheduleReader) program(rank int) error {
+	program := coll.RankProgram{Scratch: make([]coll.Scratch, 1)}
+	d.where = fmt.Sprintf("rank %d: ", rank)
+	err := d.object(func(key string) error {
+		switch key {
+		case "scratch":
+			return d.Decode(&program.Scratch[0].Len)
+		case "more_scratch":
+			var more []fileScratch
+			err := d.Decode(&more)
+			for _, f := range more {
+				s := coll.Scratch{Len: f.Length}
+				err = errors.Join(err, optional(f.Memory, coll.ParseMemory, &s.Memory))
+				program.Scratch = append(program.Scratch, s)
+			}
+			return err
+		case "ops":
+			return d.nested('[', "the list of ops", func(i int) error { return d.op(&program, rank, i) })
+		case "comment":
+			return d.Decode(new(any))
+		}
+		return fmt.Errorf("a program has no field %q: use scratch and ops", key)
+	})
+	if d.schedule.Programs = append(d.schedule.Programs, program); err == nil {
+		d.where, err = "", d.count()
+	}
+	return err
+}
+
+func (d *scheduleReader) op(program *coll.RankProgram, rank, i int) error {
+	var f fileOp
+	var op coll.Op
+	err := d.Decode(&f)
+	if err == nil {
+		op, err = f.decode()
+	}
+	if err != nil {
+		d.where = fmt.Sprintf("rank %d, op %d: ", rank, i)
+		return err
+	}
+	program.Ops = append(program.Ops, op)
+	return d.count()
+}
+
+func (d *scheduleReader) count() error {
+	if d.ops++; d.ops > maxFileOps {
+		return fmt.Errorf("the file has more than %d operations: write the algorithm in Go, which is streamed", int(maxFileOps))
+	}
+	return nil
+}
+
+// checkVersion looks at the format and the version; unless the file was read whole, only at those seen.
+func (d *scheduleReader) checkVersion(whole bool) error {
+	format, version := string(d.header["format"]), string(d.header["version"])
+	switch {
+	case format != `"`+scheduleFormat+`"` && (whole || format != ""):
+		return fmt.Errorf(`this is not a schedule file: it must have "format": %q`, scheduleFormat)
+	case version != fmt.Sprint(scheduleVersion) && version != "":
+		return fmt.Errorf("the file has version %.20s, and this collsim reads version %d: if it is newer, update collsim", version, scheduleVersion)
+	case version == "" && whole:
+		return fmt.Errorf(`the version is missing: add "version": %d`, scheduleVersion)
+	}
+	return nil
+}
+
+// finish gives the schedule its calls.
+func (d *scheduleReader) finish() error {
+	var h fileHeader
+	if err := strictly(d.header, &h); err != nil {
+		return err
+	}
+	for _, key := range []string{"collective", "ranks"} {
+		if d.header[key] == nil {
+			return fmt.Errorf("%q is missing: add it", key)
+		}
+	}
+	if n := len(d.schedule.Programs); n != h.Ranks {
+		return fmt.Errorf(`"ranks" is %d, but "programs" has %d entries: give one for each rank`, h.Ranks, n)
+	}
+	if h.Collective == noCollective {
+		return nil
+	}
+	for _, f := range append([]fileCall{h.fileCall}, h.With...) {
+		call, err := f.decode()
+		if err != nil {
+			return err
+		}
+		d.schedule.Calls = append(d.schedule.Calls, call)
+	}
+	for _, program := range d.schedule.Programs {
+		program.Scratch[0].Memory = d.schedule.Calls[0].Memory
+	}
+	return nil
+}
+
+func strictly(fields map[string]json.RawMessage, into *fileHeader) error {
+	text, err := json.Marshal(fields)
+	if err != nil {
+		return err
+	}
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.DisallowUnknownFields()
+	return d.Decode(into)
+}
+
+// plainJSON rewords the errors of package json for someone who edits the file.
+func plainJSON(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		want := map[string]string{"int": "a whole number", "int64": "a whole number", "float64": "a number", "bool": "true or false", "string": "text in quotes", "slice": "a list in [ ]"}[wrong.Type.Kind().String()]
+		if want == "" {
+			want = "an object in { }"
+		}
+		field := strings.TrimPrefix(wrong.Field, "fileCall.")
+		if field != "" {
+			field = fmt.Sprintf(" for %q", field)
+		}
+		return fmt.Errorf("found %s%s: give %s", wrong.Value, field, want)
+	}
+	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("this is not valid JSON, here or just below: %w", err)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the file ends too early: it is empty or cut off; write it again")
+	}
+	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return fmt.Errorf("the field %s is unknown: check its spelling against docs/formats.md", field)
+	}
+	return err
+}
+
+// lineCounter remembers where the lines of what passes through it end.
+type lineCounter struct {
+	reader io.Reader
+	offset int64
+	ends   []int64
+}
+
+func (c *lineCounter) Read(p []byte) (int, error) {
+	n, err := c.reader.Read(p)
+	for i, b := range p[:n] {
+		if b == '\n' {
+			c.ends = append(c.ends, c.offset+int64(i))
+		}
+	}
+	c.offset += int64(n)
+	return n, err
+}
+
+func (c *lineCounter) lineAt(offset int64) int {
+	line, _ := slices.BinarySearch(c.ends, offset)
+	return line + 1
+}
