@@ -94,7 +94,8 @@ var bcastDBT = declare(coll.Algorithm{
 // dbtBcast is the two-tree broadcast of Sanders, Speck and Träff, unsegmented
 // as in UCC. The root feeds the top of each tree, and is never sent anything.
 //
-// Cost: about 2·lg p·(α + n/2·β). No scratch.
+// Cost: about 3·lg p·(α + n/2·β), not 2·lg p, since a rank hands on its second
+// half only once it has the first. No scratch.
 func dbtBcast(c coll.Comm, vector coll.Span, root int) {
 	me, halves := c.Rank(), vector.Split(2)
 	trees := doubleTree(me, c.Size())

@@ -11,7 +11,8 @@ var gatherKnomial = declare(coll.Algorithm{
 
 // knomialGather collects a subtree's blocks, nearest children first.
 //
-// Cost: (k-1)·log_k(p)·α + (p-1)/p·nβ. Scratch: the subtree's blocks.
+// Cost: (k-1)·log_k(p)·α + (p-1)/p·nβ, and α more if a subtree wraps past the
+// last rank. Scratch: the subtree's blocks.
 func knomialGather(c coll.Comm, a coll.Args) {
 	c, t := newTree(c, a.Root, a.Params.Int("radix"))
 	s := newSubtree(c, t, a, a.Src, a.Dst)
@@ -36,7 +37,8 @@ var scatterKnomial = declare(coll.Algorithm{
 
 // knomialScatter hands on a subtree's blocks, farthest child first.
 //
-// Cost: (k-1)·log_k(p)·α + (p-1)/p·nβ. Scratch: the subtree's blocks.
+// Cost: (k-1)·log_k(p)·α + (p-1)/p·nβ, and α more if a subtree wraps past the
+// last rank. Scratch: the subtree's blocks.
 func knomialScatter(c coll.Comm, a coll.Args) {
 	c, t := newTree(c, a.Root, a.Params.Int("radix"))
 	s := newSubtree(c, t, a, a.Dst, a.Src)

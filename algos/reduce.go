@@ -93,7 +93,7 @@ func dbtReduce(c coll.Comm, a coll.Args, root int) {
 	shares, results := a.Src.Split(2), a.Dst.Split(2)
 	sums := [2]coll.Span{shares.At(0), shares.At(1)} // a leaf's sum is its share
 	for i, node := range trees {
-		if me == root && me == node.top {
+		if me == root && node.parent == none {
 			sums[i] = results.At(i)
 		} else if node.left != none || node.right != none {
 			sums[i] = c.Scratch(sums[i].Len)

@@ -48,6 +48,8 @@ func reduceAround(c coll.Comm, dir direction, dst coll.Span, blocks coll.Blocks)
 
 // reduceScatterRings is ReduceScatterRing, with the second half of each block
 // going the other way round if bidir is set and there are more elements than ranks.
+//
+// Cost: with one port for each rank, that doubles α and leaves β as it is.
 func reduceScatterRings(c coll.Comm, a coll.Args, dst coll.Span, blocks coll.Blocks) {
 	if a.Params.Bool("bidir") && a.Src.Len > c.Size() {
 		c.Window(2, 2, func(c coll.Comm, ring int) {
