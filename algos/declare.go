@@ -8,6 +8,7 @@ import (
 
 const (
 	fromUCC  = "UCC 1.8"
+	fromHier = "UCC's CL/HIER"
 	fromOMPI = "Open MPI 4.1"
 )
 

@@ -71,7 +71,7 @@ var (
 )
 
 var allreduceRAB = declare(coll.Algorithm{
-	Collective: coll.Allreduce, Name: "rab", Source: fromUCC, UsesPlacement: true,
+	Collective: coll.Allreduce, Name: "rab", Source: fromHier, UsesPlacement: true,
 	Summary:  "reduce in each node, allreduce among the leaders, bcast in each node",
 	Params:   withPipeline(nodeReduce.Param, leadersAllreduce.Param, nodeBcast.Param),
 	Supports: pipelineFits,
@@ -105,7 +105,7 @@ var (
 )
 
 var allreduceSplitRail = declare(coll.Algorithm{
-	Collective: coll.Allreduce, Name: "split_rail", Source: fromUCC, UsesPlacement: true,
+	Collective: coll.Allreduce, Name: "split_rail", Source: fromHier, UsesPlacement: true,
 	Summary: "reduce-scatter in each node, an allreduce across nodes for each part, allgather in each node",
 	Params:  withPipeline(nodeReduceScatter.Param, railAllreduce.Param, nodeAllgather.Param),
 	Limits:  "several nodes with the same number of ranks, more than one",
@@ -147,7 +147,7 @@ var (
 )
 
 var allgathervGAB = declare(coll.Algorithm{
-	Collective: coll.Allgatherv, Name: "gab", Source: fromUCC, UsesPlacement: true,
+	Collective: coll.Allgatherv, Name: "gab", Source: fromHier, UsesPlacement: true,
 	Summary: "gather in each node, allgather among the leaders, bcast in each node",
 	Params:  []coll.Param{nodeGather.Param, leadersAllgather.Param, nodeBcast.Param},
 	Run:     gabAllgather,

@@ -18,7 +18,7 @@ var (
 
 func declareNodeSplit(kind coll.Collective) *coll.Algorithm {
 	return declare(coll.Algorithm{
-		Collective: kind, Name: "node_split", Source: fromUCC, UsesPlacement: true,
+		Collective: kind, Name: "node_split", Source: fromHier, UsesPlacement: true,
 		Summary: "an alltoallv within each node and one on the team for the rest, at once",
 		Params: []coll.Param{
 			{Name: "thresh", Bytes: true, Try: []int{8}, Doc: "blocks above this many bytes go by the node's alltoallv if they stay on the node"},

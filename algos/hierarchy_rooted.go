@@ -16,7 +16,7 @@ func roots(c coll.Comm, a coll.Args) (amongLeaders, inNode int) {
 var leadersBcast = newStage("leaders", coll.Bcast, false, "the bcast among the leaders")
 
 var bcastTwoStep = declare(coll.Algorithm{
-	Collective: coll.Bcast, Name: "2step", Source: fromUCC, UsesPlacement: true,
+	Collective: coll.Bcast, Name: "2step", Source: fromHier, UsesPlacement: true,
 	Summary:  "a bcast among the leaders and one in each node",
 	Params:   withPipeline(leadersBcast.Param, nodeBcast.Param),
 	Supports: pipelineFits,
@@ -45,7 +45,7 @@ var bcastTwoStep = declare(coll.Algorithm{
 var leadersReduce = newStage("leaders", coll.Reduce, false, "the reduce among the leaders")
 
 var reduceTwoStep = declare(coll.Algorithm{
-	Collective: coll.Reduce, Name: "2step", Source: fromUCC, UsesPlacement: true,
+	Collective: coll.Reduce, Name: "2step", Source: fromHier, UsesPlacement: true,
 	Summary:  "a reduce in each node and one among the leaders",
 	Params:   withPipeline(nodeReduce.Param, leadersReduce.Param),
 	Supports: pipelineFits,
