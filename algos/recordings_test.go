@@ -4,18 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"testing"
 
-	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/testkit"
-	"github.com/collsim/collsim/verify"
 )
-
-var registry = algos.Registry()
 
 // recording is one line of the UCC or the Open MPI recordings; testdata/README.md has the fields.
 type recording struct {
@@ -52,43 +46,6 @@ func (r *recording) bind(t *testing.T, name string) (*coll.Program, error) {
 		settings["loopback"] = 0
 	}
 	return coll.Bind(alg, call, settings)
-}
-
-func bind(t *testing.T, name string, call coll.Call, settings coll.Settings) *coll.Program {
-	t.Helper()
-	return testkit.Must(coll.Bind(testkit.Must(registry.Find(call.Collective, name))(t), call, settings))(t)
-}
-
-// sends returns the peer and the bytes of each send of a rank.
-func sends(t *testing.T, p *coll.Program, rank int) [][2]int {
-	t.Helper()
-	var all [][2]int
-	for _, op := range testkit.Must(p.Rank(rank))(t).Ops {
-		if op.Kind == coll.OpSend {
-			all = append(all, [2]int{op.Peer, op.A.Len * p.DType().Size()})
-		}
-	}
-	return all
-}
-
-// pairs returns source, destination, messages and bytes for each pair of ranks that talk.
-func pairs(t *testing.T, p *coll.Program) [][4]int {
-	t.Helper()
-	sums := map[[2]int][4]int{}
-	for rank := range p.Ranks() {
-		for _, s := range sends(t, p, rank) {
-			sum := sums[[2]int{rank, s[0]}]
-			sums[[2]int{rank, s[0]}] = [4]int{rank, s[0], sum[2] + 1, sum[3] + s[1]}
-		}
-	}
-	return slices.SortedFunc(maps.Values(sums), func(a, b [4]int) int { return slices.Compare(a[:], b[:]) })
-}
-
-func mustVerify(t *testing.T, p *coll.Program) {
-	t.Helper()
-	if report := testkit.Must(verify.Check(t.Context(), p, verify.Options{}))(t); !report.OK() {
-		t.Errorf("%v: %v", &p.Parts()[0], report.Faults)
-	}
 }
 
 func TestUCCRecordings(t *testing.T) {
@@ -132,7 +89,7 @@ func TestOpenMPIRecordings(t *testing.T) {
 	for _, r := range all {
 		p := testkit.Must(r.bind(t, "ompi_"+r.Algo))(t)
 		mustVerify(t, p)
-		if got := pairs(t, p); fmt.Sprint(got) != fmt.Sprint(r.Pairs) {
+		if got := pairs(t, p); !slices.Equal(got, r.Pairs) {
 			t.Errorf("%v: sends %v, Open MPI sent %v", &p.Parts()[0], got, r.Pairs)
 		}
 	}
