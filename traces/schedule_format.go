@@ -1,6 +1,7 @@
 package traces
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,9 +71,23 @@ type fileOp struct {
 	By         *int64    `json:"by,omitempty"`
 	NS         *float64  `json:"ns,omitempty"`
 	Buffered   bool      `json:"buffered,omitempty"`
-	After      []int     `json:"after,omitempty"`
-	AfterStart []int     `json:"after_start,omitempty"`
+	After      indices   `json:"after,omitempty"`
+	AfterStart indices   `json:"after_start,omitempty"`
 	Comment    any       `json:"comment,omitempty"`
+}
+
+// indices lists the operations that one waits for. Package json would read null
+// as operation 0, and let a second list replace the first.
+type indices []int
+
+func (list *indices) UnmarshalJSON(data []byte) error {
+	if *list != nil {
+		return errors.New(`"after" or "after_start" is there twice: put all indices in one list`)
+	}
+	if err := json.Unmarshal(data, (*[]int)(list)); err != nil || *list != nil && bytes.Contains(data, []byte("null")) {
+		return fmt.Errorf("%.60s is not a list of operations: write their indices, such as [0, 2]", data)
+	}
+	return nil
 }
 
 // fileSpan is written [buffer, offset, length].
@@ -123,8 +138,10 @@ func optional[T any](name string, parse func(string) (T, error), into *T) (err e
 
 func (f *fileCall) decode() (coll.Call, error) {
 	c := coll.Call{Ranks: f.Ranks, Counts: f.Counts, Root: f.Root, InPlace: f.InPlace, Nodes: f.Nodes}
-	var err error
-	if c.Collective, err = coll.ParseCollective(f.Collective); err != nil {
+	if f.Collective == "" {
+		return c, errors.New(`"collective" is missing: add it`)
+	}
+	if err := f.decodeNames(&c); err != nil {
 		return c, err
 	}
 	if f.Count != nil {
@@ -135,7 +152,13 @@ func (f *fileCall) decode() (coll.Call, error) {
 	if f.ActiveSet != nil {
 		c.Set = coll.ActiveSet(*f.ActiveSet)
 	}
-	return c, errors.Join(
+	return c, nil
+}
+
+// decodeNames sets the fields of c that the file gives by name.
+func (f *fileCall) decodeNames(c *coll.Call) error {
+	return errors.Join(
+		optional(f.Collective, coll.ParseCollective, &c.Collective),
 		optional(f.DType, coll.ParseDType, &c.DType),
 		optional(f.Op, coll.ParseOperator, &c.Op),
 		optional(f.Memory, coll.ParseMemory, &c.Memory),
@@ -170,6 +193,9 @@ var opFields = map[coll.OpKind][]string{
 }
 
 func (f *fileOp) decode() (coll.Op, error) {
+	if f.Op == "" {
+		return coll.Op{}, errors.New(`"op" is missing: add it, such as "op": "send"`)
+	}
 	kind, err := coll.ParseOpKind(f.Op)
 	if err != nil {
 		return coll.Op{}, err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/collsim/collsim/coll"
@@ -38,6 +39,11 @@ func ReadSchedule(r io.Reader, name string) (*coll.Schedule, error) {
 		_, err = d.schedule.Program()
 	}
 	if err != nil {
+		// Package coll names the operation at fault; the file adds its line.
+		var rank, op int
+		if n, _ := fmt.Sscanf(err.Error(), "rank %d, op %d:", &rank, &op); n == 2 {
+			name = fmt.Sprintf("%s:%d", name, lines.lineAt(d.opEnds[rank][op]))
+		}
 		return nil, fmt.Errorf("%s: %w", name, plainJSON(err))
 	}
 	return &d.schedule, nil
@@ -48,7 +54,8 @@ type scheduleReader struct {
 	header   map[string]json.RawMessage
 	schedule coll.Schedule
 	ops      int
-	where    string // the rank and operation being read, for errors
+	opEnds   [][]int64 // by rank, the offset at which each operation ends
+	where    string    // the rank and operation being read, for errors
 	errorAt  int64
 }
 
@@ -96,13 +103,19 @@ func (d *scheduleReader) topField(key string) error {
 	if err := d.Decode(&value); err != nil {
 		return err
 	}
-	d.header[key] = value
-	return strictly(map[string]json.RawMessage{key: value}, &fileHeader{})
+	if string(value) != "null" {
+		d.header[key] = value
+	}
+	var field fileHeader
+	if err := strictly(map[string]json.RawMessage{key: value}, &field); err != nil || field.Collective == noCollective {
+		return err
+	}
+	return field.decodeNames(&coll.Call{})
 }
 
 func (d *scheduleReader) program(rank int) error {
 	program := coll.RankProgram{Scratch: make([]coll.Scratch, 1)}
-	d.where = fmt.Sprintf("rank %d: ", rank)
+	d.where, d.opEnds = fmt.Sprintf("rank %d: ", rank), append(d.opEnds, nil)
 	err := d.object(func(key string) error {
 		switch key {
 		case "scratch":
@@ -140,7 +153,7 @@ func (d *scheduleReader) op(program *coll.RankProgram, rank, i int) error {
 		d.where = fmt.Sprintf("rank %d, op %d: ", rank, i)
 		return err
 	}
-	program.Ops = append(program.Ops, op)
+	program.Ops, d.opEnds[rank] = append(program.Ops, op), append(d.opEnds[rank], d.InputOffset())
 	return d.count()
 }
 
@@ -154,11 +167,11 @@ func (d *scheduleReader) count() error {
 // checkVersion looks at the format and the version; unless the file was read whole, only at those seen.
 func (d *scheduleReader) checkVersion(whole bool) error {
 	format, version := string(d.header["format"]), string(d.header["version"])
-	switch {
+	switch number, err := strconv.Atoi(version); {
 	case format != `"`+scheduleFormat+`"` && (whole || format != ""):
 		return fmt.Errorf(`this is not a schedule file: it must have "format": %q`, scheduleFormat)
-	case version != fmt.Sprint(scheduleVersion) && version != "":
-		return fmt.Errorf("the file has version %.20s, and this collsim reads version %d: if it is newer, update collsim", version, scheduleVersion)
+	case err == nil && number != scheduleVersion:
+		return fmt.Errorf("the file has version %d, and this collsim reads version %d: if it is newer, update collsim", number, scheduleVersion)
 	case version == "" && whole:
 		return fmt.Errorf(`the version is missing: add "version": %d`, scheduleVersion)
 	}
@@ -180,6 +193,9 @@ func (d *scheduleReader) finish() error {
 		return fmt.Errorf(`"ranks" is %d, but "programs" has %d entries: give one for each rank`, h.Ranks, n)
 	}
 	if h.Collective == noCollective {
+		if h.With != nil {
+			return errors.New(`a schedule without a collective has no calls "with" it: move the first of them to the top`)
+		}
 		return nil
 	}
 	for _, f := range append([]fileCall{h.fileCall}, h.With...) {

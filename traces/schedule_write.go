@@ -43,10 +43,12 @@ func writeRank(out *bufio.Writer, p *coll.Program, rank int, memory coll.Memory)
 	if err != nil {
 		return err
 	}
-	// An algorithm's allocations in the call's memory space become one buffer.
+	// An algorithm's allocations in the call's memory space become one buffer,
+	// unless that would hide a span that leaves its own.
+	merge := p.Stored() == nil && !overrunsScratch(program)
 	length, homes, more := 0, make([]coll.Span, len(program.Scratch)), []fileScratch{}
 	for i, s := range program.Scratch {
-		if s.Memory == memory && (p.Stored() == nil || i == 0) {
+		if s.Memory == memory && (merge || i == 0) {
 			homes[i], length = coll.Span{Buf: coll.ScratchBuffer.At(0), Off: length}, length+s.Len
 		} else {
 			more = append(more, fileScratch{s.Len, s.Memory.String()})
@@ -79,4 +81,16 @@ func writeRank(out *bufio.Writer, p *coll.Program, rank int, memory coll.Memory)
 	}
 	_, err = out.WriteString("]}")
 	return err
+}
+
+func overrunsScratch(program coll.RankProgram) bool {
+	for i := range program.Ops {
+		spans, n := program.Ops[i].Spans()
+		for _, s := range spans[:n] {
+			if at := s.Buf.Index(); s.Buf.Kind() == coll.ScratchBuffer && (at >= len(program.Scratch) || s.Off < 0 || s.End() > program.Scratch[at].Len) {
+				return true
+			}
+		}
+	}
+	return false
 }
