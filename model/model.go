@@ -34,9 +34,9 @@ func (c PerByte) For(n int64) Time {
 	return Time(min(float64(float64(c)*float64(n))+0.5, float64(MaxTime+1024)))
 }
 
-// A Model is a [Hockney], a [LogGP] or a [LogGOPSim].
+// A Model is a [*Machine], or one of the uniform networks [Hockney], [LogGP] and [LogGOPSim].
 type Model interface {
-	// String returns the model in the form that Parse reads.
+	// String returns a uniform model in the form that Parse reads, and a machine's name.
 	String() string
 	// Validate reports a parameter that is out of range.
 	Validate() error
@@ -86,6 +86,7 @@ const DefaultName = "100 Gb/s InfiniBand, estimated"
 func (Hockney) isModel()   {}
 func (LogGP) isModel()     {}
 func (LogGOPSim) isModel() {}
+func (*Machine) isModel()  {}
 
 func (m Hockney) String() string   { return format("hockney", m.fields()) }
 func (m LogGP) String() string     { return format("loggp", m.fields()) }

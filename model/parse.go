@@ -11,7 +11,8 @@ import (
 )
 
 // Parse reads a model written as KIND:KEY=VALUE,..., such as
-// "hockney:alpha=1us,beta=1ns". A bare time is nanoseconds.
+// "hockney:alpha=1us,beta=1ns". A bare time is nanoseconds, and a cost for each
+// byte may be a rate, such as 100Gb/s.
 //
 // In hockney and loggp a key that is left out is 0, and S is unlimited; a bare
 // "loggp" is [Default]. In loggopsim it has that simulator's default.
@@ -74,19 +75,17 @@ func assign(fields []field, list string) error {
 	return nil
 }
 
-func (f field) set(text string) error {
+func (f field) set(text string) (err error) {
 	if f.bytes != nil {
-		n, err := units.ParseSize(text)
-		if *f.bytes = int64(n); strings.TrimSpace(text) == "inf" {
-			*f.bytes, err = Unlimited, nil
-		}
+		*f.bytes, err = parseLimit(text)
 		return err
 	}
-	ps, err := units.ParseTime(text)
 	if f.time != nil {
+		ps, err := units.ParseTime(text)
 		*f.time = PerByte(ps).For(1)
-	} else {
-		*f.rate = PerByte(ps)
+		return err
 	}
+	ps, err := units.ParsePerByte(text)
+	*f.rate = PerByte(ps)
 	return err
 }

@@ -1,0 +1,27 @@
+format: collsim-machine
+version: 1
+name: ethernet
+description: nodes of 2 x 8 cores, TCP on 10 Gb/s Ethernet, racks of 16 oversubscribed 4 to 1
+source: >-
+  the rate from iperf in github.com/nwtnni/collective (wisc-c220g5); the rest are estimates
+sockets: 2
+ranks_per_node: 16
+reduce: 8GB/s
+copy: 12GB/s
+tiers:
+  self: {o: 20ns, O: 24GB/s}
+  socket: {L: 170ns, o: 40ns, g: 30ns, G: 8GB/s, S: 4KiB, shared: 40GB/s}
+  node: {L: 370ns, o: 40ns, g: 30ns, G: 6GB/s, S: 4KiB, shared: 20GB/s}
+  network:
+    L: 12us
+    o: 3us                     # a system call and the TCP stack
+    g: 1us
+    G: 9.21Gb/s
+    O: 5GB/s                   # the copy through the kernel
+    S: 64KiB
+topology:
+  kind: fat_tree
+  levels: 2
+  down: 16
+  oversubscription: 4
+  routing: hashed
