@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -25,13 +26,14 @@ func Unknown(kind, name string, known []string) error {
 // Nearest returns the known name that name most likely misspells, or "".
 func Nearest(name string, known []string) string {
 	name = strings.ToLower(name)
-	best, least := "", 2+len(name)/4
+	length := utf8.RuneCountInString(name)
+	best, least := "", 2+length/4
 	for _, k := range known {
-		if d := levenshtein.ComputeDistance(name, strings.ToLower(k)); d < least && d < len(name) {
+		if d := levenshtein.ComputeDistance(name, strings.ToLower(k)); d < least && d < length {
 			best, least = k, d
 		}
 	}
-	if best != "" || len(name) < 3 {
+	if best != "" || length < 3 {
 		return best
 	}
 	for _, k := range known {

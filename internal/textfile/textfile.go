@@ -37,7 +37,9 @@ func CheckWritable(path string) error {
 // Write creates path with what fill writes. If anything fails, an existing file stays as it was.
 func Write(path string, fill func(io.Writer) error) error {
 	mode := fs.FileMode(0o644)
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a device or a pipe cannot be replaced
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return CheckWritable(path)
+	} else if err == nil && !info.Mode().IsRegular() { // a device or a pipe cannot be replaced
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
 			return err
