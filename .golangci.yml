@@ -33,10 +33,12 @@ linters:
         plumbing:
           list-mode: lax
           files:
-            - "**/internal/{coro,heap,hugepage,site,stuck,suggest,table,textfile,units,packed}/*.go"
+            - "**/internal/{coro,flow,heap,hugepage,packed,schema,site,stuck,suggest,table,textfile,units}/*.go"
             - "!$test"
           allow:
             - github.com/collsim/collsim/internal/coro
+            - github.com/collsim/collsim/internal/suggest
+            - github.com/collsim/collsim/internal/textfile
             - github.com/collsim/collsim/internal/units
           deny: &project
             - pkg: github.com/collsim/collsim
@@ -56,7 +58,7 @@ linters:
           deny: *project
         sim:
           list-mode: lax
-          files: ["**/sim/*.go", "**/internal/loggopsim/*.go", "!$test"]
+          files: ["**/sim/*.go", "**/internal/{loggopsim,network}/*.go", "!$test"]
           allow: [github.com/collsim/collsim/coll, github.com/collsim/collsim/model, github.com/collsim/collsim/internal/]
           deny: *project
         plots:
@@ -77,8 +79,8 @@ linters:
             - { pkg: github.com/collsim/collsim/internal/calib, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/gallery, desc: it is built on the algorithms }
             - { pkg: github.com/collsim/collsim/internal/testkit, desc: it is for tests }
-        commands:
-          files: ["**/cli/*.go", "**/internal/{compare,calib}/*.go", "!$test"]
+        studies:
+          files: ["**/internal/{compare,calib}/*.go", "!$test"]
           deny:
             - { pkg: github.com/collsim/collsim/algos, desc: the caller passes the registry }
 

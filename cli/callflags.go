@@ -11,6 +11,7 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/suggest"
 	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/model"
 )
 
 // callFlags are the flags that describe a call. A nil or empty one was not given.
@@ -23,8 +24,12 @@ type callFlags struct {
 	inPlace                     *bool
 	set                         *coll.ActiveSet
 	cyclic                      bool
-	nodes                       []int
-	params                      []string
+	nodes, memoryRanks          []int
+	placed                      string // the placement, as a machine takes it
+	vector                      *coll.Vector
+	// machine, if set, places the ranks.
+	machine *model.Machine
+	params  []string
 	// given names the flags that were given, for those that a file rules out.
 	given []string
 }
@@ -57,7 +62,9 @@ func (f *callFlags) define(flags *pflag.FlagSet) {
 	add("root", "", "the root, a `RANK` of the whole team (default 0)", pointerTo(&f.root, units.ParseSize))
 	add("inplace", "", "input and output share a buffer", pointerTo(&f.inPlace, parseSwitch)).NoOptDefVal = "true"
 	flags.Lookup("inplace").Value = switchValue{flags.Lookup("inplace").Value}
-	add("mem", "", "the buffers' memory `SPACE`, host or cuda; the uniform models price both alike", pointerTo(&f.memory, coll.ParseMemory))
+	add("mem", "", "the buffers' memory `SPACE`, host or cuda; only a --machine with GPUs prices them apart", pointerTo(&f.memory, coll.ParseMemory))
+	add("mem-ranks", "", "only these `RANKS` have their buffers there, such as 0:3,8; the others use host memory", list(&f.memoryRanks, false))
+	add("vector", "", "the datatype has gaps: `BLOCK:STRIDE`, such as 2:8 for 2 elements in every 8", pointerTo(&f.vector, coll.ParseVector))
 	add("active-set", "", "only the ranks `START:STRIDE:SIZE` take part", pointerTo(&f.set, coll.ParseActiveSet))
 	add("ppn", "", "`N` ranks on each node", pointerTo(&f.ppn, units.ParseSize))
 	add("placement", "", "`HOW` ranks lie on nodes: block (default), cyclic, or each rank's node, such as 0,1,1,0", f.setPlacement)
@@ -88,6 +95,7 @@ func parseSwitch(s string) (bool, error) {
 }
 
 func (f *callFlags) setPlacement(s string) (err error) {
+	defer func() { f.placed = placedAs(s, f.nodes) }()
 	if f.cyclic, f.nodes = s == "cyclic", nil; s == "block" || s == "cyclic" {
 		return nil
 	}
@@ -114,7 +122,9 @@ func (f *callFlags) validate() error {
 		return fmt.Errorf("-n %s is not possible: a team has 1 to %d ranks", units.Runs(f.ranks, 4), coll.MaxRanks)
 	case valueOr(f.ppn, 1) < 1:
 		return errors.New("--ppn is 0: give 1 or more ranks for each node")
-	case f.cyclic && f.ppn == nil:
+	case f.memoryRanks != nil && valueOr(f.memory, coll.Host) == coll.Host:
+		return errors.New("--mem-ranks says which ranks have device buffers: add --mem cuda")
+	case f.cyclic && f.ppn == nil && f.machine == nil:
 		return errors.New("--placement cyclic needs to know how full the nodes are: add --ppn")
 	case f.nodes != nil && f.ppn != nil:
 		return errors.New("--placement with a list leaves nothing for --ppn to say: give one")
@@ -129,6 +139,8 @@ func (f *callFlags) teams(kind coll.Collective, preset ...int) []int {
 		return f.ranks
 	case f.nodes != nil:
 		return []int{len(f.nodes)}
+	case f.vcounts == nil && len(preset) == 1 && f.machine != nil && f.machine.Capacity() > 0:
+		return []int{min(preset[0], f.machine.Capacity())}
 	case f.vcounts == nil || f.set != nil:
 		return preset
 	case kind != coll.Alltoallv:
@@ -154,20 +166,26 @@ func (f *callFlags) counts() ([]int, error) {
 }
 
 // placement returns the node of each rank, or nil if no flag says.
-func (f *callFlags) placement(ranks int) []int {
+func (f *callFlags) placement(ranks int) ([]int, error) {
 	switch {
+	case f.machine != nil:
+		return f.machine.Place(ranks)
 	case f.ppn == nil:
-		return f.nodes
+		return f.nodes, nil
 	case f.cyclic:
-		return coll.CyclicNodes(ranks, *f.ppn)
+		return coll.CyclicNodes(ranks, *f.ppn), nil
 	}
-	return coll.BlockNodes(ranks, *f.ppn)
+	return coll.BlockNodes(ranks, *f.ppn), nil
 }
 
 // call returns the valid call with a given team size and count.
 func (f *callFlags) call(kind coll.Collective, ranks, count int) (coll.Call, error) {
+	nodes, err := f.placement(ranks)
+	if err != nil {
+		return coll.Call{}, err
+	}
 	call := coll.Call{
-		Collective: kind, Ranks: ranks, Counts: f.vcounts, Nodes: f.placement(ranks),
+		Collective: kind, Ranks: ranks, Counts: f.vcounts, Nodes: nodes, MemoryRanks: f.memoryRanks, Vector: valueOr(f.vector, coll.Vector{}),
 		DType: valueOr(f.dtype, coll.Float32), Op: valueOr(f.op, coll.Sum), Memory: valueOr(f.memory, coll.Host),
 		InPlace: valueOr(f.inPlace, false) && kind.HasInPlace(), Set: valueOr(f.set, coll.ActiveSet{}),
 	}

@@ -31,8 +31,9 @@ algorithms that have that parameter.`,
   collsim compare bcast knomial:radix=2 knomial:radix=8 dbt -n 2:4096:x2 --size 1K
   collsim compare reduce srg knomial -n 13,64 --sizes 1K:4M --csv`,
 	}
-	s, c := a.newSelection(cmd, anyNumber), comparison{}
-	c.model.define(cmd)
+	s := a.newSelection(cmd, anyNumber)
+	s.model.define(cmd)
+	c := comparison{model: &s.model}
 	plot := cmd.Flags().String("plot", "", "draw time and bandwidth into a .png, .svg or .pdf `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		contenders, calls, err := s.contest(args, func(coll.Collective, int) []int {
@@ -66,7 +67,7 @@ algorithms that have that parameter.`,
 
 type comparison struct {
 	rows  []compare.Row
-	model modelFlag
+	model *modelFlag
 	// baseline has UCC's own choice for each row, or is nil if UCC lacks the collective.
 	baseline []compare.Cell
 	// at is the baseline's column, and extra whether it was added only to serve as that.

@@ -100,7 +100,7 @@ func (c *concurrent) spread(call coll.Call) []coll.Call {
 
 // bindOther reads the argument of --with.
 func (s *selection) bindOther(text string, first coll.Call) (*coll.Program, error) {
-	other := selection{app: s.app, callFlags: callFlags{dtype: s.dtype, memory: s.memory}}
+	other := selection{app: s.app, callFlags: callFlags{dtype: s.dtype, memory: s.memory, memoryRanks: s.memoryRanks, vector: s.vector}}
 	flags := pflag.NewFlagSet("with", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	other.callFlags.define(flags)

@@ -95,6 +95,9 @@ func (f *callFlags) adopt(call *coll.Call) {
 		f.set = &call.Set
 	}
 	f.dtype, f.op, f.memory = cmp.Or(f.dtype, &call.DType), cmp.Or(f.op, &call.Op), cmp.Or(f.memory, &call.Memory)
+	if f.vector = cmp.Or(f.vector, &call.Vector); f.memoryRanks == nil {
+		f.memoryRanks = call.MemoryRanks
+	}
 	f.root, f.inPlace = cmp.Or(f.root, &call.Root), cmp.Or(f.inPlace, &call.InPlace)
 }
 

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -14,15 +16,20 @@ import (
 
 func (a *app) listCommand() *cobra.Command {
 	var gallery bool
+	var machine modelFlag
 	cmd := &cobra.Command{
 		Use:   "list [COLL [ALGO]]",
-		Short: "Show the algorithms and their parameters",
+		Short: "Show the algorithms, their parameters, and the machines",
 		Example: `  collsim list
   collsim list allreduce        # with parameters and limits
-  collsim list --gallery        # deliberately broken algorithms, to try the verifier on`,
+  collsim list --gallery        # deliberately broken algorithms, to try the verifier on
+  collsim list --machine h100 -o mine.yaml   # a machine file to start from`,
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: a.completeTarget(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if machine.name != "" || machine.overrides != nil {
+				return a.showMachine(cmd, &machine)
+			}
 			l := listing{algorithms: slices.DeleteFunc(a.registry.All(), func(alg *coll.Algorithm) bool { return alg.Hidden != gallery })}
 			if l.detailed = len(args) > 0; l.detailed {
 				kind, err := coll.ParseCollective(args[0])
@@ -41,7 +48,41 @@ func (a *app) listCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&gallery, "gallery", false, "show the deliberately broken algorithms instead")
+	machine.defineMachine(cmd)
 	return cmd
+}
+
+// showMachine writes a machine file: a preset as it stands, with its comments.
+func (a *app) showMachine(cmd *cobra.Command, m *modelFlag) error {
+	if a.json || a.csv || cmd.Flags().NArg() > 0 {
+		return errors.New("a machine is shown alone and as YAML: leave out the collective, --json and --csv")
+	}
+	if err := m.resolve(cmd, &callFlags{}); err != nil {
+		return err
+	}
+	return a.write(cmd.Context(), func(w io.Writer) error {
+		file, err := model.PresetFile(m.name)
+		if err != nil || m.overrides != nil {
+			return m.machine.Write(w)
+		}
+		_, err = w.Write(file)
+		return err
+	})
+}
+
+type preset struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Source      string `json:"source"`
+}
+
+func presets() (all []preset) {
+	for _, name := range model.PresetNames() {
+		m, err := model.Preset(name)
+		must(err)
+		all = append(all, preset{name, m.Description, m.Source})
+	}
+	return all
 }
 
 type listing struct {
@@ -55,7 +96,12 @@ func (l listing) text() string {
 		for _, alg := range l.algorithms {
 			t.Add(alg.Collective, alg.Name, alg.Summary)
 		}
-		return fmt.Sprintf("%v\ncollsim list COLL shows parameters and limits.\nThe default model is %s: %v\n", t, model.DefaultName, model.Default())
+		machines := table.New("machine", "")
+		for _, m := range presets() {
+			machines.Add(m.Name, m.Description)
+		}
+		return fmt.Sprintf("%v\n%v\ncollsim list COLL shows parameters and limits, and collsim list --machine NAME a machine's file.\n"+
+			"Without one, the model is %s: %v\n", t, machines, model.DefaultName, model.Default())
 	}
 	var blocks []string
 	for _, alg := range l.algorithms {
@@ -65,8 +111,12 @@ func (l listing) text() string {
 				text += fmt.Sprintf("  %s: %s\n", fact[0], fact[1])
 			}
 		}
+		width := 0
 		for _, p := range alg.Params {
-			text += fmt.Sprintf("  -p %-20s %s (%s)\n", p.Name+"="+p.Format(p.Default), p.Doc, p.Range())
+			width = max(width, len(p.Name+p.Format(p.Default))+2)
+		}
+		for _, p := range alg.Params {
+			text += fmt.Sprintf("  -p %-*s %s (%s)\n", width, p.Name+"="+p.Format(p.Default), p.Doc, p.Range())
 		}
 		blocks = append(blocks, text)
 	}
@@ -110,7 +160,7 @@ func (l listing) json() any {
 		}
 		all = append(all, algorithm{alg.Collective.String(), alg.Name, alg.Aliases, alg.Summary, alg.Source, alg.Limits, alg.RankOrder, alg.Identical, params})
 	}
-	return map[string]any{"algorithms": all}
+	return map[string]any{"algorithms": all, "machines": presets()}
 }
 
 func (l listing) csv() *table.Table {

@@ -25,11 +25,13 @@ func (a *app) simCommand() *cobra.Command {
 		Example: `  collsim sim allreduce ring -n 512 --size 1M
   collsim sim reduce srg -n 64 --size 4M -p radix=8 -p thresh=0 -p fragsize=512K
   collsim sim bcast knomial -n 8 --size 1K --model hockney:alpha=1us,beta=1ns --per-rank
+  collsim sim alltoall pairwise --machine ethernet -n 512 --set topology.oversubscription=2
   collsim sim bcast dbt --grid 8x16 --size 256K
   collsim sim trace.goal --model loggopsim`,
 	}
-	s, r := a.newSelection(cmd, 1), simulation{}
-	r.model.define(cmd)
+	s := a.newSelection(cmd, 1)
+	s.model.define(cmd)
+	r := simulation{model: &s.model}
 	perRank := cmd.Flags().Bool("per-rank", false, "also show when each rank finishes")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := a.withProgress("simulating", func(progress func(float64)) error {
@@ -46,7 +48,7 @@ func (a *app) simCommand() *cobra.Command {
 type simulation struct {
 	sim.Result
 	title   string
-	model   modelFlag
+	model   *modelFlag
 	program *coll.Program // nil for a GOAL file on the loggopsim model
 }
 
@@ -98,6 +100,9 @@ func (r *simulation) text() string {
 	line("model", "%s", r.model.describe())
 	line("time", "%v", r.Time)
 	line("messages", "%d, with %s", r.Messages, units.Volume(float64(r.Bytes)))
+	if host, device := r.Scratch[coll.Host], r.Scratch[coll.CUDA]; host > 0 || device > 0 {
+		line("scratch", "at most %s of host and %s of cuda memory on a rank", units.Volume(float64(host)), units.Volume(float64(device)))
+	}
 	if part != nil && r.Time > 0 && part.Call.Bytes() > 0 {
 		algorithm, bus := compare.Bandwidths(&part.Call, r.Time)
 		line("bandwidth", "%s for the algorithm, %s on the bus", units.Rate(algorithm), units.Rate(bus))
@@ -122,19 +127,23 @@ func paramList(values map[string]any) string {
 
 func (r *simulation) json() any {
 	out := struct {
-		Call     string         `json:"call"`
-		Params   map[string]any `json:"params,omitempty"`
-		Picked   string         `json:"picked,omitempty"`
-		Reason   string         `json:"reason,omitempty"`
-		Model    string         `json:"model"`
-		Time     float64        `json:"time_ns"`
-		Messages int64          `json:"messages"`
-		Bytes    int64          `json:"bytes_sent"`
-		Finish   []float64      `json:"finish_ns,omitempty"`
+		Call     string           `json:"call"`
+		Params   map[string]any   `json:"params,omitempty"`
+		Picked   string           `json:"picked,omitempty"`
+		Reason   string           `json:"reason,omitempty"`
+		Model    string           `json:"model"`
+		Time     float64          `json:"time_ns"`
+		Messages int64            `json:"messages"`
+		Bytes    int64            `json:"bytes_sent"`
+		Scratch  map[string]int64 `json:"peak_scratch_bytes,omitempty"`
+		Finish   []float64        `json:"finish_ns,omitempty"`
 	}{Call: r.title, Model: r.model.String(), Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes}
 	if part := r.only(); part != nil {
 		out.Params = paramValues(r.program)
 		out.Picked, out.Reason = part.Choice()
+	}
+	if _, silent := r.model.Model.(model.LogGOPSim); !silent {
+		out.Scratch = map[string]int64{coll.Host.String(): r.Scratch[coll.Host], coll.CUDA.String(): r.Scratch[coll.CUDA]}
 	}
 	for _, at := range r.Finish {
 		out.Finish = append(out.Finish, at.Nanoseconds())

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/traces"
 )
 
@@ -21,6 +20,7 @@ type selection struct {
 	*app
 	callFlags
 	concurrent
+	model modelFlag
 }
 
 func (a *app) newSelection(cmd *cobra.Command, algorithms int) *selection {
@@ -28,8 +28,14 @@ func (a *app) newSelection(cmd *cobra.Command, algorithms int) *selection {
 	cmd.Flags().SortFlags = false
 	s.callFlags.define(cmd.Flags())
 	s.concurrent.define(cmd.Flags())
+	s.model.defineMachine(cmd)
 	s.addCompletion(cmd, algorithms)
-	cmd.PreRunE = func(*cobra.Command, []string) error { return errors.Join(s.callFlags.validate(), s.sizeTeam()) }
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if err := s.model.resolve(cmd, &s.callFlags); err != nil {
+			return err
+		}
+		return errors.Join(s.callFlags.validate(), s.sizeTeam())
+	}
 	return s
 }
 
@@ -68,6 +74,10 @@ func openSchedule(path string) (*os.File, error) {
 	if !isGOAL(path) && !strings.EqualFold(filepath.Ext(path), ".json") {
 		return nil, fmt.Errorf("cannot tell what %s holds: a schedule's name ends in .json or .goal", path)
 	}
+	return openFile(path)
+}
+
+func openFile(path string) (*os.File, error) {
 	f, err := os.Open(path)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read %s: %w; check the path", path, cause.Err)
@@ -94,8 +104,10 @@ func readProgram(path string) (*coll.Program, error) {
 
 // noCallFlags refuses the flags that a file would silently override.
 func (s *selection) noCallFlags(path string) error {
-	if len(s.given) > 0 {
-		return fmt.Errorf("%s fixes its own call, so --%s cannot apply: leave it out", path, s.given[0])
+	for _, flag := range s.given {
+		if s.machine == nil || flag != "ppn" && flag != "placement" {
+			return fmt.Errorf("%s fixes its own call, so --%s cannot apply: leave it out", path, flag)
+		}
 	}
 	if s.concurrent.used() {
 		return fmt.Errorf("%s cannot run together with other calls: leave out --grid and --with", path)
@@ -160,25 +172,4 @@ func title(p *coll.Program, args []string) string {
 		return fmt.Sprintf("%s: %v", args[0], &parts[0])
 	}
 	return p.String()
-}
-
-// modelFlag is --model.
-type modelFlag struct{ model.Model }
-
-func (m *modelFlag) define(cmd *cobra.Command) {
-	m.Model = model.Default()
-	cmd.Flags().Func("model", "the network, `KIND:K=V,...`: hockney:alpha=1us,beta=1ns,gamma=0.5ns, or loggp: or loggopsim: with\n"+
-		"L, o, g, G, O and S; a bare time is ns (default loggp for "+model.DefaultName+")", func(s string) (err error) {
-		m.Model, err = model.Parse(s)
-		return err
-	})
-	completeWith(cmd, "model", []string{"hockney:", "loggp:", "loggopsim:"}, cobra.ShellCompDirectiveNoSpace)
-}
-
-// describe names the model for people.
-func (m *modelFlag) describe() string {
-	if m.Model == model.Model(model.Default()) {
-		return fmt.Sprintf("%s (%v)", model.DefaultName, m.Model)
-	}
-	return m.String()
 }

@@ -158,8 +158,14 @@ func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) 
 		Counts: counts, VCounts: v.vcounts, Root: v.root, InPlace: v.inPlace, Op: v.op, Set: v.set, DType: v.dtype,
 		Memory: valueOr(v.memory, coll.Host), Random: cmp.Or(v.random, -1), Seed: v.seed, Ranks: v.teams(variants[0].Collective),
 	}
-	if v.ppn != nil || v.nodes != nil {
-		space.Nodes = v.placement
+	if v.ppn != nil || v.nodes != nil || v.machine != nil {
+		space.Nodes = func(ranks int) []int {
+			nodes, err := v.placement(ranks)
+			if err != nil {
+				return []int{} // too few for any team: the case is left out
+			}
+			return nodes
+		}
 	}
 	// A name can mean different values in two algorithms, so those with -p go one by one.
 	for rest := variants; len(rest) > 0; {

@@ -3,6 +3,7 @@ package coll
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -75,8 +76,13 @@ type Call struct {
 	Root int
 	// InPlace applies to the root alone in a rooted collective.
 	InPlace bool
-	Memory  Memory
-	Set     ActiveSet
+	// Memory is where the buffers lie. If MemoryRanks is not nil, that holds only
+	// for the ranks that it lists in ascending order, and the others use Host.
+	Memory      Memory
+	MemoryRanks []int
+	// Vector, if set, says that the src and dst buffers have gaps.
+	Vector Vector
+	Set    ActiveSet
 	// Nodes gives the node of each rank of the team. If nil, the placement is
 	// not known, and algorithms take the team for one node.
 	Nodes []int
@@ -88,6 +94,16 @@ func (c *Call) Members() ActiveSet {
 		return ActiveSet{Stride: 1, Size: c.Ranks}
 	}
 	return c.Set
+}
+
+// MemoryOf returns where the buffers of a rank of the whole team lie.
+func (c *Call) MemoryOf(rank int) Memory {
+	if c.MemoryRanks != nil {
+		if _, listed := slices.BinarySearch(c.MemoryRanks, rank); !listed {
+			return Host
+		}
+	}
+	return c.Memory
 }
 
 // Bytes returns the size of the whole vector: all blocks together where there
@@ -123,6 +139,14 @@ func (c *Call) Validate() error {
 	if c.Nodes != nil && len(c.Nodes) != c.Ranks {
 		return fmt.Errorf("the placement names the nodes of %d ranks, but the team has %d: give one node for each rank", len(c.Nodes), c.Ranks)
 	}
+	for i, rank := range c.MemoryRanks {
+		if rank < 0 || rank >= c.Ranks || i > 0 && rank <= c.MemoryRanks[i-1] {
+			return fmt.Errorf("rank %d cannot have %v memory: list ranks from 0 to %d, in ascending order", rank, c.Memory, c.Ranks-1)
+		}
+	}
+	if err := c.Vector.validate(); err != nil {
+		return err
+	}
 	return c.validateCounts()
 }
 
@@ -147,7 +171,7 @@ func (c *Call) validateMembers() error {
 }
 
 func (c *Call) validateCounts() error {
-	p, most := c.Members().Size, MaxBytes/c.DType.Size()
+	p, most := c.Members().Size, MaxBytes/c.DType.Size()/c.Vector.spread()
 	tooLarge := errors.New("the call's buffers exceed 2^56 bytes: give a smaller count")
 	if c.Count < 0 {
 		return fmt.Errorf("the count %d is negative: give 0 or more", c.Count)
@@ -196,6 +220,8 @@ func (c *Call) Flags() string {
 		b.WriteString(" --inplace")
 	}
 	add(c.Memory != Host, "mem", c.Memory)
+	add(c.MemoryRanks != nil, "mem-ranks", units.Ints(c.MemoryRanks))
+	add(c.Vector != Vector{}, "vector", c.Vector)
 	add(c.Set != ActiveSet{}, "active-set", c.Set)
 	if c.Nodes != nil {
 		b.WriteString(placementFlags(c.Nodes))

@@ -17,6 +17,7 @@ type Comm struct {
 	view       *view
 	tag        int64
 	rank, size int32
+	memory     Memory // of scratch
 }
 
 // A Request is a send or receive in flight. The zero Request is already complete.
@@ -48,7 +49,7 @@ func (c Comm) post(kind packed.Kind, peer int, s Span) Request {
 	}
 	l := c.lane
 	if l.writer != nil {
-		return Request{l, l.writer.Post(kind, peer, c.tag, l.bytes(s))}
+		return Request{l, l.writer.Post(kind, l.flags(s), peer, c.tag, l.bytes(s))}
 	}
 	return Request{l, l.graph.post(kind, peer, c.tag, s)}
 }
@@ -80,7 +81,7 @@ func (c Comm) Reduce(dst, a, b Span) {
 		return
 	}
 	if l := c.lane; l.writer != nil {
-		l.writer.Work(packed.Reduce, l.bytes(dst))
+		l.writer.Work(packed.Reduce, l.flags(dst)|l.flags(a)|l.flags(b), l.bytes(dst))
 	} else {
 		l.graph.work(OpReduce, dst, a, b, 0)
 	}
@@ -88,14 +89,23 @@ func (c Comm) Reduce(dst, a, b Span) {
 
 // Copy sets dst to src. It does nothing if they are the same range, so that
 // most algorithms need not ask whether they work in place.
-func (c Comm) Copy(dst, src Span) {
-	if dst == src || dst.Len|src.Len == 0 {
-		return
-	}
-	if l := c.lane; l.writer != nil {
-		l.writer.Work(packed.Copy, l.bytes(dst))
-	} else {
-		l.graph.work(OpCopy, dst, src, Span{}, 0)
+func (c Comm) Copy(dst, src Span) { c.copy(dst, src, false) }
+
+// CopyWithGaps is like Copy, but moves everything from the first element to the
+// last in one piece, as memcpy does. Where the call has a [Vector], that
+// includes the gaps, so scratch needs room for [Vector.Extent].
+func (c Comm) CopyWithGaps(dst, src Span) { c.copy(dst, src, c.lane.vector.HasGaps(dst.Len)) }
+
+func (c Comm) copy(dst, src Span, gaps bool) {
+	switch l := c.lane; {
+	case dst == src || dst.Len|src.Len == 0:
+	case l.writer == nil:
+		l.graph.recorder.op = Op{Kind: OpCopy, Gaps: gaps, Dst: dst, A: src}
+		l.graph.follow(l.graph.emit())
+	default:
+		op := Op{Gaps: gaps, Dst: dst, A: src}
+		length, packs := op.Moved(l.vector)
+		l.writer.Work(packed.Copy, packed.CopyFlags(l.flags(dst), l.flags(src), packs), l.bytes(dst.First(length)))
 	}
 }
 
@@ -109,7 +119,7 @@ func (c Comm) Divide(s Span, n int) {
 		return
 	}
 	if l := c.lane; l.writer != nil {
-		l.writer.Work(packed.Reduce, l.bytes(s))
+		l.writer.Work(packed.Reduce, l.flags(s), l.bytes(s))
 	} else {
 		l.graph.work(OpDivide, s, Span{}, Span{}, n)
 	}
@@ -117,7 +127,13 @@ func (c Comm) Divide(s Span, n int) {
 
 // Scratch returns a new buffer of n uninitialised elements, in the memory
 // space of the call. It lasts until the call returns.
-func (c Comm) Scratch(n int) Span { return c.ScratchIn(c.lane.memory, n) }
+func (c Comm) Scratch(n int) Span { return c.ScratchIn(c.memory, n) }
+
+// In returns a Comm whose Scratch is in a given memory space.
+func (c Comm) In(m Memory) Comm {
+	c.memory = m
+	return c
+}
 
 // ScratchIn is like Scratch in a given memory space.
 func (c Comm) ScratchIn(m Memory, n int) Span {
@@ -125,10 +141,13 @@ func (c Comm) ScratchIn(m Memory, n int) Span {
 	switch {
 	case n < 0:
 		panic(fmt.Sprintf("Scratch of %d elements: the length is negative", n))
+	case int(m) >= len(memoryNames):
+		panic("ScratchIn got an unknown memory space: use the constants of package coll")
 	case n == 0:
 		return Span{}
 	case l.writer != nil:
-		return Span{Buf: ScratchBuffer.At(l.writer.NewBuffer()), Len: n}
+		// The lowest bit of the buffer's index holds its memory space.
+		return Span{Buf: ScratchBuffer.At(l.writer.NewBuffer(l.tally, int(m), l.bytes(Span{Len: n}))<<1 | int(m)), Len: n}
 	}
 	return l.graph.recorder.allocate(Scratch{n, m})
 }

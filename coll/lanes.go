@@ -12,8 +12,29 @@ import (
 type lane struct {
 	writer *packed.Writer
 	graph  graphLane
-	elem   int64 // bytes in an element
-	memory Memory
+	buffers
+	// scratch is the tally of a rank's main lane.
+	scratch packed.Tally
+}
+
+// buffers is what a lane passes on to its children.
+type buffers struct {
+	elem   int64  // bytes in an element
+	memory Memory // of src and dst
+	vector Vector
+	tally  *packed.Tally
+}
+
+// flags tells the simulator in which memory a span lies.
+func (l *lane) flags(s Span) packed.Flags {
+	switch s.Buf.Kind() {
+	case ScratchBuffer:
+		return packed.Flags(s.Buf.Index() & 1)
+	case NoBuffer:
+		return 0
+	default:
+		return packed.Flags(l.memory)
+	}
 }
 
 // packedLane returns the lane that belongs to w, and is reused with it.
@@ -68,10 +89,10 @@ func (c Comm) Window(n, depth int, body func(c Comm, i int)) {
 		return
 	}
 	depth = min(depth, n)
-	elem, memory := c.lane.elem, c.lane.memory
+	inherited := c.lane.buffers
 	run := func(l *lane, i int) {
 		child := c
-		child.lane, l.elem, l.memory = l, elem, memory
+		child.lane, l.buffers = l, inherited
 		body(child, i)
 	}
 	if w := c.lane.writer; w != nil {

@@ -15,6 +15,8 @@ type Args struct {
 	Root   int
 	DType  DType
 	Op     Operator
+	Memory Memory // of this rank's Src and Dst
+	Vector Vector
 	Params Params
 	Nodes  *Placement
 	// Set tells which ranks of the whole team these are; Subset is set if the
@@ -111,7 +113,8 @@ func (l *Layout) length(e extent, member int) int {
 // Args returns the arguments of a member, without parameters.
 func (l *Layout) Args(member int) Args {
 	c, m := &l.call, &meanings[l.call.Collective]
-	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Nodes: l.nodes, Set: l.members, Subset: c.Set != ActiveSet{}}
+	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Vector: c.Vector, Nodes: l.nodes, Set: l.members, Subset: c.Set != ActiveSet{}}
+	a.Memory = c.MemoryOf(l.members.Rank(member))
 	a.Src.Buf, a.Dst.Buf = SrcBuffer.At(l.index), DstBuffer.At(l.index)
 	isRoot := member == l.root
 	if isRoot || !m.rootIn {

@@ -33,6 +33,8 @@ type Op struct {
 	Kind OpKind
 	// Buffered marks a send that copies its data and completes without its receive.
 	Buffered bool
+	// Gaps marks a copy that takes along what lies between its elements, see [Comm.CopyWithGaps].
+	Gaps bool
 	// Peer is a rank of the whole team.
 	Peer      int
 	Tag       int64
@@ -80,6 +82,9 @@ func (o *Op) String() string {
 	case OpReduce:
 		return fmt.Sprintf("reduce %v = %v + %v", o.Dst, o.A, o.B)
 	case OpCopy:
+		if o.Gaps {
+			return fmt.Sprintf("copy %v = %v with gaps", o.Dst, o.A)
+		}
 		return fmt.Sprintf("copy %v = %v", o.Dst, o.A)
 	case OpDivide:
 		return fmt.Sprintf("divide %v by %d", o.Dst, o.N)

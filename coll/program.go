@@ -88,7 +88,7 @@ func Together(programs ...*Program) (*Program, error) {
 			return nil, errors.New("a stored schedule cannot run together with other calls: bind its algorithm instead")
 		case p.ranks != all.ranks:
 			return nil, fmt.Errorf("calls on %d and on %d ranks cannot run together: give them one team, and active sets", all.ranks, p.ranks)
-		case p.DType() != programs[0].DType():
+		case p.DType() != programs[0].DType() || p.Vector() != programs[0].Vector():
 			return nil, errors.New("calls that run together must have the same dtype: give their sizes in one")
 		}
 		for _, part := range p.parts {
@@ -118,6 +118,27 @@ func (p *Program) DType() DType {
 	return p.parts[0].Call.DType
 }
 
+// Vector returns the layout of the src and dst buffers.
+func (p *Program) Vector() Vector {
+	if len(p.parts) == 0 {
+		return Vector{}
+	}
+	return p.parts[0].Call.Vector
+}
+
+// MemoryOf returns where a buffer of a rank lies, given that rank's scratch
+// buffers. One that does not exist counts as Host.
+func (p *Program) MemoryOf(rank int, b Buffer, scratch []Scratch) Memory {
+	switch i := b.Index(); {
+	case i < 0 || b.Kind() == NoBuffer:
+	case b.Kind() == ScratchBuffer && i < len(scratch):
+		return scratch[i].Memory
+	case b.Kind() != ScratchBuffer && i < len(p.parts):
+		return p.parts[i].Call.MemoryOf(rank)
+	}
+	return Host
+}
+
 // String returns the calls as command-line arguments, those after the first behind --with.
 func (p *Program) String() string {
 	words := make([]string, len(p.parts))
@@ -138,7 +159,7 @@ func (p *Program) Pack(w *packed.Writer, rank int) {
 
 func (p *Program) run(l *lane, rank, repeat int) {
 	c := Comm{lane: l, rank: int32(rank), size: int32(p.ranks)}
-	l.elem = int64(p.DType().Size())
+	l.buffers, l.scratch = buffers{elem: int64(p.DType().Size()), tally: &l.scratch}, packed.Tally{}
 	if len(p.parts) == 1 {
 		if p.parts[0].Layout.members.Member(rank) >= 0 {
 			p.call(c, 0, repeat)
@@ -157,8 +178,8 @@ func (p *Program) run(l *lane, rank, repeat int) {
 func (p *Program) call(c Comm, i, repeat int) {
 	part := &p.parts[i]
 	c = c.Subset(part.Layout.members)
-	c.lane.memory = part.Call.Memory
 	a := part.Layout.Args(c.Rank())
+	c.memory, c.lane.memory, c.lane.vector = a.Memory, a.Memory, a.Vector
 	a.Params, a.Repeat = part.Params, repeat
 	part.Algorithm.Run(c, a)
 }

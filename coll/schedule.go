@@ -86,13 +86,16 @@ func (s *Schedule) Program() (*Program, error) {
 			return nil, err
 		case call.Ranks != p.ranks:
 			return nil, fmt.Errorf("the schedule is for %d ranks but has %d programs: give one for each rank", call.Ranks, p.ranks)
-		case call.DType != s.Calls[0].DType:
+		case call.DType != s.Calls[0].DType || call.Vector != s.Calls[0].Vector:
 			return nil, errors.New("the calls of a schedule must have the same dtype: give their sizes in one")
 		}
 		p.parts = append(p.parts, Part{Call: call, Layout: newLayout(call, i)})
 	}
 	for rank, program := range s.Programs {
 		for _, scratch := range program.Scratch {
+			if int(scratch.Memory) >= len(memoryNames) {
+				return nil, fmt.Errorf("rank %d has scratch in an unknown memory space: use the constants of package coll", rank)
+			}
 			if scratch.Len < 0 || scratch.Len > MaxBytes {
 				return nil, fmt.Errorf("rank %d has %d elements of scratch: give 0 to 2^56", rank, scratch.Len)
 			}

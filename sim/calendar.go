@@ -13,6 +13,7 @@ const (
 	wake     eventKind = iota // ref is a lane to resume, or an operation of a graph that completes
 	cpuReady                  // ref is a request that now needs the CPU
 	portFree                  // ref is a port of the Hockney model
+	enter                     // the rank enters the call
 	// Messages that reach the rank's NIC.
 	eagerData
 	sendRequest // ref is the send
@@ -20,7 +21,12 @@ const (
 	bulkData    // ref is the receive
 )
 
-const kindBits = 3
+// The parts of an event's code, from the lowest bits, which hold its kind.
+const (
+	deviceBit    = 1 << 3 // the message comes from device memory
+	tripBit      = 1 << 4 // ref is a trip, which has the message's own ref
+	channelShift = 5
+)
 
 // An event takes 32 bytes.
 type event struct {
@@ -29,11 +35,11 @@ type event struct {
 	rank  int32 // while its bucket is grouped: the rank's next event
 	from  int32
 	ref   int32
-	code  uint32 // the kind, and above it the channel
+	code  uint32
 }
 
-func (ev *event) kind() eventKind { return eventKind(ev.code & (1<<kindBits - 1)) }
-func (ev *event) channel() uint32 { return ev.code >> kindBits }
+func (ev *event) kind() eventKind { return eventKind(ev.code % deviceBit) }
+func (ev *event) channel() uint32 { return ev.code >> channelShift }
 
 // A bucket holds the events of one window, unsorted, in chunks.
 type bucket struct {

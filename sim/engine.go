@@ -33,6 +33,7 @@ type ticket struct {
 type job struct {
 	ticket
 	stage   stage
+	flags   packed.Flags
 	source  int32 // of the message, or else the rank itself
 	peer    int32
 	channel uint32
@@ -45,10 +46,15 @@ type job struct {
 type engine struct {
 	ctx     context.Context
 	program *coll.Program
+	body    packed.Body
 	options Options
 	size    estimate.Size
 
 	net         model.LogGP // with Hockney ports, only Gamma is set
+	uniform     model.Piece // the same
+	machine     *machine    // if set, it prices all instead
+	stretches   bool        // its CPUs are slow or noisy
+	traffic     *traffic
 	ports       *ports
 	lookahead   model.Time
 	ranks       []rank
@@ -72,12 +78,22 @@ type engine struct {
 	arrivals []event
 }
 
-func newEngine(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) *engine {
+func newEngine(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) (*engine, error) {
 	n := p.Ranks()
-	e := &engine{ctx: ctx, program: p, options: o, size: size, running: n, me: -1, checksSizes: len(p.Parts()) > 0}
+	e := &engine{ctx: ctx, program: p, body: p.Pack, options: o, size: size, running: n, me: -1, checksSizes: len(p.Parts()) > 0}
 	switch m := m.(type) {
 	case model.LogGP:
 		e.net, e.lookahead = m, min(m.Overhead+m.Latency, model.MaxTime)
+		e.uniform = m.Machine().Tiers[model.Network].Pieces[0]
+	case *model.Machine:
+		var err error
+		if e.machine, err = newMachine(p, m); err != nil {
+			return nil, err
+		}
+		e.lookahead, e.stretches = e.machine.lookahead, e.machine.slowness != nil
+		if capacities := e.machine.network.Capacities; capacities != nil {
+			e.traffic = newTraffic(capacities, n)
+		}
 	case model.Hockney:
 		e.net.Gamma, e.ports = m.Gamma, newPorts(m, n)
 	}
@@ -86,11 +102,13 @@ func newEngine(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	e.ranks = hugepage.Make[rank](n, n)
 	e.calendar = newCalendar(max(e.lookahead, 1), n, 2*inFlight)
 	e.requests.all = hugepage.Make[request](1, inFlight)
-	e.source.DropReduce, e.source.DropCopy = e.net.Gamma == 0, e.net.Copy == 0
+	if e.machine == nil {
+		e.source.DropReduce, e.source.DropCopy = e.net.Gamma == 0, e.net.Copy == 0
+	}
 	if p.Stored() != nil {
 		e.graph = newGraph(p)
 	}
-	return e
+	return e, nil
 }
 
 // failure carries an error out of the engine's inner loops.
@@ -121,9 +139,10 @@ func (e *engine) run() (result Result, err error) {
 	}()
 	e.startRanks()
 	for {
-		if e.ports != nil {
-			e.me = -1
+		if e.me = -1; e.ports != nil {
 			e.startTransfers()
+		} else if e.traffic != nil {
+			e.moveFlows()
 		}
 		start, ok := e.calendar.take()
 		if !ok {
@@ -135,6 +154,9 @@ func (e *engine) run() (result Result, err error) {
 	}
 	if e.running > 0 || e.requests.waiting > 0 {
 		return Result{}, e.stuck()
+	}
+	if e.result.Scratch = e.source.Scratch; e.graph != nil {
+		e.result.Scratch = storedScratch(e.program)
 	}
 	if e.options.PerRank {
 		e.result.Finish = make([]model.Time, len(e.ranks))
@@ -148,16 +170,24 @@ func (e *engine) run() (result Result, err error) {
 // startRanks runs time 0 on every rank. No message arrives that early, unless
 // there is no lookahead, and then arrivals come in a later round anyway.
 func (e *engine) startRanks() {
-	body := e.program.Pack
 	for r := range e.ranks {
 		e.me, e.rank, e.now = int32(r), &e.ranks[r], 0
-		if e.graph != nil {
-			e.startGraph()
+		if e.machine != nil && e.machine.arrival(e.me) > 0 {
+			e.setTimer(e.machine.arrival(e.me), enter, 0)
 		} else {
-			e.startMain(body)
+			e.enter()
+			e.instant()
 		}
-		e.instant()
 		e.advance(e.calendar.width)
+	}
+}
+
+// enter starts the current rank.
+func (e *engine) enter() {
+	if e.graph != nil {
+		e.startGraph()
+	} else {
+		e.startMain()
 	}
 }
 
@@ -186,7 +216,7 @@ func (e *engine) visit(r int32, end model.Time) {
 	}
 	// Later messages queue behind those, so the rank may run ahead until its
 	// NIC is free, provided that none of its own events is out of sight.
-	if rk.queued == 0 && e.lookahead > 0 {
+	if rk.queued == 0 && e.lookahead > 0 && e.traffic == nil {
 		end = max(end, rk.rx)
 	}
 	e.advance(end)
@@ -201,6 +231,8 @@ func (e *engine) advance(end model.Time) {
 				e.ready = append(e.ready, t.ref)
 			case cpuReady:
 				e.claimFor(t.ref)
+			case enter:
+				e.enter()
 			default:
 				e.ports.release(t.ref)
 			}
@@ -301,19 +333,34 @@ func (e *engine) finish(t model.Time) {
 }
 
 // send starts a send of the current rank.
-func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64) {
+func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64, flags packed.Flags) {
 	e.result.Messages++
 	if e.result.Bytes += bytes; e.result.Bytes < 0 {
 		fail(errOverflow)
 	}
+	limit := e.net.EagerLimit
+	if e.machine != nil {
+		limit = e.machine.tier(e.me, peer, flags).EagerLimit
+	}
 	switch {
 	case e.ports != nil:
 		e.offer(t, peer, channel, bytes)
-	case bytes <= e.net.EagerLimit:
-		e.jobs = append(e.jobs, job{ticket: t, stage: sendEager, source: e.me, peer: peer, channel: channel, amount: bytes})
+	case bytes <= limit:
+		e.jobs = append(e.jobs, job{ticket: t, stage: sendEager, flags: flags, source: e.me, peer: peer, channel: channel, amount: bytes})
 	default:
-		e.claimFor(e.requests.add(request{ticket: t, stage: sendAsk, peer: peer, channel: channel, bytes: bytes}))
+		e.claimFor(e.requests.add(request{ticket: t, stage: sendAsk, flags: flags, peer: peer, channel: channel, bytes: bytes}))
 	}
+}
+
+// work returns the duration of a reduction or a copy.
+func (e *engine) work(kind packed.Kind, flags packed.Flags, bytes int64) model.Time {
+	switch {
+	case e.machine != nil:
+		return e.machine.work(kind, flags, bytes)
+	case kind == packed.Reduce:
+		return e.net.Gamma.For(bytes)
+	}
+	return e.net.Copy.For(bytes)
 }
 
 // compute starts work of the given length, which is not 0, on the current rank.
@@ -322,10 +369,10 @@ func (e *engine) compute(t ticket, d model.Time) {
 }
 
 // receive starts a receive of the current rank.
-func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64) {
+func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64, flags packed.Flags) {
 	id := e.requests.take(&e.rank.unexpected, e.me, false, peer, channel)
 	if id == 0 {
-		id = e.requests.add(request{ticket: t, peer: peer, channel: channel, bytes: bytes})
+		id = e.requests.add(request{ticket: t, flags: flags, peer: peer, channel: channel, bytes: bytes})
 		e.requests.put(&e.rank.posted, e.me, true, id)
 		return
 	}
@@ -336,7 +383,7 @@ func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64) {
 		e.pair(id, e.me, t)
 		return
 	}
-	if q.ticket = t; q.time <= e.now {
+	if q.ticket, q.flags = t, q.flags|flags; q.time <= e.now {
 		e.claimFor(id)
 	} else {
 		e.setTimer(q.time, cpuReady, id)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/packed"
 	"github.com/collsim/collsim/model"
 )
 
@@ -52,6 +53,18 @@ func newGraph(p *coll.Program) *graph {
 	return g
 }
 
+// storedScratch returns the most scratch that a rank of a stored schedule has.
+func storedScratch(p *coll.Program) (most packed.Tally) {
+	for _, program := range p.Stored().Programs {
+		var own packed.Tally
+		for _, s := range program.Scratch {
+			own.Add(int(s.Memory), int64(s.Len*p.DType().Size()))
+		}
+		most.Raise(&own)
+	}
+	return most
+}
+
 // startGraph readies the current rank's operations that wait for nothing.
 func (e *engine) startGraph() {
 	g := e.graph
@@ -61,7 +74,8 @@ func (e *engine) startGraph() {
 		}
 	}
 	if g.left[e.me] == 0 {
-		e.finish(0)
+		e.rank.main.until = e.now
+		e.finish(e.now)
 	}
 }
 
@@ -90,17 +104,21 @@ func (e *engine) begin(t ticket, op *coll.Op) (later bool) {
 		fail(faultf("rank %d cannot %v: the length is negative or impossibly large", e.me, op))
 	}
 	bytes, d := int64(op.Len())*e.graph.elem, model.Time(0)
+	flags := func(s coll.Span) packed.Flags {
+		return packed.Flags(e.program.MemoryOf(int(e.me), s.Buf, e.graph.schedule.Programs[e.me].Scratch))
+	}
 	switch op.Kind {
 	case coll.OpSend:
-		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes)
+		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A))
 		return !op.Buffered
 	case coll.OpRecv:
-		e.receive(t, int32(op.Peer), e.source.Channel(op.Tag), bytes)
+		e.receive(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.Dst))
 		return true
 	case coll.OpReduce, coll.OpDivide:
-		d = e.net.Gamma.For(bytes)
+		d = e.work(packed.Reduce, flags(op.Dst)|flags(op.A)|flags(op.B), bytes)
 	case coll.OpCopy:
-		d = e.net.Copy.For(bytes)
+		length, packs := op.Moved(e.program.Vector())
+		d = e.work(packed.Copy, packed.CopyFlags(flags(op.Dst), flags(op.A), packs), int64(length)*e.graph.elem)
 	case coll.OpCalc:
 		d = min(model.Time(op.N), model.MaxTime+1)
 	case coll.OpNop:

@@ -69,8 +69,8 @@ func (e *engine) lane(id int32) *lane {
 
 // startMain runs the current rank's main lane until it first blocks, and keeps
 // only the operations that are left then.
-func (e *engine) startMain(body packed.Body) {
-	tape, l := e.source.Open(body, int(e.me)), &e.rank.main
+func (e *engine) startMain() {
+	tape, l := e.source.Open(e.body, int(e.me)), &e.rank.main
 	if l.ops = tape.Ops; tape.Stream == nil {
 		e.resume(e.me, l)
 		l.ops = e.source.Keep(l.ops)
@@ -101,9 +101,9 @@ func (e *engine) resume(id int32, l *lane) {
 		l.ops, l.thenWait = l.ops[1:], op.ThenWait()
 		switch op.Kind() {
 		case packed.Send:
-			e.send(l.issue(id), op.Peer, op.Channel(), op.Size)
+			e.send(l.issue(id), op.Peer, op.Channel(), op.Size, op.Flags())
 		case packed.Recv:
-			e.receive(l.issue(id), op.Peer, op.Channel(), op.Size)
+			e.receive(l.issue(id), op.Peer, op.Channel(), op.Size, op.Flags())
 		default:
 			if !e.perform(id, l, op) {
 				return
@@ -156,11 +156,7 @@ func (e *engine) refill(l *lane) bool {
 func (e *engine) perform(id int32, l *lane, op packed.Op) bool {
 	switch op.Kind() {
 	case packed.Reduce, packed.Copy:
-		rate := e.net.Gamma
-		if op.Kind() == packed.Copy {
-			rate = e.net.Copy
-		}
-		if d := rate.For(op.Size); d > 0 {
+		if d := e.work(op.Kind(), op.Flags(), op.Size); d > 0 {
 			e.compute(ticket{id, l.issued}, d)
 			return false
 		}

@@ -1,6 +1,9 @@
 package sim
 
-import "github.com/collsim/collsim/model"
+import (
+	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/model"
+)
 
 // stage is what an operation next needs the CPU for. A rendezvous goes through
 // the last six in turn.
@@ -24,13 +27,23 @@ func (e *engine) claimFor(id int32) {
 	if q.stage == takeAsk || q.stage == takeGrant || q.stage == takeData {
 		source = q.peer
 	}
-	e.jobs = append(e.jobs, job{ticket: q.ticket, stage: q.stage, source: source, peer: q.peer, channel: q.channel, request: id, amount: q.bytes})
+	e.jobs = append(e.jobs, job{ticket: q.ticket, stage: q.stage, flags: q.flags, source: source, peer: q.peer, channel: q.channel, request: id, amount: q.bytes})
+}
+
+// piece returns the costs of a message between the current rank and a peer.
+func (e *engine) piece(peer int32, bytes int64, flags packed.Flags) *model.Piece {
+	if e.machine == nil {
+		return &e.uniform
+	}
+	return e.machine.tier(e.me, peer, flags).At(bytes)
 }
 
 // occupy reserves the current rank's CPU, and returns when the slot starts and ends.
 // Claims come in the order of service, so none ever has to be retried.
 func (e *engine) occupy(d model.Time) (start, end model.Time) {
-	start = max(e.now, e.rank.cpu)
+	if start = max(e.now, e.rank.cpu); e.stretches {
+		d = e.machine.stretch(e.me, start, d)
+	}
 	if e.rank.cpu = start + d; e.rank.cpu > model.MaxTime {
 		fail(errOverflow)
 	}
@@ -47,77 +60,127 @@ func (e *engine) serve(j *job) {
 			e.setTimer(end, wake, j.owner)
 		}
 	case sendEager:
-		slotEnd, _ := e.transmit(j, eagerData, j.amount, 0)
-		e.complete(e.me, j.ticket, slotEnd)
+		e.complete(e.me, j.ticket, e.transmit(j, eagerData, j.amount, 0))
 	case takeData:
-		_, end := e.occupy(e.net.Overhead + e.net.ByteOverhead.For(max(j.amount-1, 0)))
-		e.requests.remove(j.request)
-		e.complete(e.me, j.ticket, end)
+		e.takeData(j)
 	case sendAsk:
+		j.flags = 0 // control messages are in host memory
 		e.transmit(j, sendRequest, 0, j.request)
 	case takeAsk, takeGrant:
-		_, end := e.occupy(e.net.Overhead)
+		_, end := e.occupy(e.piece(j.peer, 0, 0).Overhead)
 		e.requests.all[j.request].stage++
 		e.setTimer(end, cpuReady, j.request)
 	case sendGrant:
 		send := e.requests.all[j.request].other
-		e.requests.all[send].other = j.request
+		e.requests.all[send].other, j.flags = j.request, 0
 		e.transmit(j, sendReply, 0, send)
 	case sendBulk:
-		_, lastByte := e.transmit(j, bulkData, j.amount, e.requests.all[j.request].other)
+		e.transmit(j, bulkData, j.amount, e.requests.all[j.request].other)
 		e.requests.remove(j.request)
-		e.complete(e.me, j.ticket, lastByte)
 	}
 }
 
-// transmit puts bytes on the wire to the job's peer. It returns when the CPU
-// slot ends, and when the last byte has left.
-func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) (slotEnd, lastByte model.Time) {
-	net, rk, extra := &e.net, e.rank, max(bytes-1, 0)
-	start, slotEnd := e.occupy(net.Overhead + net.ByteOverhead.For(extra))
-	firstByte, wire := max(start+net.Overhead, rk.tx), net.ByteGap.For(extra)
-	if rk.tx = firstByte + net.Gap + wire; rk.tx > model.MaxTime {
+// takeData serves a receive. Its flags are those of a copy from the sender's buffer.
+func (e *engine) takeData(j *job) {
+	p := e.piece(j.peer, j.amount, j.flags>>1)
+	d := p.Overhead + p.ByteOverhead.For(max(j.amount-1, 0))
+	if j.flags == packed.Device { // the sender paid only for host memory
+		d += max(0, e.piece(j.peer, j.amount, packed.Device).Lone(j.amount)-p.Lone(j.amount))
+	}
+	_, end := e.occupy(d)
+	trip := e.requests.all[j.request].other
+	if e.requests.remove(j.request); trip != 0 {
+		e.take(trip, j.ticket, end)
+	} else {
+		e.complete(e.me, j.ticket, end)
+	}
+}
+
+// transmit has the CPU hand bytes for the job's peer to the NIC, and returns when that slot ends.
+func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.Time {
+	p, extra := e.piece(j.peer, bytes, j.flags), max(bytes-1, 0)
+	start, slotEnd := e.occupy(p.Overhead + p.ByteOverhead.For(extra))
+	d := departure{job: *j, kind: kind, ref: ref, piece: p, extra: extra, earliest: start + p.Overhead, slotEnd: slotEnd}
+	if e.stretches {
+		d.earliest = start + e.machine.stretch(e.me, start, p.Overhead)
+	}
+	if e.traffic != nil {
+		e.enqueue(&d)
+	} else {
+		_, lastByte := e.depart(&d, 0, 0)
+		e.sent(&d, lastByte)
+	}
+	return slotEnd
+}
+
+// depart passes a message through its sender's NIC, and returns when its first
+// and last byte leave. delay is latency beyond that of its tier, and trip is 0 unless it is a flow.
+func (e *engine) depart(d *departure, delay model.Time, trip int32) (firstByte, lastByte model.Time) {
+	rk := &e.ranks[d.source]
+	firstByte = max(d.earliest, rk.tx)
+	lastByte = firstByte + d.piece.ByteGap.For(d.extra)
+	if rk.tx = lastByte + d.piece.Gap; rk.tx > model.MaxTime {
 		fail(errOverflow)
 	}
-	at := firstByte + net.Latency
-	*e.calendar.add(at) = event{time: at, bytes: j.amount, rank: j.peer, from: e.me, ref: ref, code: uint32(kind) | j.channel<<kindBits}
-	return slotEnd, max(slotEnd, firstByte+wire)
+	at, ref, code := firstByte+d.piece.Latency, d.ref, uint32(d.kind)|d.channel<<channelShift
+	if m := e.machine; m != nil {
+		at, code = firstByte+delay+m.envelope[m.network.Distance(d.source, d.peer)], code|uint32(d.flags)*deviceBit
+		if trip != 0 {
+			ref, code = trip, code|tripBit
+		}
+	}
+	*e.calendar.add(at) = event{time: at, bytes: d.amount, rank: d.peer, from: d.source, ref: ref, code: code}
+	return firstByte, lastByte
+}
+
+// sent completes a rendezvous send.
+func (e *engine) sent(d *departure, lastByte model.Time) {
+	if d.kind == bulkData {
+		e.complete(d.source, d.ticket, max(d.slotEnd, lastByte))
+	}
 }
 
 // arrive passes a message through the current rank's NIC, and queues it for the
 // CPU, or among the unexpected if its receive has not been posted.
 func (e *engine) arrive(ev *event) {
-	net, rk, kind := &e.net, e.rank, ev.kind()
-	extra := max(ev.bytes-1, 0)
+	rk, kind, bytes, sender := e.rank, ev.kind(), ev.bytes, packed.Flags(ev.code/deviceBit)&packed.Device
 	if kind == sendRequest || kind == sendReply {
-		extra = 0
+		bytes = 0
 	}
-	firstByte, wire := max(ev.time, rk.rx), net.ByteGap.For(extra)
-	if rk.rx = firstByte + net.Gap + wire; rk.rx > model.MaxTime {
+	p, extra := e.piece(ev.from, bytes, sender), max(bytes-1, 0)
+	firstByte, wire := max(ev.time, rk.rx), p.ByteGap.For(extra)
+	if rk.rx = firstByte + p.Gap + wire; rk.rx > model.MaxTime {
 		fail(errOverflow)
 	}
 	// The CPU's work for each byte overlaps the NIC's.
-	landed := firstByte + max(0, wire-net.ByteOverhead.For(extra))
+	landed := firstByte + max(0, wire-p.ByteOverhead.For(extra))
 
-	id := ev.ref
+	// other is the send of a request, and the trip of data.
+	id, other := ev.ref, int32(0)
+	if m := e.machine; m != nil {
+		if landed += p.Latency - m.envelope[m.network.Distance(ev.from, e.me)]; ev.code&tripBit != 0 {
+			id, other = e.traffic.trips[id].ref, id
+		}
+	}
+	next := takeData
 	switch kind {
 	case sendReply:
 		e.requests.all[id].stage = takeGrant
+		e.setTimer(landed, cpuReady, id)
+		return
 	case bulkData:
-		e.requests.all[id].stage = takeData
+	case sendRequest:
+		next, other = takeAsk, id
+		fallthrough
 	default:
-		next := takeData
-		if kind == sendRequest {
-			next = takeAsk
-		}
 		if id = e.requests.take(&rk.posted, e.me, true, ev.from, ev.channel()); id == 0 {
-			id = e.requests.add(request{bytes: ev.bytes, time: landed, peer: ev.from, channel: ev.channel(), other: ev.ref, stage: next})
+			id = e.requests.add(request{bytes: ev.bytes, time: landed, peer: ev.from, channel: ev.channel(), other: other, stage: next, flags: sender << 1})
 			e.requests.put(&rk.unexpected, e.me, false, id)
 			return
 		}
-		q := &e.requests.all[id]
-		e.checkSize(e.me, ev.from, ev.bytes, q.bytes)
-		q.bytes, q.other, q.stage = ev.bytes, ev.ref, next
+		e.checkSize(e.me, ev.from, ev.bytes, e.requests.all[id].bytes)
 	}
+	q := &e.requests.all[id]
+	q.bytes, q.other, q.stage, q.flags = ev.bytes, other, next, q.flags|sender<<1
 	e.setTimer(landed, cpuReady, id)
 }

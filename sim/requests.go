@@ -1,6 +1,9 @@
 package sim
 
-import "github.com/collsim/collsim/model"
+import (
+	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/model"
+)
 
 // A request is a send or receive in progress, or a message that waits for its receive.
 type request struct {
@@ -12,8 +15,9 @@ type request struct {
 	peer    int32
 	channel uint32
 	next    int32 // in a mailbox, or among the free
-	other   int32 // the request at the other end
+	other   int32 // the request at the other end, and at last the trip of the data
 	stage   stage
+	flags   packed.Flags
 }
 
 // A mailbox is a list of requests, oldest first. One that has to be searched

@@ -22,13 +22,17 @@ type Options struct {
 	Progress func(done float64)
 }
 
-// A Result is the outcome of a simulation in which all ranks start at time 0.
+// A Result is the outcome of a simulation in which all ranks start at time 0,
+// unless the machine has them arrive late.
 type Result struct {
 	// Time is when the last rank returns.
 	Time model.Time
 	// Messages and Bytes count the program's sends, those to oneself too. The
 	// control messages of a rendezvous are not among them.
 	Messages, Bytes int64
+	// Scratch is the most bytes that any rank allocates, by [coll.Memory]. The
+	// loggopsim model does not tell.
+	Scratch [2]int64
 	// Finish is when each rank returns.
 	Finish []model.Time
 }
@@ -62,7 +66,11 @@ func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result
 		}
 		return runLogGOPSim(ctx, file, m, o)
 	}
-	return newEngine(ctx, p, m, size, o).run()
+	e, err := newEngine(ctx, p, m, size, o)
+	if err != nil {
+		return Result{}, err
+	}
+	return e.run()
 }
 
 // Demand is what a simulation is expected to take.
@@ -85,6 +93,8 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 	ranks, limit := float64(p.Ranks()), estimate.SimOps
 	memory = 120*ranks + 40*size.Open + 16*min(size.Ops, 256*ranks) + 12000*size.Long
 	switch m.(type) {
+	case *model.Machine:
+		memory += 500*ranks + 100*size.Open
 	case model.Hockney:
 		memory += 80*ranks + 40*size.Open
 	case model.LogGOPSim:

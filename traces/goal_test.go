@@ -33,7 +33,7 @@ func TestGOALOfEveryAlgorithm(t *testing.T) {
 			if got := verdict(t, back); got != "[] []" {
 				t.Errorf("%v: its GOAL has the verdict %s", p, got)
 			}
-			if got, want := finish(t, back, free), finish(t, p, free); !reflect.DeepEqual(got, want) {
+			if got, want := finish(t, back, free), finish(t, p, free); !reflect.DeepEqual(got.Finish, want.Finish) || got.Bytes != want.Bytes || got.Messages != want.Messages {
 				t.Errorf("%v: its GOAL gives %v, the algorithm %v", p, got, want)
 			}
 			got := testkit.Must(sim.RunGOAL(t.Context(), &text, "s.goal", theirs, sim.Options{PerRank: true}))(t)

@@ -35,17 +35,24 @@ type fileHeader struct {
 }
 
 type fileCall struct {
-	Collective string   `json:"collective"`
-	Ranks      int      `json:"ranks"`
-	Count      *int     `json:"count"`
-	Counts     []int    `json:"counts,omitempty"`
-	DType      string   `json:"dtype"`
-	Op         string   `json:"op"`
-	Root       int      `json:"root"`
-	InPlace    bool     `json:"inplace"`
-	Memory     string   `json:"mem,omitempty"`
-	ActiveSet  *fileSet `json:"active_set,omitempty"`
-	Nodes      []int    `json:"nodes,omitempty"`
+	Collective  string      `json:"collective"`
+	Ranks       int         `json:"ranks"`
+	Count       *int        `json:"count"`
+	Counts      []int       `json:"counts,omitempty"`
+	DType       string      `json:"dtype"`
+	Op          string      `json:"op"`
+	Root        int         `json:"root"`
+	InPlace     bool        `json:"inplace"`
+	Memory      string      `json:"mem,omitempty"`
+	MemoryRanks []int       `json:"mem_ranks,omitempty"`
+	Vector      *fileVector `json:"vector,omitempty"`
+	ActiveSet   *fileSet    `json:"active_set,omitempty"`
+	Nodes       []int       `json:"nodes,omitempty"`
+}
+
+type fileVector struct {
+	Block  int `json:"block"`
+	Stride int `json:"stride"`
 }
 
 type fileSet struct {
@@ -71,6 +78,7 @@ type fileOp struct {
 	By         *int64    `json:"by,omitempty"`
 	NS         *float64  `json:"ns,omitempty"`
 	Buffered   bool      `json:"buffered,omitempty"`
+	Gaps       bool      `json:"gaps,omitempty"`
 	After      indices   `json:"after,omitempty"`
 	AfterStart indices   `json:"after_start,omitempty"`
 	Comment    any       `json:"comment,omitempty"`
@@ -120,7 +128,10 @@ func encodeCall(c *coll.Call) fileCall {
 		DType: c.DType.String(), Op: c.Op.String(), Root: c.Root, InPlace: c.InPlace, Nodes: c.Nodes,
 	}
 	if c.Memory != coll.Host {
-		f.Memory = c.Memory.String()
+		f.Memory, f.MemoryRanks = c.Memory.String(), c.MemoryRanks
+	}
+	if c.Vector != (coll.Vector{}) {
+		f.Vector = (*fileVector)(&c.Vector)
 	}
 	if c.Set != (coll.ActiveSet{}) {
 		f.ActiveSet = (*fileSet)(&c.Set)
@@ -137,7 +148,7 @@ func optional[T any](name string, parse func(string) (T, error), into *T) (err e
 }
 
 func (f *fileCall) decode() (coll.Call, error) {
-	c := coll.Call{Ranks: f.Ranks, Counts: f.Counts, Root: f.Root, InPlace: f.InPlace, Nodes: f.Nodes}
+	c := coll.Call{Ranks: f.Ranks, Counts: f.Counts, Root: f.Root, InPlace: f.InPlace, Nodes: f.Nodes, MemoryRanks: f.MemoryRanks, Vector: coll.Vector(valueOf(f.Vector))}
 	if f.Collective == "" {
 		return c, errors.New(`"collective" is missing: add it`)
 	}
@@ -167,7 +178,7 @@ func (f *fileCall) decodeNames(c *coll.Call) error {
 
 // encodeOp returns an operation as it is written. place moves a span to its buffer in the file.
 func encodeOp(op *coll.Op, place func(coll.Span) *fileSpan) fileOp {
-	f := fileOp{Op: op.Kind.String(), Buffered: op.Buffered, After: op.After, AfterStart: op.AfterStart}
+	f := fileOp{Op: op.Kind.String(), Buffered: op.Buffered, Gaps: op.Gaps, After: op.After, AfterStart: op.AfterStart}
 	switch op.Kind {
 	case coll.OpSend:
 		f.Peer, f.Tag, f.Src = &op.Peer, &op.Tag, place(op.A)
@@ -189,7 +200,7 @@ func encodeOp(op *coll.Op, place func(coll.Span) *fileSpan) fileOp {
 // opFields lists the fields that each kind of operation needs; a ? marks one that it may have.
 var opFields = map[coll.OpKind][]string{
 	coll.OpSend: {"peer", "src", "tag?", "buffered?"}, coll.OpRecv: {"peer", "dst", "tag?"}, coll.OpReduce: {"dst", "a", "b"},
-	coll.OpCopy: {"dst", "src"}, coll.OpDivide: {"dst", "by"}, coll.OpCalc: {"ns"},
+	coll.OpCopy: {"dst", "src", "gaps?"}, coll.OpDivide: {"dst", "by"}, coll.OpCalc: {"ns"},
 }
 
 func (f *fileOp) decode() (coll.Op, error) {
@@ -205,7 +216,7 @@ func (f *fileOp) decode() (coll.Op, error) {
 		given bool
 	}{
 		{"peer", f.Peer != nil}, {"tag", f.Tag != nil}, {"dst", f.Dst != nil}, {"src", f.Src != nil}, {"a", f.A != nil},
-		{"b", f.B != nil}, {"by", f.By != nil}, {"ns", f.NS != nil}, {"buffered", f.Buffered},
+		{"b", f.B != nil}, {"by", f.By != nil}, {"ns", f.NS != nil}, {"buffered", f.Buffered}, {"gaps", f.Gaps},
 	} {
 		switch needed := slices.Contains(opFields[kind], field.name); {
 		case needed && !field.given:
@@ -215,7 +226,7 @@ func (f *fileOp) decode() (coll.Op, error) {
 		}
 	}
 	op := coll.Op{
-		Kind: kind, Buffered: f.Buffered, Peer: valueOf(f.Peer), Tag: valueOf(f.Tag), N: valueOf(f.By),
+		Kind: kind, Buffered: f.Buffered, Gaps: f.Gaps, Peer: valueOf(f.Peer), Tag: valueOf(f.Tag), N: valueOf(f.By),
 		Dst: coll.Span(valueOf(f.Dst)), A: coll.Span(valueOf(f.A)), B: coll.Span(valueOf(f.B)), After: f.After, AfterStart: f.AfterStart,
 	}
 	if f.Src != nil {

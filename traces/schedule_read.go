@@ -205,8 +205,8 @@ func (d *scheduleReader) finish() error {
 		}
 		d.schedule.Calls = append(d.schedule.Calls, call)
 	}
-	for _, program := range d.schedule.Programs {
-		program.Scratch[0].Memory = d.schedule.Calls[0].Memory
+	for rank, program := range d.schedule.Programs {
+		program.Scratch[0].Memory = d.schedule.Calls[0].MemoryOf(rank)
 	}
 	return nil
 }

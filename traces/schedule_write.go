@@ -13,10 +13,9 @@ import (
 func WriteSchedule(w io.Writer, p *coll.Program) error {
 	header := fileHeader{Format: scheduleFormat, Version: scheduleVersion}
 	header.fileCall = fileCall{Collective: noCollective, Ranks: p.Ranks(), Count: new(0), DType: p.DType().String(), Op: coll.Sum.String()}
-	memory := coll.Host
 	for i, part := range p.Parts() {
 		if i == 0 {
-			header.fileCall, memory = encodeCall(&part.Call), part.Call.Memory
+			header.fileCall = encodeCall(&part.Call)
 		} else {
 			header.With = append(header.With, encodeCall(&part.Call))
 		}
@@ -28,7 +27,7 @@ func WriteSchedule(w io.Writer, p *coll.Program) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "%s,\n \"programs\": [", top[:len(top)-1])
 	for rank := range p.Ranks() {
-		if err := writeRank(out, p, rank, memory); err != nil {
+		if err := writeRank(out, p, rank, p.MemoryOf(rank, coll.DstBuffer.At(0), nil)); err != nil {
 			return err
 		}
 	}

@@ -22,9 +22,37 @@ const (
 const (
 	kindMask   = 1<<4 - 1
 	waitFlag   = 1 << 4
-	tagShift   = 5
+	flagShift  = 5
+	tagShift   = 8
 	maxChannel = 1<<(32-tagShift) - 1
 )
+
+// Flags say where an operation's data lies.
+type Flags uint8
+
+// The flags. Device has the value of coll.CUDA.
+const (
+	Device     Flags = 1 << iota // a buffer is in device memory; for a copy, the one written
+	FromDevice                   // a copy reads device memory
+	Packs                        // a copy gathers or scatters elements that have gaps
+)
+
+// CopyFlags returns the flags of a copy, from those of its two buffers.
+func CopyFlags(dst, src Flags, packs bool) Flags {
+	if packs {
+		dst |= Packs
+	}
+	return dst | src<<1
+}
+
+// A Tally is the bytes of scratch in host and in device memory.
+type Tally [2]int64
+
+// Add counts a buffer. It saturates.
+func (t *Tally) Add(memory int, bytes int64) { t[memory] = min(t[memory]+bytes, 1<<62-1) }
+
+// Raise sets each count to that of other where that is higher.
+func (t *Tally) Raise(other *Tally) { t[0], t[1] = max(t[0], other[0]), max(t[1], other[1]) }
 
 // An Op is one step of a lane.
 type Op struct {
@@ -38,6 +66,9 @@ func (o Op) Kind() Kind { return Kind(o.code & kindMask) }
 
 // ThenWait reports whether the lane next waits for all of its requests.
 func (o Op) ThenWait() bool { return o.code&waitFlag != 0 }
+
+// Flags returns where the operation's data lies.
+func (o Op) Flags() Flags { return Flags(o.code) >> flagShift }
 
 // Channel returns the message's tag, as numbered by Source.Channel.
 func (o Op) Channel() uint32 { return o.code >> tagShift }

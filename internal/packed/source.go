@@ -14,6 +14,8 @@ const slabOps = 1 << 12
 type Source struct {
 	// DropReduce and DropCopy leave out operations that cost nothing.
 	DropReduce, DropCopy bool
+	// Scratch is the most that any rank has allocated.
+	Scratch Tally
 
 	pool     coro.Pool
 	writers  []*Writer

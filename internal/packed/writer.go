@@ -82,22 +82,22 @@ func (w *Writer) flush() {
 }
 
 // Post adds a Send or a Recv and returns its request number.
-func (w *Writer) Post(kind Kind, peer int, tag, bytes int64) int64 {
+func (w *Writer) Post(kind Kind, flags Flags, peer int, tag, bytes int64) int64 {
 	w.room()
 	if tag != w.tag {
 		w.tag, w.channel = tag, w.source.Channel(tag)
 	}
-	w.ops = append(w.ops, Op{Size: bytes, Peer: int32(peer), code: uint32(kind) | w.channel<<tagShift})
+	w.ops = append(w.ops, Op{Size: bytes, Peer: int32(peer), code: uint32(kind) | uint32(flags)<<flagShift | w.channel<<tagShift})
 	return w.Requests.Add()
 }
 
 // Work adds a Reduce or a Copy.
-func (w *Writer) Work(kind Kind, bytes int64) {
+func (w *Writer) Work(kind Kind, flags Flags, bytes int64) {
 	if kind == Reduce && w.source.DropReduce || kind == Copy && w.source.DropCopy {
 		return
 	}
 	w.room()
-	w.ops = append(w.ops, Op{Size: bytes, code: uint32(kind)})
+	w.ops = append(w.ops, Op{Size: bytes, code: uint32(kind) | uint32(flags)<<flagShift})
 }
 
 // WaitAll waits for every open request.
@@ -168,8 +168,11 @@ func (w *Writer) Fork(n, depth int, body Body) {
 	}
 }
 
-// NewBuffer returns a number that differs from those of the buffers in use.
-func (w *Writer) NewBuffer() int {
-	w.source.buffers = (w.source.buffers + 1) % (1 << 28)
+// NewBuffer adds scratch to a rank's tally, and returns a number that differs
+// from those of the buffers in use.
+func (w *Writer) NewBuffer(rank *Tally, memory int, bytes int64) int {
+	rank.Add(memory, bytes)
+	w.source.Scratch.Raise(rank)
+	w.source.buffers = (w.source.buffers + 1) % (1 << 27)
 	return w.source.buffers
 }

@@ -2,8 +2,10 @@
 package testkit
 
 import (
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,10 +22,19 @@ func Root() string {
 // Recordings reads a gzipped file of JSON lines from the top testdata folder.
 func Recordings[T any](tb testing.TB, name string) []T {
 	tb.Helper()
-	f := Must(os.Open(filepath.Join(Root(), "testdata", name)))(tb)
-	defer f.Close()
+	return Lines[T](tb, filepath.Join(Root(), "testdata", name))
+}
+
+// Lines reads a file of JSON lines, which may be gzipped.
+func Lines[T any](tb testing.TB, path string) []T {
+	tb.Helper()
+	data := Must(os.ReadFile(path))(tb)
+	var text io.Reader = bytes.NewReader(data)
+	if unpacked, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
+		text = unpacked
+	}
 	var all []T
-	for d := json.NewDecoder(Must(gzip.NewReader(f))(tb)); d.More(); {
+	for d := json.NewDecoder(text); d.More(); {
 		var one T
 		if err := d.Decode(&one); err != nil {
 			tb.Fatal(err)
