@@ -23,6 +23,7 @@ func (m *machine) fillInputs(r *rankState) {
 		m.cells -= ro.dst.len()
 		ro.input = m.values.input(originOf(ro.part, r.runningCall), ro.member)
 		ro.dst.reset(m.values.garbage(r.id, ro.args.Dst.Buf))
+		ro.dst.likely = ro.args.Set.Size + 4 // a block for each member
 		if in := ro.args.Src; ro.args.InPlace() && in.Len > 0 && m.program.Parts()[ro.part].Layout.HasInput(ro.member) {
 			at := ro.dst.cut(in.Off)
 			ro.dst.cut(in.End())

@@ -129,32 +129,51 @@ func (m *machine) checkSpans(r *rankState, index int32, op *coll.Op) {
 	if len(m.program.Parts()) == 0 { // a schedule without data
 		return
 	}
-	spans, n := op.Spans()
-	most := math.MaxInt32 / m.program.DType().Size()
-	for i, s := range spans[:n] {
-		switch writes := i == 0 && op.Kind != coll.OpSend; {
-		case s.Off < 0 || s.Len < 0 || s.Len > 0 && s.Len > r.length(s.Buf)-s.Off:
-			m.stopAt(OutOfBounds, r, index, r.outside(s))
-		case s.Len != spans[0].Len:
-			m.stopAt(SizeMismatch, r, index, fmt.Sprintf("combines ranges of different lengths, %d and %d elements", spans[0].Len, s.Len))
-		case s.Len == 0:
-		case writes && s.Buf.Kind() == coll.SrcBuffer:
-			m.stopAt(InputModified, r, index, fmt.Sprintf("writes %v, which is the caller's input", s))
-		case !writes && s != spans[0] && s.Overlaps(spans[0]):
-			m.stopAt(Race, r, index, fmt.Sprintf("writes %v while it reads %v, which overlaps it in part", spans[0], s))
-		case (s.Off > most || s.Len > most) && !m.found.has(Int32):
-			at, elem := r.step(index), m.program.DType().Size()
-			m.found.add(Int32, func() string {
-				return fmt.Sprintf("rank %d uses %d bytes at byte offset %d of %v, which a signed 32-bit number cannot hold\n%s",
-					at.rank, s.Len*elem, s.Off*elem, s.Buf, describe(m.program, at))
-			})
-		}
+	if op.Kind == coll.OpSend {
+		m.checkSpan(r, index, op.A)
+		return
+	}
+	if op.Kind == coll.OpNop || op.Kind == coll.OpCalc {
+		return
+	}
+	if m.checkSpan(r, index, op.Dst); op.Dst.Len > 0 && op.Dst.Buf.Kind() == coll.SrcBuffer {
+		m.stopAt(InputModified, r, index, fmt.Sprintf("writes %v, which is the caller's input", op.Dst))
+	}
+	if op.Kind == coll.OpCopy || op.Kind == coll.OpReduce {
+		m.checkOperand(r, index, op.Dst, op.A)
+	}
+	if op.Kind == coll.OpReduce {
+		m.checkOperand(r, index, op.Dst, op.B)
+	}
+}
+
+func (m *machine) checkSpan(r *rankState, index int32, s coll.Span) {
+	switch {
+	case s.Off < 0 || s.Len < 0 || s.Len > 0 && s.Len > r.length(s.Buf)-s.Off:
+		m.stopAt(OutOfBounds, r, index, r.outside(s, m.program.DType().Size()))
+	case s.Len > 0 && max(s.Off, s.Len) > m.most32 && !m.found.has(Int32):
+		at, elem := r.step(index), m.program.DType().Size()
+		m.found.add(Int32, func() string {
+			return fmt.Sprintf("rank %d uses %d bytes at byte offset %d of %v, which a signed 32-bit number cannot hold\n%s",
+				at.rank, s.Len*elem, s.Off*elem, s.Buf, describe(m.program, at))
+		})
+	}
+}
+
+func (m *machine) checkOperand(r *rankState, index int32, dst, s coll.Span) {
+	switch m.checkSpan(r, index, s); {
+	case s.Len != dst.Len:
+		m.stopAt(SizeMismatch, r, index, fmt.Sprintf("combines ranges of different lengths, %d and %d elements", dst.Len, s.Len))
+	case s.Off != dst.Off && s.Overlaps(dst):
+		m.stopAt(Race, r, index, fmt.Sprintf("writes %v while it reads %v, which overlaps it in part", dst, s))
 	}
 }
 
 // outside says how a span leaves its buffer.
-func (r *rankState) outside(s coll.Span) string {
+func (r *rankState) outside(s coll.Span, elem int) string {
 	switch n := r.length(s.Buf); {
+	case s.Len < -(1<<24)/elem && s.Len >= math.MinInt32/elem:
+		return fmt.Sprintf("touches %v, which has a negative length, %d bytes: did a 32-bit count overflow?", s, s.Len*elem)
 	case s.Len < 0:
 		return fmt.Sprintf("touches %v, which has a negative length", s)
 	case n < 0 && s.Buf.Kind() != coll.ScratchBuffer && s.Buf.Kind() != coll.NoBuffer:

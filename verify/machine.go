@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/collsim/collsim/coll"
@@ -53,6 +54,7 @@ type machine struct {
 	eager       bool // sends no longer wait for their receive
 	clock       int32
 	listed      int
+	most32      int                 // the most elements whose bytes fit a signed 32-bit number
 	references  map[int32]reference // by origin
 }
 
@@ -142,7 +144,7 @@ func (m *machine) run(p plan) {
 func (m *machine) reset(p plan) {
 	n := p.program.Ranks()
 	m.plan, m.found, m.stopped, m.err, m.wantHistory, m.eager = p, nil, false, nil, false, false
-	m.cells, m.clock, m.listed = 0, 0, 0
+	m.cells, m.clock, m.listed, m.most32 = 0, 0, 0, math.MaxInt32/p.program.DType().Size()
 	m.nodes.reset()
 	m.edges.reset()
 	m.values.reset()

@@ -22,6 +22,9 @@ type memory struct {
 	cells       []cell
 	gap, gapEnd int
 	hint        int
+	// likely is the number of cells that it will probably reach, or 0. Growing
+	// there in one step saves a large team half of its memory.
+	likely int
 }
 
 // reset makes all of the buffer one value.
@@ -92,7 +95,12 @@ func (b *memory) resize(i, j, n int) {
 	}
 	b.gap, b.gapEnd = i, j+width
 	if after := len(b.cells) - b.gapEnd; b.gapEnd-b.gap < n {
-		grown := make([]cell, (i+n+after)*3/2+2)
+		need := i + n + after
+		size := need*3/2 + 2
+		if need <= b.likely && 8*need > b.likely {
+			size = b.likely
+		}
+		grown := make([]cell, size)
 		copy(grown, b.cells[:i])
 		copy(grown[len(grown)-after:], b.cells[b.gapEnd:])
 		b.cells, b.gapEnd = grown, len(grown)-after

@@ -38,6 +38,9 @@ type values struct {
 	arena[value]
 	shapes   map[int32]int32 // by value; see shape
 	interned map[[3]int]int32
+	// Room for isDistinct.
+	inner []int32
+	runs  [][2]int32
 }
 
 func (vs *values) reset() {
@@ -102,8 +105,7 @@ func (vs *values) isDistinct(id int32) bool {
 	if vs.at(id).distinct {
 		return true
 	}
-	var found [][2]int32
-	inner := []int32{id}
+	found, inner := vs.runs[:0], append(vs.inner[:0], id)
 	for next := 0; next < len(inner); next++ {
 		switch v := vs.at(inner[next]); {
 		case v.distinct && v.count == v.hi-v.lo+1:
@@ -114,6 +116,7 @@ func (vs *values) isDistinct(id int32) bool {
 			inner = append(inner, v.a)
 		}
 	}
+	vs.runs, vs.inner = found, inner
 	slices.SortFunc(found, func(x, y [2]int32) int { return int(x[0] - y[0]) })
 	for i := 1; i < len(found); i++ {
 		if found[i][0] <= found[i-1][1] {
