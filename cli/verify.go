@@ -140,6 +140,10 @@ func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, cou
 		p, err := v.bind(alg, call)
 		if refusal, ok := errors.AsType[*coll.UnsupportedError](err); ok {
 			coverage.Unsupported, coverage.Refusal, err = 1, refusal.Reason.Error(), nil
+		} else if crash, ok := errors.AsType[*coll.PanicError](err); ok { // in Supports
+			part := coll.Part{Algorithm: alg.Algorithm, Call: call, Settings: alg.settings}
+			coverage.Faults = []verify.Finding{{Kind: verify.Panic, Message: crash.Error(), Reproduce: "collsim verify " + part.String()}}
+			coverage.Cases, coverage.Failed, err = 1, 1, nil
 		} else if err == nil {
 			coverage.Report, err = verify.Check(ctx, p, v.options)
 			coverage.Cases, coverage.Failed = 1, min(1, len(coverage.Faults))

@@ -56,7 +56,7 @@ func (m *machine) isolate(b *memory, s coll.Span) (i, j int) {
 // read returns what a span holds, in the room of data.
 func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
 	r := m.ranks[n.rank]
-	if data = data[:0]; s.Len == 0 || s.Buf.Kind() == coll.NoBuffer {
+	if data = data[:0]; s.Len == 0 || m.dataless {
 		return data
 	}
 	if s.Buf.Kind() == coll.SrcBuffer { // nothing may write it, so there is nothing to note
@@ -89,7 +89,7 @@ func appendCell(data []cell, c cell) []cell {
 
 // write stores data in a span.
 func (m *machine) write(n *node, s coll.Span, data []cell) {
-	if s.Len == 0 || s.Buf.Kind() == coll.NoBuffer {
+	if s.Len == 0 || m.dataless {
 		return
 	}
 	r := m.ranks[n.rank]

@@ -71,6 +71,7 @@ func (c *checker) close() {
 type pulse struct {
 	beats atomic.Int64
 	at    atomic.Int64 // the rank in the upper half and its operations so far; idle outside its code
+	large atomic.Bool  // the machine holds the lock of that name
 }
 
 const idle = -1
@@ -80,34 +81,44 @@ func (p *pulse) beat(rank, ops int) {
 	p.at.Store(int64(rank)<<32 | int64(ops))
 }
 
-// check runs the machine in a goroutine that it abandons if the algorithm spins.
-// Messages are left empty unless explain is set.
+// check verifies a program. Messages are left empty unless explain is set.
 func (c *checker) check(ctx context.Context, p *coll.Program, explain bool) (Report, error) {
+	var report Report
+	var err error
+	at, finished := c.guard(ctx, func(m *machine) {
+		found, failure := m.analyse(ctx, p, &c.options)
+		m.pulse.at.Store(idle)
+		report, err = c.options.report(p, found, explain), failure
+	})
+	switch {
+	case finished:
+		return report, err
+	case ctx.Err() != nil:
+		return Report{}, ctx.Err()
+	}
+	return c.options.report(p, findings{spinning(p, int(at>>32), int(int32(at)), c.options.timeout())}, explain), nil
+}
+
+// guard runs work in a goroutine. If the algorithm spins, it abandons that and
+// the machine, and returns where the pulse stopped.
+func (c *checker) guard(ctx context.Context, work func(*machine)) (at int64, finished bool) {
 	if c.machine == nil {
 		c.machine = &machine{pulse: &pulse{}}
 	}
-	type outcome struct {
-		report Report
-		err    error
-	}
-	m, done, timeout := c.machine, make(chan outcome, 1), c.options.Timeout
-	if timeout <= 0 {
-		timeout = 5 * time.Second
-	}
+	m, done := c.machine, make(chan struct{})
 	m.pulse.at.Store(idle)
 	go func() {
-		found, err := m.analyse(ctx, p, &c.options)
-		m.pulse.at.Store(idle)
-		done <- outcome{c.options.report(p, found, explain), err}
+		work(m)
+		close(done)
 	}()
 	// Counting ticks, not time, spares an algorithm whose process was suspended.
 	const patience = 10
-	ticker := time.NewTicker(max(timeout/patience, time.Millisecond))
+	ticker := time.NewTicker(max(c.options.timeout()/patience, time.Millisecond))
 	defer ticker.Stop()
 	for last, still := int64(-1), 0; ; {
 		select {
-		case out := <-done:
-			return out.report, out.err
+		case <-done:
+			return idle, true
 		case <-ticker.C:
 		}
 		at, beats := m.pulse.at.Load(), m.pulse.beats.Load()
@@ -116,9 +127,19 @@ func (c *checker) check(ctx context.Context, p *coll.Program, explain bool) (Rep
 		}
 		if still >= patience || still > 0 && ctx.Err() != nil {
 			c.machine = nil
-			return c.options.report(p, findings{spinning(p, int(at>>32), int(int32(at)), timeout)}, explain), ctx.Err()
+			m.pulse.leaveLarge()
+			return at, false
 		}
 	}
+}
+
+const defaultTimeout = 5 * time.Second
+
+func (o *Options) timeout() time.Duration {
+	if o.Timeout <= 0 {
+		return defaultTimeout
+	}
+	return o.Timeout
 }
 
 func spinning(p *coll.Program, rank, ops int, timeout time.Duration) finding {
@@ -135,7 +156,7 @@ func (o *Options) report(p *coll.Program, found findings, explain bool) Report {
 	var r Report
 	for _, f := range found {
 		out, claimed := Finding{Kind: f.kind}, claims(p, f.kind)
-		if explain {
+		if explain || f.kind == Timeout { // too costly to find again
 			if out.Message, out.Reproduce = f.text(), o.reproduce(p, f.kind); claimed {
 				out.Message += "\nthe algorithm's declaration claims otherwise"
 			}
@@ -169,6 +190,9 @@ func (o *Options) reproduce(p *coll.Program, k Kind) string {
 	if slices.Contains(o.Require, k) {
 		words = append(words, "--require", string(k))
 	}
+	if k == Timeout && o.timeout() != defaultTimeout {
+		words = append(words, "--timeout", o.Timeout.String())
+	}
 	if o.Repeat == RepeatAlways {
 		words = append(words, "--repeat")
 	}
@@ -177,6 +201,12 @@ func (o *Options) reproduce(p *coll.Program, k Kind) string {
 
 // large lets only one big program be checked at a time, whatever the number of cores.
 var large sync.Mutex
+
+func (p *pulse) leaveLarge() {
+	if p.large.Swap(false) {
+		large.Unlock()
+	}
+}
 
 // analyse runs a program as often as its findings need: two calls in a row
 // first, since that is all that a correct program takes.
@@ -195,7 +225,8 @@ func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options) (fin
 	}
 	if memory > estimate.Memory/16 {
 		large.Lock()
-		defer large.Unlock()
+		m.pulse.large.Store(true)
+		defer m.pulse.leaveLarge()
 	}
 	plan := plan{ctx: ctx, program: p, size: size, calls: 1, progress: o.Progress}
 	if len(p.Parts()) > 0 && (o.Repeat == RepeatAlways || o.Repeat == RepeatSmall && p.Ranks() <= RepeatRanks) {

@@ -240,12 +240,15 @@ func (m *machine) buffer(n *node) {
 func (m *machine) transfer(sendID, recvID int32) {
 	send, recv := m.nodes.at(sendID), m.nodes.at(recvID)
 	from, to := m.ranks[send.rank], m.ranks[recv.rank]
-	if len(m.program.Parts()) > 0 && (send.a.Len != recv.dst.Len || from.step(send.index).call != to.step(recv.index).call) {
+	if !m.dataless && (send.a.Len != recv.dst.Len || from.step(send.index).call != to.step(recv.index).call) {
 		m.mismatch(from.step(send.index), to.step(recv.index), send.a.Len, recv.dst.Len)
 		return
 	}
 	if m.history {
 		from.past[send.index].mate, to.past[recv.index].mate = point{recv.rank, startOf(recv.index)}, point{send.rank, startOf(send.index)}
+	}
+	if m.trace != nil && to.step(recv.index) == m.trace.writer {
+		m.trace.sender = new(from.step(send.index))
 	}
 	message := send.message
 	if send.state != onItsWay {

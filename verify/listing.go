@@ -126,7 +126,7 @@ func (r *rankState) role(b coll.Buffer) *role {
 }
 
 func (m *machine) checkSpans(r *rankState, index int32, op *coll.Op) {
-	if len(m.program.Parts()) == 0 { // a schedule without data
+	if m.dataless {
 		return
 	}
 	if op.Kind == coll.OpSend {

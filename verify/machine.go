@@ -22,6 +22,8 @@ type plan struct {
 	history bool
 	// listens tracks who has heard from whom, for collectives that only synchronise.
 	listens bool
+	// dataless is set for a schedule that computes no collective: its spans mean nothing.
+	dataless bool
 	// trace, if set, follows one contribution to explain a wrong result.
 	trace *trace
 }
@@ -96,13 +98,13 @@ type role struct {
 
 // settle runs a plan, and again with history if a conflict calls for that.
 func (m *machine) settle(p plan) (findings, error) {
-	p.listens = synchronises(p.program)
+	p.listens, p.dataless = synchronises(p.program), len(p.program.Parts()) == 0
 	p.history = p.history || p.listens
 	if m.run(p); m.wantHistory {
 		p.history = true
 		m.run(p)
 	}
-	return m.found.settled(), m.err
+	return m.found.settled(m.stopped), m.err
 }
 
 // settleApart is settle on a machine of its own, which leaves this one's findings intact.

@@ -25,7 +25,11 @@ func (s *sweep) pattern(all []outcome, k Kind) string {
 	if k == Timeout {
 		return text + ", after which the sweep stopped"
 	}
-	text += ": " + teamSizes(failing, passing)
+	sizes := teamSizes(failing, passing)
+	if !slices.ContainsFunc(failing, func(o *outcome) bool { return o.call.Set == coll.ActiveSet{} }) {
+		sizes = strings.Replace(sizes, "team size", "subset size", 1)
+	}
+	text += ": " + sizes
 	if common := s.common(failing, passing); len(common) > 0 {
 		text += "; only " + strings.Join(common, ", ")
 	}
@@ -85,7 +89,14 @@ func teamSizes(failing, passing []*outcome) string {
 			return fmt.Sprintf("%s from %d (of %s)", class.name, bad[0], units.Runs(tried, 6))
 		}
 	}
-	return fmt.Sprintf("team sizes %s (of %s)", units.Runs(bad, 12), units.Runs(tried, 6))
+	return fmt.Sprintf("%s (of %s)", listSizes(bad), units.Runs(tried, 6))
+}
+
+func listSizes(sizes []int) string {
+	if len(sizes) == 1 {
+		return fmt.Sprint("team size ", sizes[0])
+	}
+	return "team sizes " + units.Runs(sizes, 12)
 }
 
 type condition struct {
@@ -145,8 +156,8 @@ func byValue(p openParam, failing []*outcome) string {
 	}
 	text, lists := "", map[string]bool{}
 	for _, v := range slices.Sorted(maps.Keys(groups)) {
-		list := units.Runs(sizes(groups[v]), 12)
-		text, lists[list] = text+fmt.Sprintf("\nwith %s=%s: team sizes %s", p.Name, p.Format(v), list), true
+		list := listSizes(sizes(groups[v]))
+		text, lists[list] = text+fmt.Sprintf("\nwith %s=%s: %s", p.Name, p.Format(v), list), true
 	}
 	if len(lists) < 2 {
 		return ""

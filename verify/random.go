@@ -102,8 +102,11 @@ func (s *sweeper) simpler(c testCase) []testCase {
 			offer((set == coll.ActiveSet{}) == (c.call.Set == coll.ActiveSet{}) || s.Set != nil, func(call *coll.Call) { resize(call, ranks, set, s) })
 		}
 	}
-	for _, count := range smaller(c.call.Count, 0, s.Counts) {
-		offer(true, func(call *coll.Call) { call.Count = count })
+	// One element makes a plainer report than none, so 0 stays only where it matters.
+	empty := c.call.Collective.HasData() && c.call.Count == 0 && c.call.Counts == nil
+	offer(empty && (s.Counts == nil || slices.Contains(s.Counts, 1)), func(call *coll.Call) { call.Count = 1 })
+	for _, count := range smaller(c.call.Count, 1, s.Counts) {
+		offer(count > 0, func(call *coll.Call) { call.Count = count })
 	}
 	members := c.call.Members()
 	for _, member := range smaller(members.Member(c.call.Root), 0, nil) {

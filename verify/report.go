@@ -100,11 +100,12 @@ func (fs *findings) add(k Kind, text func() string) {
 	}
 }
 
-// settled orders the findings, and drops those about values if the order of
-// operations is at fault: they would hold for one interleaving only.
-func (fs findings) settled() findings {
+// settled orders the findings. It drops those about values if the order of
+// operations is at fault, or the run was cut short before that was known: they
+// might hold for one interleaving only.
+func (fs findings) settled(cutShort bool) findings {
 	slices.SortFunc(fs, func(a, b finding) int { return slices.Index(kinds, a.kind) - slices.Index(kinds, b.kind) })
-	if !fs.has(Race) && !fs.has(Unmatched) && !fs.has(SizeMismatch) {
+	if !cutShort && !fs.has(Race) && !fs.has(Unmatched) {
 		return fs
 	}
 	return slices.DeleteFunc(fs, func(f finding) bool {

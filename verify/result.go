@@ -31,7 +31,11 @@ type expectation struct {
 }
 
 func (m *machine) checkResult(r *rankState, ro *role) {
+	if m.found.has(WrongResult) || m.found.has(Uninitialized) {
+		return
+	}
 	part, b := &m.program.Parts()[ro.part], &ro.dst
+	var wrong []wrongRange
 	for piece := range part.Layout.Expected(ro.member) {
 		if piece.At.Len == 0 {
 			continue
@@ -51,14 +55,17 @@ func (m *machine) checkResult(r *rankState, ro *role) {
 			off := max(b.startOf(i), piece.At.Off)
 			where := coll.Span{Buf: piece.At.Buf, Off: off, Len: min(c.end, piece.At.End()) - off}
 			if !right {
-				m.wrong(r, where, *c, want)
-				return
+				wrong = append(wrong, wrongRange{where, *c, want})
+				continue
 			}
 			rank, id := r.id, c.value
 			m.found.add(RankOrder, func() string {
 				return fmt.Sprintf("rank %d, %v is %s: not in rank order, so it is wrong for an operator that does not commute", rank, where, m.values.formula(id, part))
 			})
 		}
+	}
+	if wrong != nil {
+		m.wrong(r, wrong)
 	}
 	if part.Call.Collective == coll.Allreduce && !m.found.hasFault() && !m.found.has(Identical) {
 		m.checkIdentical(r, ro)

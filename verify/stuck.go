@@ -95,7 +95,11 @@ func (m *machine) checkMatched(left []int32) {
 				units.Plural(int(l.sends.listed), "send"), units.Plural(int(l.receives.listed), "receive"))
 		}
 		if l := receives.link; receives.count > 0 {
-			heads = append(heads, fmt.Sprintf("rank %d hangs on a message that rank %d never sends", l.to, l.from))
+			head := fmt.Sprintf("rank %d hangs on a message that rank %d never sends", l.to, l.from)
+			if l.to == l.from {
+				head = fmt.Sprintf("rank %d hangs on a message from itself, which it never sends", l.to)
+			}
+			heads = append(heads, head)
 			lines = append(lines, describe(m.program, receives.first)+counts(l))
 		}
 		if l := sends.link; sends.count > 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"math"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -38,6 +39,7 @@ type outcome struct {
 	faults, warnings []Kind
 	unsupported      error
 	skipped, random  bool
+	timeout          Finding // if that is among the faults
 }
 
 func (o *outcome) checked() bool { return o.unsupported == nil && !o.skipped }
@@ -49,12 +51,19 @@ func (o *outcome) has(k Kind) bool {
 type sweep struct {
 	*sweeper
 	outcomes [][]outcome // by task
-	// hung ends the sweep after a timeout, since each costs seconds and perhaps a core.
-	hung atomic.Bool
+	// A timeout costs seconds and perhaps a core, so it ends its own task and
+	// all later ones. Tasks below alive have met none.
+	alive atomic.Int64
+}
+
+func (s *sweep) endFrom(task int) {
+	for open := s.alive.Load(); int64(task) < open && !s.alive.CompareAndSwap(open, int64(task)); {
+		open = s.alive.Load()
+	}
 }
 
 // Sweep checks algorithms over a space of calls, on as many cores as Go may use.
-// The result does not depend on their number, except after a timeout.
+// The result does not depend on their number.
 func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Options) ([]Coverage, error) {
 	teams := slices.Compact(slices.Sorted(slices.Values(space.Ranks)))
 	if len(teams) == 0 {
@@ -68,7 +77,8 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 			return nil, err
 		}
 		sweeps[i] = &sweep{sweeper: newSweeper(alg, space), outcomes: make([][]outcome, len(teams)+1)}
-		if err := sweeps[i].checkSize(teams); err != nil {
+		sweeps[i].alive.Store(math.MaxInt64)
+		if err := sweeps[i].checkSize(ctx, &checker{options: o}, teams); err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +129,7 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 const sweepOps = 1e10
 
 // checkSize refuses a sweep that is too large, going by one case on each large team.
-func (s *sweep) checkSize(teams []int) error {
+func (s *sweep) checkSize(ctx context.Context, guardian *checker, teams []int) error {
 	if _, err := s.alg.Resolve(s.fixed, 1, coll.EvenPlacement(1, 1)); err != nil {
 		return err
 	}
@@ -137,7 +147,11 @@ func (s *sweep) checkSize(teams []int) error {
 		if !ok || err != nil {
 			continue
 		}
-		size, _ := estimate.Of(program, nil) // a panic will show in the sweep
+		// A panic or an endless loop will show in the sweep.
+		var size estimate.Size
+		if _, finished := guardian.guard(ctx, func(m *machine) { size, _ = estimate.Of(program, m.pulse.beat) }); !finished || size.Endless && isSmall(program) {
+			return ctx.Err()
+		}
 		if err := size.Check("verify", estimate.VerifyOps, memoryFor(program, size)); err != nil {
 			return fmt.Errorf("%v on %d ranks: %w", s.alg, p, err)
 		}
@@ -154,7 +168,7 @@ func (s *sweep) runTask(ctx context.Context, c *checker, task int, teams []int) 
 	record := func(tc testCase) (passed bool) {
 		var out outcome
 		if err == nil {
-			out, err = s.try(ctx, c, tc)
+			out, err = s.try(ctx, c, task, tc)
 			out.random = task == len(teams)
 			s.outcomes[task] = append(s.outcomes[task], out)
 		}
@@ -180,8 +194,8 @@ func (s *sweep) runTask(ctx context.Context, c *checker, task int, teams []int) 
 	return err
 }
 
-func (s *sweep) try(ctx context.Context, c *checker, tc testCase) (outcome, error) {
-	out := outcome{testCase: tc, skipped: s.hung.Load()}
+func (s *sweep) try(ctx context.Context, c *checker, task int, tc testCase) (outcome, error) {
+	out := outcome{testCase: tc, skipped: int64(task) >= s.alive.Load()}
 	if out.skipped {
 		return out, nil
 	}
@@ -192,13 +206,13 @@ func (s *sweep) try(ctx context.Context, c *checker, tc testCase) (outcome, erro
 		out.skipped, err = true, nil
 	}
 	for _, f := range report.Faults {
-		out.faults = append(out.faults, f.Kind)
+		if out.faults = append(out.faults, f.Kind); f.Kind == Timeout {
+			out.timeout = f
+			s.endFrom(task)
+		}
 	}
 	for _, f := range report.Warnings {
 		out.warnings = append(out.warnings, f.Kind)
-	}
-	if out.has(Timeout) {
-		s.hung.Store(true)
 	}
 	return out, err
 }
@@ -209,9 +223,7 @@ func (s *sweep) check(ctx context.Context, c *checker, tc testCase, explain bool
 	}
 	program, err := coll.Bind(s.alg, tc.call, tc.settings)
 	if crash, ok := errors.AsType[*coll.PanicError](err); ok { // in Supports
-		o := c.options
-		o.Target = (&coll.Part{Algorithm: s.alg, Call: tc.call, Settings: tc.settings}).String()
-		return Report{Faults: []Finding{{Kind: Panic, Message: crash.Error(), Reproduce: o.reproduce(nil, Panic)}}}, nil
+		return Report{Faults: []Finding{{Kind: Panic, Message: crash.Error(), Reproduce: s.reproduce(c.options, tc, Panic)}}}, nil
 	}
 	if err != nil {
 		return Report{}, err
@@ -219,58 +231,8 @@ func (s *sweep) check(ctx context.Context, c *checker, tc testCase, explain bool
 	return c.check(ctx, program, explain)
 }
 
-func (s *sweep) summarise(ctx context.Context, c *checker) (Coverage, error) {
-	all, coverage := slices.Concat(s.outcomes...), Coverage{Algorithm: s.alg}
-	for i := range all {
-		coverage.count(&all[i])
-	}
-	slices.Sort(coverage.Ranks)
-	coverage.Ranks = slices.Compact(coverage.Ranks)
-	for _, k := range kinds {
-		first := slices.IndexFunc(all, func(o outcome) bool { return o.has(k) })
-		if first < 0 {
-			continue
-		}
-		smallest, isFault := all[first].testCase, slices.Contains(all[first].faults, k)
-		if isFault && k != Timeout {
-			smallest = s.shrink(smallest, func(tc testCase) bool {
-				out, _ := s.try(ctx, c, tc)
-				return out.has(k)
-			})
-		}
-		report, err := s.check(ctx, c, smallest, true)
-		if err != nil {
-			return coverage, err
-		}
-		found := slices.Concat(report.Faults, report.Warnings)
-		f := Finding{Kind: k, Message: "found once but not again: the algorithm must depend on its arguments alone"}
-		if i := slices.IndexFunc(found, func(f Finding) bool { return f.Kind == k }); i >= 0 {
-			f = found[i]
-		}
-		if f.Pattern = s.pattern(all, k); isFault {
-			coverage.Faults = append(coverage.Faults, f)
-		} else {
-			coverage.Warnings = append(coverage.Warnings, f)
-		}
-	}
-	return coverage, nil
-}
-
-func (c *Coverage) count(o *outcome) {
-	switch {
-	case o.skipped:
-		c.Skipped++
-	case o.unsupported != nil:
-		if c.Unsupported++; c.Refusal == "" {
-			c.Refusal = o.unsupported.Error()
-		}
-	default:
-		c.Cases, c.Ranks = c.Cases+1, append(c.Ranks, o.call.Ranks)
-		if o.random {
-			c.Random++
-		}
-		if len(o.faults) > 0 {
-			c.Failed++
-		}
-	}
+// reproduce returns the command line for a case that has no program.
+func (s *sweep) reproduce(o Options, tc testCase, k Kind) string {
+	o.Target = (&coll.Part{Algorithm: s.alg, Call: tc.call, Settings: tc.settings}).String()
+	return o.reproduce(nil, k)
 }

@@ -14,8 +14,10 @@ type trace struct {
 	origin, member int32
 	coordinate     int
 	// The element of the result that lacks it.
-	rank   int
 	target coll.Span
+	// The step that last wrote that element and, if it is a receive, its send.
+	writer step
+	sender *step
 
 	holding   map[int32]bool // by value
 	copies    int            // of the contribution, in all buffers
@@ -28,11 +30,12 @@ type trace struct {
 }
 
 // blame returns further lines that name the cause of a wrong result, where it can be told.
-func (m *machine) blame(p plan, d *diagnosis, rank int, where coll.Span, c cell, want expectation) string {
-	if len(d.lacking)+len(d.doubled)+len(d.garbage) == 0 || c.writer == 0 {
-		return ""
+func (m *machine) blame(p plan, d *diagnosis, writer step, w wrongRange) string {
+	c, want := w.cell, w.want
+	t := &trace{
+		origin: want.origin, member: -1, coordinate: w.where.Off + want.shift,
+		target: w.where.First(1), writer: writer, holding: map[int32]bool{}, copies: 1,
 	}
-	t := &trace{origin: want.origin, member: -1, coordinate: where.Off + want.shift, rank: rank, target: where.First(1), holding: map[int32]bool{}, copies: 1}
 	if len(d.lacking) > 0 {
 		t.member = int32(d.lacking[0])
 	}
@@ -41,6 +44,9 @@ func (m *machine) blame(p plan, d *diagnosis, rank int, where coll.Span, c cell,
 		return ""
 	}
 	text := ""
+	if t.sender != nil {
+		text += "\nwhich matches " + describe(p.program, *t.sender)
+	}
 	if t.destroyed != nil {
 		text += fmt.Sprintf("\nthe last copy of rank %d's share is destroyed by %s", want.part.Call.Members().Rank(int(t.member)), describe(p.program, *t.destroyed))
 	} else if t.replaced != nil {
@@ -104,7 +110,7 @@ func (t *trace) overwrite(m *machine, at step, s coll.Span, b *memory, i, j int,
 		t.destroyed = nil
 	case lost > 0 && t.copies == 0:
 		t.destroyed = &at
-	case lost > 0 && at.rank == t.rank && s.Overlaps(t.target):
+	case lost > 0 && at.rank == t.writer.rank && s.Overlaps(t.target):
 		t.replaced = &at
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/heap"
+	"github.com/collsim/collsim/internal/units"
 )
 
 // This file puts a wrong result into words.
@@ -61,8 +62,9 @@ type diagnosis struct {
 	divisors  []int // those that are wrong
 }
 
-func (m *machine) diagnose(where coll.Span, c cell, want expectation) diagnosis {
+func (m *machine) diagnose(w wrongRange) diagnosis {
 	var d diagnosis
+	where, c, want := w.where, w.cell, w.want
 	counts, present := m.values.terms(c.value), map[int32]int{}
 	for _, t := range slices.SortedFunc(maps.Keys(counts), func(a, b term) int {
 		return cmp.Or(cmp.Compare(a.leaf, b.leaf), cmp.Compare(a.offset, b.offset), cmp.Compare(a.divisor, b.divisor))
@@ -103,27 +105,40 @@ func (m *machine) inputText(origin, expected, member int32, from, n int) string 
 	return text
 }
 
-// wrong records that a range of a rank's result does not hold what it should.
-func (m *machine) wrong(r *rankState, where coll.Span, c cell, want expectation) {
-	if m.found.has(WrongResult) || m.found.has(Uninitialized) {
-		return
-	}
-	d, rank := m.diagnose(where, c, want), int(r.id)
-	kind, written := WrongResult, c.writer != 0
+// A wrongRange is a range of a result that does not hold what it should.
+type wrongRange struct {
+	where coll.Span
+	cell  cell
+	want  expectation
+}
+
+// wrong records the wrong ranges of a rank's result. It explains the first in
+// full, and names the next few, since together they show a swap or a rotation.
+func (m *machine) wrong(r *rankState, ranges []wrongRange) {
+	const shown = 4
+	first, kind := ranges[0], WrongResult
+	d, written := m.diagnose(first), first.cell.writer != 0
 	if written && len(d.garbage) > 0 {
 		kind = Uninitialized
 	}
-	writer, plan := r.step(c.writer-1), m.plan
+	writer, plan := r.step(first.cell.writer-1), m.plan
 	m.found.add(kind, func() string {
-		text := fmt.Sprintf("rank %d, %v %s", rank, where, m.sentence(&d, where, written, want))
+		text := fmt.Sprintf("rank %d, %v %s", writer.rank, first.where, m.sentence(&d, first))
 		if written {
-			text += "\nlast written by " + describe(m.program, writer)
+			text += "\nlast written by " + describe(m.program, writer) + m.blame(plan, &d, writer, first)
 		}
-		return text + m.blame(plan, &d, rank, where, c, want)
+		for _, w := range ranges[1:min(len(ranges), shown)] {
+			text += fmt.Sprintf("\nalso, %v %s", w.where, m.sentence(new(m.diagnose(w)), w))
+		}
+		if len(ranges) > shown {
+			text += "\nand " + units.Plural(len(ranges)-shown, "more wrong range") + " on this rank"
+		}
+		return text
 	})
 }
 
-func (m *machine) sentence(d *diagnosis, where coll.Span, written bool, want expectation) string {
+func (m *machine) sentence(d *diagnosis, w wrongRange) string {
+	where, written, want := w.where, w.cell.writer != 0, w.want
 	members := want.part.Call.Members()
 	ranks := make([]int, len(d.lacking))
 	for i, member := range d.lacking {
