@@ -173,7 +173,8 @@ func (o *Options) report(p *coll.Program, found findings, explain bool) Report {
 // claims reports whether every algorithm of a program declares itself free of a kind of warning.
 func claims(p *coll.Program, k Kind) bool {
 	return p.Stored() == nil && !slices.ContainsFunc(p.Parts(), func(part coll.Part) bool {
-		return !(k == RankOrder && part.Algorithm.RankOrder || k == Identical && part.Algorithm.Identical)
+		claimed := k == RankOrder && part.Algorithm.RankOrder || k == Identical && part.Algorithm.Identical
+		return !claimed
 	})
 }
 

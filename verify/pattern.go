@@ -11,8 +11,8 @@ import (
 )
 
 // pattern says which of a sweep's cases have a kind of finding: on which team
-// sizes, and what else they all have in common.
-func (s *sweep) pattern(all []outcome, k Kind) string {
+// sizes, and what else they all have in common, also with more that have it.
+func (s *sweep) pattern(all []outcome, more []*outcome, k Kind) string {
 	var failing, passing []*outcome
 	for i := range all {
 		if o := &all[i]; o.has(k) {
@@ -30,7 +30,7 @@ func (s *sweep) pattern(all []outcome, k Kind) string {
 		sizes = strings.Replace(sizes, "team size", "subset size", 1)
 	}
 	text += ": " + sizes
-	if common := s.common(failing, passing); len(common) > 0 {
+	if common := s.common(failing, more, passing); len(common) > 0 {
 		text += "; only " + strings.Join(common, ", ")
 	}
 	if k.isWarning() {
@@ -99,13 +99,41 @@ func listSizes(sizes []int) string {
 	return "team sizes " + units.Runs(sizes, 12)
 }
 
+// neighbours returns the cases of the space that differ from c in one way. A
+// sweep takes its axes in pairs only, so its failures can share a trait by
+// chance; these put each trait to the test.
+func (s *sweeper) neighbours(c testCase) []testCase {
+	var all []testCase
+	offer := func(open bool, change func(call *coll.Call)) {
+		next := c
+		if change(&next.call); open && next.call.Validate() == nil {
+			all = append(all, next)
+		}
+	}
+	kind, members := c.call.Collective, c.call.Members()
+	offer(s.InPlace == nil && kind.HasInPlace(), func(call *coll.Call) { call.InPlace = !call.InPlace })
+	offer(s.Op == nil && c.call.Op != coll.Sum, func(call *coll.Call) { call.Op = coll.Sum })
+	offer(s.Root == nil && kind.Rooted(), func(call *coll.Call) { call.Root = members.Start })
+	for _, count := range []int{1, members.Size, members.Size + 1} {
+		offer(s.Counts == nil && kind.HasData() && c.call.Counts == nil, func(call *coll.Call) { call.Count = count })
+	}
+	for _, p := range s.open {
+		for _, v := range p.values {
+			if !p.Bytes { // another size of fragment may make millions of them
+				all = append(all, testCase{c.call, with(c.settings, p.Param, v)})
+			}
+		}
+	}
+	return all
+}
+
 type condition struct {
 	text  string
 	holds func(*outcome) bool
 }
 
 // common returns the conditions that all failing cases meet, and that each rule out some more of the others.
-func (s *sweep) common(failing, passing []*outcome) []string {
+func (s *sweep) common(failing, more, passing []*outcome) []string {
 	vector := s.alg.Collective.HasData() && !s.alg.Collective.HasBlocks()
 	conditions := []condition{
 		{"in place", func(o *outcome) bool { return o.call.InPlace }},
@@ -131,7 +159,7 @@ func (s *sweep) common(failing, passing []*outcome) []string {
 	passing = slices.DeleteFunc(slices.Clone(passing), func(o *outcome) bool { return !slices.Contains(bad, o.call.Members().Size) })
 	for _, c := range conditions {
 		lacks := func(o *outcome) bool { return !c.holds(o) }
-		if len(failing) >= 3 && !slices.ContainsFunc(failing, lacks) && slices.ContainsFunc(passing, lacks) {
+		if len(failing) >= 3 && !slices.ContainsFunc(failing, lacks) && !slices.ContainsFunc(more, lacks) && slices.ContainsFunc(passing, lacks) {
 			texts, passing = append(texts, c.text), slices.DeleteFunc(passing, lacks)
 		}
 	}

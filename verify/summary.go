@@ -21,19 +21,27 @@ func (s *sweep) summarise(ctx context.Context, c *checker) (Coverage, error) {
 			continue
 		}
 		f, smallest, isFault := all[first].timeout, all[first].testCase, slices.Contains(all[first].faults, k)
+		var more []*outcome // further cases that have the finding
 		if k != Timeout {
+			fails := func(tc testCase) bool {
+				out, _ := s.try(ctx, c, len(s.outcomes), tc) // an error recurs in explain
+				if out.has(k) {
+					more = append(more, &out)
+				}
+				return out.has(k)
+			}
 			if isFault {
-				smallest = s.shrink(smallest, func(tc testCase) bool {
-					out, _ := s.try(ctx, c, len(s.outcomes), tc)
-					return out.has(k)
-				})
+				smallest = s.shrink(smallest, fails)
+			}
+			for _, tc := range s.neighbours(smallest) {
+				fails(tc)
 			}
 			var err error
 			if f, err = s.explain(ctx, c, smallest, k); err != nil {
 				return coverage, err
 			}
 		}
-		if f.Pattern, ranks[k] = s.pattern(all, k), smallest.call.Ranks; isFault {
+		if f.Pattern, ranks[k] = s.pattern(all, more, k), smallest.call.Ranks; isFault {
 			coverage.Faults = append(coverage.Faults, f)
 		} else {
 			coverage.Warnings = append(coverage.Warnings, f)

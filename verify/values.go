@@ -105,7 +105,8 @@ func (vs *values) isDistinct(id int32) bool {
 	if vs.at(id).distinct {
 		return true
 	}
-	found, inner := vs.runs[:0], append(vs.inner[:0], id)
+	found, inner := vs.runs[:0], vs.inner[:0]
+	inner = append(inner, id)
 	for next := 0; next < len(inner); next++ {
 		switch v := vs.at(inner[next]); {
 		case v.distinct && v.count == v.hi-v.lo+1:
