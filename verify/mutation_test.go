@@ -159,7 +159,7 @@ func mutate(s *coll.Schedule, random *rand.Rand) bool {
 	case choice == 17: // it is done again at the end
 		again := *op
 		again.After, again.AfterStart = []int{i, len(ops) - 1}, nil
-		s.Programs[rank].Ops = append(ops, again)
+		s.Programs[rank].Ops = append(s.Programs[rank].Ops, again)
 	default:
 		return false
 	}
