@@ -2,6 +2,7 @@ package algos
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/collsim/collsim/coll"
 )
@@ -15,14 +16,18 @@ const (
 // declare completes an algorithm with the shortcut that UCC and Open MPI take
 // before they choose one: a team of one only copies, and a count of 0 sends
 // nothing. The reduce-scatters and v-collectives do send their empty blocks.
+// On a device, loopback holds for a team of one too, where a copy could block.
 func declare(alg coll.Algorithm) *coll.Algorithm {
 	kind, run, supports := alg.Collective, alg.Run, alg.Supports
 	skipsEmpty := kind.HasData() && !kind.HasCounts() && kind != coll.ReduceScatter
+	hasLoopback := slices.ContainsFunc(alg.Params, func(p coll.Param) bool { return p.Name == "loopback" })
 	alg.Run = func(c coll.Comm, a coll.Args) {
 		switch {
 		case skipsEmpty && a.Count == 0:
 		case c.Size() > 1:
 			run(c, a)
+		case hasLoopback && a.Memory == coll.CUDA:
+			placeOwn(c, a, a.Dst)
 		case kind != coll.Exscan:
 			c.Copy(a.Dst, a.Src)
 		}

@@ -26,10 +26,12 @@ gain over ucc_default. Without names it takes all of the collective's; without f
 16 ranks and sizes from 8 B to 16 MiB.
 
 An ALGO may be a variant NAME:K=V,... or a schedule file. -p applies to the
-algorithms that have that parameter.`,
+algorithms that have that parameter. With --mem cuda on a machine that has GPUs,
+each named algorithm also runs staged through the host, and the crossover is shown.`,
 		Example: `  collsim compare allreduce -n 512 --sizes 8:64M --plot allreduce.png
   collsim compare bcast knomial:radix=2 knomial:radix=8 dbt -n 2:4096:x2 --size 1K
-  collsim compare reduce srg knomial -n 13,64 --sizes 1K:4M --csv`,
+  collsim compare reduce srg knomial -n 13,64 --sizes 1K:4M --csv
+  collsim compare bcast knomial --machine mi250x --mem cuda -n 16`,
 	}
 	s := a.newSelection(cmd, anyNumber)
 	s.model.define(cmd)
@@ -49,10 +51,15 @@ algorithms that have that parameter.`,
 		if err != nil {
 			return err
 		}
+		if contenders, err = c.addStaged(s, contenders, args); err != nil {
+			return err
+		}
 		contenders = c.addBaseline(s, contenders, calls[0].Collective)
 		if err := a.withProgress("simulating", func(progress func(float64)) (err error) {
-			c.rows, err = compare.Times(cmd.Context(), contenders, calls, c.model.Model, progress)
-			return err
+			if c.rows, err = compare.Times(cmd.Context(), contenders, calls, c.model.Model, progress); err != nil {
+				return err
+			}
+			return c.findCrossovers(cmd.Context())
 		}); err != nil {
 			return err
 		}
@@ -74,6 +81,9 @@ type comparison struct {
 	at         int
 	extra      bool
 	concurrent bool
+	// twins are the columns of an algorithm staged and direct.
+	twins      [][2]int
+	crossovers []crossover
 }
 
 func (c *comparison) addBaseline(s *selection, contenders []compare.Contender, kind coll.Collective) []compare.Contender {
@@ -134,7 +144,7 @@ func (c *comparison) text() string {
 		}
 		fmt.Fprintf(&out, "\n%v", c.times(lo, hi))
 	}
-	fmt.Fprintf(&out, "%s\nWinners (*):\n%v", refusalNotes(c.rows), c.winners())
+	fmt.Fprintf(&out, "%s\nWinners (*):\n%v%s", refusalNotes(c.rows), c.winners(), c.crossoverText())
 	return out.String()
 }
 
@@ -209,7 +219,10 @@ func (c *comparison) json() any {
 			}
 		}
 	}
-	return map[string]any{"collective": c.rows[0].Call.Collective.String(), "model": c.model.String(), "results": results, "unsupported": refusals(c.rows)}
+	return map[string]any{
+		"collective": c.rows[0].Call.Collective.String(), "model": c.model.String(), "results": results, "unsupported": refusals(c.rows),
+		"crossovers": append([]crossover{}, c.crossovers...),
+	}
 }
 
 func (c *comparison) csv() *table.Table {

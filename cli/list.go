@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/table"
 	"github.com/collsim/collsim/model"
@@ -111,16 +112,25 @@ func (l listing) text() string {
 				text += fmt.Sprintf("  %s: %s\n", fact[0], fact[1])
 			}
 		}
-		width := 0
-		for _, p := range alg.Params {
-			width = max(width, len(p.Name+p.Format(p.Default))+2)
+		blocks = append(blocks, text+paramLines(alg))
+	}
+	if len(l.algorithms) > 0 {
+		if staged := algos.Staged(&coll.Algorithm{Collective: l.algorithms[0].Collective}); staged != nil {
+			blocks = append(blocks, "With --mem cuda, any of them also takes:\n"+paramLines(staged))
 		}
-		for _, p := range alg.Params {
-			text += fmt.Sprintf("  -p %-*s %s (%s)\n", width, p.Name+"="+p.Format(p.Default), p.Doc, p.Range())
-		}
-		blocks = append(blocks, text)
 	}
 	return strings.Join(blocks, "\n")
+}
+
+func paramLines(alg *coll.Algorithm) (text string) {
+	width := 0
+	for _, p := range alg.Params {
+		width = max(width, len(p.Name+p.Format(p.Default))+2)
+	}
+	for _, p := range alg.Params {
+		text += fmt.Sprintf("  -p %-*s %s (%s)\n", width, p.Name+"="+p.Format(p.Default), p.Doc, p.Range())
+	}
+	return text
 }
 
 func guarantees(alg *coll.Algorithm) string {

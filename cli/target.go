@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,12 +54,14 @@ func (s *selection) variant(kind coll.Collective, text string, shared bool) (var
 	if err != nil {
 		return variant{}, err
 	}
-	v := variant{Algorithm: alg, label: alg.Name}
-	if v.settings, err = parseSettings(alg, s.params, shared); err != nil || !hasOwn {
+	v := variant{label: alg.Name}
+	v.Algorithm, v.settings = staging(alg, slices.Concat(s.params, strings.Split(own, ",")))
+	given, err := parseSettings(v.Algorithm, s.params, shared)
+	if maps.Copy(v.settings, given); err != nil || !hasOwn {
 		return v, err
 	}
 	v.label += ":" + own
-	more, err := parseSettings(alg, strings.Split(own, ","), false)
+	more, err := parseSettings(v.Algorithm, strings.Split(own, ","), false)
 	maps.Copy(v.settings, more)
 	return v, err
 }

@@ -37,8 +37,9 @@ type Algorithm struct {
 	// that do not commute need. Identical claims that all ranks get the same
 	// floating-point bits. The verifier holds the algorithm to its claims.
 	RankOrder, Identical bool
-	// UsesPlacement has sweeps vary the placement of ranks on nodes.
-	UsesPlacement bool
+	// UsesPlacement has sweeps vary the placement of ranks on nodes, and
+	// UsesMemory which ranks have device buffers.
+	UsesPlacement, UsesMemory bool
 	// Hidden algorithms take part in a command only when they are named.
 	Hidden bool
 }
