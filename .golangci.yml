@@ -33,7 +33,7 @@ linters:
         plumbing:
           list-mode: lax
           files:
-            - "**/internal/{coro,flow,heap,hugepage,packed,schema,site,stuck,suggest,table,textfile,units}/*.go"
+            - "**/internal/{coro,crew,flow,heap,hugepage,packed,schema,site,stuck,suggest,table,textfile,units}/*.go"
             - "!$test"
           allow:
             - github.com/collsim/collsim/internal/coro

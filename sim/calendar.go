@@ -3,6 +3,7 @@ package sim
 import (
 	"github.com/collsim/collsim/internal/heap"
 	"github.com/collsim/collsim/internal/hugepage"
+	"github.com/collsim/collsim/internal/packed"
 	"github.com/collsim/collsim/model"
 )
 
@@ -17,7 +18,7 @@ const (
 	// Messages that reach the rank's NIC.
 	eagerData
 	sendRequest // ref is the send
-	sendReply   // ref is the send
+	sendReply   // ref is the send, and bytes the receive
 	bulkData    // ref is the receive
 )
 
@@ -38,8 +39,9 @@ type event struct {
 	code  uint32
 }
 
-func (ev *event) kind() eventKind { return eventKind(ev.code % deviceBit) }
-func (ev *event) channel() uint32 { return ev.code >> channelShift }
+func (ev *event) kind() eventKind     { return eventKind(ev.code % deviceBit) }
+func (ev *event) flags() packed.Flags { return packed.Flags(ev.code/deviceBit) & packed.Device }
+func (ev *event) channel() uint32     { return ev.code >> channelShift }
 
 // A bucket holds the events of one window, unsorted, in chunks.
 type bucket struct {
@@ -71,9 +73,9 @@ type calendar struct {
 	active []int32 // the ranks that have one
 }
 
-func newCalendar(width model.Time, ranks, capacity int) calendar {
+func newCalendar(width model.Time, heads []int32, capacity int) calendar {
 	return calendar{
-		width: width, buckets: map[model.Time]*bucket{}, heads: hugepage.Make[int32](ranks, ranks),
+		width: width, buckets: map[model.Time]*bucket{}, heads: heads,
 		events: hugepage.Make[event](chunkEvents, chunkEvents+capacity), // chunk 0 is unused, so that 0 can mean none
 		last:   &bucket{start: closed},
 	}
@@ -132,21 +134,21 @@ func (c *calendar) grow(b *bucket) {
 	b.chunks = append(b.chunks, b.next)
 }
 
-// take frees the bucket taken before, groups the earliest one by rank, and
-// returns its start. Each rank's events are linked in the order of their adding.
-func (c *calendar) take() (start model.Time, ok bool) {
+// take frees the bucket taken before, and groups that of the earliest window by
+// rank, if it has one. Each rank's events are linked in the order of their adding.
+func (c *calendar) take(start model.Time) {
 	if c.taken != nil {
 		c.free, c.spare = append(c.free, c.taken.chunks...), append(c.spare, c.taken)
 		c.taken = nil
 	}
-	if len(c.starts) == 0 {
-		return 0, false
+	if c.active = c.active[:0]; len(c.starts) == 0 || c.starts[0] != start {
+		return
 	}
-	c.starts, start = heap.Pop(c.starts, earlier)
+	c.starts, _ = heap.Pop(c.starts, earlier)
 	b := c.buckets[start]
 	delete(c.buckets, start)
 	b.start, c.taken = closed, b
-	active, heads := c.active[:0], c.heads
+	active, heads := c.active, c.heads
 	for i := len(b.chunks) - 1; i >= 0; i-- {
 		first, end := b.chunks[i], b.chunks[i]+chunkEvents
 		if i == len(b.chunks)-1 {
@@ -162,5 +164,4 @@ func (c *calendar) take() (start model.Time, ok bool) {
 		}
 	}
 	c.active = active
-	return start, true
 }

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"unsafe"
 
@@ -34,39 +33,33 @@ type job struct {
 	ticket
 	stage   stage
 	flags   packed.Flags
-	source  int32 // of the message, or else the rank itself
+	work    coll.OpKind // of a computation
+	source  int32       // of the message, or else the rank itself
 	peer    int32
 	channel uint32
 	request int32
 	amount  int64 // bytes, or the duration of a computation
 }
 
-// engine runs one simulation. It visits one rank at a time and takes it through
-// all of its instants in the current window.
+// An engine simulates a block of ranks. It visits one at a time, and takes it
+// through all of its instants in the current window.
 type engine struct {
-	ctx     context.Context
-	program *coll.Program
-	body    packed.Body
-	options Options
-	size    estimate.Size
+	common
+	index        int
+	first, count int32 // its ranks
+	calendar     calendar
+	requests     requests
+	source       packed.Source
+	lanes        lanes
+	observer     *observer
+	result       Result
+	running      int // ranks that have not returned
+	untilPoll    int
 
-	net         model.LogGP // with Hockney ports, only Gamma is set
-	uniform     model.Piece // the same
-	machine     *machine    // if set, it prices all instead
-	stretches   bool        // its CPUs are slow or noisy
-	traffic     *traffic
-	ports       *ports
-	lookahead   model.Time
-	ranks       []rank
-	calendar    calendar
-	requests    requests
-	source      packed.Source
-	lanes       lanes
-	graph       *graph
-	result      Result
-	running     int // ranks that have not returned
-	untilPoll   int
-	checksSizes bool
+	mail   [2]outbox
+	parity int        // the outbox being filled
+	next   model.Time // the first window in which it, or its mail, makes work
+	err    error
 
 	// The visit in progress.
 	me       int32
@@ -76,39 +69,7 @@ type engine struct {
 	ready    []int32 // lanes or operations that can go on now
 	jobs     []job
 	arrivals []event
-}
-
-func newEngine(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) (*engine, error) {
-	n := p.Ranks()
-	e := &engine{ctx: ctx, program: p, body: p.Pack, options: o, size: size, running: n, me: -1, checksSizes: len(p.Parts()) > 0}
-	switch m := m.(type) {
-	case model.LogGP:
-		e.net, e.lookahead = m, min(m.Overhead+m.Latency, model.MaxTime)
-		e.uniform = m.Machine().Tiers[model.Network].Pieces[0]
-	case *model.Machine:
-		var err error
-		if e.machine, err = newMachine(p, m); err != nil {
-			return nil, err
-		}
-		e.lookahead, e.stretches = e.machine.lookahead, e.machine.slowness != nil
-		if capacities := e.machine.network.Capacities; capacities != nil {
-			e.traffic = newTraffic(capacities, n)
-		}
-	case model.Hockney:
-		e.net.Gamma, e.ports = m.Gamma, newPorts(m, n)
-	}
-	// Memory that is reserved but never touched costs nothing.
-	inFlight := int(size.Open*1.25) + 64
-	e.ranks = hugepage.Make[rank](n, n)
-	e.calendar = newCalendar(max(e.lookahead, 1), n, 2*inFlight)
-	e.requests.all = hugepage.Make[request](1, inFlight)
-	if e.machine == nil {
-		e.source.DropReduce, e.source.DropCopy = e.net.Gamma == 0, e.net.Copy == 0
-	}
-	if p.Stored() != nil {
-		e.graph = newGraph(p)
-	}
-	return e, nil
+	_        [64]byte // keeps engines off each other's cache lines
 }
 
 // failure carries an error out of the engine's inner loops.
@@ -124,54 +85,11 @@ func extend[T any](arena []T, n int) []T {
 	return hugepage.Extend(arena, n)
 }
 
-func (e *engine) run() (result Result, err error) {
-	defer e.source.Close()
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case failure:
-			err = r.err
-		case *coll.PanicError:
-			err = r
-		default:
-			panic(r)
-		}
-	}()
-	e.startRanks()
-	for {
-		if e.me = -1; e.ports != nil {
-			e.startTransfers()
-		} else if e.traffic != nil {
-			e.moveFlows()
-		}
-		start, ok := e.calendar.take()
-		if !ok {
-			break
-		}
-		for _, r := range slices.Backward(e.calendar.active) {
-			e.visit(r, start+e.calendar.width)
-		}
-	}
-	if e.running > 0 || e.requests.waiting > 0 {
-		return Result{}, e.stuck()
-	}
-	if e.result.Scratch = e.source.Scratch; e.graph != nil {
-		e.result.Scratch = storedScratch(e.program)
-	}
-	if e.options.PerRank {
-		e.result.Finish = make([]model.Time, len(e.ranks))
-		for r := range e.ranks {
-			e.result.Finish[r] = e.ranks[r].main.until
-		}
-	}
-	return e.result, nil
-}
-
 // startRanks runs time 0 on every rank. No message arrives that early, unless
 // there is no lookahead, and then arrivals come in a later round anyway.
-func (e *engine) startRanks() {
-	for r := range e.ranks {
-		e.me, e.rank, e.now = int32(r), &e.ranks[r], 0
+func (e *engine) startRanks(model.Time) {
+	for r := e.first; r < e.first+e.count; r++ {
+		e.me, e.rank, e.now = r, &e.ranks[r], 0
 		if e.machine != nil && e.machine.arrival(e.me) > 0 {
 			e.setTimer(e.machine.arrival(e.me), enter, 0)
 		} else {
@@ -184,6 +102,9 @@ func (e *engine) startRanks() {
 
 // enter starts the current rank.
 func (e *engine) enter() {
+	if e.observer != nil {
+		e.observer.enter(e.me, e.now)
+	}
 	if e.graph != nil {
 		e.startGraph()
 	} else {
@@ -283,8 +204,8 @@ func (e *engine) poll() {
 	if float64(e.result.Messages) > estimate.SimOps {
 		fail(estimate.TooLarge("simulate", "more messages than a sample of its ranks showed", units.Count(estimate.SimOps)))
 	}
-	if e.options.Progress != nil {
-		e.options.Progress(min(1, float64(e.result.Messages)/max(1, e.size.Messages)))
+	if e.options.Progress != nil && e.index == 0 {
+		e.options.Progress(min(1, float64(e.result.Messages)*float64(len(e.engines))/max(1, e.size.Messages)))
 	}
 }
 
@@ -353,19 +274,19 @@ func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64, flags p
 }
 
 // work returns the duration of a reduction or a copy.
-func (e *engine) work(kind packed.Kind, flags packed.Flags, bytes int64) model.Time {
+func (e *engine) work(kind coll.OpKind, flags packed.Flags, bytes int64) model.Time {
 	switch {
 	case e.machine != nil:
 		return e.machine.work(kind, flags, bytes)
-	case kind == packed.Reduce:
+	case kind == coll.OpReduce:
 		return e.net.Gamma.For(bytes)
 	}
 	return e.net.Copy.For(bytes)
 }
 
 // compute starts work of the given length, which is not 0, on the current rank.
-func (e *engine) compute(t ticket, d model.Time) {
-	e.jobs = append(e.jobs, job{ticket: t, stage: computing, source: e.me, amount: int64(d)})
+func (e *engine) compute(t ticket, work coll.OpKind, d model.Time) {
+	e.jobs = append(e.jobs, job{ticket: t, stage: computing, work: work, source: e.me, amount: int64(d)})
 }
 
 // receive starts a receive of the current rank.

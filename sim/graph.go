@@ -103,7 +103,7 @@ func (e *engine) begin(t ticket, op *coll.Op) (later bool) {
 	if uint(op.Len()) > coll.MaxBytes {
 		fail(faultf("rank %d cannot %v: the length is negative or impossibly large", e.me, op))
 	}
-	bytes, d := int64(op.Len())*e.graph.elem, model.Time(0)
+	bytes, work, d := int64(op.Len())*e.graph.elem, op.Kind, model.Time(0)
 	flags := func(s coll.Span) packed.Flags {
 		return packed.Flags(e.program.MemoryOf(int(e.me), s.Buf, e.graph.schedule.Programs[e.me].Scratch))
 	}
@@ -115,16 +115,16 @@ func (e *engine) begin(t ticket, op *coll.Op) (later bool) {
 		e.receive(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.Dst))
 		return true
 	case coll.OpReduce, coll.OpDivide:
-		d = e.work(packed.Reduce, flags(op.Dst)|flags(op.A)|flags(op.B), bytes)
+		work, d = coll.OpReduce, e.work(coll.OpReduce, flags(op.Dst)|flags(op.A)|flags(op.B), bytes)
 	case coll.OpCopy:
 		length, packs := op.Moved(e.program.Vector())
-		d = e.work(packed.Copy, packed.CopyFlags(flags(op.Dst), flags(op.A), packs), int64(length)*e.graph.elem)
+		d = e.work(coll.OpCopy, packed.CopyFlags(flags(op.Dst), flags(op.A), packs), int64(length)*e.graph.elem)
 	case coll.OpCalc:
 		d = min(model.Time(op.N), model.MaxTime+1)
 	case coll.OpNop:
 	}
 	if d > 0 {
-		e.compute(t, d)
+		e.compute(t, work, d)
 	}
 	return d > 0
 }

@@ -123,7 +123,9 @@ func (e *engine) startTransfers() {
 				if end > model.MaxTime {
 					fail(errOverflow)
 				}
-				p.free, ps.all[other].free = end, end
+				if p.free, ps.all[other].free = end, end; e.observer != nil {
+					e.observer.transfer(&t, e.now, e.now+ps.Alpha, end)
+				}
 				e.completeTransfer(&t, end)
 			}
 		}

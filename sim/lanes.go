@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/packed"
 	"github.com/collsim/collsim/model"
 )
@@ -40,6 +41,7 @@ type laneMore struct {
 
 	// Its place among its parent's children; depth is 0 in a main lane.
 	parent, index, depth int32
+	track                int32 // for an observer
 	// The fork that it is in the midst of.
 	fork     *packed.Fork
 	children int
@@ -156,8 +158,12 @@ func (e *engine) refill(l *lane) bool {
 func (e *engine) perform(id int32, l *lane, op packed.Op) bool {
 	switch op.Kind() {
 	case packed.Reduce, packed.Copy:
-		if d := e.work(op.Kind(), op.Flags(), op.Size); d > 0 {
-			e.compute(ticket{id, l.issued}, d)
+		work := coll.OpReduce
+		if op.Kind() == packed.Copy {
+			work = coll.OpCopy
+		}
+		if d := e.work(work, op.Flags(), op.Size); d > 0 {
+			e.compute(ticket{id, l.issued}, work, d)
 			return false
 		}
 	case packed.WaitOne:
@@ -217,7 +223,9 @@ func (e *engine) startChild(parent int32, m *laneMore, i int) {
 	child, tape := ls.all[int(id)-len(e.ranks)], m.fork.Lane(&e.source, i)
 	child.own = laneMore{stream: tape.Stream, done: child.own.done[:0], parent: parent, index: int32(i), depth: m.depth + 1}
 	child.lane = lane{ops: tape.Ops, more: &child.own}
-	e.ready = append(e.ready, id)
+	if e.ready = append(e.ready, id); e.observer != nil {
+		child.own.track = e.observer.openTrack(e.me)
+	}
 }
 
 func (e *engine) end(id int32, l *lane) {
@@ -226,6 +234,9 @@ func (e *engine) end(id int32, l *lane) {
 		l.until, l.more = e.now, nil
 		e.finish(e.now)
 		return
+	}
+	if e.observer != nil {
+		e.observer.closeTrack(e.me, l.more.track)
 	}
 	parent, index := l.more.parent, int(l.more.index)
 	l.more.stream, e.lanes.free = nil, append(e.lanes.free, id)

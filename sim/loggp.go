@@ -40,12 +40,15 @@ func (e *engine) piece(peer int32, bytes int64, flags packed.Flags) *model.Piece
 
 // occupy reserves the current rank's CPU, and returns when the slot starts and ends.
 // Claims come in the order of service, so none ever has to be retried.
-func (e *engine) occupy(d model.Time) (start, end model.Time) {
+func (e *engine) occupy(j *job, d model.Time) (start, end model.Time) {
 	if start = max(e.now, e.rank.cpu); e.stretches {
 		d = e.machine.stretch(e.me, start, d)
 	}
 	if e.rank.cpu = start + d; e.rank.cpu > model.MaxTime {
 		fail(errOverflow)
+	}
+	if e.observer != nil {
+		e.observer.slot(e, j, start, e.rank.cpu)
 	}
 	return start, e.rank.cpu
 }
@@ -53,7 +56,7 @@ func (e *engine) occupy(d model.Time) (start, end model.Time) {
 func (e *engine) serve(j *job) {
 	switch j.stage {
 	case computing:
-		_, end := e.occupy(model.Time(j.amount))
+		_, end := e.occupy(j, model.Time(j.amount))
 		if e.graph != nil {
 			e.completeOp(e.me, j.owner, end)
 		} else {
@@ -67,13 +70,12 @@ func (e *engine) serve(j *job) {
 		j.flags = 0 // control messages are in host memory
 		e.transmit(j, sendRequest, 0, j.request)
 	case takeAsk, takeGrant:
-		_, end := e.occupy(e.piece(j.peer, 0, 0).Overhead)
+		_, end := e.occupy(j, e.piece(j.peer, 0, 0).Overhead)
 		e.requests.all[j.request].stage++
 		e.setTimer(end, cpuReady, j.request)
 	case sendGrant:
-		send := e.requests.all[j.request].other
-		e.requests.all[send].other, j.flags = j.request, 0
-		e.transmit(j, sendReply, 0, send)
+		j.amount, j.flags = int64(j.request), 0
+		e.transmit(j, sendReply, 0, e.requests.all[j.request].other)
 	case sendBulk:
 		e.transmit(j, bulkData, j.amount, e.requests.all[j.request].other)
 		e.requests.remove(j.request)
@@ -87,7 +89,7 @@ func (e *engine) takeData(j *job) {
 	if j.flags == packed.Device { // the sender paid only for host memory
 		d += max(0, e.piece(j.peer, j.amount, packed.Device).Lone(j.amount)-p.Lone(j.amount))
 	}
-	_, end := e.occupy(d)
+	_, end := e.occupy(j, d)
 	trip := e.requests.all[j.request].other
 	if e.requests.remove(j.request); trip != 0 {
 		e.take(trip, j.ticket, end)
@@ -99,10 +101,13 @@ func (e *engine) takeData(j *job) {
 // transmit has the CPU hand bytes for the job's peer to the NIC, and returns when that slot ends.
 func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.Time {
 	p, extra := e.piece(j.peer, bytes, j.flags), max(bytes-1, 0)
-	start, slotEnd := e.occupy(p.Overhead + p.ByteOverhead.For(extra))
+	start, slotEnd := e.occupy(j, p.Overhead+p.ByteOverhead.For(extra))
 	d := departure{job: *j, kind: kind, ref: ref, piece: p, extra: extra, earliest: start + p.Overhead, slotEnd: slotEnd}
 	if e.stretches {
 		d.earliest = start + e.machine.stretch(e.me, start, p.Overhead)
+	}
+	if e.observer != nil {
+		e.observer.handOver(&d)
 	}
 	if e.traffic != nil {
 		e.enqueue(&d)
@@ -129,12 +134,18 @@ func (e *engine) depart(d *departure, delay model.Time, trip int32) (firstByte, 
 			ref, code = trip, code|tripBit
 		}
 	}
-	*e.calendar.add(at) = event{time: at, bytes: d.amount, rank: d.peer, from: d.source, ref: ref, code: code}
+	if e.observer != nil {
+		e.observer.depart(d, firstByte, lastByte)
+	}
+	*e.post(d.peer, at) = event{time: at, bytes: d.amount, rank: d.peer, from: d.source, ref: ref, code: code}
 	return firstByte, lastByte
 }
 
 // sent completes a rendezvous send.
 func (e *engine) sent(d *departure, lastByte model.Time) {
+	if e.observer != nil {
+		e.observer.sent(d, lastByte)
+	}
 	if d.kind == bulkData {
 		e.complete(d.source, d.ticket, max(d.slotEnd, lastByte))
 	}
@@ -143,44 +154,55 @@ func (e *engine) sent(d *departure, lastByte model.Time) {
 // arrive passes a message through the current rank's NIC, and queues it for the
 // CPU, or among the unexpected if its receive has not been posted.
 func (e *engine) arrive(ev *event) {
-	rk, kind, bytes, sender := e.rank, ev.kind(), ev.bytes, packed.Flags(ev.code/deviceBit)&packed.Device
+	rk, kind, bytes := e.rank, ev.kind(), ev.bytes
 	if kind == sendRequest || kind == sendReply {
 		bytes = 0
 	}
-	p, extra := e.piece(ev.from, bytes, sender), max(bytes-1, 0)
+	p, extra := e.piece(ev.from, bytes, ev.flags()), max(bytes-1, 0)
 	firstByte, wire := max(ev.time, rk.rx), p.ByteGap.For(extra)
 	if rk.rx = firstByte + p.Gap + wire; rk.rx > model.MaxTime {
 		fail(errOverflow)
 	}
 	// The CPU's work for each byte overlaps the NIC's.
-	landed := firstByte + max(0, wire-p.ByteOverhead.For(extra))
-
-	// other is the send of a request, and the trip of data.
-	id, other := ev.ref, int32(0)
+	forCPU := firstByte + max(0, wire-p.ByteOverhead.For(extra))
+	landed, ref, trip := forCPU, ev.ref, int32(0)
 	if m := e.machine; m != nil {
 		if landed += p.Latency - m.envelope[m.network.Distance(ev.from, e.me)]; ev.code&tripBit != 0 {
-			id, other = e.traffic.trips[id].ref, id
+			ref, trip = e.traffic.trips[ref].ref, ref
 		}
 	}
-	next := takeData
+	id := ref
 	switch kind {
 	case sendReply:
-		e.requests.all[id].stage = takeGrant
+		e.requests.all[id].stage, e.requests.all[id].other = takeGrant, int32(ev.bytes)
 		e.setTimer(landed, cpuReady, id)
-		return
 	case bulkData:
+		e.deliver(id, ev, takeData, trip, landed)
 	case sendRequest:
-		next, other = takeAsk, id
-		fallthrough
+		id = e.match(ev, takeAsk, ref, landed)
 	default:
-		if id = e.requests.take(&rk.posted, e.me, true, ev.from, ev.channel()); id == 0 {
-			id = e.requests.add(request{bytes: ev.bytes, time: landed, peer: ev.from, channel: ev.channel(), other: other, stage: next, flags: sender << 1})
-			e.requests.put(&rk.unexpected, e.me, false, id)
-			return
-		}
-		e.checkSize(e.me, ev.from, ev.bytes, e.requests.all[id].bytes)
+		id = e.match(ev, takeData, trip, landed)
 	}
+	if e.observer != nil {
+		e.observer.arrive(e.me, ev, id, passage{firstByte, firstByte + wire, rk.rx, forCPU, landed})
+	}
+}
+
+// match gives a message to its receive, or files it as unexpected, and returns the request.
+func (e *engine) match(ev *event, next stage, other int32, landed model.Time) int32 {
+	id := e.requests.take(&e.rank.posted, e.me, true, ev.from, ev.channel())
+	if id != 0 {
+		e.checkSize(e.me, ev.from, ev.bytes, e.requests.all[id].bytes)
+		e.deliver(id, ev, next, other, landed)
+		return id
+	}
+	id = e.requests.add(request{bytes: ev.bytes, time: landed, peer: ev.from, channel: ev.channel(), other: other, stage: next, flags: ev.flags() << 1})
+	e.requests.put(&e.rank.unexpected, e.me, false, id)
+	return id
+}
+
+func (e *engine) deliver(id int32, ev *event, next stage, other int32, landed model.Time) {
 	q := &e.requests.all[id]
-	q.bytes, q.other, q.stage, q.flags = ev.bytes, other, next, q.flags|sender<<1
+	q.bytes, q.other, q.stage, q.flags = ev.bytes, other, next, q.flags|ev.flags()<<1
 	e.setTimer(landed, cpuReady, id)
 }

@@ -107,16 +107,16 @@ func (m *machine) noTier(a, b int32, d model.Distance, device bool) error {
 }
 
 // work returns the duration of a reduction or a copy.
-func (m *machine) work(kind packed.Kind, flags packed.Flags, bytes int64) model.Time {
+func (m *machine) work(kind coll.OpKind, flags packed.Flags, bytes int64) model.Time {
 	spaces := flags &^ packed.Packs
 	switch {
-	case spaces == 0 && kind == packed.Reduce:
+	case spaces == 0 && kind == coll.OpReduce:
 		return m.Reduce.For(bytes)
 	case spaces == 0:
 		return m.Copy.For(bytes)
 	case m.GPU == nil:
 		fail(errNoGPU)
-	case kind == packed.Reduce:
+	case kind == coll.OpReduce:
 		return m.GPU.Launch + m.GPU.Reduce.For(bytes)
 	}
 	transfer := [...]*model.Transfer{

@@ -11,7 +11,7 @@ import (
 // This file is docs/models.md as plain, slow code: one global clock, and a scan
 // of everything at every instant. It shares nothing with the engine.
 
-const never = model.Time(1) << 62
+const notYet = model.Time(1) << 62
 
 type slowOp struct {
 	*coll.Op
@@ -60,7 +60,7 @@ func slowFinish(s *coll.Schedule, elem int, m model.Model) []model.Time {
 		r.net = m.(model.LogGP)
 	}
 	r.load(s, elem)
-	for r.now < never {
+	for r.now < notYet {
 		for more := true; more; {
 			r.deliver()
 			for rank := range r.ops {
@@ -89,7 +89,7 @@ func (r *slowSim) load(s *coll.Schedule, elem int) {
 	links := map[link][]*slowOp{}
 	for rank, program := range s.Programs {
 		for i := range program.Ops {
-			op := &slowOp{Op: &program.Ops[i], rank: rank, index: i, previous: -1, started: never, done: never}
+			op := &slowOp{Op: &program.Ops[i], rank: rank, index: i, previous: -1, started: notYet, done: notYet}
 			op.bytes, r.ops[rank] = int64(op.Len()*elem), append(r.ops[rank], op)
 			key := link{op.Kind, rank, op.Peer, op.Tag}
 			if op.Kind == coll.OpRecv {
@@ -111,7 +111,7 @@ func (r *slowSim) load(s *coll.Schedule, elem int) {
 }
 
 func (r *slowSim) tick() {
-	next := never
+	next := notYet
 	consider := func(t model.Time) {
 		if t > r.now {
 			next = min(next, t)
@@ -136,7 +136,7 @@ func (r *slowSim) tick() {
 func (r *slowSim) round(rank int) (changed bool) {
 	ops := r.ops[rank]
 	for _, op := range ops { // dependencies point backwards, so one pass is enough
-		if op.started == never && (op.previous < 0 || ops[op.previous].started <= r.now) &&
+		if op.started == notYet && (op.previous < 0 || ops[op.previous].started <= r.now) &&
 			!slices.ContainsFunc(op.After, func(i int) bool { return ops[i].done > r.now }) &&
 			!slices.ContainsFunc(op.AfterStart, func(i int) bool { return ops[i].started > r.now }) {
 			op.started, changed = r.now, true

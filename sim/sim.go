@@ -20,7 +20,18 @@ type Options struct {
 	PerRank bool
 	// Progress, if set, is called now and then with the estimated fraction done.
 	Progress func(done float64)
+	// Threads is how many threads share the ranks; if 0, as many cores as pay.
+	// The result does not depend on it. Hockney, shared links, a network without
+	// latency or overhead, Observe and Explain all take one.
+	Threads int
+	// Observe, if set, is given each activity as it is simulated, valid until it
+	// returns. Those of one track come in the order of time.
+	Observe func(*coll.Activity)
+	// Explain asks for Result.Path and Result.Links.
+	Explain bool
 }
+
+func (o *Options) watches() bool { return o.Explain || o.Observe != nil }
 
 // A Result is the outcome of a simulation in which all ranks start at time 0,
 // unless the machine has them arrive late.
@@ -35,6 +46,18 @@ type Result struct {
 	Scratch [2]int64
 	// Finish is when each rank returns.
 	Finish []model.Time
+	// Path is the critical path: steps without a gap from 0 to Time.
+	Path []Step
+	// Links lists the shared links that carried any bytes.
+	Links []LinkLoad
+}
+
+// A LinkLoad is the traffic on one direction of a link: all but the first byte of each message.
+type LinkLoad struct {
+	Name  string
+	Bytes int64
+	// Rate is the link's capacity in bytes a second.
+	Rate float64
 }
 
 // A FaultError says that the program cannot run to its end: it is stuck, or its
@@ -55,7 +78,10 @@ func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result
 	if err := m.Validate(); err != nil {
 		return Result{}, err
 	}
-	size, _, err := measure(p, m)
+	size, memory, err := measure(p, m)
+	if err == nil && o.Explain { // 40 bytes a step, in an arena that doubles
+		err = size.Check("explain", estimate.SimOps, memory+1000*size.Messages)
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -66,11 +92,7 @@ func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result
 		}
 		return runLogGOPSim(ctx, file, m, o)
 	}
-	e, err := newEngine(ctx, p, m, size, o)
-	if err != nil {
-		return Result{}, err
-	}
-	return e.run()
+	return simulate(ctx, p, m, size, o)
 }
 
 // Demand is what a simulation is expected to take.
@@ -118,6 +140,9 @@ func RunGOAL(ctx context.Context, r io.Reader, name string, m model.LogGOPSim, o
 }
 
 func runLogGOPSim(ctx context.Context, file *goal.File, m model.LogGOPSim, o Options) (Result, error) {
+	if o.watches() {
+		return Result{}, errors.New("the loggopsim model gives only finish times: use loggp with the same parameters for a timeline or a critical path")
+	}
 	out, err := loggopsim.Run(ctx, file, m)
 	switch {
 	case errors.Is(err, loggopsim.ErrOverflow):

@@ -21,12 +21,19 @@ func sizeFault(to, from int32, sent, expected int64) error {
 }
 
 // stuck explains a simulation that ran out of events with work left.
-func (e *engine) stuck() error {
+func (c *common) stuck() error {
 	var waits []stuck.Wait
+	for _, e := range c.engines {
+		waits = e.appendWaits(waits)
+	}
+	return &FaultError{stuck.Explain(waits)}
+}
+
+func (e *engine) appendWaits(waits []stuck.Wait) []stuck.Wait {
 	collect := func(r int32, box mailbox, posted bool) {
 		for id := box.head; box.tail != indexed && id != 0; id = e.requests.all[id].next {
 			q := &e.requests.all[id]
-			w := stuck.Wait{Kind: stuck.ForSend, Rank: int(r), Peer: int(q.peer), Tag: e.source.Tag(q.channel), Bytes: q.bytes}
+			w := stuck.Wait{Kind: stuck.ForSend, Rank: int(r), Peer: int(q.peer), Tag: e.source.Channels.Tag(q.channel), Bytes: q.bytes}
 			if !posted {
 				if w.Rank, w.Peer, w.Kind = w.Peer, w.Rank, stuck.Unreceived; q.stage == takeAsk {
 					w.Kind = stuck.ForReceive
@@ -35,12 +42,12 @@ func (e *engine) stuck() error {
 			waits = append(waits, w)
 		}
 	}
-	for r := range e.ranks {
-		collect(int32(r), e.ranks[r].posted, true)
-		collect(int32(r), e.ranks[r].unexpected, false)
+	for r := e.first; r < e.first+e.count; r++ {
+		collect(r, e.ranks[r].posted, true)
+		collect(r, e.ranks[r].unexpected, false)
 	}
 	for key, list := range e.requests.index {
 		collect(key.rank, list, key.posted)
 	}
-	return &FaultError{stuck.Explain(waits)}
+	return waits
 }

@@ -17,6 +17,7 @@ type departure struct {
 	piece             *model.Piece
 	extra             int64      // the bytes after the first
 	earliest, slotEnd model.Time // for its first byte; of its CPU slot
+	seen              sighting   // for an observer
 }
 
 // A trip is a message on a machine with shared links, from its CPU slot at one
@@ -87,6 +88,9 @@ func (e *engine) launch(r int32) {
 		if t.extra > 0 && len(t.route) > 0 {
 			flowing = id
 		}
+		for i := 0; e.observer != nil && i < len(t.route); i++ {
+			e.observer.load[t.route[i]] += t.extra
+		}
 		var firstByte model.Time
 		if firstByte, t.lastByte = e.depart(&t.departure, delay, flowing); flowing != 0 {
 			t.tail, tr.takeoffs = delay+t.piece.Latency+t.piece.Overhead, heap.Push(tr.takeoffs, takeoff{firstByte, id}, sooner)
@@ -154,7 +158,10 @@ func (e *engine) take(id int32, receive ticket, slotEnd model.Time) {
 
 func (e *engine) endTrip(id int32) {
 	if t := &e.traffic.trips[id]; t.arrived && t.taken {
-		e.complete(t.peer, t.receive, max(t.takeEnd, t.lastByte+t.tail))
+		at := max(t.takeEnd, t.lastByte+t.tail)
+		if e.complete(t.peer, t.receive, at); e.observer != nil && at > t.takeEnd {
+			e.observer.heldBack(t, at)
+		}
 		e.traffic.remove(id)
 	}
 }

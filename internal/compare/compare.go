@@ -54,7 +54,7 @@ type Row struct {
 // Times simulates every contender on every call, on all cores.
 func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model, progress func(float64)) ([]Row, error) {
 	return run(ctx, contenders, calls, m, progress, func(ctx context.Context, c *Cell, progress func(float64)) (err error) {
-		c.Result, err = sim.Run(ctx, c.Program, m, sim.Options{Progress: progress})
+		c.Result, err = sim.Run(ctx, c.Program, m, sim.Options{Progress: progress, Threads: 1})
 		return err
 	})
 }

@@ -1,28 +1,24 @@
 package packed
 
-import (
-	"fmt"
-
-	"github.com/collsim/collsim/internal/coro"
-)
+import "github.com/collsim/collsim/internal/coro"
 
 // slabOps is the size of the blocks that hold the operations of finished lanes.
 const slabOps = 1 << 12
 
-// A Source runs the bodies of one simulation. It is not safe for concurrent
+// A Source runs the bodies of some ranks of a simulation. It is not safe for concurrent
 // use, and must be closed.
 type Source struct {
 	// DropReduce and DropCopy leave out operations that cost nothing.
 	DropReduce, DropCopy bool
+	Channels             *Channels
 	// Scratch is the most that any rank has allocated.
 	Scratch Tally
 
-	pool     coro.Pool
-	writers  []*Writer
-	slab     []Op
-	channels map[int64]uint32
-	tags     []int64
-	buffers  int
+	pool    coro.Pool
+	writers []*Writer
+	slab    []Op
+	known   map[int64]uint32 // a cache of Channels
+	buffers int
 }
 
 // Close stops the bodies that have not returned.
@@ -62,34 +58,6 @@ func (s *Source) openKept(body Body, i int) Tape {
 		t.Ops = s.Keep(t.Ops)
 	}
 	return t
-}
-
-// Channel returns a small number that stands for tag; tag 0 is channel 0.
-func (s *Source) Channel(tag int64) uint32 {
-	if tag == 0 {
-		return 0
-	}
-	id, ok := s.channels[tag]
-	if !ok {
-		if len(s.tags) == maxChannel {
-			panic(fmt.Sprintf("more than %d channels in one program; reuse channel keys", maxChannel))
-		}
-		if s.channels == nil {
-			s.channels = map[int64]uint32{}
-		}
-		s.tags = append(s.tags, tag)
-		id = uint32(len(s.tags))
-		s.channels[tag] = id
-	}
-	return id
-}
-
-// Tag is the inverse of Channel.
-func (s *Source) Tag(channel uint32) int64 {
-	if channel == 0 {
-		return 0
-	}
-	return s.tags[channel-1]
 }
 
 // A Stream is what a lane needs beyond its operations.

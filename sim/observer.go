@@ -1,0 +1,198 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/model"
+)
+
+// observer follows a simulation for its timeline and its critical path. It
+// changes nothing, and an engine that nobody watches has none.
+type observer struct {
+	chains
+	report   func(*coll.Activity)
+	activity coll.Activity
+	ranks    []watchedRank
+	messages int64
+	// onWire lists the messages between two ranks, which arrive in order.
+	onWire map[[2]int32][]sighting
+	landed map[int32]sighting // by request
+	load   []int64            // by link
+}
+
+type watchedRank struct {
+	cpu, tx, rx mark // why each resource is busy
+	slotStart   mark
+	tracks      []bool // in use, from track 1
+}
+
+// A sighting is a message at some point of its way.
+type sighting struct {
+	message int64
+	mark    mark
+	time    model.Time
+}
+
+func newObserver(e *engine) *observer {
+	n := len(e.ranks)
+	o := &observer{
+		chains: chains{off: !e.options.Explain, links: make([]link, 1), completions: make([][]completion, n)},
+		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[[2]int32][]sighting{}, landed: map[int32]sighting{},
+	}
+	if e.traffic != nil {
+		o.load = make([]int64, len(e.machine.network.Capacities))
+	}
+	return o
+}
+
+func (o *observer) show(kind coll.OpKind, rank, track int32, s subject, message int64, start, end model.Time) {
+	if o.report != nil {
+		o.activity = coll.Activity{
+			Kind: kind, Control: s.control, Rank: int(rank), Track: int(track), Peer: int(s.from + s.to - rank),
+			Bytes: s.bytes, Message: message, Start: int64(start), End: int64(end),
+		}
+		o.report(&o.activity)
+	}
+}
+
+func (o *observer) openTrack(rank int32) int32 {
+	tracks := &o.ranks[rank].tracks
+	i := slices.Index(*tracks, false)
+	if i < 0 {
+		i, *tracks = len(*tracks), append(*tracks, false)
+	}
+	(*tracks)[i] = true
+	return int32(i + 1)
+}
+
+func (o *observer) closeTrack(rank, track int32) { o.ranks[rank].tracks[track-1] = false }
+
+func (o *observer) enter(rank int32, t model.Time) {
+	o.completes(rank, o.then(0, Lateness, subject{from: rank, to: rank}, rank, t))
+}
+
+// about returns the subject of a job of a rank.
+func about(j *job, rank int32) subject {
+	switch j.stage {
+	case computing:
+		return subject{from: rank, to: rank}
+	case sendEager, sendBulk:
+		return subject{bytes: j.amount, from: rank, to: j.peer}
+	case takeData:
+		return subject{bytes: j.amount, from: j.peer, to: rank}
+	case sendAsk, sendGrant:
+		return subject{from: rank, to: j.peer, control: true}
+	default:
+		return subject{from: j.peer, to: rank, control: true}
+	}
+}
+
+// slot sees the current rank's CPU serve a job.
+func (o *observer) slot(e *engine, j *job, start, end model.Time) {
+	rk, s, why := &o.ranks[e.me], about(j, e.me), o.at(e.me, e.now)
+	kind, cause, message := coll.OpSend, Overhead, o.messages+1
+	switch j.stage {
+	case computing:
+		kind, message = j.work, 0
+		cause = map[coll.OpKind]Cause{coll.OpReduce: Reduction, coll.OpCopy: Copying, coll.OpCalc: Computation}[kind]
+	case takeAsk, takeGrant, takeData:
+		seen := o.landed[j.request]
+		if kind, message = coll.OpRecv, seen.message; seen.time == e.now {
+			why = seen.mark
+		}
+	default:
+		o.messages++
+	}
+	if start > e.now {
+		why = rk.cpu
+	}
+	rk.slotStart, rk.cpu = why, o.then(why, cause, s, e.me, end)
+	o.completes(e.me, rk.cpu)
+	track := int32(0)
+	if e.graph == nil && int(j.owner) >= len(e.ranks) {
+		track = e.lane(j.owner).more.track
+	}
+	o.show(kind, e.me, track, s, message, start, end)
+}
+
+// handOver sees a message of the slot just served become ready to leave.
+func (o *observer) handOver(d *departure) {
+	d.seen = sighting{message: o.messages, mark: o.then(o.ranks[d.source].slotStart, Overhead, about(&d.job, d.source), d.source, d.earliest)}
+}
+
+func (o *observer) depart(d *departure, firstByte, lastByte model.Time) {
+	if firstByte > d.earliest {
+		d.seen.mark = o.ranks[d.source].tx
+	}
+	pair := [2]int32{d.source, d.peer}
+	o.onWire[pair] = append(o.onWire[pair], d.seen)
+	d.seen.mark, d.seen.time = o.then(d.seen.mark, Bandwidth, about(&d.job, d.source), d.source, lastByte), firstByte
+}
+
+func (o *observer) sent(d *departure, lastByte model.Time) {
+	s := about(&d.job, d.source)
+	d.seen.mark = o.then(d.seen.mark, Contention, s, d.source, lastByte)
+	if o.ranks[d.source].tx = o.then(d.seen.mark, Overhead, s, d.source, lastByte+d.piece.Gap); d.kind == bulkData {
+		o.completes(d.source, d.seen.mark)
+	}
+	if lastByte > d.seen.time {
+		o.show(coll.OpSend, d.source, coll.OutTrack, s, 0, d.seen.time, lastByte)
+	}
+}
+
+// heldBack sees a receive complete late, because of its flow.
+func (o *observer) heldBack(t *trip, at model.Time) {
+	s := about(&t.job, t.source)
+	o.completes(t.peer, o.then(o.then(t.seen.mark, Latency, s, t.peer, at-t.piece.Overhead), Overhead, s, t.peer, at))
+}
+
+// A passage is a message's way through its receiver's NIC.
+type passage struct {
+	firstByte, lastByte, free model.Time
+	// The CPU could begin at forCPU, but for latency beyond the least of the tier.
+	forCPU, landed model.Time
+}
+
+func (o *observer) arrive(me int32, ev *event, request int32, p passage) {
+	pair, rk := [2]int32{ev.from, me}, &o.ranks[me]
+	seen, s := o.onWire[pair][0], subject{bytes: ev.bytes, from: ev.from, to: me}
+	if o.onWire[pair] = o.onWire[pair][1:]; len(o.onWire[pair]) == 0 {
+		delete(o.onWire, pair)
+	}
+	if ev.kind() == sendRequest || ev.kind() == sendReply {
+		s.bytes, s.control = 0, true
+	}
+	first := rk.rx
+	if p.firstByte == ev.time {
+		first = o.then(seen.mark, Latency, s, me, ev.time)
+	}
+	ready := o.then(first, Bandwidth, s, me, p.forCPU)
+	rk.rx = o.then(o.then(ready, Bandwidth, s, me, p.lastByte), Overhead, s, me, p.free)
+	o.landed[request] = sighting{seen.message, o.then(ready, Latency, s, me, p.landed), p.landed}
+}
+
+// transfer sees a Hockney transfer start.
+func (o *observer) transfer(t *transfer, start, firstByte, end model.Time) {
+	s := subject{bytes: t.bytes, from: t.from, to: t.to}
+	why := max(o.at(t.from, start), o.at(t.to, start))
+	last := o.then(o.then(why, Latency, s, t.from, firstByte), Bandwidth, s, t.from, end)
+	o.completes(t.from, last)
+	o.completes(t.to, last)
+	o.messages++
+	o.show(coll.OpSend, t.from, coll.OutTrack, s, o.messages, start, end)
+	o.show(coll.OpRecv, t.to, coll.InTrack, s, o.messages, start, end)
+}
+
+func (o *observer) conclude(e *engine, result *Result) {
+	if o.off {
+		return
+	}
+	last := slices.IndexFunc(e.ranks, func(r rank) bool { return r.main.until == result.Time })
+	result.Path = o.path(o.at(int32(last), result.Time))
+	for link, bytes := range o.load {
+		if bytes > 0 {
+			result.Links = append(result.Links, LinkLoad{e.machine.network.Name(link), bytes, 1e12 * e.machine.network.Capacities[link]})
+		}
+	}
+}
