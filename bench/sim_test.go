@@ -1,0 +1,112 @@
+//go:build unix
+
+package bench_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/collsim/collsim/internal/testkit"
+)
+
+// peerModel has LogGOPSim's default parameters.
+const peerModel = " --model loggp:L=2500,o=1500,g=1000,G=6,O=0,S=65535"
+
+var peerCases = [][2]string{
+	{"ring", "allreduce ring -p bidir=0 -n 1024 --size 1M"},
+	{"butterfly", "allreduce knomial -p radix=2 -n 65536 --size 8"},
+	{"bcast", "bcast knomial -p radix=2 -n 1048576 --size 8"},
+}
+
+// BenchmarkLogGOPSim compares our whole process with the peer's simulation stage alone.
+func BenchmarkLogGOPSim(b *testing.B) {
+	simulator, converter, collsim := peerBinary(b, "LOGGOPSIM"), peerBinary(b, "TXT2BIN"), buildCollsim(b)
+	faster, smaller, cases := 1.0, 1.0, 0.0
+	for _, c := range peerCases {
+		b.Run(c[0], func(b *testing.B) {
+			text, binary := filepath.Join(b.TempDir(), "s.goal"), filepath.Join(b.TempDir(), "s.bin")
+			collsim(b, 1, "schedule "+c[1], "-o", text)
+			measure(b, 1, converter, "-i", text, "-o", binary)
+			// It consumes its schedule, which it maps, so each run gets a copy.
+			var peer usage
+			for i := range 3 {
+				measure(b, 1, "cp", binary, text)
+				if u := measure(b, 1, simulator, "-f", text, "-b"); i == 0 || u.wall < peer.wall {
+					peer = u
+				}
+			}
+			if !strings.Contains(peer.output, "Maximum finishing time") {
+				b.Fatalf("LogGOPSim did not finish: %.500s", peer.output)
+			}
+			ours, one := collsim(b, 7, "sim "+c[1]+peerModel), collsim(b, 7, "sim --threads 1 "+c[1]+peerModel)
+			f, s := ours.reportBeside(b, peer)
+			b.ReportMetric(float64(one.wall)/float64(ours.wall), "x-by-threads")
+			faster, smaller, cases = faster*f, smaller*s, cases+1
+		})
+	}
+	b.Run("geomean", func(b *testing.B) {
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(math.Pow(faster, 1/cases), "x-faster")
+		b.ReportMetric(math.Pow(smaller, 1/cases), "x-smaller")
+	})
+}
+
+// BenchmarkSimGrid runs a ring allreduce with contention, on 32 leaves of 32 nodes.
+func BenchmarkSimGrid(b *testing.B) {
+	testkit.NeedProgram(b, "smpirun", "install libsimgrid-dev")
+	collsim, dir, hosts := buildCollsim(b), b.TempDir(), ""
+	for i := range 1024 {
+		hosts += fmt.Sprintf("n%d\n", i)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "hosts"), []byte(hosts), 0o600); err != nil {
+		b.Fatal(err)
+	}
+	measure(b, 1, "smpicc", "-O2", "testdata/ring.c", "-o", filepath.Join(dir, "ring"))
+	peer := measure(b, 1, "smpirun", "-np", "1024", "-platform", "testdata/fat_tree.xml", "-hostfile", filepath.Join(dir, "hosts"),
+		"--cfg=smpi/simulate-computation:no", "--cfg=smpi/privatization:no", filepath.Join(dir, "ring"))
+	collsim(b, 5, "sim "+peerCases[0][1]+" --machine testdata/fat_tree.yaml").reportBeside(b, peer)
+}
+
+// BenchmarkCommands gives the time and memory of jobs that have no peer. Pairs of
+// them show how the cost of a message grows.
+func BenchmarkCommands(b *testing.B) {
+	collsim := buildCollsim(b)
+	const tree = " --machine testdata/fat_tree.yaml --set topology.oversubscription=4"
+	for _, c := range []struct {
+		name, line string
+		runs       int
+	}{
+		{"list", "list", 20},
+		{"small-sim", "sim allreduce ring", 20},
+		{"compare", "compare allreduce -n 512 --sizes 8:64M --plot " + filepath.Join(b.TempDir(), "allreduce.png"), 2},
+		{"verify", "verify", 1},
+		{"verify-ring-2048", "verify allreduce ring -p bidir=0 -n 2048 --count 100000", 2},
+		{"verify-ring-2048-huge", "verify allreduce ring -p bidir=0 -n 2048 --count 5000000000", 2},
+		{"ring-410", "sim allreduce ring -p bidir=0 -n 410 --size 1M" + peerModel, 5},
+		{"ring-4096", "sim allreduce ring -p bidir=0 -n 4096 --size 1M" + peerModel, 2},
+		{"ring-4096-bidir", "sim allreduce ring -n 4096 --size 1M" + peerModel, 1},
+		{"bcast-1.6M", "sim bcast knomial -p radix=2 -n 1677722 --size 8" + peerModel, 3},
+		{"bcast-16M", "sim bcast knomial -p radix=2 -n 16M --size 8" + peerModel, 2},
+		{"sends-1", "sim alltoall pairwise -p posts=1 -n 1001 --size 8" + peerModel, 7},
+		{"sends-1000", "sim alltoall pairwise -p posts=1000 -n 1001 --size 8" + peerModel, 7},
+		{"ring-uniform", "sim " + peerCases[0][1] + " --model loggp:L=1us,o=150ns,g=100ns,G=100Gb/s", 7},
+		{"ring-unshared-machine", "sim " + peerCases[0][1] + " --machine testdata/fat_tree.yaml --set topology.kind=switch", 7},
+		{"alltoall-tree", "sim alltoall pairwise -n 1024 --size 64K" + tree, 2},
+		{"alltoall-ethernet", "sim alltoall pairwise -n 1024 --size 64K --machine ethernet", 1},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			var result struct{ Messages float64 }
+			u := collsim(b, c.runs, c.line, "--json")
+			u.report(b, "our")
+			b.ReportMetric(u.cpu.Seconds(), "cpu-s")
+			if json.Unmarshal([]byte(u.output), &result) == nil && result.Messages > 1e5 {
+				b.ReportMetric(float64(u.wall)/result.Messages, "ns/message")
+			}
+		})
+	}
+}
