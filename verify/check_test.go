@@ -3,6 +3,7 @@ package verify_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -176,4 +177,36 @@ func TestConcurrentCalls(t *testing.T) {
 func TestFiveBillionElements(t *testing.T) {
 	p := bind(t, find(t, "allreduce broken_remainder"), coll.Call{Ranks: 7, Count: 5e9}, nil)
 	expect(t, check(t, p, verify.Options{}).Faults, "wrong-result", "dst[4999999998:5000000000] is never written")
+}
+
+// The verifier lists only a few operations ahead, and must not take that for a deadlock.
+func TestManyRequestsInFlight(t *testing.T) {
+	alg := before(t, "barrier knomial", func(c coll.Comm, _ coll.Args) {
+		var requests []coll.Request
+		for _, post := range []func(int, coll.Span) coll.Request{c.Recv, c.Send} {
+			for range 1000 {
+				requests = append(requests, post(1-c.Rank(), coll.Span{}))
+			}
+		}
+		c.Wait(requests...)
+	})
+	expect(t, check(t, bind(t, alg, coll.Call{Ranks: 2}, nil), verify.Options{}).Faults, "")
+}
+
+// A ring that never waits for its sends is sound: a block is written again only
+// after the sum that it went into has come all the way round.
+func TestOrderAllTheWayRoundARing(t *testing.T) {
+	const ranks = 48
+	faults := func(forget coll.OpKind) []verify.Finding {
+		s := testkit.Must(bind(t, find(t, "allreduce broken_inplace_alias"), coll.Call{Ranks: ranks, Count: ranks}, nil).Schedule())(t)
+		for _, program := range s.Programs {
+			for i := range program.Ops {
+				op := &program.Ops[i]
+				op.After = slices.DeleteFunc(op.After, func(d int) bool { return program.Ops[d].Kind == forget })
+			}
+		}
+		return check(t, testkit.Must(s.Program())(t), verify.Options{}).Faults
+	}
+	expect(t, faults(coll.OpSend), "")
+	expect(t, faults(coll.OpRecv), "race")
 }

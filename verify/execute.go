@@ -58,7 +58,10 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	}
 	m.clocks.deps = deps
 	id, n := m.nodes.add()
-	*n = node{dst: op.Dst, a: op.A, b: op.B, divisor: op.N, rank: r.id, index: index, link: linkID, kind: op.Kind, buffered: op.Buffered}
+	// Field by field: a literal is built on the stack and copied, which took 7% of a large run.
+	n.dst, n.a, n.b, n.divisor, n.kind, n.buffered = op.Dst, op.A, op.B, op.N, op.Kind, op.Buffered
+	n.rank, n.index, n.link, n.state, n.message = r.id, index, linkID, unstarted, nil
+	n.unmet, n.onStart, n.onDone, n.observer, n.ordinal, n.next = 0, 0, 0, 0, 0, 0
 	if op.IsMessage() {
 		end := m.links[linkID].end(op.Kind)
 		n.ordinal, end.listed = end.listed, end.listed+1

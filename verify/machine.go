@@ -115,7 +115,7 @@ func (m *machine) settleApart(p plan) (findings, error) {
 }
 
 // window is how many incomplete operations a rank lists ahead at first.
-const window = 32
+const window = 64
 
 func (m *machine) run(p plan) {
 	m.reset(p)
