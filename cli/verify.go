@@ -77,7 +77,7 @@ type verifier struct {
 }
 
 func (v *verifier) run(ctx context.Context, args []string) error {
-	if len(args) == 1 && isFile(args[0]) || v.concurrent.used() {
+	if len(args) == 1 && isFile(args[0]) || v.used() {
 		return v.checkProgram(ctx, args)
 	}
 	variants, err := v.variants(args)

@@ -69,7 +69,8 @@ func (m *machine) endsBefore(r *rankState, a, b int32) bool {
 		ends[1] = point{first.mate.rank, doneOf(first.mate.dep.index())}
 	}
 	m.search.number++
-	stack := append(m.search.stack[:0], point{r.id, startOf(b)})
+	stack := m.search.stack[:0]
+	stack = append(stack, point{r.id, startOf(b)})
 	if r.past[b].kind == coll.OpRecv {
 		stack = append(stack, r.past[b].mate)
 	}
