@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,6 +20,8 @@ type Algorithm struct {
 	Summary string
 	// Source names the library or paper whose messages it reproduces.
 	Source string
+	// File, if set, is the script that declares it, and names it on a command line.
+	File   string
 	Params []Param
 
 	// Run issues the operations of one rank. It must depend on its arguments alone.
@@ -44,8 +47,8 @@ type Algorithm struct {
 	Hidden bool
 }
 
-// String returns the collective and the name, as in "allreduce ring".
-func (alg *Algorithm) String() string { return alg.Collective.String() + " " + alg.Name }
+// String returns the collective and the name, as in "allreduce ring", or else its File.
+func (alg *Algorithm) String() string { return cmp.Or(alg.File, alg.Collective.String()+" "+alg.Name) }
 
 // Param returns the parameter with the given name.
 func (alg *Algorithm) Param(name string) (*Param, error) {

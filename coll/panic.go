@@ -1,11 +1,15 @@
 package coll
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/collsim/collsim/internal/coro"
 	"github.com/collsim/collsim/internal/site"
 )
+
+// ErrEndless is within the [PanicError] of a script that was stopped at a limit of time or memory.
+var ErrEndless = errors.New("look for a loop that does not end")
 
 // A PanicError says that an algorithm panicked, or misused its [Comm].
 type PanicError struct {
@@ -20,6 +24,9 @@ func (e *PanicError) Error() string {
 	who := "the algorithm"
 	if e.Rank >= 0 {
 		who = fmt.Sprintf("rank %d", e.Rank)
+	}
+	if errors.Is(e, ErrEndless) {
+		return fmt.Sprintf("%s is stopped at %s: %v", who, e.Site, e.Value)
 	}
 	return fmt.Sprintf("%s panics at %s: %v", who, e.Site, e.Value)
 }

@@ -215,7 +215,7 @@ func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options) (fin
 	size, err := estimate.Of(p, m.pulse.beat)
 	m.pulse.at.Store(idle)
 	if crash, ok := errors.AsType[*coll.PanicError](err); ok {
-		return findings{{Panic, crash.Error}}, nil
+		return findings{{crashKind(crash), crash.Error}}, nil
 	}
 	if size.Endless && isSmall(p) {
 		return findings{endless(p, size.Longest)}, nil
@@ -248,6 +248,14 @@ func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options) (fin
 		}
 	}
 	return found, nil
+}
+
+// crashKind tells a script that was stopped from an algorithm that failed.
+func crashKind(crash error) Kind {
+	if errors.Is(crash, coll.ErrEndless) {
+		return Timeout
+	}
+	return Panic
 }
 
 // memoryFor returns the bytes that checking a program is expected to take.

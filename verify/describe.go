@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
@@ -21,21 +20,22 @@ func (r *rankState) step(index int32) step {
 	return step{int(r.id), 0, int(index)}
 }
 
-var errFound = errors.New("the step has been reached")
-
 // describe returns a step with its source line. It runs the rank again up to
 // there, so that a check which finds nothing never pays for source lines.
 func describe(p *coll.Program, s step) string {
-	text, n := "return", 0
+	text, n, stop := "return", 0, &site.Stop{}
 	r := coll.Recorder{Repeat: s.call, Visit: func(op *coll.Op) {
 		if n++; n <= s.index {
 			return
 		}
 		if text = op.String(); p.Stored() == nil {
-			text += ", at " + site.Here()
+			stop.Lines = site.Here()
 		}
-		panic(errFound)
+		panic(stop)
 	}}
 	_ = r.Record(p, s.rank) // it ends by that panic
+	if stop.Lines != "" {
+		text += ", at " + stop.Lines
+	}
 	return fmt.Sprintf("rank %d step %d: %s", s.rank, s.index, text)
 }

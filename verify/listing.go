@@ -23,7 +23,7 @@ func (m *machine) list(r *rankState) {
 			r.secondFrom = r.listingFrom
 		}
 		if err := r.recorder.Record(m.program, int(r.id)); err != nil {
-			m.stop(Panic, err.Error)
+			m.stop(crashKind(err), err.Error)
 			return
 		}
 		if left := r.recorder.Unwaited; len(left) > 0 {

@@ -223,7 +223,7 @@ func (s *sweep) check(ctx context.Context, c *checker, tc testCase, explain bool
 	}
 	program, err := coll.Bind(s.alg, tc.call, tc.settings)
 	if crash, ok := errors.AsType[*coll.PanicError](err); ok { // in Supports
-		return Report{Faults: []Finding{{Kind: Panic, Message: crash.Error(), Reproduce: s.reproduce(c.options, tc, Panic)}}}, nil
+		return Report{Faults: []Finding{{Kind: crashKind(crash), Message: crash.Error(), Reproduce: s.reproduce(c.options, tc, Panic)}}}, nil
 	}
 	if err != nil {
 		return Report{}, err

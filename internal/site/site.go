@@ -15,6 +15,10 @@ const (
 	most = 3
 )
 
+// A Stop is the panic with which a back end ends an algorithm at an operation, to
+// learn its source lines. It starts with those of Here; a script that it passes adds its own.
+type Stop struct{ Lines string }
+
 // Here returns the innermost source lines of the algorithm on the calling
 // stack, as in "algos/ring.go:21, from algos/allreduce.go:40". Those are the
 // frames between the back end's call into package coll and the algorithm's.
@@ -28,7 +32,7 @@ func Here() string {
 		f, more = frames.Next()
 		name, ours := strings.CutPrefix(f.Function, module)
 		switch {
-		case strings.HasPrefix(name, "coll.(*Program)."), strings.HasPrefix(name, "internal/coro."):
+		case strings.HasPrefix(name, "coll.(*Program)."), strings.HasPrefix(name, "internal/coro."), strings.HasPrefix(name, "internal/script."):
 			more = false
 		case ours && strings.HasPrefix(name, "coll."):
 			inside = true
