@@ -13,7 +13,25 @@ type Schedule struct {
 	Calls []Call
 	// Programs has one entry for each rank.
 	Programs []RankProgram
+
+	// Source, if set, finds the operations in the file that they were read from.
+	Source Source
+	// Warnings are what its reader found, and the operations do not show.
+	Warnings []Flaw
+	// Kinds renames the verifier's kinds of fault, where the file's format has coarser ones.
+	Kinds map[string]string
 }
+
+// A Source says where an operation was written, as in "ring.goal:12".
+type Source interface {
+	Where(rank, op int) string
+}
+
+// A Flaw is a finding of a file's reader, with a kind as package verify names
+// them. As an error it says that the file is well formed, but cannot run.
+type Flaw struct{ Kind, Message string }
+
+func (f *Flaw) Error() string { return f.Kind + ": " + f.Message }
 
 // A RankProgram is what one rank does. It returns once all operations have completed.
 type RankProgram struct {

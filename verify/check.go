@@ -154,7 +154,7 @@ func spinning(p *coll.Program, rank, ops int, timeout time.Duration) finding {
 
 func (o *Options) report(p *coll.Program, found findings, explain bool) Report {
 	var r Report
-	for _, f := range found {
+	for _, f := range found.inTermsOf(p.Stored()) {
 		out, claimed := Finding{Kind: f.kind}, claims(p, f.kind)
 		if explain || f.kind == Timeout { // too costly to find again
 			if out.Message, out.Reproduce = f.text(), o.reproduce(p, f.kind); claimed {

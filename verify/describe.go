@@ -30,6 +30,8 @@ func describe(p *coll.Program, s step) string {
 		}
 		if text = op.String(); p.Stored() == nil {
 			stop.Lines = site.Here()
+		} else if source := p.Stored().Source; source != nil {
+			stop.Lines = source.Where(s.rank, s.index)
 		}
 		panic(stop)
 	}}

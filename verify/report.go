@@ -1,10 +1,12 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/suggest"
 )
 
@@ -33,20 +35,34 @@ const (
 	Int32     Kind = "int32"      // a byte count or offset is past 2^31-1
 )
 
+// The kinds of warning that come from the reader of a file; docs/formats.md explains them.
+const (
+	MessageOrder Kind = "message-order" // only the order of lines says which messages match
+	LinkSlots    Kind = "link-slots"    // links need more slots than the protocol has
+	InputReused  Kind = "input-reused"  // the input buffer serves as scratch
+	LoaderLimit  Kind = "loader-limit"  // MSCCL's loader would refuse the file
+)
+
+var warnings = []Kind{RankOrder, Identical, Int32, MessageOrder, LinkSlots, InputReused, LoaderLimit}
+
 // kinds is the order of reporting: a cause before what may follow from it.
 var kinds = []Kind{
 	OutOfBounds, InputModified, Panic, Timeout, Unmatched, SizeMismatch, Deadlock, Race, Uninitialized, WrongResult,
 	RankOrder, Identical, Int32,
 }
 
-func (k Kind) isWarning() bool { return k == RankOrder || k == Identical || k == Int32 }
+func (k Kind) isWarning() bool { return slices.Contains(warnings, k) }
 
 // ParseWarning returns the kind of warning with the given name.
 func ParseWarning(name string) (Kind, error) {
 	if k := Kind(name); k.isWarning() {
 		return k, nil
 	}
-	return "", suggest.Unknown("kind of warning", name, []string{string(RankOrder), string(Identical), string(Int32)})
+	var names []string
+	for _, k := range warnings {
+		names = append(names, string(k))
+	}
+	return "", suggest.Unknown("kind of warning", name, names)
 }
 
 // A Finding is a fault or a warning.
@@ -98,6 +114,20 @@ func (fs *findings) add(k Kind, text func() string) {
 	if !fs.has(k) {
 		*fs = append(*fs, finding{k, text})
 	}
+}
+
+// inTermsOf puts the warnings of a file's reader first, and gives the findings the kinds of its format.
+func (fs findings) inTermsOf(s *coll.Schedule) (all findings) {
+	if s == nil {
+		return fs
+	}
+	for _, w := range s.Warnings {
+		all.add(Kind(w.Kind), func() string { return w.Message })
+	}
+	for _, f := range fs {
+		all.add(cmp.Or(Kind(s.Kinds[string(f.kind)]), f.kind), f.text)
+	}
+	return all
 }
 
 // settled orders the findings. It drops those about values if the order of
