@@ -12,12 +12,11 @@ import (
 //
 // Misuse, such as a peer outside the team, panics. The back ends report that
 // as a fault of the algorithm, with its source line.
-type Comm struct {
+type Comm struct { // four words at most, so that it stays in registers
 	lane       *lane
 	view       *view
 	tag        int64
 	rank, size int32
-	memory     Memory // of scratch
 }
 
 // A Request is a send or receive in flight. The zero Request is already complete.
@@ -35,23 +34,27 @@ func (c Comm) Size() int { return int(c.size) }
 // Send starts to send s. It may read s until the request has been waited for,
 // and may not complete before the peer has started its receive. Messages match
 // in order for each source, destination and channel.
-func (c Comm) Send(peer int, s Span) Request { return c.post(packed.Send, peer, s) }
+func (c Comm) Send(peer int, s Span) Request {
+	return Request{c.lane, c.lane.post(packed.Send, c.teamRank(peer), c.tag, s)}
+}
 
 // Recv starts to receive exactly s.Len elements into s.
-func (c Comm) Recv(peer int, s Span) Request { return c.post(packed.Recv, peer, s) }
+func (c Comm) Recv(peer int, s Span) Request {
+	return Request{c.lane, c.lane.post(packed.Recv, c.teamRank(peer), c.tag, s)}
+}
 
-func (c Comm) post(kind packed.Kind, peer int, s Span) Request {
-	if uint(peer) >= uint(c.size) {
-		panic(fmt.Sprintf("peer %d is not a rank of this team of %d", peer, c.size))
+func (c Comm) teamRank(peer int) int {
+	if c.view == nil && uint(peer) < uint(c.size) {
+		return peer
 	}
-	if c.view != nil {
-		peer = c.view.teamRank(peer)
+	return c.view.teamRank(peer, c.size)
+}
+
+func (l *lane) post(kind packed.Kind, peer int, tag int64, s Span) int64 {
+	if l.writer == nil {
+		return l.graph.post(kind, peer, tag, s)
 	}
-	l := c.lane
-	if l.writer != nil {
-		return Request{l, l.writer.Post(kind, l.flags(s), peer, c.tag, l.bytes(s))}
-	}
-	return Request{l, l.graph.post(kind, peer, c.tag, s)}
+	return l.writer.Post(kind, l.flags(s), peer, tag, l.bytes(s))
 }
 
 // Wait blocks until the requests are complete. A lane waits for its own
@@ -77,12 +80,17 @@ func (c Comm) Wait(requests ...Request) {
 
 // Reduce sets dst to a ⊕ b, in that order. dst may be the very range of a or b.
 func (c Comm) Reduce(dst, a, b Span) {
-	if dst.Len|a.Len|b.Len == 0 {
-		return
+	if l := c.lane; l.writer == nil || !l.writer.Drops(packed.Reduce) {
+		l.reduce(dst, a, b)
 	}
-	if l := c.lane; l.writer != nil {
+}
+
+func (l *lane) reduce(dst, a, b Span) {
+	switch {
+	case dst.Len|a.Len|b.Len == 0:
+	case l.writer != nil:
 		l.writer.Work(packed.Reduce, l.flags(dst)|l.flags(a)|l.flags(b), l.bytes(dst))
-	} else {
+	default:
 		l.graph.work(OpReduce, dst, a, b, 0)
 	}
 }
@@ -127,11 +135,18 @@ func (c Comm) Divide(s Span, n int) {
 
 // Scratch returns a new buffer of n uninitialised elements, in the memory
 // space of the call. It lasts until the call returns.
-func (c Comm) Scratch(n int) Span { return c.ScratchIn(c.memory, n) }
+func (c Comm) Scratch(n int) Span {
+	for v := c.view; v != nil; v = v.parent {
+		if v.scratch != nil {
+			return c.ScratchIn(*v.scratch, n)
+		}
+	}
+	return c.ScratchIn(c.lane.memory, n)
+}
 
 // In returns a Comm whose Scratch is in a given memory space.
 func (c Comm) In(m Memory) Comm {
-	c.memory = m
+	c.view = &view{parent: c.view, stride: 1, size: c.size, scratch: &m}
 	return c
 }
 

@@ -49,9 +49,16 @@ func packedLane(w *packed.Writer) *lane {
 
 func (l *lane) bytes(s Span) int64 {
 	if uint(s.Len) > MaxBytes {
-		panic(fmt.Sprintf("the span %v has a negative or impossibly large length", s))
+		panic(badSpan(s))
 	}
 	return int64(s.Len) * l.elem
+}
+
+// badSpan is a panic whose text costs nothing until it is raised.
+type badSpan Span
+
+func (s badSpan) String() string {
+	return fmt.Sprintf("the span %v has a negative or impossibly large length", Span(s))
 }
 
 // areAllOpen reports whether requests are all the open ones, in the order of their start.

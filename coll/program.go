@@ -179,7 +179,7 @@ func (p *Program) call(c Comm, i, repeat int) {
 	part := &p.parts[i]
 	c = c.Subset(part.Layout.members)
 	a := part.Layout.Args(c.Rank())
-	c.memory, c.lane.memory, c.lane.vector = a.Memory, a.Memory, a.Vector
+	c.lane.memory, c.lane.vector = a.Memory, a.Vector
 	a.Params, a.Repeat = part.Params, repeat
 	part.Algorithm.Run(c, a)
 }

@@ -4,14 +4,18 @@ import "fmt"
 
 // view maps the ranks of a Comm to those of the Comm it was derived from.
 type view struct {
-	parent *view
-	rank   func(int) int // if nil, start + i·stride, wrapped at size
-	start  int32
-	stride int32
-	size   int32 // of the parent
+	parent  *view
+	rank    func(int) int // if nil, start + i·stride, wrapped at size
+	start   int32
+	stride  int32
+	size    int32   // of the parent
+	scratch *Memory // if set, where scratch lies
 }
 
-func (v *view) teamRank(i int) int {
+func (v *view) teamRank(i int, size int32) int {
+	if uint(i) >= uint(size) {
+		panic(fmt.Sprintf("peer %d is not a rank of this team of %d", i, size))
+	}
 	for ; v != nil; v = v.parent {
 		if v.rank != nil {
 			i = v.rank(i)

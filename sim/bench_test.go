@@ -41,7 +41,7 @@ func BenchmarkEngine(b *testing.B) {
 		b.Run(c.title, func(b *testing.B) {
 			p, m, messages := bind(b, c.name, c.call, c.settings), parse(b, c.model), int64(0)
 			for b.Loop() {
-				messages += testkit.Must(sim.Run(b.Context(), p, m, sim.Options{}))(b).Messages
+				messages += testkit.Must(sim.Run(b.Context(), p, m, sim.Options{Threads: 1}))(b).Messages
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(messages), "ns/message")
 		})

@@ -18,6 +18,7 @@ type rank struct {
 	cpu, tx, rx        model.Time // when each resource is next free
 	posted, unexpected mailbox
 	queued             int32 // its own events that are in the calendar
+	lone               lone
 	main               lane
 }
 
@@ -55,6 +56,8 @@ type engine struct {
 	result       Result
 	running      int // ranks that have not returned
 	untilPoll    int
+	recent       recent
+	warmth       int
 
 	mail   [2]outbox
 	parity int        // the outbox being filled
@@ -116,6 +119,11 @@ func (e *engine) enter() {
 func (e *engine) visit(r int32, end model.Time) {
 	c, rk := &e.calendar, &e.ranks[r]
 	e.me, e.rank = r, rk
+	if ev := &c.events[c.heads[r]]; rk.lone.peer != 0 && ev.rank == 0 && e.takeAtOnce(ev, end) {
+		c.heads[r] = 0
+		e.advance(max(end, rk.rx))
+		return
+	}
 	arrivals := e.arrivals[:0]
 	for at := c.heads[r]; at != 0; at = c.events[at].rank {
 		if ev := &c.events[at]; ev.kind() >= eagerData {
@@ -145,6 +153,9 @@ func (e *engine) visit(r int32, end model.Time) {
 
 // advance runs the current rank's instants before end, and files its later events.
 func (e *engine) advance(end model.Time) {
+	if e.plain {
+		e.runAhead(end)
+	}
 	for len(e.timers) > 0 && e.timers[0].time < end {
 		for e.now = e.timers[0].time; len(e.timers) > 0 && e.timers[0].time == e.now; {
 			switch t := e.timers.pop(); t.kind {
@@ -158,7 +169,9 @@ func (e *engine) advance(end model.Time) {
 				e.ports.release(t.ref)
 			}
 		}
-		e.instant()
+		if e.instant(); e.plain {
+			e.runAhead(end)
+		}
 	}
 	for i := range e.timers {
 		t := &e.timers[i]
@@ -286,11 +299,19 @@ func (e *engine) work(kind coll.OpKind, flags packed.Flags, bytes int64) model.T
 
 // compute starts work of the given length, which is not 0, on the current rank.
 func (e *engine) compute(t ticket, work coll.OpKind, d model.Time) {
-	e.jobs = append(e.jobs, job{ticket: t, stage: computing, work: work, source: e.me, amount: int64(d)})
+	j := job{ticket: t, stage: computing, work: work, source: e.me, amount: int64(d)}
+	if e.uncontested() {
+		e.serve(&j)
+	} else {
+		e.jobs = append(e.jobs, j)
+	}
 }
 
 // receive starts a receive of the current rank.
 func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64, flags packed.Flags) {
+	if e.rank.lone.peer != 0 {
+		e.spill()
+	}
 	id := e.requests.take(&e.rank.unexpected, e.me, false, peer, channel)
 	if id == 0 {
 		id = e.requests.add(request{ticket: t, flags: flags, peer: peer, channel: channel, bytes: bytes})

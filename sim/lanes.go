@@ -29,6 +29,7 @@ type lane struct {
 	state  blocked
 	// thenWait is set while the lane has yet to wait for all, as its last operation asked.
 	thenWait bool
+	tracked  bool // as its stream is
 }
 
 // laneMore is what only some lanes need.
@@ -48,8 +49,6 @@ type laneMore struct {
 }
 
 const unknown model.Time = -1
-
-func (m *laneMore) tracked() bool { return m != nil && m.stream != nil && m.stream.Tracked }
 
 // lanes holds the lanes that are not main lanes.
 type lanes struct {
@@ -78,7 +77,7 @@ func (e *engine) startMain() {
 		l.ops = e.source.Keep(l.ops)
 		return
 	}
-	if l.more = (&laneMore{stream: tape.Stream}); !tape.Stream.Live() {
+	if l.more, l.tracked = (&laneMore{stream: tape.Stream}), tape.Stream.Tracked; !tape.Stream.Live() {
 		l.ops = e.source.Keep(l.ops)
 	}
 	e.resume(e.me, l)
@@ -99,15 +98,27 @@ func (e *engine) resume(id int32, l *lane) {
 			}
 			continue
 		}
-		op := l.ops[0]
-		l.ops, l.thenWait = l.ops[1:], op.ThenWait()
-		switch op.Kind() {
+		op, size, rest := packed.Next(l.ops)
+		l.ops, l.thenWait = rest, op.ThenWait()
+		switch rk := e.rank; op.Kind() {
 		case packed.Send:
-			e.send(l.issue(id), op.Peer, op.Channel(), op.Size, op.Flags())
+			done := model.Time(0)
+			if op.Flags() == 0 && e.uncontested() {
+				done = e.sendAtOnce(op.Peer(), op.Channel(), size)
+			}
+			if done == 0 {
+				e.send(l.issue(id), op.Peer(), op.Channel(), size, op.Flags())
+			} else if l.issued, l.until = l.issued+1, max(l.until, done); l.tracked {
+				l.more.done = append(l.more.done, done)
+			}
 		case packed.Recv:
-			e.receive(l.issue(id), op.Peer, op.Channel(), op.Size, op.Flags())
+			if t := l.issue(id); e.plain && id == e.me && int32(op.Flags())|rk.lone.peer|rk.posted.head|rk.unexpected.head == 0 {
+				rk.lone.bytes, rk.lone.peer, rk.lone.channel, rk.lone.number = size, op.Peer()+1, op.Channel(), t.number
+			} else {
+				e.receive(t, op.Peer(), op.Channel(), size, op.Flags())
+			}
 		default:
-			if !e.perform(id, l, op) {
+			if !e.perform(id, l, op, size) {
 				return
 			}
 		}
@@ -117,7 +128,7 @@ func (e *engine) resume(id int32, l *lane) {
 func (l *lane) issue(id int32) ticket {
 	l.open++
 	l.issued++
-	if l.more.tracked() {
+	if l.tracked {
 		l.more.done = append(l.more.done, unknown)
 	}
 	return ticket{id, l.issued - 1}
@@ -144,6 +155,7 @@ func (e *engine) refill(l *lane) bool {
 		return false
 	}
 	l.ops = m.stream.Next()
+	l.tracked = m.stream.Tracked
 	// A lane that was not tracked has no request open here, and none to remember.
 	oldest := uint32(m.stream.Oldest)
 	m.done = append(m.done[:0], m.done[min(len(m.done), int(oldest-m.oldest)):]...)
@@ -155,37 +167,37 @@ func (e *engine) refill(l *lane) bool {
 }
 
 // perform runs an operation other than a send or receive, and reports whether the lane can go on.
-func (e *engine) perform(id int32, l *lane, op packed.Op) bool {
+func (e *engine) perform(id int32, l *lane, op packed.Op, size int64) bool {
 	switch op.Kind() {
 	case packed.Reduce, packed.Copy:
 		work := coll.OpReduce
 		if op.Kind() == packed.Copy {
 			work = coll.OpCopy
 		}
-		if d := e.work(work, op.Flags(), op.Size); d > 0 {
+		if d := e.work(work, op.Flags(), size); d > 0 {
 			e.compute(ticket{id, l.issued}, work, d)
 			return false
 		}
 	case packed.WaitOne:
-		switch at := l.more.done[uint32(op.Size)-l.more.oldest]; {
+		switch at := l.more.done[uint32(size)-l.more.oldest]; {
 		case at == unknown:
-			l.state, l.more.awaited = onOne, uint32(op.Size)
+			l.state, l.more.awaited = onOne, uint32(size)
 			return false
 		case at > e.now:
 			e.setTimer(at, wake, id)
 			return false
 		}
 	case packed.Split:
-		fork := l.more.stream.Refs[op.Size].(*packed.Fork)
+		fork := l.more.stream.Refs[size>>32].(*packed.Fork)
 		l.more.fork, l.more.children = fork, fork.N
 		for i := range fork.Depth {
 			e.startChild(id, l.more, i)
 		}
 		return false
 	case packed.Signal:
-		e.ready = l.more.stream.Refs[op.Size].(*packed.Events).Fire(op.Peer, e.ready)
+		e.ready = l.more.stream.Refs[size>>32].(*packed.Events).Fire(int32(size), e.ready)
 	case packed.Await:
-		return l.more.stream.Refs[op.Size].(*packed.Events).Await(op.Peer, id)
+		return l.more.stream.Refs[size>>32].(*packed.Events).Await(int32(size), id)
 	default:
 	}
 	return true
@@ -195,7 +207,7 @@ func (e *engine) completeRequest(r int32, t ticket, at model.Time) {
 	l := e.lane(t.owner)
 	l.open--
 	l.until = max(l.until, at)
-	if m := l.more; m.tracked() {
+	if m := l.more; l.tracked {
 		if m.done[t.number-m.oldest] = at; l.state == onOne && m.awaited == t.number {
 			l.state = notOnRequests
 			e.schedule(r, at, wake, t.owner)
@@ -222,7 +234,7 @@ func (e *engine) startChild(parent int32, m *laneMore, i int) {
 	ls.free = ls.free[:len(ls.free)-1]
 	child, tape := ls.all[int(id)-len(e.ranks)], m.fork.Lane(&e.source, i)
 	child.own = laneMore{stream: tape.Stream, done: child.own.done[:0], parent: parent, index: int32(i), depth: m.depth + 1}
-	child.lane = lane{ops: tape.Ops, more: &child.own}
+	child.lane = lane{ops: tape.Ops, more: &child.own, tracked: tape.Stream != nil && tape.Stream.Tracked}
 	if e.ready = append(e.ready, id); e.observer != nil {
 		child.own.track = e.observer.openTrack(e.me)
 	}

@@ -190,6 +190,9 @@ func (e *engine) arrive(ev *event) {
 
 // match gives a message to its receive, or files it as unexpected, and returns the request.
 func (e *engine) match(ev *event, next stage, other int32, landed model.Time) int32 {
+	if e.rank.lone.peer != 0 {
+		e.spill()
+	}
 	id := e.requests.take(&e.rank.posted, e.me, true, ev.from, ev.channel())
 	if id != 0 {
 		e.checkSize(e.me, ev.from, ev.bytes, e.requests.all[id].bytes)

@@ -20,6 +20,7 @@ type machine struct {
 	// after that long, so that none overtakes a slower one before it.
 	envelope  [model.Network + 1]model.Time
 	lookahead model.Time
+	overhead  model.Time // the least
 	// slowness is by rank, and nil if all CPUs run at their nominal speed.
 	slowness []float64
 }
@@ -39,7 +40,7 @@ func newMachine(p *coll.Program, spec *model.Machine) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{Machine: spec, lookahead: model.MaxTime}
+	m := &machine{Machine: spec, lookahead: model.MaxTime, overhead: model.MaxTime}
 	if m.network, err = network.New(spec, nodes); err != nil {
 		return nil, err
 	}
@@ -53,6 +54,7 @@ func newMachine(p *coll.Program, spec *model.Machine) (*machine, error) {
 				m.envelope[d], overhead = min(m.envelope[d], t.Pieces[i].Latency), min(overhead, t.Pieces[i].Overhead)
 			}
 		}
+		m.overhead = min(m.overhead, overhead)
 		// A flow slows others from its first byte on, wherever they go.
 		if !shared {
 			overhead += m.envelope[d]
@@ -94,6 +96,15 @@ func (m *machine) tier(a, b int32, flags packed.Flags) *model.Tier {
 		fail(m.noTier(a, b, d, flags&packed.Device != 0))
 	}
 	return t
+}
+
+// eager is engine.costs on a machine.
+func (m *machine) eager(a, b int32, bytes int64) (*model.Piece, model.Time) {
+	d := m.network.Distance(a, b)
+	if t := m.tiers[0][d]; t != nil && bytes <= t.EagerLimit {
+		return t.At(bytes), m.envelope[d]
+	}
+	return nil, 0
 }
 
 func (m *machine) noTier(a, b int32, d model.Distance, device bool) error {

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/collsim/collsim/coll"
@@ -63,7 +64,7 @@ func TestWatchingAccountsForAllTime(t *testing.T) {
 	for seed := range uint64(3000) {
 		p, m := randomJob(t, seed)
 		ends, open := map[[2]int]int64{}, map[int64]coll.Activity{}
-		got := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{Explain: true, Observe: func(a *coll.Activity) {
+		got := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{PerRank: true, Explain: true, Observe: func(a *coll.Activity) {
 			track := [2]int{a.Rank, a.Track}
 			if a.Start < ends[track] || a.End < a.Start {
 				t.Fatalf("seed %d: %+v overlaps on its track", seed, a)
@@ -84,8 +85,9 @@ func TestWatchingAccountsForAllTime(t *testing.T) {
 			}
 			at = step.End
 		}
-		if want := run(t, p, m).Time; got.Time != want || at != want || len(open) > 0 {
-			t.Fatalf("seed %d on %v: the path ends at %d and the run at %d, unwatched at %d; never received: %v", seed, m, at, got.Time, want, open)
+		// An unwatched engine also takes shortcuts.
+		if want := finish(t, p, m); !slices.Equal(got.Finish, want) || at != got.Time || len(open) > 0 {
+			t.Fatalf("seed %d on %v: the path ends at %d and the run at %d, unwatched at %d; never received: %v", seed, m, at, got.Finish, want, open)
 		}
 		// No step may be longer than its cause can be, which would hide a wait.
 		if uniform, ok := m.(model.LogGP); ok {

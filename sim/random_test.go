@@ -125,3 +125,55 @@ func TestLanesEqualStoredScheduleOnLargeTeams(t *testing.T) {
 		}
 	}
 }
+
+// randomLanes returns an algorithm of several rounds, each with random messages,
+// reductions and waits. Some rounds run two such in lanes.
+func randomLanes(seed uint64) func(c coll.Comm, a coll.Args) {
+	var round func(c coll.Comm, shared *rand.Rand, depth int)
+	round = func(c coll.Comm, shared *rand.Rand, depth int) {
+		own := rand.New(rand.NewPCG(shared.Uint64(), uint64(c.Rank())))
+		if fork := shared.Uint64(); depth < 2 && fork%5 == 0 {
+			c.Window(3, 2, func(c coll.Comm, i int) { round(c.Channel(i), rand.New(rand.NewPCG(fork, uint64(i))), depth+1) })
+			return
+		}
+		var requests []coll.Request
+		for range shared.IntN(2 * c.Size()) {
+			from, to, span := shared.IntN(c.Size()), shared.IntN(c.Size()), coll.Span{Len: pick(shared, 0, 2, 11, 11, 12, 101)}
+			if from == c.Rank() {
+				requests = append(requests, c.Send(to, span))
+			}
+			if to == c.Rank() {
+				requests = append(requests, c.Recv(from, span))
+			}
+			if own.IntN(8) == 0 {
+				c.Reduce(span, span, span)
+			}
+		}
+		if len(requests) > 0 && own.IntN(8) == 0 {
+			c.Wait(pick(own, requests...))
+			c.Copy(c.Scratch(3), c.Scratch(3))
+		}
+		c.Wait(requests...)
+	}
+	return func(c coll.Comm, _ coll.Args) {
+		shared := rand.New(rand.NewPCG(seed, 9))
+		for range pick(shared, 3, 3, 10, 10, 10, 200) {
+			round(c, shared, 0)
+		}
+	}
+}
+
+// A stored schedule takes none of the engine's shortcuts.
+func TestRandomLanesEqualStoredSchedule(t *testing.T) {
+	for seed := range uint64(3000) {
+		random := rand.New(rand.NewPCG(seed, 10))
+		p, m := custom(t, 2+random.IntN(pick(random, 4, 4, 24)), 0, randomLanes(seed)), randomModel(random)
+		if uniform, ok := m.(model.LogGP); ok && seed%3 == 0 {
+			m = testkit.Must(uniform.Machine().With("ranks_per_node=2", "tiers.socket={L: 1ps, o: 2ps, G: 1ps, from: {12: {L: 40ps}}}", "what_if.skew=9ps"))(t)
+		}
+		stored := testkit.Must(testkit.Must(p.Schedule())(t).Program())(t)
+		if got, want := finish(t, p, m), finish(t, stored, m); !slices.Equal(got, want) {
+			t.Fatalf("seed %d on %v: lanes give %d, the stored schedule %d", seed, m, got, want)
+		}
+	}
+}

@@ -26,6 +26,7 @@ type common struct {
 	machine   *machine    // if set, it prices all instead
 	stretches bool        // its CPUs are slow or noisy
 	lookahead model.Time
+	plain     bool // the shortcuts apply
 	// These two couple all ranks at once, and so allow only one engine.
 	traffic *traffic
 	ports   *ports
@@ -54,6 +55,8 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	case model.Hockney:
 		c.net.Gamma, c.ports = m.Gamma, newPorts(m, n)
 	}
+	c.plain = c.uniform.Overhead > 0 || c.machine != nil && c.machine.overhead > 0 && c.traffic == nil && !c.stretches
+	c.plain = c.plain && p.Stored() == nil && !o.watches()
 	if c.ranks = hugepage.Make[rank](n, n); p.Stored() != nil {
 		c.graph = newGraph(p)
 	}
@@ -222,8 +225,16 @@ func (e *engine) runWindow(start model.Time) {
 	}
 	out.earliest = never
 	e.calendar.take(start)
-	for i := len(e.calendar.active) - 1; i >= 0; i-- {
-		e.visit(e.calendar.active[i], start+e.calendar.width)
+	const batch = 32
+	for active := e.calendar.active; len(active) > 0; active = active[:max(0, len(active)-batch)] {
+		ranks := active[max(0, len(active)-batch):]
+		e.warm(ranks)
+		for i := len(ranks) - 1; i >= 0; i-- {
+			e.visit(ranks[i], start+e.calendar.width)
+		}
+		if e.untilPoll -= batch; e.untilPoll < 0 {
+			e.poll()
+		}
 	}
 }
 

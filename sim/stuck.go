@@ -43,6 +43,9 @@ func (e *engine) appendWaits(waits []stuck.Wait) []stuck.Wait {
 		}
 	}
 	for r := e.first; r < e.first+e.count; r++ {
+		if e.me, e.rank = r, &e.ranks[r]; e.rank.lone.peer != 0 {
+			e.spill()
+		}
 		collect(r, e.ranks[r].posted, true)
 		collect(r, e.ranks[r].unexpected, false)
 	}

@@ -42,6 +42,27 @@ func (p *Pool) Go(job func(*Task)) *Task {
 	return t
 }
 
+// cramped is the task of Try, which has nothing to yield to.
+var cramped = &Task{yield: func(bool) bool { return false }}
+
+// Try runs job on the caller's stack, and reports whether it returned. If it
+// yields instead, it is unwound.
+func Try(job func(*Task)) (done bool) {
+	defer func() {
+		if !done {
+			absorb(recover())
+		}
+	}()
+	job(cramped)
+	return true
+}
+
+func absorb(recovered any) {
+	if recovered != nil && !Stopped(recovered) {
+		panic(recovered)
+	}
+}
+
 // Close unwinds every unfinished task and frees all coroutines.
 func (p *Pool) Close() {
 	for _, t := range p.all {
@@ -68,11 +89,7 @@ func (t *Task) Yield() {
 }
 
 func (t *Task) serve(yield func(bool) bool) {
-	defer func() {
-		if r := recover(); r != nil && !Stopped(r) {
-			panic(r)
-		}
-	}()
+	defer func() { absorb(recover()) }()
 	t.yield = yield
 	for {
 		t.job(t)

@@ -1,12 +1,12 @@
-// Package packed is the op stream as the simulator reads it: 16 bytes an
-// operation, lengths without addresses, one stream a lane, produced a chunk at
+// Package packed is the op stream as the simulator reads it: 8 bytes for most
+// operations, lengths without addresses, one stream a lane, produced a chunk at
 // a time. It says the same as the coll.Op stream, which a test in sim holds it to.
 package packed
 
 // Kind is what an Op does.
 type Kind uint8
 
-// The kinds, with the meaning of Op.Size in each.
+// The kinds, with the meaning of the size in each.
 const (
 	Send    Kind = iota // bytes
 	Recv                // bytes
@@ -14,17 +14,21 @@ const (
 	Copy                // bytes
 	WaitOne             // the lane's number for the request, counted from 0
 	Nop                 // unused; carries a wait for all
-	Split               // index of a *Fork in Stream.Refs
-	Signal              // index of an *Events in Stream.Refs; Peer is the event
+	Split               // above 32 bits, the index of a *Fork in Stream.Refs
+	Signal              // the event, and above 32 bits the index of an *Events in Stream.Refs
 	Await               // as for Signal
 )
 
+// The fields of an Op, from its lowest bit.
 const (
 	kindMask   = 1<<4 - 1
 	waitFlag   = 1 << 4
-	flagShift  = 5
-	tagShift   = 8
-	maxChannel = 1<<(32-tagShift) - 1
+	longFlag   = 1 << 5
+	peerShift  = 6 // 26 bits
+	sizeShift  = 32
+	flagShift  = 32 // in place of the size, in a long one
+	tagShift   = 35
+	maxChannel = 1<<24 - 1
 )
 
 // Flags say where an operation's data lies.
@@ -54,24 +58,32 @@ func (t *Tally) Add(memory int, bytes int64) { t[memory] = min(t[memory]+bytes, 
 // Raise sets each count to that of other where that is higher.
 func (t *Tally) Raise(other *Tally) { t[0], t[1] = max(t[0], other[0]), max(t[1], other[1]) }
 
-// An Op is one step of a lane.
-type Op struct {
-	Size int64
-	Peer int32
-	code uint32
+// An Op is one step of a lane. A long one has flags and a channel in place of
+// its size, which follows it.
+type Op uint64
+
+// Next returns the first operation with its size, and the rest.
+func Next(ops []Op) (op Op, size int64, rest []Op) {
+	if op = ops[0]; op&longFlag != 0 {
+		return op, int64(ops[1]), ops[2:]
+	}
+	return op & (1<<sizeShift - 1), int64(op >> sizeShift), ops[1:]
 }
 
 // Kind returns what the operation does.
-func (o Op) Kind() Kind { return Kind(o.code & kindMask) }
+func (o Op) Kind() Kind { return Kind(o & kindMask) }
 
 // ThenWait reports whether the lane next waits for all of its requests.
-func (o Op) ThenWait() bool { return o.code&waitFlag != 0 }
+func (o Op) ThenWait() bool { return o&waitFlag != 0 }
 
-// Flags returns where the operation's data lies.
-func (o Op) Flags() Flags { return Flags(o.code) >> flagShift }
+// Peer returns the rank at the other end of a message.
+func (o Op) Peer() int32 { return int32(uint32(o) >> peerShift) }
 
-// Channel returns the message's tag, as numbered by Source.Channel.
-func (o Op) Channel() uint32 { return o.code >> tagShift }
+// Flags returns where the data lies, for an operation that Next returned.
+func (o Op) Flags() Flags { return Flags(o>>flagShift) & (1<<(tagShift-flagShift) - 1) }
+
+// Channel likewise returns the message's tag, as numbered by Source.Channel.
+func (o Op) Channel() uint32 { return uint32(o >> tagShift) }
 
 // A Tape is the start of a lane: its first chunk and, unless that is all there
 // is to know, the Stream that goes with it.

@@ -19,6 +19,7 @@ type Source struct {
 	slab    []Op
 	known   map[int64]uint32 // a cache of Channels
 	buffers int
+	short   int // lanes in a row that took one chunk
 }
 
 // Close stops the bodies that have not returned.
@@ -34,8 +35,19 @@ func (s *Source) Open(body Body, i int) Tape {
 	} else {
 		w = newWriter(s)
 	}
-	w.start(body, i)
+	// After a run of short lanes, the next is tried without a coroutine, and started over if it is long.
+	if s.short >= 16 {
+		if w.reset(body, i); coro.Try(w.job) {
+			s.writers = append(s.writers, w)
+			return Tape{Ops: w.ops, Stream: w.stream}
+		}
+	}
+	w.reset(body, i)
+	w.task = s.pool.Go(w.job)
 	ops := w.fill()
+	if s.short++; w.stream.Live() {
+		s.short = 0
+	}
 	return Tape{Ops: ops, Stream: w.stream}
 }
 

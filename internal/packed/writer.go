@@ -22,6 +22,7 @@ type Writer struct {
 
 	source  *Source
 	ops     []Op
+	last    int // where the latest operation begins
 	limit   int // the length at which the next operation ends the chunk; -1 while forked
 	tag     int64
 	channel uint32
@@ -34,14 +35,16 @@ type Writer struct {
 
 func newWriter(s *Source) *Writer {
 	w := &Writer{source: s, ops: make([]Op, 0, chunkOps+8)}
-	w.job = func(*coro.Task) { w.body(w, w.index) }
+	w.job = func(t *coro.Task) {
+		w.task = t
+		w.body(w, w.index)
+	}
 	return w
 }
 
-func (w *Writer) start(body Body, i int) {
-	w.body, w.index, w.stream = body, i, nil
+func (w *Writer) reset(body Body, i int) {
+	w.body, w.index, w.stream, w.ops, w.limit = body, i, nil, w.ops[:0], burstOps
 	w.Requests = Requests{waited: w.Requests.waited[:0]}
-	w.task = w.source.pool.Go(w.job)
 }
 
 // fill runs the lane for one chunk.
@@ -81,23 +84,36 @@ func (w *Writer) flush() {
 	w.task.Yield()
 }
 
+func (w *Writer) add(op Op, size int64) {
+	if w.last = len(w.ops); (uint64(op)|uint64(size))>>sizeShift == 0 {
+		w.ops = append(w.ops, op|Op(size)<<sizeShift)
+	} else {
+		w.ops = append(w.ops, op|longFlag, Op(size))
+	}
+}
+
 // Post adds a Send or a Recv and returns its request number.
 func (w *Writer) Post(kind Kind, flags Flags, peer int, tag, bytes int64) int64 {
 	w.room()
 	if tag != w.tag {
 		w.tag, w.channel = tag, w.source.Channel(tag)
 	}
-	w.ops = append(w.ops, Op{Size: bytes, Peer: int32(peer), code: uint32(kind) | uint32(flags)<<flagShift | w.channel<<tagShift})
+	w.add(Op(kind)|Op(peer)<<peerShift|Op(flags)<<flagShift|Op(w.channel)<<tagShift, bytes)
 	return w.Requests.Add()
+}
+
+// Drops reports whether Work leaves out a kind of operation.
+func (w *Writer) Drops(kind Kind) bool {
+	return kind == Reduce && w.source.DropReduce || kind == Copy && w.source.DropCopy
 }
 
 // Work adds a Reduce or a Copy.
 func (w *Writer) Work(kind Kind, flags Flags, bytes int64) {
-	if kind == Reduce && w.source.DropReduce || kind == Copy && w.source.DropCopy {
+	if w.Drops(kind) {
 		return
 	}
 	w.room()
-	w.ops = append(w.ops, Op{Size: bytes, code: uint32(kind) | uint32(flags)<<flagShift})
+	w.add(Op(kind)|Op(flags)<<flagShift, bytes)
 }
 
 // WaitAll waits for every open request.
@@ -106,9 +122,9 @@ func (w *Writer) WaitAll() {
 		panic(ForkedMessage)
 	}
 	if len(w.ops) == 0 {
-		w.ops = append(w.ops, Op{code: uint32(Nop)})
+		w.add(Op(Nop), 0)
 	}
-	w.ops[len(w.ops)-1].code |= waitFlag
+	w.ops[w.last] |= waitFlag
 	w.Requests.CloseAll()
 	w.endSoon()
 }
@@ -118,7 +134,7 @@ func (w *Writer) WaitOne(n int64) {
 	w.room()
 	if w.Requests.Close(n) {
 		w.needStream().Tracked = true
-		w.ops = append(w.ops, Op{Size: n, code: uint32(WaitOne)})
+		w.add(Op(WaitOne), n)
 		w.endSoon()
 	}
 }
@@ -137,7 +153,7 @@ func (w *Writer) Event(kind Kind, e *Events, i int) { w.refer(kind, e, i) }
 func (w *Writer) refer(kind Kind, ref any, i int) {
 	w.room()
 	st := w.needStream()
-	w.ops = append(w.ops, Op{Size: int64(len(st.Refs)), Peer: int32(i), code: uint32(kind)})
+	w.add(Op(kind), int64(len(st.Refs))<<32|int64(i))
 	st.Refs = append(st.Refs, ref)
 }
 
