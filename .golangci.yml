@@ -71,6 +71,11 @@ linters:
           files: ["**/internal/gallery/*.go", "!$test"]
           allow: [github.com/collsim/collsim/coll, github.com/collsim/collsim/algos]
           deny: *project
+        script:
+          list-mode: lax
+          files: ["**/internal/script/*.go", "!$test"]
+          allow: [github.com/collsim/collsim/coll, github.com/collsim/collsim/internal/]
+          deny: *project
         # What is internal must not be a way round the rules above.
         upper-layers:
           files: ["**/{coll,algos,model,sim,verify,traces,real}/*.go", "!$test"]
@@ -78,6 +83,7 @@ linters:
             - { pkg: github.com/collsim/collsim/internal/compare, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/calib, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/gallery, desc: it is built on the algorithms }
+            - { pkg: github.com/collsim/collsim/internal/script, desc: it is an algorithm like any other }
             - { pkg: github.com/collsim/collsim/internal/testkit, desc: it is for tests }
         studies:
           files: ["**/internal/{compare,calib}/*.go", "!$test"]
