@@ -52,6 +52,7 @@ func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, st
 	}
 	_, stuck := errors.AsType[*sim.FaultError](err)
 	_, crashed := errors.AsType[*coll.PanicError](err)
+	_, flawed := errors.AsType[*coll.Flaw](err)
 	switch {
 	case err == nil:
 		return exitOK
@@ -59,6 +60,9 @@ func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, st
 		return exitFault
 	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "collsim: interrupted")
+		return exitFault
+	case flawed:
+		fmt.Fprintln(stderr, "collsim:", strings.ReplaceAll(err.Error(), "\n", "\n  "))
 		return exitFault
 	case stuck || crashed:
 		fmt.Fprintf(stderr, "collsim: %v\nRun collsim verify on the same call for the steps and source lines.\n", err)
@@ -85,8 +89,8 @@ func (a *app) command() *cobra.Command {
 		Long: `collsim proves collective algorithms right for any team size, root and count,
 and predicts their time on a network model.
 
-A TARGET is a collective and an algorithm, such as "allreduce ring", or a
-schedule in a .json or .goal file.`,
+A TARGET is a collective and an algorithm, such as "allreduce ring", or a file:
+a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 		Example: `  collsim list allreduce
   collsim compare allreduce -n 512 --sizes 8:64M --plot allreduce.png
   collsim verify allreduce ring -n 1:64
@@ -103,7 +107,7 @@ schedule in a .json or .goal file.`,
 	flags.StringVarP(&a.output, "output", "o", "", "write the result to a `FILE`")
 	flags.IntVar(&a.threads, "threads", 0, "use at most `N` cores (default all); results do not depend on it")
 	flags.Int64Var(&a.seed, "seed", 1, "the `N` that random cases are drawn from")
-	root.AddCommand(a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand())
+	root.AddCommand(a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(), a.newCommand())
 	return root
 }
 

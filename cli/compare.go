@@ -25,8 +25,8 @@ func (a *app) compareCommand() *cobra.Command {
 gain over ucc_default. Without names it takes all of the collective's; without flags,
 16 ranks and sizes from 8 B to 16 MiB.
 
-An ALGO may be a variant NAME:K=V,... or a schedule file. -p applies to the
-algorithms that have that parameter. With --mem cuda on a machine that has GPUs,
+An ALGO may be a variant NAME:K=V,..., a script or a schedule file. -p applies to
+the algorithms that have that parameter. With --mem cuda on a machine that has GPUs,
 each named algorithm also runs staged through the host, and the crossover is shown.`,
 		Example: `  collsim compare allreduce -n 512 --sizes 8:64M --plot allreduce.png
   collsim compare bcast knomial:radix=2 knomial:radix=8 dbt -n 2:4096:x2 --size 1K

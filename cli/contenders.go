@@ -13,6 +13,10 @@ import (
 // variants reads [COLL [ALGO...]], and passes over files. Where no algorithm is
 // named it takes all that are not hidden.
 func (s *selection) variants(args []string) ([]variant, error) {
+	args, err := s.withCollective(args)
+	if err != nil {
+		return nil, err
+	}
 	var kinds []string
 	if kinds = args[:min(1, len(args))]; len(args) == 0 {
 		kinds = coll.CollectiveNames()
@@ -36,11 +40,18 @@ func (s *selection) variants(args []string) ([]variant, error) {
 			variants, algorithms = append(variants, v), append(algorithms, v.Algorithm)
 		}
 	}
+	if slices.ContainsFunc(args, isMSCCL) {
+		algorithms = append(algorithms, mscclParams)
+	}
 	return variants, s.checkParams(algorithms)
 }
 
 func (s *selection) contender(v variant) compare.Contender {
-	return compare.Contender{Name: v.Name, Label: v.label, Bind: func(call coll.Call) (*coll.Program, error) { return s.bind(v, call) }}
+	name := v.Name
+	if v.File != "" {
+		name, _ = cutFile(v.label)
+	}
+	return compare.Contender{Name: name, Label: v.label, Bind: func(call coll.Call) (*coll.Program, error) { return s.bind(v, call) }}
 }
 
 // contest reads COLL [ALGO...] for compare and cost. The calls are those of the
@@ -48,6 +59,13 @@ func (s *selection) contender(v variant) compare.Contender {
 func (s *selection) contest(args []string, preset func(kind coll.Collective, members int) []int) ([]compare.Contender, []coll.Call, error) {
 	if len(args) == 0 {
 		return nil, nil, errors.New("name a collective, such as allreduce; collsim list shows them")
+	}
+	args, err := s.withCollective(args)
+	if err != nil {
+		return nil, nil, err
+	}
+	if isFile(args[0]) {
+		return nil, nil, fmt.Errorf("name the collective before the files, as in allreduce %s", args[0])
 	}
 	variants, err := s.variants(args)
 	if err != nil {
@@ -65,7 +83,9 @@ func (s *selection) contest(args []string, preset func(kind coll.Collective, mem
 		if err != nil {
 			return nil, nil, err
 		}
-		contenders, first = append(contenders, contender), cmp.Or(first, call)
+		if contenders, first = append(contenders, contender), cmp.Or(first, call); !isMSCCL(arg) {
+			s.adopt(call)
+		}
 	}
 	for _, v := range variants {
 		contenders = append(contenders, s.contender(v))
@@ -74,7 +94,7 @@ func (s *selection) contest(args []string, preset func(kind coll.Collective, mem
 		return nil, nil, fmt.Errorf("there is no algorithm for %v: register one", kind)
 	}
 	if first != nil {
-		s.adopt(first)
+		s.adoptShape(first)
 	}
 	calls, err := s.calls(kind, s.teams(kind, 16), func(members int) []int { return preset(kind, members) })
 	return contenders, calls, err
@@ -82,11 +102,15 @@ func (s *selection) contest(args []string, preset func(kind coll.Collective, mem
 
 // adopt takes from a file's call all that no flag gave.
 func (f *callFlags) adopt(call *coll.Call) {
+	if f.adoptShape(call); f.count == nil && f.size == nil && f.vcounts == nil {
+		f.count, f.vcounts = []int{call.Count}, call.Counts
+	}
+}
+
+// adoptShape is adopt without the counts.
+func (f *callFlags) adoptShape(call *coll.Call) {
 	if f.ranks == nil {
 		f.ranks = []int{call.Ranks}
-	}
-	if f.count == nil && f.size == nil && f.vcounts == nil {
-		f.count, f.vcounts = []int{call.Count}, call.Counts
 	}
 	if f.ppn == nil && f.nodes == nil {
 		f.nodes = call.Nodes
@@ -101,9 +125,31 @@ func (f *callFlags) adopt(call *coll.Call) {
 	f.root, f.inPlace = cmp.Or(f.root, &call.Root), cmp.Or(f.inPlace, &call.InPlace)
 }
 
+// mscclContender returns an MSCCL file as a contender for every size on its own team.
+func (s *selection) mscclContender(kind coll.Collective, arg string) (compare.Contender, *coll.Call, error) {
+	t, err := s.readMSCCL(arg, true)
+	if err != nil {
+		return compare.Contender{}, nil, err
+	}
+	own, named := t.Call()
+	if !named || own.Collective != kind {
+		return compare.Contender{}, nil, fmt.Errorf("%s does not compute %v, so it cannot be compared here: use collsim sim on it", t.path, kind)
+	}
+	return compare.Contender{Name: t.path, Label: arg, Bind: func(call coll.Call) (*coll.Program, error) {
+		fitted, err := t.Fit(call)
+		if err != nil {
+			return nil, &coll.UnsupportedError{Algorithm: mscclParams, Reason: err}
+		}
+		return s.bindMSCCL(t, call, fitted)
+	}}, &own, nil
+}
+
 // fileContender returns a file as a contender for the one call that it holds.
 func (s *selection) fileContender(kind coll.Collective, path string) (compare.Contender, *coll.Call, error) {
-	p, err := readProgram(path)
+	if isMSCCL(path) {
+		return s.mscclContender(kind, path)
+	}
+	p, err := s.readProgram(path)
 	if err != nil {
 		return compare.Contender{}, nil, err
 	}

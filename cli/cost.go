@@ -20,7 +20,7 @@ func (a *app) costCommand() *cobra.Command {
 bytes of the whole vector. Each coefficient is the time on the hockney model with
 the other two parameters at zero. Without a size, n is large and cuts evenly.
 
-An ALGO may be a variant NAME:K=V,... or a schedule file.`,
+An ALGO may be a variant NAME:K=V,..., a script or a schedule file.`,
 		Example: `  collsim cost allreduce -n 64
   collsim cost reduce srg:radix=2 srg:radix=4 knomial -n 13,16`,
 	}

@@ -3,17 +3,14 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/traces"
 )
 
 // selection is the flags with which a command chooses its programs.
@@ -22,6 +19,10 @@ type selection struct {
 	callFlags
 	concurrent
 	model modelFlag
+	// verifies is set where a file's warnings go into the result, not to standard error.
+	verifies bool
+	warned   sync.Map
+	scripts  map[string]*coll.Algorithm // by path
 }
 
 func (a *app) newSelection(cmd *cobra.Command, algorithms int) *selection {
@@ -47,17 +48,32 @@ type variant struct {
 	label    string
 }
 
+// algorithm finds the algorithm or the script that text starts with; own is what follows its colon.
+func (s *selection) algorithm(kind coll.Collective, text string) (alg *coll.Algorithm, name, own string, err error) {
+	if !isScript(text) {
+		name, own, _ = strings.Cut(text, ":")
+		if alg, err = s.registry.Find(kind, name); err == nil {
+			name = alg.Name
+		}
+		return alg, name, own, err
+	}
+	name, own = cutFile(text)
+	if alg, err = s.loadScript(name); err == nil && alg.Collective != kind {
+		err = fmt.Errorf("%s computes %v, not %v: name that collective", name, alg.Collective, kind)
+	}
+	return alg, name, own, err
+}
+
 // variant reads NAME or NAME:K=V,... and adds the -p flags; shared is as for parseSettings.
 func (s *selection) variant(kind coll.Collective, text string, shared bool) (variant, error) {
-	name, own, hasOwn := strings.Cut(text, ":")
-	alg, err := s.registry.Find(kind, name)
+	alg, name, own, err := s.algorithm(kind, text)
 	if err != nil {
 		return variant{}, err
 	}
-	v := variant{label: alg.Name}
+	v := variant{label: name}
 	v.Algorithm, v.settings = staging(alg, slices.Concat(s.params, strings.Split(own, ",")))
 	given, err := parseSettings(v.Algorithm, s.params, shared)
-	if maps.Copy(v.settings, given); err != nil || !hasOwn {
+	if maps.Copy(v.settings, given); err != nil || own == "" {
 		return v, err
 	}
 	v.label += ":" + own
@@ -66,66 +82,17 @@ func (s *selection) variant(kind coll.Collective, text string, shared bool) (var
 	return v, err
 }
 
-func isFile(arg string) bool {
-	return strings.ContainsAny(arg, `/\`) || !strings.Contains(arg, ":") && filepath.Ext(arg) != ""
-}
-
-func isGOAL(arg string) bool { return strings.EqualFold(filepath.Ext(arg), ".goal") }
-
-// openSchedule opens a file that is given as a target.
-func openSchedule(path string) (*os.File, error) {
-	if !isGOAL(path) && !strings.EqualFold(filepath.Ext(path), ".json") {
-		return nil, fmt.Errorf("cannot tell what %s holds: a schedule's name ends in .json or .goal", path)
-	}
-	return openFile(path)
-}
-
-func openFile(path string) (*os.File, error) {
-	f, err := os.Open(path)
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("cannot read %s: %w; check the path", path, cause.Err)
-	}
-	return f, err
-}
-
-func readProgram(path string) (*coll.Program, error) {
-	f, err := openSchedule(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	read := traces.ReadSchedule
-	if isGOAL(path) {
-		read = traces.ReadGOAL
-	}
-	schedule, err := read(f, path)
-	if err != nil {
-		return nil, err
-	}
-	return schedule.Program()
-}
-
-// noCallFlags refuses the flags that a file would silently override.
-func (s *selection) noCallFlags(path string) error {
-	for _, flag := range s.given {
-		if s.machine == nil || flag != "ppn" && flag != "placement" {
-			return fmt.Errorf("%s fixes its own call, so --%s cannot apply: leave it out", path, flag)
-		}
-	}
-	if s.concurrent.used() {
-		return fmt.Errorf("%s cannot run together with other calls: leave out --grid and --with", path)
-	}
-	return nil
-}
-
 // program returns the one program that a TARGET and the flags name. ranks and
 // count stand in for flags that are not given.
 func (s *selection) program(args []string, ranks int, count func(kind coll.Collective, members int) int) (*coll.Program, error) {
+	if len(args) == 1 && isMSCCL(args[0]) {
+		return s.mscclProgram(args[0], count)
+	}
 	if len(args) == 1 && isFile(args[0]) {
 		if err := s.noCallFlags(args[0]); err != nil {
 			return nil, err
 		}
-		return readProgram(args[0])
+		return s.readProgram(args[0])
 	}
 	v, err := s.target(args)
 	if err != nil {
@@ -141,9 +108,13 @@ func (s *selection) program(args []string, ranks int, count func(kind coll.Colle
 	return s.bind(v, calls[0])
 }
 
-// target reads COLL ALGO.
+// target reads COLL ALGO, or a script.
 func (s *selection) target(args []string) (variant, error) {
-	if len(args) == 0 || len(args) > 2 {
+	args, err := s.withCollective(args)
+	if err != nil {
+		return variant{}, err
+	}
+	if len(args) == 0 || len(args) > 2 || len(args) == 2 && isFile(args[1]) {
 		return variant{}, errors.New(`give a collective and an algorithm, such as "allreduce ring", or one file; collsim list shows the names`)
 	}
 	kind, err := coll.ParseCollective(args[0])

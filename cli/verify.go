@@ -30,6 +30,7 @@ counts, parameters, active sets, placements and in place.`,
   collsim verify allreduce ring -n 1:64
   collsim verify allreduce ompi_ring -n 4 --count 4 --require rank-order
   collsim verify allreduce broken_remainder     # collsim list --gallery has more
+  collsim verify my_ring.star -n 1:64          # collsim new writes one
   collsim verify my_schedule.json`,
 	}
 	v := verifier{selection: a.newSelection(cmd, 1)}
@@ -102,12 +103,23 @@ func (v *verifier) run(ctx context.Context, args []string) error {
 
 // checkProgram checks a file, or calls that run at once.
 func (v *verifier) checkProgram(ctx context.Context, args []string) error {
-	p, err := v.program(args, 16, func(kind coll.Collective, members int) int { return smallCount(kind, members) + 1 })
-	if err != nil {
+	v.verifies = true
+	p, err := v.program(args, 16, func(kind coll.Collective, members int) int {
+		if isMSCCL(args[0]) {
+			return 0 // one element in each chunk, so that offsets read as in the file
+		}
+		return smallCount(kind, members) + 1
+	})
+	if flaw, ok := errors.AsType[*coll.Flaw](err); ok {
+		fault := verify.Finding{Kind: verify.Kind(flaw.Kind), Message: flaw.Message, Reproduce: "collsim verify " + v.fileArguments(args[0], nil)}
+		v.add(args[0], verify.Coverage{Report: verify.Report{Faults: []verify.Finding{fault}}, Cases: 1, Failed: 1})
+		v.scope = []string{"the file cannot run to its end, so nothing more was checked"}
+		return nil
+	} else if err != nil {
 		return err
 	}
 	if p.Stored() != nil {
-		v.options.Target = shellWord(args[0])
+		v.options.Target = v.fileArguments(args[0], p)
 	}
 	report, err := verify.Check(ctx, p, v.options)
 	v.add(args[0], verify.Coverage{Report: report, Cases: 1, Failed: min(1, len(report.Faults))})
