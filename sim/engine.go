@@ -166,7 +166,7 @@ func (e *engine) advance(end model.Time) {
 			case enter:
 				e.enter()
 			default:
-				e.ports.release(t.ref)
+				e.releasePort(t.ref)
 			}
 		}
 		if e.instant(); e.plain {

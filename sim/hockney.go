@@ -31,6 +31,7 @@ type ports struct {
 	// released lists the ports that may have a transfer to start at this instant.
 	released []int32
 	turns    []turn // heap
+	loops    []transfer
 }
 
 // A turn is a free port with the first transfer that waits there.
@@ -43,7 +44,18 @@ func newPorts(m model.Hockney, ranks int) *ports {
 	return &ports{Hockney: m, all: make([]port, 2*ranks)}
 }
 
-func (ps *ports) release(id int32) {
+// loopback stands for the port of transfers to oneself, which end in the next round.
+const loopback = -1
+
+func (e *engine) releasePort(id int32) {
+	ps := e.ports
+	if id == loopback {
+		for i := range ps.loops {
+			e.completeTransfer(&ps.loops[i], e.now)
+		}
+		ps.loops = ps.loops[:0]
+		return
+	}
 	ps.all[id].armed = false
 	ps.released = append(ps.released, id)
 }
@@ -68,7 +80,8 @@ func (e *engine) pair(send, to int32, recv ticket) {
 	t := transfer{ready: e.now, bytes: q.bytes, from: q.peer, to: to, send: q.ticket, recv: recv}
 	e.requests.remove(send)
 	if t.from == t.to {
-		e.completeTransfer(&t, e.now)
+		e.ports.loops = append(e.ports.loops, t)
+		e.setTimer(e.now, portFree, loopback)
 		return
 	}
 	if len(e.ports.all[2*t.from].waiting) == 0 {
