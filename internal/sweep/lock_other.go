@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package sweep
+
+import "os"
+
+func inUse(*os.File) bool { return false }

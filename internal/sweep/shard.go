@@ -1,0 +1,92 @@
+package sweep
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+const maxShards = 1 << 20
+
+// A Shard is one of Count shares, numbered from 1. The zero value is the whole.
+type Shard struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+}
+
+func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.Index, s.Count) }
+
+func (s Shard) valid() bool { return 1 <= s.Index && s.Index <= s.Count && s.Count <= maxShards }
+
+// Path returns a file name with the shard's number in it, as in sweep.2-of-4.jsonl.
+func (s Shard) Path(path string) string {
+	ext := filepath.Ext(path)
+	return fmt.Sprintf("%s.%d-of-%d%s", strings.TrimSuffix(path, ext), s.Index, s.Count, ext)
+}
+
+// ParseShard reads I/N.
+func ParseShard(text string) (Shard, error) {
+	index, count, _ := strings.Cut(text, "/")
+	s := Shard{number(index), number(count)}
+	if !s.valid() {
+		return Shard{}, fmt.Errorf("%q is not a shard: write I/N with I from 1 to N, such as 1/4, or auto", text)
+	}
+	return s, nil
+}
+
+// number returns -1 for what is not a small natural number.
+func number(text string) int {
+	n, err := strconv.ParseUint(text, 10, 30)
+	if err != nil {
+		return -1
+	}
+	return int(n)
+}
+
+// launchers names the variables with a process's rank and the number of processes.
+// Slurm's is the size of the step: SLURM_NTASKS is set in a plain batch script too.
+var launchers = [][2]string{
+	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+	{"PMI_RANK", "PMI_SIZE"},
+	{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+}
+
+// Detect returns the share that mpirun, srun or a Slurm job array gives this
+// process. A launcher inside an array divides that task's share further.
+func Detect(getenv func(string) string) (Shard, error) {
+	task, err := arrayTask(getenv)
+	if err != nil {
+		return Shard{}, err
+	}
+	for _, names := range launchers {
+		rank, size := getenv(names[0]), getenv(names[1])
+		if rank == "" || size == "" {
+			continue
+		}
+		s := Shard{number(rank) + 1, number(size)}
+		all := Shard{max(task.Index-1, 0)*s.Count + s.Index, max(task.Count, 1) * s.Count}
+		if !s.valid() || !all.valid() {
+			return Shard{}, fmt.Errorf("%s=%s and %s=%s name no share: give --shard I/N", names[0], rank, names[1], size)
+		}
+		return all, nil
+	}
+	if task == (Shard{}) {
+		return task, errors.New("--shard auto found no mpirun, srun or Slurm job array: start it under one, or give --shard I/N")
+	}
+	return task, nil
+}
+
+func arrayTask(getenv func(string) string) (Shard, error) {
+	get := func(name string) int { return number(getenv("SLURM_ARRAY_TASK_" + name)) }
+	if getenv("SLURM_ARRAY_TASK_ID") == "" {
+		return Shard{}, nil
+	}
+	id, first, step := get("ID"), get("MIN"), max(get("STEP"), 1)
+	s := Shard{(id-first)/step + 1, get("COUNT")}
+	if !s.valid() || first < 0 || id < first || (id-first)%step != 0 || first+(s.Count-1)*step != get("MAX") {
+		return Shard{}, errors.New("the SLURM_ARRAY_TASK variables describe no evenly spaced array: submit a range such as --array=1-8, or give --shard I/N")
+	}
+	return s, nil
+}
