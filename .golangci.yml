@@ -51,10 +51,15 @@ linters:
         over-coll:
           list-mode: lax
           files:
-            - "**/{algos,model,verify,traces,real}/*.go"
+            - "**/{algos,model,verify,traces}/*.go"
             - "**/internal/{estimate,goal}/*.go"
             - "!$test"
           allow: [github.com/collsim/collsim/coll, github.com/collsim/collsim/internal/]
+          deny: *project
+        real:
+          list-mode: lax
+          files: ["**/real/*.go", "**/real/internal/*/*.go", "!$test"]
+          allow: [github.com/collsim/collsim/coll, github.com/collsim/collsim/internal/, github.com/collsim/collsim/real/internal/]
           deny: *project
         sim:
           list-mode: lax
