@@ -1,0 +1,214 @@
+package real
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/real/internal/kernel"
+	"github.com/collsim/collsim/real/internal/pattern"
+	"github.com/collsim/collsim/real/internal/plan"
+	"github.com/collsim/collsim/real/internal/transport"
+)
+
+const (
+	// checkBudget is the bytes that checks after the second may touch, on all ranks together.
+	checkBudget = 256 << 20
+	// chunk is the bytes that are made or compared at a time.
+	chunk     = 16 << 10
+	guardByte = 0xc5
+)
+
+// poison fills what holds no input. It is in turn very large, very small and
+// false, so that no operator is blind to all of it.
+var poison = [...]byte{0x7b, 0xfb, 0x00}
+
+// A role is a rank's part in one call.
+type role struct {
+	*coll.Part
+	*pattern.Pattern
+	member int
+}
+
+// check starts the program with new data each time, and compares all results.
+// fault is what this rank has found, and faulty whether any rank has found something.
+func (r *rank) check(p *coll.Program, memory *plan.Memory, plans [plan.Starts]*plan.Plan, weight int, seed int64) (rounds int, fault string, faulty bool, err error) {
+	c := r.newChecker(memory)
+	for i := range p.Parts() {
+		part := &p.Parts()[i]
+		data, err := pattern.New(&part.Call, seed+int64(i)<<32)
+		if err != nil {
+			return 0, "", false, err
+		}
+		if member := part.Call.Members().Member(r.id); member >= 0 {
+			c.roles = append(c.roles, role{part, data, member})
+		}
+		if part.Call.Bytes() > 0 || part.Call.Counts != nil {
+			rounds = max(rounds, data.Rounds())
+		}
+	}
+	rounds = max(plan.Starts, min(rounds, checkBudget/weight))
+	for round := 0; round < rounds; round++ {
+		if err = c.fill(round); err == nil {
+			_, err = r.start(plans[min(round, plan.Starts-1)], nil)
+		}
+		if err == nil {
+			fault, err = c.compare(round)
+		}
+		if err == nil && round < plan.Starts && synchronises(p) {
+			fault, err = r.checkSynchronisation(p, round, fault)
+		}
+		var all ballot
+		if err == nil {
+			all, err = r.vote(ballot{stop: int64(len(fault))})
+		}
+		if fault != "" && round > 0 {
+			fault += fmt.Sprintf(", in start %d of the same call", round+1)
+		}
+		if faulty = all.stop != 0; faulty || err != nil {
+			break
+		}
+	}
+	return rounds, fault, faulty, err
+}
+
+// A checker fills and compares the buffers of one rank.
+type checker struct {
+	*rank
+	memory    *plan.Memory
+	roles     []role
+	want, got []byte
+}
+
+func (r *rank) newChecker(memory *plan.Memory) *checker {
+	n := min(chunk, max(memory.Need[coll.Host], memory.Need[coll.CUDA]))
+	return &checker{rank: r, memory: memory, want: make([]byte, n), got: make([]byte, n)}
+}
+
+// A source makes the bytes of a region, from an element on.
+type source func(dst []byte, from int)
+
+func constant(b byte) source {
+	return func(dst []byte, _ int) {
+		dst[0] = b
+		for n := 1; n < len(dst); n *= 2 {
+			copy(dst[n:], dst[:n])
+		}
+	}
+}
+
+func (c *checker) write(to transport.Region, data source) error {
+	for off := 0; off < to.Len; off += len(c.want) {
+		piece := c.want[:min(len(c.want), to.Len-off)]
+		data(piece, off/c.memory.DType.Size())
+		if err := c.Copy(to.Slice(off, len(piece)), transport.OnHost(piece)); err != nil {
+			return err
+		}
+		if err := c.advance("filling its buffers"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A difference is the first element of a region that is not as it should be, and how many are not.
+type difference struct {
+	at, count int
+	got, want string
+}
+
+func (c *checker) read(from transport.Region, data source) (d difference, err error) {
+	dtype, size := c.memory.DType, c.memory.DType.Size()
+	for off := 0; off < from.Len && err == nil; off += len(c.want) {
+		n := min(len(c.want), from.Len-off)
+		want, got := c.want[:n], c.got[:n]
+		data(want, off/size)
+		if err = c.Copy(transport.OnHost(got), from.Slice(off, n)); err != nil {
+			break
+		}
+		if err = c.advance("checking its results"); bytes.Equal(got, want) {
+			continue
+		}
+		for i := 0; i < n; i += size {
+			if bytes.Equal(got[i:i+size], want[i:i+size]) {
+				continue
+			}
+			if d.count++; d.count == 1 {
+				d.at, d.got, d.want = (off+i)/size, kernel.Format(dtype, got[i:i+size]), kernel.Format(dtype, want[i:i+size])
+			}
+		}
+	}
+	return d, err
+}
+
+// fill sets up a round. Scratch keeps its contents from one start to the next.
+func (c *checker) fill(round int) error {
+	type stroke struct {
+		to   transport.Region
+		data source
+	}
+	var strokes []stroke
+	if round == 0 { // an untouched page would be read from one page of zeros
+		strokes = append(strokes, stroke{c.memory.Source(), constant(poison[0])})
+	}
+	for i, b := range c.memory.Buffers {
+		if before, after := c.memory.Guards(i); round == 0 {
+			strokes = append(strokes, stroke{before, constant(guardByte)}, stroke{after, constant(guardByte)})
+		}
+		if b.Kind() == coll.DstBuffer || b.Kind() == coll.ScratchBuffer && round == 0 {
+			strokes = append(strokes, stroke{c.memory.Region(coll.Span{Buf: b.Buffer, Len: b.Len}), constant(poison[round%len(poison)])})
+		}
+	}
+	for _, ro := range c.roles {
+		if ro.Layout.HasInput(ro.member) {
+			strokes = append(strokes, stroke{c.memory.Region(ro.Layout.Args(ro.member).Src), ro.input(round)})
+		}
+	}
+	for _, s := range strokes {
+		if err := c.write(s.to, s.data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (ro role) input(round int) source {
+	return func(dst []byte, from int) { ro.Input(dst, round, ro.member, from) }
+}
+
+// compare returns the first fault that the rank's buffers show after a round.
+func (c *checker) compare(round int) (fault string, err error) {
+	for _, ro := range c.roles {
+		for piece := range ro.Layout.Expected(ro.member) {
+			d, err := c.read(c.memory.Region(piece.At), func(dst []byte, from int) { ro.Result(dst, round, piece.First, piece.Last, piece.From+from) })
+			if d.count > 0 || err != nil {
+				return fmt.Sprintf("wrong result on rank %d: %v[%d] is %s and should be %s; wrong elements in %v: %d",
+					c.id, piece.At.Buf, piece.At.Off+d.at, d.got, d.want, piece.At, d.count), err
+			}
+		}
+		if a := ro.Layout.Args(ro.member); !a.InPlace() {
+			if d, err := c.read(c.memory.Region(a.Src), ro.input(round)); d.count > 0 || err != nil {
+				return fmt.Sprintf("the input of rank %d has changed: %v[%d] is %s and was %s", c.id, a.Src.Buf, d.at, d.got, d.want), err
+			}
+		}
+	}
+	return c.guards()
+}
+
+func (c *checker) guards() (fault string, err error) {
+	for i, b := range c.memory.Buffers {
+		before, after := c.memory.Guards(i)
+		for side, guard := range []transport.Region{before, after} {
+			if d, err := c.read(guard, constant(guardByte)); d.count > 0 || err != nil {
+				return fmt.Sprintf("the guard bytes %s %v on rank %d were overwritten", []string{"before", "after"}[side], b.Buffer, c.id), err
+			}
+		}
+	}
+	return "", nil
+}
+
+// synchronises reports whether the program is all barriers, fanins and fanouts.
+func synchronises(p *coll.Program) bool {
+	return len(p.Parts()) > 0 && !slices.ContainsFunc(p.Parts(), func(part coll.Part) bool { return part.Call.Collective.HasData() })
+}

@@ -1,0 +1,12 @@
+//go:build !linux || !(amd64 || arm64) || nopurego
+
+package dl
+
+// Available is whether this build can load libraries.
+const Available = false
+
+func open(string) (uintptr, error) { return 0, ErrUnavailable }
+
+func lookup(uintptr, string) (uintptr, error) { return 0, ErrUnavailable }
+
+func call(uintptr, []uintptr) uintptr { return 0 }

@@ -1,0 +1,19 @@
+//go:build linux && (amd64 || arm64) && !nopurego
+
+package dl
+
+import "github.com/ebitengine/purego"
+
+// Available is whether this build can load libraries.
+const Available = true
+
+func open(file string) (uintptr, error) {
+	return purego.Dlopen(file, purego.RTLD_NOW|purego.RTLD_GLOBAL)
+}
+
+func lookup(library uintptr, name string) (uintptr, error) { return purego.Dlsym(library, name) }
+
+func call(f uintptr, args []uintptr) uintptr {
+	result, _, _ := purego.SyscallN(f, args...)
+	return result
+}

@@ -1,0 +1,118 @@
+package host
+
+import (
+	"math"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Identity is the same for all processes under one kernel.
+func Identity() string {
+	if id := read("/proc/sys/kernel/random/boot_id"); id != "" {
+		return id
+	}
+	name, _ := os.Hostname()
+	return name
+}
+
+func read(file string) string {
+	text, _ := os.ReadFile(file)
+	return strings.TrimSpace(string(text))
+}
+
+// field returns the number that follows a word at the start of a line.
+func field(text, word string) (int64, bool) {
+	for line := range strings.Lines(text) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == word {
+			n, err := strconv.ParseInt(words[1], 10, 64)
+			return n, err == nil
+		}
+	}
+	return 0, false
+}
+
+// FreeMemory returns how many bytes can be had without swapping, within the
+// limits of the process's control groups.
+func FreeMemory() int64 { return freeMemory("/") }
+
+func freeMemory(root string) int64 {
+	free := int64(math.MaxInt64)
+	if kib, ok := field(read(path.Join(root, "proc/meminfo")), "MemAvailable:"); ok {
+		free = kib << 10
+	}
+	for line := range strings.Lines(read(path.Join(root, "proc/self/cgroup"))) {
+		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		top, limitFile, usedFile, cacheWord := "sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"
+		if len(parts) == 3 && parts[1] == "memory" { // version 1
+			top, limitFile, usedFile, cacheWord = top+"/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"
+		} else if len(parts) < 3 || parts[1] != "" {
+			continue
+		}
+		for group, above := path.Join("/", parts[2]), ""; group != above; group, above = path.Dir(group), group {
+			dir := path.Join(root, top, group)
+			if limit, err := strconv.ParseInt(read(path.Join(dir, limitFile)), 10, 64); err == nil {
+				used, _ := strconv.ParseInt(read(path.Join(dir, usedFile)), 10, 64)
+				cache, _ := field(read(path.Join(dir, "memory.stat")), cacheWord)
+				free = min(free, max(0, limit-max(0, used-cache)))
+			}
+		}
+	}
+	return free
+}
+
+// Map returns n bytes outside Go's heap, on huge pages where the system has them.
+func Map(n int) ([]byte, error) {
+	b, err := unix.Mmap(-1, 0, n, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err == nil {
+		_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // only advice
+	}
+	return b, err
+}
+
+// Discard gives back the pages of what Map returned, and keeps their addresses taken.
+func Discard(b []byte) { _ = unix.Madvise(b, unix.MADV_DONTNEED) }
+
+// Unmap gives back what Map returned.
+func Unmap(b []byte) { _ = unix.Munmap(b) }
+
+// Cores returns the processors that the calling thread may use.
+func Cores() []int {
+	var set unix.CPUSet
+	var cores []int
+	if unix.SchedGetaffinity(0, &set) == nil {
+		for core := 0; len(cores) < set.Count(); core++ {
+			if set.IsSet(core) {
+				cores = append(cores, core)
+			}
+		}
+	}
+	return cores
+}
+
+// Pin keeps the calling thread on one processor, if the system lets it.
+func Pin(core int) {
+	var set unix.CPUSet
+	set.Set(core)
+	_ = unix.SchedSetaffinity(0, &set)
+}
+
+// AwaitReadable waits for a descriptor. It may return early, as on a signal.
+func AwaitReadable(fd int, most time.Duration) {
+	fds := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+	_, _ = unix.Poll(fds[:], int(most.Milliseconds()))
+}
+
+// DieWithParent returns the attributes of a process that is killed when the thread that started it ends.
+func DieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+
+// Private reports whether a file is this user's, and closed to all others.
+func Private(info os.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Getuid() && info.Mode().Perm()&0o077 == 0
+}

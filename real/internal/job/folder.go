@@ -1,0 +1,173 @@
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/collsim/collsim/real/internal/host"
+)
+
+// A Folder is a rendezvous that needs no port. A connection is a pair of files
+// that only their owner can read, one for each direction. They are opened anew
+// for every access, which is when a network file system updates them.
+type Folder struct {
+	Path string
+	// Job tells apart jobs that share the folder.
+	Job string
+	// Temporary marks a folder that is made for this job, in a place that other users can write.
+	Temporary bool
+}
+
+const toHub, fromHub = ".up", ".down"
+
+func (f Folder) String() string { return f.Path }
+
+func digest(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
+
+func (f Folder) prefix() string { return "collsim-" + digest(f.Job) + "-" }
+
+func (f Folder) unusable(err error) error {
+	return &Error{Usage: true, Text: fmt.Sprintf("cannot meet in %s: %v; give --rendezvous a folder that exists and that all ranks can write, or HOST:PORT", f.Path, err)}
+}
+
+func (f Folder) check() error {
+	if f.Temporary {
+		if err := os.Mkdir(f.Path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return f.unusable(err)
+		}
+		if info, err := os.Lstat(f.Path); err == nil && !host.Private(info) {
+			return f.unusable(errors.New("it is open to another user"))
+		}
+	}
+	if _, err := os.ReadDir(f.Path); err != nil {
+		return f.unusable(errors.Unwrap(err))
+	}
+	return nil
+}
+
+// Tidy removes a temporary folder, if this was its last user.
+func (f Folder) Tidy() {
+	if f.Temporary {
+		_ = os.Remove(f.Path)
+	}
+}
+
+// Dial leaves a pair of files for the hub to find.
+func (f Folder) Dial(context.Context, time.Duration) (io.ReadWriteCloser, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	base := filepath.Join(f.Path, f.prefix()+rand.Text())
+	conn := newFileConn(base+fromHub, base+toHub)
+	if err := errors.Join(os.WriteFile(conn.in, nil, 0o600), os.WriteFile(conn.out, nil, 0o600)); err != nil {
+		_ = conn.Close()
+		return nil, f.unusable(err)
+	}
+	return conn, nil
+}
+
+// Listen watches the folder. Files that an earlier job has left cannot answer the hub's challenge.
+func (f Folder) Listen() (Listener, error) {
+	return &folderListener{Folder: f, seen: map[string]bool{}, poller: newPoller()}, f.check()
+}
+
+// A poller pauses between looks at the file system, until it is stopped.
+type poller struct {
+	stopped chan struct{}
+	stop    func()
+}
+
+func newPoller() poller {
+	stopped := make(chan struct{})
+	return poller{stopped, sync.OnceFunc(func() { close(stopped) })}
+}
+
+// pause grows with the number of looks so far, to keep out of the way of a timed loop.
+func (p poller) pause(looks int) error {
+	select {
+	case <-p.stopped:
+		return net.ErrClosed
+	case <-time.After(250 * time.Microsecond << min(looks, 6)):
+		return nil
+	}
+}
+
+type folderListener struct {
+	Folder
+	poller
+	seen map[string]bool
+}
+
+func (l *folderListener) Accept() (io.ReadWriteCloser, error) {
+	for looks := 0; ; looks++ {
+		entries, _ := os.ReadDir(l.Path) // if that keeps failing, nobody joins in time
+		for _, entry := range entries {
+			if name, ok := strings.CutSuffix(entry.Name(), toHub); ok && strings.HasPrefix(name, l.prefix()) && !l.seen[name] {
+				l.seen[name] = true
+				return newFileConn(filepath.Join(l.Path, name+toHub), filepath.Join(l.Path, name+fromHub)), nil
+			}
+		}
+		if err := l.pause(looks); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (l *folderListener) Close() error {
+	l.stop()
+	return nil
+}
+
+// A fileConn follows one file and appends to another. Either side ends it by removing them.
+type fileConn struct {
+	poller
+	in, out string
+	offset  int64
+}
+
+func newFileConn(in, out string) *fileConn { return &fileConn{poller: newPoller(), in: in, out: out} }
+
+func (c *fileConn) Read(p []byte) (int, error) {
+	for looks := 0; ; looks++ {
+		f, err := os.Open(c.in)
+		if err != nil {
+			return 0, err
+		}
+		n, err := f.ReadAt(p, c.offset)
+		f.Close()
+		if c.offset += int64(n); n > 0 {
+			return n, nil
+		}
+		if errors.Is(err, io.EOF) {
+			err = c.pause(looks)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (c *fileConn) Write(p []byte) (int, error) {
+	f, err := os.OpenFile(c.out, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return 0, err
+	}
+	n, err := f.Write(p)
+	return n, errors.Join(err, f.Close())
+}
+
+func (c *fileConn) Close() error {
+	c.stop()
+	return errors.Join(os.Remove(c.in), os.Remove(c.out))
+}

@@ -1,0 +1,215 @@
+// Package plan turns a rank's operations into steps on real memory, and runs them.
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/units"
+)
+
+const (
+	// mostOps is where a rank's stream is taken to be endless.
+	mostOps = 1 << 22
+	// OpBytes is about the memory that one operation takes, recorded and compiled.
+	OpBytes = 1000
+	// Starts is the number of streams of a program: that of the first start, and that of all later ones.
+	Starts = 2
+)
+
+// A Buffer is one of a rank's buffers.
+type Buffer struct {
+	coll.Buffer
+	Len    int
+	Memory coll.Memory
+}
+
+// A Link is the messages that one rank sends to, or receives from, another under one tag.
+type Link struct {
+	Start, From, To int
+	Tag             int64
+	Send            bool
+}
+
+// Traffic sums up the messages of a link.
+type Traffic struct {
+	Messages, Bytes int
+	// Digest depends on the length of each, in order.
+	Digest uint64
+}
+
+// A Survey is what a rank needs for a program, found without holding its operations.
+type Survey struct {
+	Rank    int
+	DType   coll.DType
+	Op      coll.Operator
+	Buffers []Buffer
+	Links   map[Link]Traffic
+	// Ops is the length of the longer stream.
+	Ops int
+	// Anonymous is the most elements of a span that is in no buffer.
+	Anonymous int
+	// Buffered and OnDevice are the bytes of the buffered sends, and of the other messages in device memory.
+	Buffered, OnDevice int
+	// Computes is set if the rank reduces or divides, ComputesOnDevice if it does in device memory.
+	Computes, ComputesOnDevice bool
+
+	program *coll.Program
+	index   map[coll.Buffer]int
+}
+
+// Take surveys a rank. The error is a fault of the program that would make it
+// unsafe or pointless to run.
+func Take(p *coll.Program, rank int) (*Survey, error) {
+	s := &Survey{Rank: rank, DType: p.DType(), Links: map[Link]Traffic{}, program: p, index: map[coll.Buffer]int{}}
+	for _, part := range p.Parts() {
+		if part.Call.Collective.Reduces() {
+			s.Op = part.Call.Op
+		}
+		if member := part.Call.Members().Member(rank); member >= 0 {
+			a := part.Layout.Args(member)
+			s.need(a.Src.Buf, a.Src.End(), part.Call.MemoryOf(rank))
+			s.need(a.Dst.Buf, a.Dst.End(), part.Call.MemoryOf(rank))
+		}
+	}
+	for start := range Starts {
+		if err := s.stream(start); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// need makes sure that a buffer has n elements.
+func (s *Survey) need(b coll.Buffer, n int, memory coll.Memory) {
+	if i, ok := s.index[b]; ok {
+		s.Buffers[i].Len = max(s.Buffers[i].Len, n)
+	} else if n > 0 {
+		s.index[b] = len(s.Buffers)
+		s.Buffers = append(s.Buffers, Buffer{b, n, memory})
+	}
+}
+
+// fault carries an error out of a recording.
+type fault struct{ error }
+
+func (s *Survey) stream(start int) error {
+	var ops, buffered, onDevice int
+	r := coll.Recorder{Repeat: start}
+	r.Visit = func(op *coll.Op) {
+		if ops == mostOps {
+			panic(fault{fmt.Errorf("rank %d has issued %s operations without coming to an end", s.Rank, units.Count(mostOps))})
+		}
+		device, err := s.inspect(op, r.Scratch)
+		if err != nil {
+			panic(fault{fmt.Errorf("rank %d, op %d (%v): %w", s.Rank, ops, op, err)})
+		}
+		ops++
+		switch bytes := op.Len() * s.DType.Size(); op.Kind {
+		case coll.OpSend, coll.OpRecv:
+			s.count(start, op, bytes)
+			if op.Buffered {
+				buffered = Add(buffered, aligned(bytes))
+			} else if device {
+				onDevice = Add(onDevice, aligned(bytes))
+			}
+		case coll.OpReduce, coll.OpDivide:
+			s.Computes, s.ComputesOnDevice = true, s.ComputesOnDevice || device
+		default:
+		}
+	}
+	if err := r.Record(s.program, s.Rank); err != nil {
+		if f, ok := errors.AsType[fault](err); ok {
+			return f.error
+		}
+		return err
+	}
+	if len(r.Unwaited) > 0 {
+		return fmt.Errorf("rank %d returns, or ends a lane, without waiting for op %d", s.Rank, r.Unwaited[0])
+	}
+	s.Ops, s.Buffered, s.OnDevice = max(s.Ops, ops), max(s.Buffered, buffered), max(s.OnDevice, onDevice)
+	return nil
+}
+
+// anonymous reports whether a span only stands for a length, as in a schedule that computes nothing.
+func (s *Survey) anonymous(span coll.Span) bool {
+	return len(s.program.Parts()) == 0 && span.Buf.Kind() != coll.ScratchBuffer
+}
+
+// inspect checks the spans of an operation, and reports whether any is in device memory.
+func (s *Survey) inspect(op *coll.Op, scratch []coll.Scratch) (device bool, err error) {
+	spans, n := op.Spans()
+	for i, span := range spans[:n] {
+		var buffer Buffer
+		if at := span.Buf.Index(); span.Buf.Kind() == coll.ScratchBuffer && uint(at) < uint(len(scratch)) {
+			s.need(span.Buf, min(scratch[at].Len, coll.MaxBytes), scratch[at].Memory)
+			buffer = Buffer{span.Buf, scratch[at].Len, s.buffer(span.Buf).Memory}
+		} else if span.Buf.Kind() != coll.ScratchBuffer {
+			buffer = s.buffer(span.Buf)
+		}
+		switch writes := i == 0 && op.Kind != coll.OpSend; {
+		case span.Off < 0 || span.Len < 0 || span.Len > coll.MaxBytes/s.DType.Size():
+			return false, fmt.Errorf("%v is out of bounds", span)
+		case span.Len != spans[0].Len:
+			return false, fmt.Errorf("it combines ranges of %d and %d elements", spans[0].Len, span.Len)
+		case span.Len == 0:
+		case s.anonymous(span):
+			s.Anonymous = max(s.Anonymous, span.Len)
+		case span.Len > buffer.Len-span.Off:
+			return false, fmt.Errorf("%v is out of bounds, since %v has %s", span, span.Buf, units.Plural(buffer.Len, "element"))
+		case writes && span.Buf.Kind() == coll.SrcBuffer:
+			return false, errors.New("it writes the caller's input")
+		case !writes && span != spans[0] && span.Overlaps(spans[0]):
+			return false, errors.New("it writes a range that overlaps in part one that it reads")
+		default:
+			device = device || buffer.Memory == coll.CUDA
+		}
+	}
+	return device, nil
+}
+
+// buffer returns one of length 0 if the rank has no such buffer.
+func (s *Survey) buffer(b coll.Buffer) Buffer {
+	if i, ok := s.index[b]; ok {
+		return s.Buffers[i]
+	}
+	return Buffer{}
+}
+
+func (s *Survey) count(start int, op *coll.Op, bytes int) {
+	link := Link{start, op.Peer, s.Rank, op.Tag, op.Kind == coll.OpSend}
+	if link.Send {
+		link.From, link.To = link.To, link.From
+	}
+	t := s.Links[link]
+	s.Links[link] = Traffic{t.Messages + 1, t.Bytes + bytes, (t.Digest<<29 | t.Digest>>35 + uint64(bytes) + 1) * 0x9e3779b97f4a7c15}
+}
+
+// Balance returns a number whose sum over all ranks is 0 if each send has a receive of its length.
+func (s *Survey) Balance() (sum uint64) {
+	for link, traffic := range s.Links {
+		h := fnv.New64a()
+		fmt.Fprintln(h, link.Start, link.From, link.To, link.Tag, traffic)
+		digest := h.Sum64()
+		if digest = (digest ^ digest>>32) * 0x9e3779b97f4a7c15; link.Send {
+			digest = -digest
+		}
+		sum += digest
+	}
+	return sum
+}
+
+// UsesDevice reports whether any buffer is in device memory.
+func (s *Survey) UsesDevice() bool {
+	for _, b := range s.Buffers {
+		if b.Memory == coll.CUDA {
+			return true
+		}
+	}
+	return false
+}
+
+// Add adds sizes, and stops at one that no machine has.
+func Add(a, b int) int { return min(a+b, 1<<61) }

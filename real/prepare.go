@@ -1,0 +1,292 @@
+package real
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/real/internal/cuda"
+	"github.com/collsim/collsim/real/internal/host"
+	"github.com/collsim/collsim/real/internal/inproc"
+	"github.com/collsim/collsim/real/internal/job"
+	"github.com/collsim/collsim/real/internal/kernel"
+	"github.com/collsim/collsim/real/internal/pattern"
+	"github.com/collsim/collsim/real/internal/plan"
+	"github.com/collsim/collsim/real/internal/ucx"
+)
+
+// admit returns why a program cannot run, as far as its calls tell.
+func (t *Team) admit(p *coll.Program) error {
+	if p.Ranks() != t.config.Ranks {
+		return fmt.Errorf("%s is for %s, but the team has %d: start one of that size", name(p), units.Plural(p.Ranks(), "rank"), t.config.Ranks)
+	}
+	if p.Vector() != (coll.Vector{}) {
+		return errors.New("a real run has no datatypes with gaps: leave out --vector, or simulate the call")
+	}
+	operators := map[coll.Operator]bool{}
+	for _, part := range p.Parts() {
+		call := &part.Call
+		if _, err := pattern.New(call, 0); err != nil {
+			return err
+		}
+		if !call.Collective.Reduces() {
+			continue
+		}
+		if err := cuda.Supports(call.DType, call.Op); err != nil && call.Memory == coll.CUDA {
+			return err
+		}
+		operators[call.Op] = true
+	}
+	if len(operators) > 1 {
+		return errors.New("calls that run together on real data must have one operator: give all the same --op")
+	}
+	return nil
+}
+
+// A demand is what one rank needs for one program.
+type demand struct {
+	Fault   string `json:",omitzero"`
+	Balance uint64
+	// Bytes is the arenas, and Ops the length of the stream.
+	Bytes plan.Sizes
+	Ops   int
+}
+
+// An inventory is what one rank needs for all programs, and what it has.
+type inventory struct {
+	Demands []demand
+	// Refusal is why the rank can run nothing.
+	Refusal string `json:",omitzero"`
+	// Free is what is left of each memory space, and Held what the rank has of it already.
+	Free, Held   plan.Sizes
+	GPU, GPUName string `json:",omitzero"`
+}
+
+// prepare does all that can fail before a message is sent. It returns the weight of each program.
+func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
+	for _, p := range programs {
+		if err := t.admit(p); err != nil {
+			return nil, err
+		}
+	}
+	free := sync.OnceValue(host.FreeMemory)
+	all, err := gather(t, job.Step{Label: "survey"}, func(r *rank) (inventory, error) { return r.survey(programs, int(free())) })
+	if err != nil {
+		return nil, err
+	}
+	weights = make([]int, len(programs))
+	for i, p := range programs {
+		var balance uint64
+		for _, have := range all {
+			d := &have.Demands[i]
+			if d.Fault != "" {
+				return nil, &FaultError{name(p), d.Fault}
+			}
+			balance, weights[i] = balance+d.Balance, plan.Add(weights[i], plan.Add(d.Bytes[coll.Host], d.Bytes[coll.CUDA])+(d.Ops+8)*plan.OpBytes)
+		}
+		if balance != 0 {
+			return nil, t.findUnmatched(p, i)
+		}
+	}
+	for _, have := range all {
+		if t.info.GPU = cmp.Or(t.info.GPU, have.GPUName); have.Refusal != "" {
+			return nil, errors.New(have.Refusal)
+		}
+	}
+	if err := t.checkMemory(all); err != nil {
+		return nil, err
+	}
+	if err := t.connect(); err != nil {
+		return nil, err
+	}
+	return weights, t.allocate()
+}
+
+func (r *rank) survey(programs []*coll.Program, free int) (have inventory, err error) {
+	have.Demands, have.Free[coll.Host] = make([]demand, len(programs)), free
+	r.surveys = make([]*plan.Survey, len(programs))
+	var refusal error
+	for i, p := range programs {
+		if err := r.advance("reading its operations"); err != nil {
+			return have, err
+		}
+		s, err := plan.Take(p, r.id)
+		if err == nil && s.Computes && kernel.Supports(s.DType, s.Op) != nil {
+			err = fmt.Errorf("rank %d reduces elements of %v, in a call that has no operator", r.id, s.DType)
+		}
+		if err != nil {
+			have.Demands[i].Fault = err.Error()
+			return have, nil
+		}
+		r.surveys[i], have.Demands[i] = s, demand{Balance: s.Balance(), Bytes: r.place(s).Need, Ops: s.Ops}
+		if s.UsesDevice() && r.Device == nil && refusal == nil {
+			runtime.LockOSThread()
+			r.Device, refusal = cuda.Open(r.onHost)
+		}
+	}
+	if r.Device != nil {
+		var free int64
+		free, refusal = r.Device.FreeMemory()
+		have.Free[coll.CUDA], have.GPU, have.GPUName = int(free), r.Device.ID, r.Device.Name
+	}
+	have.Held, have.Refusal = plan.Sizes{r.arenas[coll.Host].Len, r.arenas[coll.CUDA].Len}, r.refusal(refusal)
+	return have, nil
+}
+
+// refusal words an error that is no fault, for all ranks to return.
+func (r *rank) refusal(err error) string {
+	if err == nil {
+		return ""
+	}
+	return fmt.Sprintf("rank %d: %v", r.id, err)
+}
+
+// stages reports whether the rank's messages in device memory pass through host memory.
+func (r *rank) stages() bool { return !r.direct || r.team.config.Stage }
+
+func (r *rank) place(s *plan.Survey) *plan.Memory {
+	m := s.Place(r.stages())
+	m.Arenas = r.arenas
+	return m
+}
+
+// findUnmatched names the first link whose sends and receives differ.
+func (t *Team) findUnmatched(p *coll.Program, index int) error {
+	type entry struct {
+		plan.Link
+		plan.Traffic
+	}
+	all, err := gather(t, job.Step{Label: "links"}, func(r *rank) (mine []entry, _ error) {
+		for link, traffic := range r.surveys[index].Links {
+			mine = append(mine, entry{link, traffic})
+		}
+		return mine, nil
+	})
+	if err != nil {
+		return err
+	}
+	links := map[plan.Link]plan.Traffic{}
+	for _, e := range slices.Concat(all...) {
+		links[e.Link] = e.Traffic
+	}
+	for _, link := range slices.SortedFunc(maps.Keys(links), func(a, b plan.Link) int {
+		return cmp.Or(a.Start-b.Start, a.From-b.From, a.To-b.To, cmp.Compare(a.Tag, b.Tag))
+	}) {
+		link.Send = false
+		received := links[link]
+		link.Send = true
+		if sent := links[link]; sent != received {
+			text := fmt.Sprintf("sends and receives do not match: under tag %d rank %d sends %s with %d bytes to rank %d, which receives %d with %d",
+				link.Tag, link.From, units.Plural(sent.Messages, "message"), sent.Bytes, link.To, received.Messages, received.Bytes)
+			if sent.Messages == received.Messages && sent.Bytes == received.Bytes {
+				text += ", cut differently"
+			}
+			return &FaultError{name(p), text}
+		}
+	}
+	return &FaultError{name(p), "sends and receives do not match"}
+}
+
+// checkMemory refuses programs that do not fit a host or a GPU.
+func (t *Team) checkMemory(all []inventory) error {
+	type pool struct {
+		space coll.Memory
+		host  int
+		gpu   string
+	}
+	needs := map[pool]int{}
+	for id, have := range all {
+		for space, where := range []pool{{coll.Host, t.info.Hosts[id], ""}, {coll.CUDA, 0, have.GPU}} {
+			var most, ops int
+			for _, d := range have.Demands {
+				most, ops = max(most, d.Bytes[space]), max(ops, d.Ops)
+			}
+			if needs[where] = plan.Add(needs[where], max(0, most-have.Held[space])); where.space == coll.Host {
+				needs[where] = plan.Add(needs[where], ops*plan.OpBytes)
+			}
+		}
+	}
+	for id, have := range all {
+		for space, where := range []pool{{coll.Host, t.info.Hosts[id], ""}, {coll.CUDA, 0, have.GPU}} {
+			if needs[where] > have.Free[space] {
+				return fmt.Errorf("the run needs %s of %v memory where rank %d is, and %s are free: give a smaller size, or fewer ranks",
+					units.Volume(float64(needs[where])), where.space, id, units.Volume(float64(have.Free[space])))
+			}
+		}
+	}
+	return nil
+}
+
+// connect starts the transport, the first time. That must follow the opening of a GPU.
+func (t *Team) connect() error {
+	if t.connected {
+		return nil
+	}
+	type card struct {
+		Address          []byte
+		Version, Refusal string
+	}
+	fabric := sync.OnceValue(func() *inproc.Fabric { return inproc.New(t.config.Ranks, t.halted) })
+	cards, err := gather(t, job.Step{Label: "connect"}, func(r *rank) (_ card, err error) {
+		if t.config.Transport == InProc {
+			r.Endpoint = fabric().Endpoint(r.id)
+			return card{}, nil
+		}
+		if r.worker == nil {
+			if r.worker, err = ucx.Open(r.id); err != nil {
+				return card{Refusal: r.refusal(err)}, nil
+			}
+		}
+		r.Endpoint, r.direct = r.worker, r.Device != nil && r.worker.TakesDevice()
+		return card{Address: r.worker.Address, Version: " " + r.worker.Version}, nil
+	})
+	if err != nil {
+		return err
+	}
+	addresses := make([][]byte, len(cards))
+	for id, c := range cards {
+		if addresses[id] = c.Address; c.Refusal != "" {
+			return errors.New(c.Refusal)
+		}
+	}
+	t.connected, t.info.Transport = true, t.info.Transport+cards[0].Version
+	return t.together(job.Step{Label: "introduce"}, func(r *rank) (err error) {
+		if r.worker != nil {
+			r.worker.Introduce(addresses)
+		}
+		r.barrier, err = r.newBarrier()
+		return err
+	})
+}
+
+// allocate gets each rank the memory of its largest program.
+func (t *Team) allocate() error {
+	type answer struct {
+		Refusal string
+		Staged  bool
+	}
+	answers, err := gather(t, job.Step{Label: "allocate"}, func(r *rank) (answer, error) {
+		var need plan.Sizes
+		for _, s := range r.surveys {
+			for space, n := range r.place(s).Need {
+				need[space] = max(need[space], n)
+			}
+		}
+		if err := r.reserve(need); err != nil {
+			return answer{Refusal: r.refusal(fmt.Errorf("cannot get %s of memory: %w; give a smaller size", units.Volume(float64(need[0]+need[1])), err))}, nil
+		}
+		return answer{Staged: r.Device != nil && r.stages()}, nil
+	})
+	for _, a := range answers {
+		if t.info.Staged = t.info.Staged || a.Staged; a.Refusal != "" {
+			return errors.New(a.Refusal)
+		}
+	}
+	return err
+}

@@ -1,0 +1,248 @@
+package real
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/real/internal/dl"
+	"github.com/collsim/collsim/real/internal/host"
+	"github.com/collsim/collsim/real/internal/job"
+)
+
+// protocol changes whenever processes of two builds would not understand each other.
+const protocol = 1
+
+// A Team is a set of ranks that are ready to run programs. Its methods are for one goroutine.
+type Team struct {
+	config Config
+	ctx    context.Context
+	job    *job.Job
+	leads  bool
+	// ranks are those of this process. One that has started all others has none.
+	ranks []*rank
+	// halted is closed, and halt returns what the ranks waited for, when the job fails.
+	halted chan struct{}
+	halt   func() []job.Wait
+	// undo is run in reverse order when the team closes.
+	undo []func()
+
+	hosts     []hostOf
+	info      Info
+	connected bool
+	closed    bool
+}
+
+// Start brings up a team. Cancelling ctx ends its job, on all ranks. The team must be closed.
+func Start(ctx context.Context, c Config) (*Team, error) {
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
+	t := &Team{config: c, ctx: ctx, halted: make(chan struct{})}
+	t.halt = sync.OnceValue(t.haltRanks)
+	if err := t.join(); err != nil {
+		t.release()
+		return nil, t.translate(err, "")
+	}
+	stop := context.AfterFunc(ctx, func() { t.job.Fail(t.who() + " was interrupted") })
+	t.undo = append(t.undo, func() { stop() })
+	t.job.Busy.Store(true)
+	defer t.job.Busy.Store(false)
+	if err := t.settle(); err != nil {
+		_ = t.Close() // it can only repeat err
+		return nil, t.translate(err, "")
+	}
+	return t, nil
+}
+
+// join starts this process's ranks, and finds the other processes.
+func (t *Team) join() (err error) {
+	c := &t.config
+	member := job.Config{Members: 1, Timeout: c.Timeout, Progress: t.progress, Halt: t.halt}
+	if c.Transport == InProc {
+		for id := range c.Ranks {
+			t.ranks = append(t.ranks, newRank(t, id))
+		}
+		t.leads = true
+		t.job, err = job.Lead(t.ctx, member, nil)
+		return err
+	}
+	if !dl.Available {
+		return fmt.Errorf("there is no ucx transport: %w; or use --transport inproc", dl.ErrUnavailable)
+	}
+	place, err := job.FindPlace()
+	if err != nil {
+		return err
+	}
+	if place.Launcher == "" {
+		return t.launch(member)
+	}
+	if place.Size > mostRanks {
+		return fmt.Errorf("%s has started %d ranks: give at most %d", place.Launcher, place.Size, mostRanks)
+	}
+	where, token, err := place.Rendezvous(c.Rendezvous)
+	if err != nil {
+		return err
+	}
+	if folder, ok := where.(job.Folder); ok {
+		t.undo = append(t.undo, folder.Tidy)
+	}
+	if runtime.GOMAXPROCS(0) < 2 { // bound to one core: the rank must not hold up the beats
+		runtime.GOMAXPROCS(2)
+	}
+	t.ranks = []*rank{newRank(t, place.Rank)}
+	member.Member, member.Members, member.Token, member.Where = place.Rank, place.Size, token, where.String()
+	if member.Launched = place.Parent != ""; member.Launched {
+		member.Members++
+	}
+	if member.Launched || place.Rank > 0 {
+		t.job, err = job.Follow(t.ctx, member, where)
+		return err
+	}
+	listener, err := where.Listen()
+	if err != nil {
+		return err
+	}
+	t.leads = true
+	t.job, err = job.Lead(t.ctx, member, listener)
+	return err
+}
+
+// launch starts a process for each rank.
+func (t *Team) launch(member job.Config) error {
+	const processBytes = 32 << 20
+	c := &t.config
+	switch most := min(mostProcesses, host.FreeMemory()/processBytes); {
+	case c.Rendezvous != "":
+		return errors.New("--rendezvous is for ranks that a launcher such as mpirun starts: leave it out, or set COLLSIM_RANK and COLLSIM_SIZE")
+	case int64(c.Ranks) > most:
+		return fmt.Errorf("%s are too many processes for this host: give at most %d, use --transport inproc, or start them with mpirun", units.Plural(c.Ranks, "rank"), most)
+	case c.Args == nil:
+		c.Args = os.Args[1:]
+	}
+	j, wait, err := job.Launch(t.ctx, member, c.Ranks, c.Args, c.Stderr)
+	if err == nil {
+		t.job, t.leads, t.undo = j, true, append(t.undo, wait)
+	}
+	return err
+}
+
+// Leads reports whether this is the one process of the job that should report results.
+func (t *Team) Leads() bool { return t.leads }
+
+func (t *Team) who() string {
+	if t.config.Transport == UCX && len(t.ranks) == 1 {
+		return fmt.Sprint("rank ", t.ranks[0].id)
+	}
+	return "the run"
+}
+
+func (t *Team) progress() (sum uint64) {
+	for _, r := range t.ranks {
+		sum += r.Progress.Load()
+	}
+	return sum
+}
+
+func (t *Team) haltRanks() []job.Wait {
+	for _, r := range t.ranks {
+		r.Halt.Store(true)
+	}
+	close(t.halted)
+	late, cancel := context.WithTimeout(context.Background(), 600*time.Millisecond)
+	defer cancel()
+	waits := make([]job.Wait, len(t.ranks))
+	for i, r := range t.ranks {
+		select {
+		case <-r.gone:
+		case <-late.Done():
+		}
+		if waits[i] = (job.Wait{Rank: r.id, Peer: -1}); r.isGone() {
+			waits[i] = r.wait
+		}
+	}
+	return waits
+}
+
+// gather has each rank of this process do some work, and returns the values of all ranks of the team.
+func gather[T any](t *Team, step job.Step, work func(r *rank) (T, error)) ([]T, error) {
+	mine, finished := make([]T, len(t.ranks)), make(chan struct{}, len(t.ranks))
+	for i, r := range t.ranks {
+		select {
+		case r.work <- func() (err error) {
+			if mine[i], err = work(r); err == nil {
+				finished <- struct{}{}
+			}
+			return err
+		}:
+		case <-t.job.Done():
+			return nil, t.job.Err()
+		}
+	}
+	for range t.ranks {
+		select {
+		case <-finished:
+		case <-t.job.Done():
+			return nil, t.job.Err()
+		}
+	}
+	return job.Exchange(t.job, step, mine)
+}
+
+// together is gather for work that has no value.
+func (t *Team) together(step job.Step, work func(r *rank) error) error {
+	_, err := gather(t, step, func(r *rank) (bool, error) { return true, work(r) })
+	return err
+}
+
+// translate turns the end of a job into the error that callers see.
+func (t *Team) translate(err error, program string) error {
+	if err != nil && t.ctx.Err() != nil {
+		return t.ctx.Err()
+	}
+	if ended, ok := errors.AsType[*job.Error](err); ok && !ended.Usage {
+		return &FaultError{program, ended.Text}
+	}
+	return err
+}
+
+// Close ends the team's processes and frees its memory. If the job has failed, it says why.
+func (t *Team) Close() error {
+	if t.closed {
+		return nil
+	}
+	t.closed = true
+	t.job.Busy.Store(true)
+	// A rank that leaves early would break those that are still connecting to it.
+	for i, work := range []func(r *rank) error{(*rank).flush, (*rank).disconnect, (*rank).close} {
+		if t.together(job.Step{Label: fmt.Sprint("end, step ", i+1), Last: i == 2}, work) != nil {
+			break
+		}
+	}
+	err := t.job.Err()
+	t.release()
+	return t.translate(err, "")
+}
+
+func (t *Team) release() {
+	t.halt()
+	quiet := t.config.Transport == InProc // UCX may still use memory after a failure
+	for _, r := range t.ranks {
+		quiet = quiet && r.isGone()
+	}
+	for _, r := range t.ranks {
+		if quiet {
+			r.unmap()
+		}
+	}
+	for i := len(t.undo) - 1; i >= 0; i-- {
+		t.undo[i]()
+	}
+}
