@@ -20,6 +20,7 @@ import (
 	"github.com/collsim/collsim/internal/gallery"
 	"github.com/collsim/collsim/internal/suggest"
 	"github.com/collsim/collsim/internal/textfile"
+	"github.com/collsim/collsim/real"
 	"github.com/collsim/collsim/sim"
 )
 
@@ -53,6 +54,7 @@ func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, st
 	_, stuck := errors.AsType[*sim.FaultError](err)
 	_, crashed := errors.AsType[*coll.PanicError](err)
 	_, flawed := errors.AsType[*coll.Flaw](err)
+	_, failed := errors.AsType[*real.FaultError](err)
 	switch {
 	case err == nil:
 		return exitOK
@@ -63,6 +65,9 @@ func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, st
 		return exitFault
 	case flawed:
 		fmt.Fprintln(stderr, "collsim:", strings.ReplaceAll(err.Error(), "\n", "\n  "))
+		return exitFault
+	case failed:
+		fmt.Fprintln(stderr, "collsim:", err)
 		return exitFault
 	case stuck || crashed:
 		fmt.Fprintf(stderr, "collsim: %v\nRun collsim verify on the same call for the steps and source lines.\n", err)
@@ -109,6 +114,7 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 	flags.Int64Var(&a.seed, "seed", 1, "the `N` that random cases are drawn from")
 	root.AddCommand(a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(), a.newCommand())
 	root.AddCommand(a.tuneCommand())
+	root.AddCommand(a.runCommand())
 	return root
 }
 

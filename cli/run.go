@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/compare"
+	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/real"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run TARGET",
+		Short: "Run a call on real data, check it and time it",
+		Long: `Run a call on real data. Every element on every rank is checked, and then the call
+is timed. The time of one repeat is that of its slowest rank. Without flags it has
+4 ranks, or as many as a launcher has started, and sizes from 8 B to 2 MiB.`,
+		Example: `  collsim run allreduce ring -n 8 --count 1001 --dtype bfloat16
+  collsim run allreduce sra_knomial -n 2 --sizes 8:16M --transport ucx
+  mpirun -n 4 collsim run bcast knomial --size 1M --transport ucx --mem cuda
+  collsim run schedule.json`,
+	}
+	s := a.newSelection(cmd, 1)
+	f := a.newTeamFlags(cmd, 200*time.Millisecond)
+	cmd.Flags().IntVar(&f.options.Repeats, "repeats", 0, "time exactly `N` repeats, whatever the budget")
+	warmup := cmd.Flags().Uint("warmup", 0, "make exactly `N` untimed repeats first")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if cmd.Flags().Changed("warmup") {
+			f.options.Warmup = cmp.Or(int(min(*warmup, 1<<40)), -1)
+		}
+		if cmd.Flags().Changed("repeats") && f.options.Repeats < 1 {
+			return fmt.Errorf("--repeats is %d: give 1 or more", f.options.Repeats)
+		}
+		r := &realRun{}
+		if r.programs, r.skipped, err = s.sweep(args, f.teamSize(4)); err != nil {
+			return err
+		}
+		r.title = title(r.programs[0], args)
+		var leads bool
+		r.info, leads, err = f.withTeam(cmd.Context(), r.programs[0].Ranks(), "running", func(team *real.Team, o real.Options) (err error) {
+			r.results, err = team.Run(r.programs, o)
+			return err
+		})
+		if r.fault, _ = errors.AsType[*real.FaultError](err); leads && (err == nil || r.fault != nil) {
+			return errors.Join(err, a.print(cmd.Context(), r))
+		}
+		return err
+	}
+	return cmd
+}
+
+// sweep returns the programs of a TARGET on one team, and notes on the sizes that its algorithm cannot do.
+func (s *selection) sweep(args []string, ranks int) (programs []*coll.Program, skipped []string, err error) {
+	if len(args) == 1 && isFile(args[0]) {
+		p, err := s.program(args, ranks, func(coll.Collective, int) int { return 1024 })
+		return []*coll.Program{p}, nil, err
+	}
+	v, err := s.target(args)
+	if err != nil {
+		return nil, nil, err
+	}
+	teams := s.teams(v.Collective, ranks)
+	if len(teams) > 1 {
+		return nil, nil, errors.New("a real run has one team: give -n one number")
+	}
+	calls, err := s.calls(v.Collective, teams, func(int) []int { return s.countsOf(8, 2<<20, 8) })
+	if err != nil {
+		return nil, nil, err
+	}
+	var refusal error
+	for _, call := range calls {
+		p, err := s.bind(v, call)
+		if _, unsupported := errors.AsType[*coll.UnsupportedError](err); unsupported {
+			refusal, skipped = err, append(skipped, fmt.Sprintf("%s: %v", units.Size(compare.Size(&call)), err))
+		} else if err != nil {
+			return nil, nil, err
+		} else {
+			programs = append(programs, p)
+		}
+	}
+	if programs == nil {
+		return nil, nil, refusal
+	}
+	return programs, skipped, nil
+}
+
+// countsOf returns the counts for sizes that grow by a factor, but for those below one element.
+func (f *callFlags) countsOf(from, to, factor int) (counts []int) {
+	for size := from; size <= to; size *= factor {
+		if count := size / valueOr(f.dtype, coll.Float32).Size(); count > 0 {
+			counts = append(counts, count)
+		}
+	}
+	return counts
+}
+
+type realRun struct {
+	title    string
+	programs []*coll.Program
+	skipped  []string
+	info     real.Info
+	results  []real.Result
+	fault    *real.FaultError
+}
+
+type realRow struct {
+	Bytes     int     `json:"bytes"`
+	Min       int64   `json:"min_ns"`
+	Median    int64   `json:"median_ns"`
+	Max       int64   `json:"max_ns"`
+	Algorithm float64 `json:"algorithm_bytes_per_s"`
+	Bus       float64 `json:"bus_bytes_per_s"`
+	Repeats   int     `json:"repeats"`
+	Checks    int     `json:"checks"`
+}
+
+func (r *realRun) rows() []realRow {
+	rows := make([]realRow, len(r.results))
+	for i, result := range r.results {
+		row := &rows[i]
+		*row = realRow{Min: int64(result.Min), Median: int64(result.Median), Max: int64(result.Max), Repeats: result.Repeats, Checks: result.Checks}
+		if parts := r.programs[i].Parts(); len(parts) > 0 {
+			row.Bytes = compare.Size(&parts[0].Call)
+			row.Algorithm, row.Bus = compare.Bandwidths(&parts[0].Call, model.Time(row.Median)*model.Nanosecond)
+		}
+	}
+	return rows
+}
+
+func (r *realRun) text() string {
+	if len(r.results) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	heading, parts := r.title, r.programs[0].Parts()
+	if len(r.programs) > 1 {
+		heading = strings.Replace(heading, fmt.Sprint(" --count ", parts[0].Call.Count), "", 1)
+	}
+	fmt.Fprintf(&out, "call       %s\ntransport  %v\n\n", heading, r.info)
+	t := table.New(">size", ">min", ">median", ">max", ">bus bandwidth", ">repeats")
+	for _, row := range r.rows() {
+		var size, bus any
+		if len(parts) > 0 {
+			size = units.Size(row.Bytes)
+		}
+		if row.Bus > 0 {
+			bus = units.Rate(row.Bus)
+		}
+		t.Add(size, units.Time(1e3*float64(row.Min)), units.Time(1e3*float64(row.Median)), units.Time(1e3*float64(row.Max)), bus, row.Repeats)
+	}
+	fmt.Fprintln(&out, t)
+	for _, note := range r.skipped {
+		fmt.Fprintln(&out, "skipped", note)
+	}
+	switch {
+	case r.fault != nil:
+	case len(parts) == 0:
+		fmt.Fprintln(&out, "ok: all operations completed; the schedule has no result to check")
+	default:
+		fmt.Fprintln(&out, "ok: every result on every rank is right")
+	}
+	return out.String()
+}
+
+func (r *realRun) json() any {
+	out := struct {
+		OK        bool      `json:"ok"`
+		Fault     string    `json:"fault,omitempty"`
+		Call      string    `json:"call"`
+		Transport string    `json:"transport"`
+		Ranks     int       `json:"ranks"`
+		Crowded   bool      `json:"ranks_outnumber_cores"`
+		GPU       string    `json:"gpu,omitempty"`
+		Staged    bool      `json:"staged,omitempty"`
+		Results   []realRow `json:"results"`
+		Skipped   []string  `json:"skipped,omitempty"`
+	}{
+		OK: r.fault == nil, Call: r.title, Transport: r.info.Transport, Ranks: r.programs[0].Ranks(), Crowded: r.info.Crowded > 0,
+		GPU: r.info.GPU, Staged: r.info.Staged, Results: r.rows(), Skipped: r.skipped,
+	}
+	if r.fault != nil {
+		out.Fault = r.fault.Error()
+	}
+	return out
+}
+
+func (r *realRun) csv() *table.Table {
+	t := table.New("bytes", "min_ns", "median_ns", "max_ns", "bus_bytes_per_s", "repeats")
+	for _, row := range r.rows() {
+		t.Add(row.Bytes, row.Min, row.Median, row.Max, number(row.Bus), row.Repeats)
+	}
+	return t
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/real"
+)
+
+// teamFlags are the flags of the commands that run on real ranks.
+type teamFlags struct {
+	*app
+	config  real.Config
+	options real.Options
+}
+
+func (a *app) newTeamFlags(cmd *cobra.Command, budget time.Duration) *teamFlags {
+	f, flags := &teamFlags{app: a}, cmd.Flags()
+	flags.Func("transport", "`HOW` messages travel: inproc, between goroutines (default), or ucx, between processes", func(s string) (err error) {
+		f.config.Transport, err = real.ParseTransport(s)
+		return err
+	})
+	completeWith(cmd, "transport", []string{"inproc", "ucx"}, cobra.ShellCompDirectiveNoFileComp)
+	flags.StringVar(&f.config.Rendezvous, "rendezvous", "", "`WHERE` a launcher's ranks meet: a shared folder, HOST:PORT of rank 0, or :PORT on loopback")
+	flags.BoolVar(&f.config.Stage, "stage", false, "send device buffers through pinned host memory, even if UCX could take them")
+	f.config.Timeout, f.options.Budget = real.DefaultTimeout, budget
+	flags.Func("timeout", fmt.Sprintf("end a job that makes no progress for this `TIME` (default %v)", f.config.Timeout), positiveTime(&f.config.Timeout))
+	flags.Func("budget", fmt.Sprintf("repeat each call for this `TIME`, 5 to 1000 times (default %v)", budget), positiveTime(&f.options.Budget))
+	return f
+}
+
+func positiveTime(into *time.Duration) func(string) error {
+	return func(s string) (err error) {
+		if *into, err = time.ParseDuration(s); err != nil || *into <= 0 {
+			return errors.New("give a time above 0 with its unit, such as 500ms or 30s")
+		}
+		return nil
+	}
+}
+
+// teamSize returns the number of ranks that a launcher has started, or else preset.
+func (f *teamFlags) teamSize(preset int) int {
+	if launch, _ := real.Launched(); f.config.Transport == real.UCX { // Start reports a bad environment
+		return cmp.Or(launch.Ranks, preset)
+	}
+	return preset
+}
+
+// withTeam has every process of a team do some work, and tells whether this one is to report it.
+func (f *teamFlags) withTeam(ctx context.Context, ranks int, title string, work func(*real.Team, real.Options) error) (info real.Info, leads bool, err error) {
+	launch, _ := real.Launched()
+	if launch.Ranks > 1 && launch.Rank == 0 && f.config.Transport == real.InProc {
+		fmt.Fprintf(f.stderr, "collsim: warning: each of the %d processes from %s runs a whole team of its own: add --transport ucx\n", launch.Ranks, launch.Launcher)
+	}
+	f.config.Ranks, f.config.Stderr, f.options.Seed = ranks, f.stderr, f.seed
+	team, err := real.Start(ctx, f.config)
+	if err == nil {
+		if leads = team.Leads(); leads {
+			err = f.withProgress(title, func(progress func(float64)) error {
+				f.options.Progress = progress
+				return work(team, f.options)
+			})
+		} else {
+			err = work(team, f.options)
+		}
+		info, err = team.Info(), cmp.Or(err, team.Close())
+	}
+	if err != nil && launch.Child {
+		err = errFaults
+	}
+	if err == nil && leads && info.Crowded > 0 {
+		fmt.Fprintf(f.stderr, "collsim: warning: ranks outnumber cores (%d ranks on %s): results are checked, but the times mean nothing\n",
+			info.Crowded, units.Plural(info.Cores, "core"))
+	}
+	return info, leads, err
+}
