@@ -39,7 +39,11 @@ counts, parameters, active sets, placements and in place.`,
 	repeat := cmd.Flags().Bool("repeat", false, fmt.Sprintf("check two calls in a row above %d ranks too; --repeat=false never does", verify.RepeatRanks))
 	cmd.Flags().IntVar(&v.random, "random", 24, "draw `N` random cases for each algorithm in a sweep")
 	cmd.Flags().DurationVar(&v.options.Timeout, "timeout", 5*time.Second, "take an algorithm that computes for this `LONG` without an operation for an endless loop")
+	cmd.Flags().BoolVar(&v.options.NoDeviceCopies, "no-device-copies", false, "copies of device memory cannot make progress, as under an NCCL plugin; implies --mem cuda")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if v.options.NoDeviceCopies {
+			v.memory = cmp.Or(v.memory, new(coll.CUDA))
+		}
 		for _, name := range *require {
 			kind, err := verify.ParseWarning(name)
 			if v.options.Require = append(v.options.Require, kind); err != nil {
@@ -172,7 +176,8 @@ func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, cou
 func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) error {
 	space := verify.Space{
 		Counts: counts, VCounts: v.vcounts, Root: v.root, InPlace: v.inPlace, Op: v.op, Set: v.set, DType: v.dtype,
-		Memory: valueOr(v.memory, coll.Host), Random: cmp.Or(v.random, -1), Seed: v.seed, Ranks: v.teams(variants[0].Collective),
+		Memory: v.memory, MemoryRanks: v.memoryRanks, Vector: valueOr(v.vector, coll.Vector{}),
+		Random: cmp.Or(v.random, -1), Seed: v.seed, Ranks: v.teams(variants[0].Collective),
 	}
 	if v.ppn != nil || v.nodes != nil || v.machine != nil {
 		space.Nodes = func(ranks int) []int {

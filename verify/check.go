@@ -34,6 +34,9 @@ type Options struct {
 	// Require turns these kinds of warning into faults.
 	Require []Kind
 	Repeat  Repeat
+	// NoDeviceCopies checks for a place where copies from or to device memory
+	// cannot make progress, as in a network plugin under a running NCCL kernel.
+	NoDeviceCopies bool
 	// Timeout is how long an algorithm may compute without issuing an
 	// operation; 5 s if 0. Go cannot stop such a loop, so it keeps its
 	// goroutine until the process ends.
@@ -194,6 +197,9 @@ func (o *Options) reproduce(p *coll.Program, k Kind) string {
 	if k == Timeout && o.timeout() != defaultTimeout {
 		words = append(words, "--timeout", o.Timeout.String())
 	}
+	if o.NoDeviceCopies {
+		words = append(words, "--no-device-copies")
+	}
 	if o.Repeat == RepeatAlways {
 		words = append(words, "--repeat")
 	}
@@ -229,7 +235,7 @@ func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options) (fin
 		m.pulse.large.Store(true)
 		defer m.pulse.leaveLarge()
 	}
-	plan := plan{ctx: ctx, program: p, size: size, calls: 1, progress: o.Progress}
+	plan := plan{ctx: ctx, program: p, size: size, calls: 1, progress: o.Progress, noDeviceCopies: o.NoDeviceCopies}
 	if len(p.Parts()) > 0 && (o.Repeat == RepeatAlways || o.Repeat == RepeatSmall && p.Ranks() <= RepeatRanks) {
 		plan.calls = 2
 	}

@@ -144,6 +144,8 @@ func (m *machine) checkSpans(r *rankState, index int32, op *coll.Op) {
 	}
 	if op.Kind == coll.OpReduce {
 		m.checkOperand(r, index, op.Dst, op.B)
+	} else if op.Kind == coll.OpCopy {
+		m.checkCopy(r, index, op)
 	}
 }
 

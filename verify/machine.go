@@ -13,11 +13,12 @@ import (
 
 // A plan says how to run a program.
 type plan struct {
-	ctx      context.Context
-	program  *coll.Program
-	size     estimate.Size
-	calls    int
-	progress func(float64)
+	ctx            context.Context
+	program        *coll.Program
+	size           estimate.Size
+	calls          int
+	progress       func(float64)
+	noDeviceCopies bool
 	// history keeps every dependency, to follow paths through other ranks.
 	history bool
 	// listens tracks who has heard from whom, for collectives that only synchronise.

@@ -141,6 +141,7 @@ func (s *sweep) common(failing, more, passing []*outcome) []string {
 		{"with avg", func(o *outcome) bool { return o.call.Op == coll.Avg }},
 		{"with an active set", func(o *outcome) bool { return o.call.Set != coll.ActiveSet{} }},
 		{"with a root other than the first rank", func(o *outcome) bool { return o.call.Members().Member(o.call.Root) > 0 }},
+		{"where ranks differ in their memory", func(o *outcome) bool { return o.call.MemoryRanks != nil }},
 		{"with uneven counts", func(o *outcome) bool { return o.call.Counts != nil }},
 		{"where nodes do not hold consecutive ranks", func(o *outcome) bool {
 			return o.call.Nodes != nil && (!slices.IsSorted(o.call.Nodes) || o.call.Set.Stride < 0)

@@ -85,6 +85,7 @@ func (s *sweeper) simpler(c testCase) []testCase {
 	}
 	offer(s.Set == nil && c.call.Set != coll.ActiveSet{}, func(call *coll.Call) { resize(call, call.Ranks, coll.ActiveSet{}, s) })
 	offer(s.Nodes == nil && c.call.Nodes != nil, func(call *coll.Call) { call.Nodes = nil })
+	offer(s.MemoryRanks == nil && c.call.MemoryRanks != nil, func(call *coll.Call) { call.MemoryRanks = nil })
 	offer(s.InPlace == nil && c.call.InPlace, func(call *coll.Call) { call.InPlace = false })
 	offer(s.Op == nil && c.call.Op != coll.Sum, func(call *coll.Call) { call.Op = coll.Sum })
 	offer(s.DType == nil && c.call.DType != coll.Float32, func(call *coll.Call) { call.DType = coll.Float32 })

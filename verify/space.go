@@ -22,9 +22,12 @@ type Space struct {
 	Op              *coll.Operator
 	Set             *coll.ActiveSet
 	// Nodes returns the placement of a team.
-	Nodes  func(ranks int) []int
-	DType  *coll.DType
-	Memory coll.Memory
+	Nodes func(ranks int) []int
+	DType *coll.DType
+	// Memory is open only for an algorithm that uses it. MemoryRanks and Vector are never varied.
+	Memory      *coll.Memory
+	MemoryRanks []int
+	Vector      coll.Vector
 	// Settings fix a parameter in the algorithms that have it.
 	Settings coll.Settings
 	// Random is the number of random cases for each algorithm: 24 if 0, none if negative.
@@ -118,7 +121,8 @@ const (
 // build returns the case of a draft, or false if that contradicts what is fixed.
 func (s *sweeper) build(d draft) (testCase, bool) {
 	kind := s.alg.Collective
-	call := coll.Call{Collective: kind, Ranks: d.ranks, InPlace: d.inPlace, Set: d.set, DType: d.dtype, Memory: s.Memory}
+	call := coll.Call{Collective: kind, Ranks: d.ranks, InPlace: d.inPlace, Set: d.set, DType: d.dtype}
+	s.placeMemory(&call, d.salt)
 	if d.avg {
 		call.Op = coll.Avg
 	}

@@ -12,7 +12,7 @@ func All() []*coll.Algorithm {
 		remainder, totalCount, inPlaceAlias, inPlaceSecondCall, staleSetup, avgLastRound, bcube, borrowedScratch, sourceAsScratch,
 		commutes, foldOrder, emptyExtra,
 		loopbackStep, subsetRoot, skippedEmpty, segments, sendFirst, oneTag, earlyReturn, sharedFragments, sharedChannel,
-		int32Gather, placementIndex, shortBarrier, radixOne, oddNeighbor,
+		int32Gather, placementIndex, shortBarrier, radixOne, oddNeighbor, stagedCopyBack, stagedDecision,
 	} {
 		alg.Hidden, alg.Name = true, "broken_"+alg.Name
 		all = append(all, &alg)

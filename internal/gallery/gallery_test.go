@@ -57,6 +57,8 @@ var slips = map[string]struct{ kind, smallest, says, pattern string }{
 	"placement_index":     {"wrong-result", "-n 3 --count 1 --ppn 2 --placement cyclic", "dst[2:3] lacks rank 2's input[0:1] and holds rank 1's", "nodes do not hold consecutive ranks"},
 	"short_barrier":       {"wrong-result", "-n 3 --count 0", "before rank 1 has entered it", "not a power of two, from 3"},
 	"radix_one":           {"timeout", "-n 2 --count 0", "an endless loop?", "the sweep stopped"},
+	"staged_copy_back":    {"wrong-result", "-n 2 --count 1 --mem cuda", "dst[1:2] is never written", "every team size from 2"},
+	"staged_decision":     {"unmatched", "-n 4 --count 1 --mem cuda --mem-ranks 0", "rank 3", "where ranks differ in their memory"},
 	"odd_pairs":           {"panic", "-n 3 --count 0", "peer 3 is not a rank", "every odd team size from 3"},
 }
 
@@ -106,6 +108,7 @@ func TestEachSlipSparesSomeCalls(t *testing.T) {
 		"allgather broken_loopback_step -n 5 --count 2 -p loopback=0", "allgather broken_one_tag -n 3 --count 2", "allgather broken_placement_index -n 8 --count 1 --ppn 4",
 		"bcast broken_subset_root -n 4 --count 1 --root 3", "bcast broken_segments -n 3 --count 100 -p segsize=40", "alltoallv broken_skipped_empty --counts 0,1,2,0",
 		"gather broken_int32_count -n 3 --size 1G", "barrier broken_short_barrier -n 8 --count 0", "barrier broken_odd_pairs -n 6 --count 0",
+		"bcast broken_staged_decision -n 7 --count 2 --mem cuda", "allgather broken_staged_copy_back -n 1 --count 2 --mem cuda",
 		"fanout broken_radix_one -n 9 --count 0 -p radix=3",
 	} {
 		if all := faults(t, "collsim verify "+call); len(all) > 0 {

@@ -190,6 +190,8 @@ func (c *class[T]) names() []string {
 // opaque completes a value that a script can neither change nor hash.
 type opaque struct{}
 
-func (opaque) Freeze()               {}
-func (opaque) Truth() starlark.Bool  { return true }
-func (opaque) Hash() (uint32, error) { return 0, errors.New("this value cannot be a key: use a number") }
+func (opaque) Freeze()              {}
+func (opaque) Truth() starlark.Bool { return true }
+func (opaque) Hash() (uint32, error) {
+	return 0, errors.New("this value cannot be a key: use a number")
+}
