@@ -27,7 +27,7 @@ var ErrShardSaved = errors.New("the shard is saved")
 
 // A Job is the circumstances of a sweep. They never change a unit's result.
 type Job struct {
-	shard   Shard
+	Shard   Shard
 	results *Results
 	budget  int64
 	memory  *semaphore.Weighted
@@ -54,18 +54,18 @@ func From(ctx context.Context) *Job {
 // Whole returns a context for follow-up work, which is not divided among shards.
 func Whole(ctx context.Context) context.Context {
 	j := *From(ctx)
-	j.shard = Shard{}
+	j.Shard = Shard{}
 	return With(ctx, &j)
 }
 
 // Sharded reports whether the job is one of several.
-func (j *Job) Sharded() bool { return j.shard != Shard{} }
+func (j *Job) Sharded() bool { return j.Shard != Shard{} }
 
 // ForMerge reports whether the job is a shard that only saves its units.
 func (j *Job) ForMerge() bool { return j.Sharded() && j.results != nil }
 
 // Mine reports whether unit i falls to this job.
-func (j *Job) Mine(i int) bool { return !j.Sharded() || i%j.shard.Count == j.shard.Index-1 }
+func (j *Job) Mine(i int) bool { return !j.Sharded() || i%j.Shard.Count == j.Shard.Index-1 }
 
 // Load reads the saved result of a unit into value, and reports whether there is one.
 func (j *Job) Load(key string, value any) (bool, error) {

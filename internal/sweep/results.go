@@ -24,6 +24,8 @@ const (
 type Header struct {
 	// Command is the arguments that decide the result.
 	Command []string `json:"command"`
+	// Output is those that choose its form.
+	Output []string `json:"output,omitempty"`
 	// Machine is a digest of the model, Inputs of the files among the arguments,
 	// and Build of the program.
 	Machine string `json:"machine"`
@@ -179,10 +181,14 @@ func (r *Results) write(v any) error {
 	return nil
 }
 
-// Close closes the file, after marking it as complete if done is set.
+// Close closes the file, after marking it as complete if done is set. One that
+// holds nothing is removed, or it would stand in the way of a corrected command.
 func (r *Results) Close(done bool) (err error) {
 	if r.file == nil {
 		return nil
+	}
+	if !done && !r.done && r.Len() == 0 {
+		return errors.Join(r.file.Close(), os.Remove(r.file.Name()))
 	}
 	if done && !r.done {
 		err = r.write(line{Done: true})

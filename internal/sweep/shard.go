@@ -78,6 +78,9 @@ func Detect(getenv func(string) string) (Shard, error) {
 	return task, nil
 }
 
+// Launched reports whether mpirun has started this process as one of several.
+func Launched(getenv func(string) string) bool { return number(getenv(launchers[0][1])) > 1 }
+
 func arrayTask(getenv func(string) string) (Shard, error) {
 	get := func(name string) int { return number(getenv("SLURM_ARRAY_TASK_" + name)) }
 	if getenv("SLURM_ARRAY_TASK_ID") == "" {

@@ -35,6 +35,14 @@ func (l *Library) isUCC() bool { return l.Name == "ucc" }
 // Collectives returns those that can be tuned.
 func (l *Library) Collectives() []coll.Collective { return slices.Sorted(maps.Keys(l.offers)) }
 
+// Names returns the names of those collectives.
+func (l *Library) Names() (names []string) {
+	for _, kind := range l.Collectives() {
+		names = append(names, kind.String())
+	}
+	return names
+}
+
 // An offer is something that a rule can select.
 type offer struct {
 	// name is the algorithm in the catalogue. Open MPI knows it by id, and as called.

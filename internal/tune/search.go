@@ -56,7 +56,7 @@ const maxBytes = 1 << 34
 func newSearch(r *Request, kind coll.Collective, t *timer, decided map[*knob]coll.Settings) (*search, error) {
 	s := &search{Request: r, timer: t, kind: kind, offers: r.Library.offers[kind], sizes: ascending(r.Sizes), decided: decided, radixSteps: map[string]steps{}}
 	if s.offers == nil {
-		return nil, fmt.Errorf("%v cannot be tuned for %s: choose among %s", kind, r.Library.Title, strings.Trim(fmt.Sprint(r.Library.Collectives()), "[]"))
+		return nil, fmt.Errorf("%v cannot be tuned for %s: choose among %s", kind, r.Library.Title, strings.Join(r.Library.Names(), ", "))
 	}
 	if kind == coll.Alltoall && r.Call.InPlace {
 		return nil, fmt.Errorf("%s has no choice of algorithm for alltoall in place: leave out --inplace", r.Library.Title)

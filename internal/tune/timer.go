@@ -89,7 +89,7 @@ func (t *timer) simulate(key string, p *coll.Program) (time model.Time, err erro
 		return 0, err
 	}
 	err = t.job.Within(t.ctx, demand.Bytes, func() error {
-		result, err := sim.Run(t.ctx, p, t.model, sim.Options{})
+		result, err := sim.Run(t.ctx, p, t.model, sim.Options{Threads: 1})
 		if time = result.Time; err != nil {
 			return err
 		}
