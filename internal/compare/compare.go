@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
-
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/sweep"
 	"github.com/collsim/collsim/internal/units"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
@@ -42,6 +39,7 @@ type Cell struct {
 	Result      sim.Result
 	Cost        sim.Coefficients
 
+	call   *coll.Call
 	demand sim.Demand
 }
 
@@ -51,11 +49,42 @@ type Row struct {
 	Cells []Cell
 }
 
-// Times simulates every contender on every call, on all cores.
+// savedCell is a cell in a results file.
+type savedCell struct {
+	Time     model.Time `json:"time_ps"`
+	Messages int64      `json:"messages"`
+	Bytes    int64      `json:"bytes_sent"`
+	Scratch  [2]int64   `json:"scratch"`
+}
+
+// Times simulates every contender on every call, on all cores, as a sweep of the
+// context's job. A shard returns its share of the rows, or if it has a results
+// file [sweep.ErrShardSaved].
 func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model, progress func(float64)) ([]Row, error) {
-	return run(ctx, contenders, calls, m, progress, func(ctx context.Context, c *Cell, progress func(float64)) (err error) {
-		c.Result, err = sim.Run(ctx, c.Program, m, sim.Options{Progress: progress, Threads: 1})
-		return err
+	job := sweep.From(ctx)
+	if all := calls; job.Sharded() && !job.ForMerge() {
+		calls = nil
+		for i, call := range all {
+			if job.Mine(i) {
+				calls = append(calls, call)
+			}
+		}
+		if calls == nil {
+			return nil, fmt.Errorf("shard %v has none of the %s: use fewer shards, or add --results and merge them", job.Shard, units.Plural(len(all), "call"))
+		}
+	}
+	return run(ctx, contenders, calls, m, progress, func(ctx context.Context, c *Cell, progress func(float64)) error {
+		key := fmt.Sprintf("%v %s -n %d --count %d", c.call.Collective, c.Label, c.call.Ranks, c.call.Count)
+		var saved savedCell
+		found, err := job.Load(key, &saved)
+		if found || err != nil {
+			c.Result = sim.Result{Time: saved.Time, Messages: saved.Messages, Bytes: saved.Bytes, Scratch: saved.Scratch}
+			return err
+		}
+		if c.Result, err = sim.Run(ctx, c.Program, m, sim.Options{Progress: progress, Threads: 1}); err != nil {
+			return err
+		}
+		return job.Save(key, savedCell{c.Result.Time, c.Result.Messages, c.Result.Bytes, c.Result.Scratch})
 	})
 }
 
@@ -68,13 +97,13 @@ func Costs(ctx context.Context, contenders []Contender, calls []coll.Call, progr
 }
 
 // plan binds and sizes every cell before any runs, so that a refusal comes at once.
-func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model) (rows []Row, messages float64, err error) {
-	rows = make([]Row, len(calls))
+func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model) (_ []Row, err error) {
+	rows, messages := make([]Row, len(calls)), 0.0
 	for i, call := range slices.Backward(calls) { // the largest first
 		rows[i] = Row{call, make([]Cell, len(contenders))}
 		for j := range contenders {
 			c := &rows[i].Cells[j]
-			c.Contender = &contenders[j]
+			c.Contender, c.call = &contenders[j], &rows[i].Call
 			c.Program, err = c.Bind(call)
 			if refusal, ok := errors.AsType[*coll.UnsupportedError](err); ok {
 				c.Unsupported = refusal.Reason.Error()
@@ -83,58 +112,60 @@ func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m mode
 				c.Unsupported = err.Error()
 				continue
 			} else if err != nil {
-				return nil, 0, err
+				return nil, err
 			}
 			if c.demand, err = sim.Estimate(c.Program, m); err != nil {
-				return nil, 0, fmt.Errorf("%s on %d ranks: %w", c.Label, call.Ranks, err)
+				return nil, fmt.Errorf("%s on %d ranks: %w", c.Label, call.Ranks, err)
 			}
 			if messages += c.demand.Messages + float64(call.Ranks); messages > maxMessages {
-				return nil, 0, &estimate.TooLargeError{Reason: fmt.Sprintf(
+				return nil, &estimate.TooLargeError{Reason: fmt.Sprintf(
 					"the comparison is too large: it has more than %s messages, the limit; name fewer algorithms, sizes or team sizes", units.Count(maxMessages))}
 			}
 			if err := ctx.Err(); err != nil {
-				return nil, 0, err
+				return nil, err
 			}
 		}
 	}
-	return rows, messages, nil
+	return rows, nil
 }
 
 func run(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model, progress func(float64),
 	work func(context.Context, *Cell, func(float64)) error,
 ) ([]Row, error) {
-	rows, total, err := plan(ctx, contenders, calls, m)
+	rows, err := plan(ctx, contenders, calls, m)
 	if err != nil {
 		return nil, err
 	}
-	var mutex sync.Mutex
-	done, memory := 0.0, semaphore.NewWeighted(estimate.Memory)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, row := range slices.Backward(rows) {
+	job, total := sweep.From(ctx), 0.0
+	var cells []*Cell
+	for i, row := range slices.Backward(rows) {
 		for j := range row.Cells {
-			c, before := &row.Cells[j], 0.0
-			advance := func(fraction float64) {
-				mutex.Lock()
-				defer mutex.Unlock()
-				done, before = done+(fraction-before)*(c.demand.Messages+float64(row.Call.Ranks)), fraction
-				progress(done / total)
+			// Counting along diagonals spreads both slow algorithms and large calls over the shards.
+			if c := &row.Cells[j]; c.Program != nil && (job.Mine(i+j) || !job.ForMerge()) {
+				cells, total = append(cells, c), total+c.weight()
 			}
-			group.Go(func() error {
-				if c.Program == nil {
-					return nil
-				}
-				if err := memory.Acquire(ctx, int64(c.demand.Bytes)); err != nil {
-					return err
-				}
-				defer memory.Release(int64(c.demand.Bytes))
-				defer advance(1)
-				if err := work(ctx, c, advance); err != nil {
-					return fmt.Errorf("%s with %s: %w", c.Label, row.Call.Flags(), err)
-				}
-				return nil
-			})
 		}
 	}
-	return rows, group.Wait()
+	var mutex sync.Mutex
+	done := 0.0
+	err = sweep.Each(ctx, len(cells), func(ctx context.Context, i int) error {
+		c, before := cells[i], 0.0
+		advance := func(fraction float64) {
+			mutex.Lock()
+			defer mutex.Unlock()
+			done, before = done+(fraction-before)*c.weight(), fraction
+			progress(done / total)
+		}
+		defer advance(1)
+		if err := job.Within(ctx, c.demand.Bytes, func() error { return work(ctx, c, advance) }); err != nil {
+			return fmt.Errorf("%s with %s: %w", c.Label, c.call.Flags(), err)
+		}
+		return nil
+	})
+	if err == nil && job.ForMerge() {
+		err = sweep.ErrShardSaved
+	}
+	return rows, err
 }
+
+func (c *Cell) weight() float64 { return c.demand.Messages + float64(c.call.Ranks) }

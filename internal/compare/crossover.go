@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/sweep"
 	"github.com/collsim/collsim/model"
 )
 
@@ -11,6 +12,7 @@ import (
 // faster and one with a larger count on which it is not. It returns a call on
 // which it still is, within 1% of one on which it no longer is.
 func Crossover(ctx context.Context, pair [2]Contender, wins coll.Call, losesAt int, m model.Model) (coll.Call, error) {
+	ctx = sweep.Whole(ctx)
 	for losesAt-wins.Count > max(1, wins.Count/100) {
 		middle := wins
 		middle.Count += (losesAt - wins.Count) / 2
