@@ -14,6 +14,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/estimate"
+	jobs "github.com/collsim/collsim/internal/sweep"
 	"github.com/collsim/collsim/internal/units"
 )
 
@@ -54,6 +55,8 @@ type sweep struct {
 	// A timeout costs seconds and perhaps a core, so it ends its own task and
 	// all later ones. Tasks below alive have met none.
 	alive atomic.Int64
+	// memory is the most bytes that one case is expected to need.
+	memory float64
 }
 
 func (s *sweep) endFrom(task int) {
@@ -71,7 +74,7 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 			teams = append(teams, len(teams)+1)
 		}
 	}
-	sweeps := make([]*sweep, len(algorithms))
+	sweeps, job, cores := make([]*sweep, len(algorithms)), jobs.From(ctx), runtime.GOMAXPROCS(0)
 	for i, alg := range algorithms {
 		if err := alg.Validate(); err != nil {
 			return nil, err
@@ -81,10 +84,14 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 		if err := sweeps[i].checkSize(ctx, &checker{options: o}, teams); err != nil {
 			return nil, err
 		}
+		fit, err := job.AtOnce(sweeps[i].memory)
+		if cores = min(cores, fit); err != nil {
+			return nil, fmt.Errorf("%v on %d ranks: %w", alg, teams[len(teams)-1], err)
+		}
 	}
 	progress, done := o.Progress, atomic.Int64{}
 	o.Progress, o.Target = nil, ""
-	coverages, checkers := make([]Coverage, len(sweeps)), make(chan *checker, runtime.GOMAXPROCS(0))
+	coverages, checkers := make([]Coverage, len(sweeps)), make(chan *checker, cores)
 	for range cap(checkers) {
 		c := &checker{options: o}
 		defer c.close()
@@ -103,8 +110,10 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 		return group.Wait()
 	}
 	tasks := len(teams) + 1
-	err := inParallel(len(sweeps)*tasks, func(ctx context.Context, c *checker, i int) error {
-		err := sweeps[i/tasks].runTask(ctx, c, i%tasks, teams)
+	err := inParallel(len(sweeps)*tasks, func(ctx context.Context, c *checker, i int) (err error) {
+		if job.Mine(i/tasks + i%tasks) {
+			err = sweeps[i/tasks].resumeTask(ctx, c, i%tasks, teams)
+		}
 		if progress != nil {
 			progress(float64(done.Add(1)) / float64(len(sweeps)*tasks))
 		}
@@ -138,7 +147,7 @@ func (s *sweep) checkSize(ctx context.Context, guardian *checker, teams []int) e
 	}
 	total := 0.0
 	for _, p := range slices.Backward(teams) {
-		if p <= RepeatRanks {
+		if p <= RepeatRanks && p < teams[len(teams)-1] || p <= DefaultRanks {
 			break
 		}
 		counts := s.counts(p)
@@ -155,6 +164,7 @@ func (s *sweep) checkSize(ctx context.Context, guardian *checker, teams []int) e
 		if err := size.Check("verify", estimate.VerifyOps, memoryFor(program, size)); err != nil {
 			return fmt.Errorf("%v on %d ranks: %w", s.alg, p, err)
 		}
+		s.memory = max(s.memory, memoryFor(program, size))
 		cases := 8*len(counts) + choices(2*p, s.alg.Collective.Rooted() && s.Root == nil)
 		if total += float64(cases) * (size.Ops + 10*float64(p)); total > sweepOps {
 			return &estimate.TooLargeError{Reason: fmt.Sprintf(
@@ -164,11 +174,11 @@ func (s *sweep) checkSize(ctx context.Context, guardian *checker, teams []int) e
 	return nil
 }
 
-func (s *sweep) runTask(ctx context.Context, c *checker, task int, teams []int) (err error) {
+func (s *sweep) runTask(task int, teams []int, try func(testCase) (outcome, error)) (err error) {
 	record := func(tc testCase) (passed bool) {
 		var out outcome
 		if err == nil {
-			out, err = s.try(ctx, c, task, tc)
+			out, err = try(tc)
 			out.random = task == len(teams)
 			s.outcomes[task] = append(s.outcomes[task], out)
 		}
