@@ -44,7 +44,7 @@ func Main(registry *coll.Registry) int {
 
 // Run is like Main with the arguments and the streams given.
 func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, stderr: stderr}
+	a := &app{args: args, stdout: stdout, stderr: stderr}
 	err := a.registry.Add(append(registry.All(), gallery.All()...)...)
 	if err == nil {
 		root := a.command()
@@ -80,6 +80,7 @@ func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, st
 // app holds what all commands share.
 type app struct {
 	registry       coll.Registry
+	args           []string
 	stdout, stderr io.Writer
 	json, csv      bool
 	output         string
@@ -113,7 +114,7 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 	flags.IntVar(&a.threads, "threads", 0, "use at most `N` cores (default all); results do not depend on it")
 	flags.Int64Var(&a.seed, "seed", 1, "the `N` that random cases are drawn from")
 	root.AddCommand(a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(), a.newCommand())
-	root.AddCommand(a.tuneCommand())
+	root.AddCommand(a.tuneCommand(), a.mergeCommand())
 	root.AddCommand(a.runCommand())
 	return root
 }

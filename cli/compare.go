@@ -69,7 +69,7 @@ each named algorithm also runs staged through the host, and the crossover is sho
 		}
 		return errors.Join(err, a.print(cmd.Context(), &c))
 	}
-	return cmd
+	return s.asSweep(cmd)
 }
 
 type comparison struct {

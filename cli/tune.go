@@ -36,7 +36,7 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 	}
 	s := a.newSelection(cmd, 0)
 	s.model.define(cmd)
-	cmd.ValidArgsFunction = cobra.FixedCompletions(strings.Fields(strings.Trim(fmt.Sprint(tune.UCC.Collectives()), "[]")), cobra.ShellCompDirectiveNoFileComp)
+	cmd.ValidArgsFunction = cobra.FixedCompletions(tune.UCC.Names(), cobra.ShellCompDirectiveNoFileComp)
 	for _, name := range untunable {
 		must(cmd.Flags().MarkHidden(name))
 	}
@@ -70,7 +70,7 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 		fmt.Fprint(a.stderr, out.remarks(a.json))
 		return a.print(cmd.Context(), tunedSettings{out})
 	}
-	return cmd
+	return s.asSweep(cmd)
 }
 
 func libraryFlag(cmd *cobra.Command, name, usage string, into **tune.Library) {

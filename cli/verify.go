@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/sweep"
 	"github.com/collsim/collsim/verify"
 )
 
@@ -60,6 +61,9 @@ counts, parameters, active sets, placements and in place.`,
 			v.options.Progress = progress
 			return v.run(cmd.Context(), args)
 		})
+		if err == nil && sweep.From(cmd.Context()).ForMerge() {
+			return sweep.ErrShardSaved
+		}
 		if err == nil {
 			err = v.checkCovered()
 		}
@@ -71,7 +75,7 @@ counts, parameters, active sets, placements and in place.`,
 		}
 		return err
 	}
-	return cmd
+	return v.asSweep(cmd)
 }
 
 type verifier struct {
@@ -107,6 +111,9 @@ func (v *verifier) run(ctx context.Context, args []string) error {
 
 // checkProgram checks a file, or calls that run at once.
 func (v *verifier) checkProgram(ctx context.Context, args []string) error {
+	if err := wholeOnly(ctx); err != nil {
+		return err
+	}
 	v.verifies = true
 	p, err := v.program(args, 16, func(kind coll.Collective, members int) int {
 		if isMSCCL(args[0]) {
@@ -147,6 +154,9 @@ func shellWord(s string) string {
 
 // checkCall checks each algorithm on exactly one call.
 func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, count int) error {
+	if err := wholeOnly(ctx); err != nil {
+		return err
+	}
 	for _, alg := range variants {
 		call, err := v.call(alg.Collective, ranks, count)
 		if err != nil {
@@ -208,6 +218,12 @@ func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) 
 		}
 	}
 	v.scope = v.sweepScope(&space)
+	if job := sweep.From(ctx); job.Sharded() && !job.ForMerge() {
+		v.scope = append(v.scope, "of all that, only the share of shard "+job.Shard.String())
+		if all := v.total(); all.Cases+all.Unsupported+all.Skipped == 0 {
+			return fmt.Errorf("shard %v has no case to check: use fewer shards, or add --results and merge them", job.Shard)
+		}
+	}
 	return nil
 }
 

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// The flags that change no unit of a sweep. merge repeats those of the second kind.
+var (
+	circumstanceFlags = []string{"shard", "results", "memory", "threads", "output", "plot"}
+	outputFlags       = []string{"json", "csv", "format", "measure"}
+)
+
+// splitArguments returns the arguments that decide a sweep, in one spelling and
+// order, and those that choose its output.
+func splitArguments(cmd *cobra.Command, args []string) (deciding, output []string, err error) {
+	flags := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
+	flags.AddFlagSet(cmd.Flags())
+	library := ""
+	err = flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		if flag.Name == "format" || flag.Name == "library" {
+			library = value
+		}
+		if word := "--" + flag.Name + "=" + value; slices.Contains(outputFlags, flag.Name) {
+			output = append(output, word)
+		} else if !slices.Contains(circumstanceFlags, flag.Name) && flag.Name != "library" {
+			deciding = append(deciding, word)
+		}
+		return nil
+	})
+	if library != "" && library != "ucc" {
+		deciding = append(deciding, "--library="+library)
+	}
+	slices.SortStableFunc(deciding, func(a, b string) int { return cmp.Compare(flagName(a), flagName(b)) })
+	return slices.Concat([]string{cmd.Name()}, cmd.Flags().Args(), deciding), output, err
+}
+
+func flagName(word string) string {
+	name, _, _ := strings.Cut(strings.TrimPrefix(word, "--"), "=")
+	return name
+}
+
+func sameFile(a, b string) bool {
+	x, _ := os.Stat(a) // one that does not exist yet goes by its name
+	y, _ := os.Stat(b)
+	a, _ = filepath.Abs(a)
+	b, _ = filepath.Abs(b)
+	return a == b || os.SameFile(x, y)
+}
