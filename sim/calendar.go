@@ -2,7 +2,6 @@ package sim
 
 import (
 	"github.com/collsim/collsim/internal/heap"
-	"github.com/collsim/collsim/internal/hugepage"
 	"github.com/collsim/collsim/internal/packed"
 	"github.com/collsim/collsim/model"
 )
@@ -39,6 +38,11 @@ type event struct {
 	code  uint32
 }
 
+// set fills an event field by field. Copying one that was just put together would stall the processor.
+func (ev *event) set(t model.Time, bytes int64, rank, from, ref int32, code uint32) {
+	ev.time, ev.bytes, ev.rank, ev.from, ev.ref, ev.code = t, bytes, rank, from, ref, code
+}
+
 func (ev *event) kind() eventKind     { return eventKind(ev.code % deviceBit) }
 func (ev *event) flags() packed.Flags { return packed.Flags(ev.code/deviceBit) & packed.Device }
 func (ev *event) channel() uint32     { return ev.code >> channelShift }
@@ -73,11 +77,10 @@ type calendar struct {
 	active []int32 // the ranks that have one
 }
 
-func newCalendar(width model.Time, heads []int32, capacity int) calendar {
+func newCalendar(width model.Time, heads []int32) calendar {
 	return calendar{
 		width: width, buckets: map[model.Time]*bucket{}, heads: heads,
-		events: hugepage.Make[event](chunkEvents, chunkEvents+capacity), // chunk 0 is unused, so that 0 can mean none
-		last:   &bucket{start: closed},
+		last: &bucket{start: closed},
 	}
 }
 

@@ -3,11 +3,9 @@ package sim
 import (
 	"cmp"
 	"slices"
-	"unsafe"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/hugepage"
 	"github.com/collsim/collsim/internal/packed"
 	"github.com/collsim/collsim/internal/units"
 	"github.com/collsim/collsim/model"
@@ -65,14 +63,15 @@ type engine struct {
 	err    error
 
 	// The visit in progress.
-	me       int32
-	rank     *rank
-	now      model.Time
-	timers   timers
-	ready    []int32 // lanes or operations that can go on now
-	jobs     []job
-	arrivals []event
-	_        [64]byte // keeps engines off each other's cache lines
+	me        int32
+	rank      *rank
+	now       model.Time
+	timers    timers
+	ready     []int32 // lanes or operations that can go on now
+	jobs      []job
+	arrivals  []event
+	departure departure
+	_         [64]byte // keeps engines off each other's cache lines
 }
 
 // failure carries an error out of the engine's inner loops.
@@ -80,17 +79,12 @@ type failure struct{ err error }
 
 func fail(err error) { panic(failure{err}) }
 
-// extend adds n items to one of the engine's arenas, within the limit on memory.
-func extend[T any](arena []T, n int) []T {
-	if len(arena)+n > cap(arena) && len(arena)*int(unsafe.Sizeof(arena[0])) > estimate.Memory/4 {
-		fail(estimate.TooLarge("simulate", "more than "+units.Count(float64(len(arena)))+" messages in flight", units.Volume(estimate.Memory)+" of memory"))
-	}
-	return hugepage.Extend(arena, n)
-}
-
 // startRanks runs time 0 on every rank. No message arrives that early, unless
 // there is no lookahead, and then arrivals come in a later round anyway.
 func (e *engine) startRanks(model.Time) {
+	inFlight := int(e.size.Open*1.25)/len(e.engines) + 64
+	e.calendar.events = reserve[event](chunkEvents, chunkEvents+2*inFlight) // chunk 0 is unused, so that 0 can mean none
+	e.requests.all = reserve[request](1, inFlight)
 	for r := e.first; r < e.first+e.count; r++ {
 		e.me, e.rank, e.now = r, &e.ranks[r], 0
 		if e.machine != nil && e.machine.arrival(e.me) > 0 {
@@ -135,10 +129,16 @@ func (e *engine) visit(r int32, end model.Time) {
 	}
 	c.heads[r], e.arrivals = 0, arrivals
 	// The NIC depends on nothing that the rank does, so it can go first.
-	if len(arrivals) > 1 {
-		slices.SortStableFunc(arrivals, func(a, b event) int {
-			return cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.from, b.from))
-		})
+	for i := 1; i < len(arrivals); i++ {
+		if a, b := &arrivals[i-1], &arrivals[i]; a.time > b.time || a.time == b.time && a.from > b.from {
+			slices.SortStableFunc(arrivals, func(a, b event) int {
+				if a.time != b.time {
+					return int(a.time - b.time)
+				}
+				return int(a.from - b.from)
+			})
+			break
+		}
 	}
 	for i := range arrivals {
 		e.arrive(&arrivals[i])
@@ -237,7 +237,7 @@ func (e *engine) setTimer(t model.Time, kind eventKind, ref int32) {
 
 func (e *engine) file(r int32, t model.Time, kind eventKind, ref int32) {
 	e.ranks[r].queued++
-	*e.calendar.add(t) = event{time: t, rank: r, ref: ref, code: uint32(kind)}
+	e.calendar.add(t).set(t, 0, r, 0, ref, uint32(kind))
 }
 
 // complete tells the owner of an operation of rank r when that completes.
@@ -280,9 +280,12 @@ func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64, flags p
 	case e.ports != nil:
 		e.offer(t, peer, channel, bytes)
 	case bytes <= limit:
-		e.jobs = append(e.jobs, job{ticket: t, stage: sendEager, flags: flags, source: e.me, peer: peer, channel: channel, amount: bytes})
+		j := e.claim(t, sendEager, bytes)
+		j.flags, j.peer, j.channel = flags, peer, channel
 	default:
-		e.claimFor(e.requests.add(request{ticket: t, stage: sendAsk, flags: flags, peer: peer, channel: channel, bytes: bytes}))
+		id, q := e.requests.add(t, peer, channel, bytes)
+		q.stage, q.flags = sendAsk, flags
+		e.claimFor(id)
 	}
 }
 
@@ -299,11 +302,11 @@ func (e *engine) work(kind coll.OpKind, flags packed.Flags, bytes int64) model.T
 
 // compute starts work of the given length, which is not 0, on the current rank.
 func (e *engine) compute(t ticket, work coll.OpKind, d model.Time) {
-	j := job{ticket: t, stage: computing, work: work, source: e.me, amount: int64(d)}
 	if e.uncontested() {
-		e.serve(&j)
+		_, end := e.occupy(nil, d)
+		e.setTimer(end, wake, t.owner)
 	} else {
-		e.jobs = append(e.jobs, j)
+		e.claim(t, computing, int64(d)).work = work
 	}
 }
 
@@ -314,7 +317,8 @@ func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64, flag
 	}
 	id := e.requests.take(&e.rank.unexpected, e.me, false, peer, channel)
 	if id == 0 {
-		id = e.requests.add(request{ticket: t, flags: flags, peer: peer, channel: channel, bytes: bytes})
+		id, q := e.requests.add(t, peer, channel, bytes)
+		q.flags = flags
 		e.requests.put(&e.rank.posted, e.me, true, id)
 		return
 	}

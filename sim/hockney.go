@@ -63,7 +63,8 @@ func (e *engine) releasePort(id int32) {
 // offer posts a send, which its receiver sees at once.
 func (e *engine) offer(t ticket, peer int32, channel uint32, bytes int64) {
 	to := &e.ranks[peer]
-	send := e.requests.add(request{ticket: t, peer: e.me, channel: channel, bytes: bytes, stage: takeAsk})
+	send, q := e.requests.add(t, e.me, channel, bytes)
+	q.stage = takeAsk
 	recv := e.requests.take(&to.posted, peer, true, e.me, channel)
 	if recv == 0 {
 		e.requests.put(&to.unexpected, peer, false, send)

@@ -27,7 +27,16 @@ func (e *engine) claimFor(id int32) {
 	if q.stage == takeAsk || q.stage == takeGrant || q.stage == takeData {
 		source = q.peer
 	}
-	e.jobs = append(e.jobs, job{ticket: q.ticket, stage: q.stage, flags: q.flags, source: source, peer: q.peer, channel: q.channel, request: id, amount: q.bytes})
+	j := e.claim(q.ticket, q.stage, q.bytes)
+	j.flags, j.source, j.peer, j.channel, j.request = q.flags, source, q.peer, q.channel, id
+}
+
+// claim queues a job of the current rank, for the caller to fill in further.
+func (e *engine) claim(t ticket, s stage, amount int64) *job {
+	e.jobs = append(e.jobs, job{})
+	j := &e.jobs[len(e.jobs)-1]
+	j.ticket, j.stage, j.source, j.amount = t, s, e.me, amount
+	return j
 }
 
 // piece returns the costs of a message between the current rank and a peer.
@@ -85,7 +94,8 @@ func (e *engine) serve(j *job) {
 // takeData serves a receive. Its flags are those of a copy from the sender's buffer.
 func (e *engine) takeData(j *job) {
 	p := e.piece(j.peer, j.amount, j.flags>>1)
-	d := p.Overhead + p.ByteOverhead.For(max(j.amount-1, 0))
+	_, d := e.durations(p, j.amount)
+	d += p.Overhead
 	if j.flags == packed.Device { // the sender paid only for host memory
 		d += max(0, e.piece(j.peer, j.amount, packed.Device).Lone(j.amount)-p.Lone(j.amount))
 	}
@@ -101,19 +111,22 @@ func (e *engine) takeData(j *job) {
 // transmit has the CPU hand bytes for the job's peer to the NIC, and returns when that slot ends.
 func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.Time {
 	p, extra := e.piece(j.peer, bytes, j.flags), max(bytes-1, 0)
-	start, slotEnd := e.occupy(j, p.Overhead+p.ByteOverhead.For(extra))
-	d := departure{job: *j, kind: kind, ref: ref, piece: p, extra: extra, earliest: start + p.Overhead, slotEnd: slotEnd}
+	wire, perByte := e.durations(p, bytes)
+	start, slotEnd := e.occupy(j, p.Overhead+perByte)
+	d := &e.departure
+	d.ticket, d.stage, d.flags, d.source, d.peer, d.channel, d.amount = j.ticket, j.stage, j.flags, j.source, j.peer, j.channel, j.amount
+	d.kind, d.ref, d.piece, d.extra, d.wire, d.earliest, d.slotEnd = kind, ref, p, extra, wire, start+p.Overhead, slotEnd
 	if e.stretches {
 		d.earliest = start + e.machine.stretch(e.me, start, p.Overhead)
 	}
 	if e.observer != nil {
-		e.observer.handOver(&d)
+		e.observer.handOver(d)
 	}
 	if e.traffic != nil {
-		e.enqueue(&d)
+		e.enqueue(d)
 	} else {
-		_, lastByte := e.depart(&d, 0, 0)
-		e.sent(&d, lastByte)
+		_, lastByte := e.depart(d, 0, 0)
+		e.sent(d, lastByte)
 	}
 	return slotEnd
 }
@@ -123,7 +136,7 @@ func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.
 func (e *engine) depart(d *departure, delay model.Time, trip int32) (firstByte, lastByte model.Time) {
 	rk := &e.ranks[d.source]
 	firstByte = max(d.earliest, rk.tx)
-	lastByte = firstByte + d.piece.ByteGap.For(d.extra)
+	lastByte = firstByte + d.wire
 	if rk.tx = lastByte + d.piece.Gap; rk.tx > model.MaxTime {
 		fail(errOverflow)
 	}
@@ -137,7 +150,7 @@ func (e *engine) depart(d *departure, delay model.Time, trip int32) (firstByte, 
 	if e.observer != nil {
 		e.observer.depart(d, firstByte, lastByte)
 	}
-	*e.post(d.peer, at) = event{time: at, bytes: d.amount, rank: d.peer, from: d.source, ref: ref, code: code}
+	e.post(d.peer, at).set(at, d.amount, d.peer, d.source, ref, code)
 	return firstByte, lastByte
 }
 
@@ -158,13 +171,13 @@ func (e *engine) arrive(ev *event) {
 	if kind == sendRequest || kind == sendReply {
 		bytes = 0
 	}
-	p, extra := e.piece(ev.from, bytes, ev.flags()), max(bytes-1, 0)
-	firstByte, wire := max(ev.time, rk.rx), p.ByteGap.For(extra)
+	p, firstByte := e.piece(ev.from, bytes, ev.flags()), max(ev.time, rk.rx)
+	wire, perByte := e.durations(p, bytes)
 	if rk.rx = firstByte + p.Gap + wire; rk.rx > model.MaxTime {
 		fail(errOverflow)
 	}
 	// The CPU's work for each byte overlaps the NIC's.
-	forCPU := firstByte + max(0, wire-p.ByteOverhead.For(extra))
+	forCPU := firstByte + max(0, wire-perByte)
 	landed, ref, trip := forCPU, ev.ref, int32(0)
 	if m := e.machine; m != nil {
 		if landed += p.Latency - m.envelope[m.network.Distance(ev.from, e.me)]; ev.code&tripBit != 0 {
@@ -199,7 +212,8 @@ func (e *engine) match(ev *event, next stage, other int32, landed model.Time) in
 		e.deliver(id, ev, next, other, landed)
 		return id
 	}
-	id = e.requests.add(request{bytes: ev.bytes, time: landed, peer: ev.from, channel: ev.channel(), other: other, stage: next, flags: ev.flags() << 1})
+	id, q := e.requests.add(ticket{}, ev.from, ev.channel(), ev.bytes)
+	q.time, q.other, q.stage, q.flags = landed, other, next, ev.flags()<<1
 	e.requests.put(&e.rank.unexpected, e.me, false, id)
 	return id
 }

@@ -79,8 +79,8 @@ func (c *chains) then(previous mark, cause Cause, s subject, rank int32, end mod
 	if s.control {
 		cause = Rendezvous
 	}
-	c.links = extend(c.links, 1)
-	c.links[len(c.links)-1] = link{s, end, previous, cause, rank == s.to}
+	checkRoom(c.links)
+	c.links = append(c.links, link{s, end, previous, cause, rank == s.to})
 	return mark(len(c.links) - 1)
 }
 

@@ -9,8 +9,7 @@ import (
 type request struct {
 	ticket
 	bytes int64
-	// time is when the CPU may take an unexpected message, or since when a
-	// Hockney transfer has been ready.
+	// time is when the CPU may take an unexpected message.
 	time    model.Time
 	peer    int32
 	channel uint32
@@ -44,14 +43,18 @@ type requests struct {
 	index   map[mailKey]mailbox
 }
 
-// add may move the arena, so pointers into it do not outlive a call.
-func (rs *requests) add(q request) int32 {
+// add returns a request that has only these fields set. It may move the arena,
+// so pointers into it do not outlive a call.
+func (rs *requests) add(t ticket, peer int32, channel uint32, bytes int64) (int32, *request) {
 	id := rs.free
 	if id == 0 {
 		id, rs.all = int32(len(rs.all)), extend(rs.all, 1)
 	}
-	rs.free, rs.all[id] = rs.all[id].next, q
-	return id
+	q := &rs.all[id]
+	rs.free = q.next
+	*q = request{}
+	q.ticket, q.peer, q.channel, q.bytes = t, peer, channel, bytes
+	return id, q
 }
 
 func (rs *requests) remove(id int32) { rs.all[id].next, rs.free = rs.free, id }

@@ -57,7 +57,7 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	}
 	c.plain = c.uniform.Overhead > 0 || c.machine != nil && c.machine.overhead > 0 && c.traffic == nil && !c.stretches
 	c.plain = c.plain && p.Stored() == nil && !o.watches()
-	if c.ranks = hugepage.Make[rank](n, n); p.Stored() != nil {
+	if c.ranks = hugepage.Make[rank](n); p.Stored() != nil {
 		c.graph = newGraph(p)
 	}
 	return c, nil
@@ -102,14 +102,11 @@ func (c *common) hire(n int) {
 	ranks := len(c.ranks)
 	share := (ranks-1)/n + 1
 	c.share, c.engines = int32(share), make([]*engine, (ranks-1)/share+1)
-	heads, channels := hugepage.Make[int32](ranks, ranks), &packed.Channels{}
-	// Memory that is reserved but never touched costs nothing.
-	inFlight := int(c.size.Open*1.25)/len(c.engines) + 64
+	heads, channels := hugepage.Make[int32](ranks), &packed.Channels{}
 	for i := range c.engines {
 		e := &engine{common: *c, index: i, first: int32(i * share), count: int32(min(share, ranks-i*share)), me: -1}
 		e.running, e.source.Channels = int(e.count), channels
-		e.calendar = newCalendar(max(c.lookahead, 1), heads, 2*inFlight)
-		e.requests.all = hugepage.Make[request](1, inFlight)
+		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}
 		if c.machine == nil {
 			e.source.DropReduce, e.source.DropCopy = c.net.Gamma == 0, c.net.Copy == 0
@@ -129,6 +126,8 @@ func (c *common) run() (Result, error) {
 		team.Stop()
 		for _, e := range c.engines {
 			e.source.Close()
+			hugepage.Free(e.calendar.events)
+			hugepage.Free(e.requests.all)
 		}
 	}()
 	for visits := len(c.ranks); window != never; phase = (*engine).runWindow {

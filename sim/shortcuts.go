@@ -24,7 +24,7 @@ type lone struct {
 // spill makes an ordinary posted receive of the current rank's lone one.
 func (e *engine) spill() {
 	r := &e.rank.lone
-	id := e.requests.add(request{ticket: ticket{e.me, r.number}, peer: r.peer - 1, channel: r.channel, bytes: r.bytes})
+	id, _ := e.requests.add(ticket{e.me, r.number}, r.peer-1, r.channel, r.bytes)
 	e.requests.put(&e.rank.posted, e.me, true, id)
 	r.peer = 0
 }
@@ -62,8 +62,7 @@ func (e *engine) sendAtOnce(peer int32, channel uint32, bytes int64) model.Time 
 	if e.result.Bytes += bytes; e.result.Bytes < 0 || max(rk.cpu, rk.tx) > model.MaxTime {
 		fail(errOverflow)
 	}
-	ev := e.post(peer, firstByte+envelope)
-	ev.time, ev.bytes, ev.rank, ev.from, ev.ref, ev.code = firstByte+envelope, bytes, peer, e.me, 0, uint32(eagerData)|channel<<channelShift
+	e.post(peer, firstByte+envelope).set(firstByte+envelope, bytes, peer, e.me, 0, uint32(eagerData)|channel<<channelShift)
 	return rk.cpu
 }
 
@@ -169,6 +168,7 @@ func (e *engine) warm(ranks []int32) {
 		sum += int(e.ranks[r].cpu) + int(e.calendar.events[e.calendar.heads[r]].rank)
 	}
 	for _, r := range ranks {
+		sum += int(e.requests.all[max(0, min(e.ranks[r].posted.head, e.ranks[r].posted.tail))].peer)
 		if ops := e.ranks[r].main.ops; len(ops) > 0 {
 			sum += int(ops[0] + ops[min(len(ops)-1, 3)])
 		}

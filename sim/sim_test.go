@@ -153,3 +153,18 @@ func TestLogGOPSimRecordings(t *testing.T) {
 		}
 	}
 }
+
+// The sample of ranks misses the one that posts everything, so the engine's arenas must grow.
+func TestMoreMessagesInFlightThanEstimated(t *testing.T) {
+	const busy, n = 4321, 300000
+	p := custom(t, 5000, 1, func(c coll.Comm, a coll.Args) {
+		var requests []coll.Request
+		for i := 0; c.Rank() == busy && i < n; i++ {
+			requests = append(requests, c.Recv(busy, a.Dst), c.Send(busy, a.Dst))
+		}
+		c.Wait(requests...)
+	})
+	if got := finish(t, p, parse(t, "loggp:L=5,o=1"))[busy]; got != 2*n*model.Nanosecond {
+		t.Errorf("got %v, want the CPU's time for both ends of every message", got)
+	}
+}

@@ -16,6 +16,7 @@ type departure struct {
 	ref               int32
 	piece             *model.Piece
 	extra             int64      // the bytes after the first
+	wire              model.Time // their time at the NIC
 	earliest, slotEnd model.Time // for its first byte; of its CPU slot
 	seen              sighting   // for an observer
 }
@@ -66,7 +67,8 @@ func (e *engine) enqueue(d *departure) {
 	tr, nic := e.traffic, &e.traffic.nics[e.me]
 	id := tr.free
 	if id == 0 {
-		id, tr.trips = int32(len(tr.trips)), extend(tr.trips, 1)
+		checkRoom(tr.trips)
+		id, tr.trips = int32(len(tr.trips)), append(tr.trips, trip{})
 	}
 	t := &tr.trips[id]
 	tr.free, t.departure, t.next, t.arrived, t.taken = t.next, *d, 0, false, false
