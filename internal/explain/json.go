@@ -1,0 +1,55 @@
+package explain
+
+import "github.com/collsim/collsim/model"
+
+// timed gives a time twice: as all commands do, and as an integer that adds up without rounding.
+type timed struct {
+	Nanoseconds float64    `json:"time_ns"`
+	Picoseconds model.Time `json:"time_ps"`
+}
+
+func timeOf(t model.Time) timed { return timed{t.Nanoseconds(), t} }
+
+// listed is how many links and ranks a document names.
+const listed = 10
+
+// Document returns the account for JSON, with the steps of the path if asked.
+func (a *Account) Document(withPath bool) map[string]any {
+	type object = map[string]any
+	type part struct {
+		Cause string `json:"cause"`
+		timed
+		Steps int `json:"steps"`
+	}
+	var parts []part
+	for _, c := range causes(a) {
+		parts = append(parts, part{c.String(), timeOf(a.Parts[c].Time), a.Parts[c].Steps})
+	}
+	terms, links, ranks, path := []object{}, []object{}, []object{}, []object{}
+	for _, t := range a.Bound {
+		terms = append(terms, object{"name": t.Name, "time_ns": t.Time.Nanoseconds(), "reason": t.Reason})
+	}
+	for _, l := range a.Links[:min(listed, len(a.Links))] {
+		links = append(links, object{"name": l.Name, "bytes": l.Bytes, "bytes_per_s": l.Rate, "load": a.Load(l)})
+	}
+	for _, r := range a.Ranks[:min(listed, len(a.Ranks))] {
+		ranks = append(ranks, object{
+			"rank": r.Rank, "cpu_ns": r.CPU.Nanoseconds(), "sending_ns": r.Sending.Nanoseconds(), "on_path_ns": r.OnPath.Nanoseconds(),
+			"bytes_sent": r.Sent, "bytes_received": r.Received,
+		})
+	}
+	document := object{
+		"name": a.Name, "time_ns": a.Time.Nanoseconds(), "time_ps": a.Time, "messages": a.Messages, "bytes_sent": a.Bytes,
+		"parts": parts, "busiest_links": links, "busiest_ranks": ranks,
+	}
+	if len(a.Bound) > 0 {
+		document["lower_bound"] = object{"time_ns": a.Bound.Time().Nanoseconds(), "ratio": a.distance(), "terms": terms}
+	}
+	if withPath {
+		for _, s := range a.Path {
+			path = append(path, object{"cause": s.Cause.String(), "start_ps": s.Start, "end_ps": s.End, "rank": s.Rank, "from": s.From, "to": s.To, "bytes": s.Bytes})
+		}
+		document["path"] = path
+	}
+	return document
+}
