@@ -5,7 +5,9 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -64,9 +66,7 @@ func (t *Table) CSV(w io.Writer) error {
 	for _, row := range t.all() {
 		safe := make([]string, len(row))
 		for i, cell := range row {
-			if safe[i] = cell; cell != "" && strings.ContainsAny(cell[:1], "=+-@\t\r") {
-				safe[i] = "'" + cell
-			}
+			safe[i] = defuse(cell)
 		}
 		if err := out.Write(safe); err != nil {
 			return err
@@ -74,4 +74,22 @@ func (t *Table) CSV(w io.Writer) error {
 	}
 	out.Flush()
 	return out.Error()
+}
+
+// defuse puts an apostrophe before whatever could start a formula: at the start of
+// a cell, and after what a spreadsheet with other separators would take for one.
+func defuse(cell string) string {
+	if _, err := strconv.ParseFloat(cell, 64); err == nil && !strings.ContainsAny(cell, "xXiI") {
+		return cell
+	}
+	var out strings.Builder
+	starts := true
+	for _, r := range cell {
+		if starts && strings.ContainsRune("=+-@＝＋－＠", r) {
+			out.WriteByte('\'')
+		}
+		out.WriteRune(r)
+		starts = strings.ContainsRune(";\t\r\n", r) || starts && (unicode.IsSpace(r) || r == '"')
+	}
+	return out.String()
 }

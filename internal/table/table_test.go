@@ -24,9 +24,14 @@ func TestCSVQuotesAndHasNoFormulas(t *testing.T) {
 	tab := table.New("name", ">time")
 	tab.Add(`srg:radix=2,order="x"`, 1.5)
 	tab.Add("=1+1.json", nil)
+	tab.Add(" @SUM(1)", -2.5)
+	tab.Add("a;=b\n+c", "-2+3")
 	const want = `name,time
 "srg:radix=2,order=""x""",1.5
 '=1+1.json,
+" '@SUM(1)",-2.5
+"a;'=b
+'+c",'-2+3
 `
 	var got strings.Builder
 	if err := tab.CSV(&got); err != nil || got.String() != want {
