@@ -160,6 +160,7 @@ func (o *Options) report(p *coll.Program, found findings, explain bool) Report {
 	for _, f := range found.inTermsOf(p.Stored()) {
 		out, claimed := Finding{Kind: f.kind}, claims(p, f.kind)
 		if explain || f.kind == Timeout { // too costly to find again
+			out.program = p
 			if out.Message, out.Reproduce = f.text(), o.reproduce(p, f.kind); claimed {
 				out.Message += "\nthe algorithm's declaration claims otherwise"
 			}

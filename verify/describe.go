@@ -2,6 +2,8 @@ package verify
 
 import (
 	"fmt"
+	"iter"
+	"strings"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/site"
@@ -39,5 +41,19 @@ func describe(p *coll.Program, s step) string {
 	if stop.Lines != "" {
 		text += ", at " + stop.Lines
 	}
-	return fmt.Sprintf("rank %d step %d: %s", s.rank, s.index, text)
+	return fmt.Sprintf(stepPrefix, s.rank, s.index) + " " + text
+}
+
+const stepPrefix = "rank %d step %d:"
+
+// Steps yields the rank and the index of each operation that the message describes.
+func (f Finding) Steps() iter.Seq2[int, int] {
+	return func(yield func(rank, index int) bool) {
+		for rest := range strings.SplitSeq(f.Message, "rank ") {
+			var rank, index int
+			if _, err := fmt.Sscanf("rank "+rest, stepPrefix, &rank, &index); err == nil && !yield(rank, index) {
+				return
+			}
+		}
+	}
 }

@@ -75,7 +75,12 @@ type Finding struct {
 	Reproduce string `json:"reproduce"`
 	// Pattern, after a sweep, says which cases show it.
 	Pattern string `json:"pattern,omitempty"`
+
+	program *coll.Program
 }
+
+// Program returns the program that shows the finding, or nil if the call has none.
+func (f Finding) Program() *coll.Program { return f.program }
 
 func (f Finding) String() string {
 	text := fmt.Sprintf("%s: %s", f.Kind, f.Message)
