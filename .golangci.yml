@@ -87,11 +87,14 @@ linters:
           deny:
             - { pkg: github.com/collsim/collsim/internal/compare, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/calib, desc: it is built on the back ends }
+            - { pkg: github.com/collsim/collsim/internal/explain, desc: it is built on the back ends }
+            - { pkg: github.com/collsim/collsim/internal/figures, desc: it is built on the back ends }
+            - { pkg: github.com/collsim/collsim/internal/report, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/gallery, desc: it is built on the algorithms }
             - { pkg: github.com/collsim/collsim/internal/script, desc: it is an algorithm like any other }
             - { pkg: github.com/collsim/collsim/internal/testkit, desc: it is for tests }
         studies:
-          files: ["**/internal/{compare,calib}/*.go", "!$test"]
+          files: ["**/internal/{compare,explain,figures,report,calib}/*.go", "!$test"]
           deny:
             - { pkg: github.com/collsim/collsim/algos, desc: the caller passes the registry }
 

@@ -50,6 +50,8 @@ func binaryTicks(lo, hi float64, label func(int) string) []plot.Tick {
 	return ticks
 }
 
+var timeUnits = [...]string{"ps", "ns", "µs", "ms", "s"}
+
 // timeTicks labels the powers of ten, and on a short axis their doubles and halves too.
 func timeTicks(lo, hi float64) []plot.Tick {
 	var ticks []plot.Tick
@@ -57,7 +59,7 @@ func timeTicks(lo, hi float64) []plot.Tick {
 		for digit := 1; digit < 10; digit++ {
 			tick, unit := plot.Tick{Value: float64(digit) * math.Pow10(e)}, min(e/3, 4)
 			if digit == 1 || hi/lo < 300 && (digit == 2 || digit == 5) || hi/lo < 5 {
-				tick.Label = fmt.Sprintf("%.0f %s", tick.Value/math.Pow10(3*unit), []string{"ps", "ns", "µs", "ms", "s"}[unit])
+				tick.Label = fmt.Sprintf("%.0f %s", tick.Value/math.Pow10(3*unit), timeUnits[unit])
 			}
 			if tick.Value >= lo && tick.Value <= hi {
 				ticks = append(ticks, tick)
@@ -67,8 +69,10 @@ func timeTicks(lo, hi float64) []plot.Tick {
 	return ticks
 }
 
-// gigabyteTicks steps by 1, 2 or 5 times a power of ten.
-func gigabyteTicks(_, hi float64) []plot.Tick {
+func gigabyteTicks(_, hi float64) []plot.Tick { return linearTicks(hi, 1e9) }
+
+// linearTicks steps from 0 by 1, 2 or 5 times a power of ten, and labels in multiples of a unit.
+func linearTicks(hi, unit float64) plot.ConstantTicks {
 	step := math.Pow10(int(math.Floor(math.Log10(hi / 8))))
 	for _, factor := range []float64{2, 2.5, 2} {
 		if hi/step > 8 {
@@ -77,7 +81,7 @@ func gigabyteTicks(_, hi float64) []plot.Tick {
 	}
 	var ticks []plot.Tick
 	for i := 0.0; i*step <= hi; i++ {
-		ticks = append(ticks, plot.Tick{Value: i * step, Label: strconv.FormatFloat(i*step/1e9, 'g', 4, 64)})
+		ticks = append(ticks, plot.Tick{Value: i * step, Label: strconv.FormatFloat(i*step/unit, 'g', 8, 64)})
 	}
 	return ticks
 }

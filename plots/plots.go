@@ -1,22 +1,17 @@
-// Package plots draws results, with gonum/plot.
 package plots
 
 import (
 	"errors"
-	"fmt"
 	"image/color"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgimg"
+	"gonum.org/v1/plot/vg/recorder"
 )
 
 // A Quantity decides an axis's label, scale and ticks.
@@ -38,6 +33,10 @@ type Figure struct {
 	// Baseline is the name of the series that the others are judged by, if any.
 	Baseline string
 	Rows     [][]Panel
+	// Notes go under the names of series in the legend.
+	Notes map[string]string
+	// Faint series are drawn in grey behind the others, and share one entry of the legend.
+	Faint []string
 }
 
 // A Panel is one pair of axes.
@@ -50,88 +49,106 @@ type Panel struct {
 // A Point is in the units of its panel's quantities.
 type Point struct{ X, Y float64 }
 
-// Format returns the image format that a file name asks for: png, svg or pdf.
-func Format(path string) (string, error) {
-	format := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-	if !slices.Contains([]string{"png", "svg", "pdf"}, format) {
-		return "", fmt.Errorf("cannot tell the image format of %q: end it in .png, .svg or .pdf", path)
-	}
-	return format, nil
-}
-
 const (
 	panelWidth  = 5.6 * vg.Inch
 	panelHeight = 4.4 * vg.Inch
-	titleHeight = 0.7 * vg.Inch
-	margin      = 0.15 * vg.Inch
 )
-
-func sans(size vg.Length) text.Style {
-	return text.Style{Color: color.Black, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}, Handler: plot.DefaultTextHandler}
-}
 
 // Write draws the figure in a format that Format returned.
 func (f *Figure) Write(w io.Writer, format string) error {
 	if len(f.Rows) == 0 || len(f.Rows[0]) == 0 {
 		return errors.New("the figure has no panel: give it some results")
 	}
-	legend, legendWidth := f.legend()
-	width := max(vg.Length(len(f.Rows[0]))*panelWidth+legendWidth, sans(9).Width(f.Subtitle)+2*margin)
-	height := titleHeight + max(vg.Length(len(f.Rows))*panelHeight, vg.Length(len(f.Series))*15+2*margin)
-	canvas, err := draw.NewFormattedCanvas(width, height, format)
-	if err != nil {
-		return err
-	}
-	if format == "png" {
-		canvas = vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(120))}
-	}
-	page := draw.New(canvas)
-	page.SetColor(color.White)
-	page.Fill(page.Path())
-	page.FillText(sans(14), vg.Point{X: margin, Y: height - 24}, f.Title)
-	page.FillText(sans(9), vg.Point{X: margin, Y: height - 40}, f.Subtitle)
-	legend.Draw(draw.Crop(page, width-legendWidth, 0, 0, -titleHeight-margin))
+	return f.sheet().write(w, format, func(c draw.Canvas) { drawGrid(c, f.grid()...) })
+}
 
+func (f *Figure) sheet() *sheet {
+	s := &sheet{title: f.Title, subtitle: f.Subtitle, width: vg.Length(len(f.Rows[0])) * panelWidth, height: vg.Length(len(f.Rows)) * panelHeight}
+	for i, name := range f.Series {
+		if line, points := f.style(i, nil); !slices.Contains(f.Faint, name) {
+			s.keys = append(s.keys, key{name, f.Notes[name], []plot.Thumbnailer{line, points}})
+		}
+	}
+	if len(f.Faint) > 0 {
+		s.keys = append(s.keys, key{"others", strings.Join(f.Faint, ", "), []plot.Thumbnailer{&plotter.Line{LineStyle: faintLine}}})
+	}
+	return s
+}
+
+func (f *Figure) grid() [][]*plot.Plot {
 	grid := make([][]*plot.Plot, len(f.Rows))
 	for i, row := range f.Rows {
 		for _, panel := range row {
 			grid[i] = append(grid[i], f.plot(panel))
 		}
 	}
-	tiles := draw.Tiles{Rows: len(grid), Cols: len(grid[0]), PadX: 2 * margin, PadY: 2 * margin, PadLeft: margin, PadRight: margin, PadBottom: margin}
-	for i, row := range plot.Align(grid, tiles, draw.Crop(page, 0, -legendWidth, 0, -titleHeight)) {
+	return grid
+}
+
+// A Strip is the part of a panel that is nearest to one value of X. Its edges
+// are fractions of the figure's size, from the top left.
+type Strip struct {
+	Row, Column              int
+	X                        float64
+	Left, Top, Width, Height float64
+}
+
+// Strips returns one for each X of each panel, for a page that reacts to a pointer.
+func (f *Figure) Strips() (strips []Strip) {
+	if len(f.Rows) == 0 || len(f.Rows[0]) == 0 {
+		return nil
+	}
+	grid := f.grid()
+	page, data := f.sheet().layout()
+	for i, row := range tile(draw.Canvas{Canvas: &recorder.Canvas{}, Rectangle: data}, grid) {
 		for j, cell := range row {
-			grid[i][j].Draw(cell)
+			var xs []float64
+			for _, at := range slices.Concat(f.Rows[i][j].Curves...) {
+				if at.X > 0 {
+					xs = append(xs, at.X)
+				}
+			}
+			slices.Sort(xs)
+			area := grid[i][j].DataCanvas(cell)
+			x, _ := grid[i][j].Transforms(&area)
+			xs, left := slices.Compact(xs), area.Min.X-margin/2
+			for k, value := range xs {
+				right := area.Max.X + margin/2
+				if k+1 < len(xs) {
+					right = (x(value) + x(xs[k+1])) / 2
+				}
+				strips = append(strips, Strip{
+					i, j, value, float64(left / page.X), float64(1 - area.Max.Y/page.Y), float64((right - left) / page.X), float64(area.Size().Y / page.Y),
+				})
+				left = right
+			}
 		}
 	}
-	_, err = canvas.WriteTo(w)
-	return err
+	return strips
 }
 
-func (f *Figure) legend() (plot.Legend, vg.Length) {
-	legend, widest := plot.NewLegend(), vg.Length(0)
-	legend.TextStyle, legend.Top, legend.Left, legend.ThumbnailWidth, legend.Padding = sans(10), true, true, 30, 4
-	for i, name := range f.Series {
-		line, points := f.style(i, nil)
-		legend.Add(name, line, points)
-		widest = max(widest, legend.TextStyle.Width(name))
-	}
-	return legend, widest + legend.ThumbnailWidth + 2*margin
-}
+// palette is for curves. Markers and dashes tell apart series that share a colour.
+var palette = []color.RGBA{blue, orange, green, vermilion, pink, sky}
 
-// palette is Okabe and Ito's, less yellow and black. Its colours stay apart for
-// colour-blind readers, and markers and dashes tell apart series that share one.
-var palette = []color.RGBA{{0, 114, 178, 255}, {230, 159, 0, 255}, {0, 158, 115, 255}, {213, 94, 0, 255}, {204, 121, 167, 255}, {86, 180, 233, 255}}
+var faintLine = draw.LineStyle{Color: grey, Width: 0.6}
 
 func (f *Figure) style(series int, xys plotter.XYs) (*plotter.Line, *plotter.Scatter) {
 	line, points := &plotter.Line{XYs: xys}, &plotter.Scatter{XYs: xys}
-	if f.Series[series] == f.Baseline {
+	switch name := f.Series[series]; {
+	case name == f.Baseline:
 		line.Color, line.Width = color.NRGBA{A: 70}, 5
 		points.Color, points.Radius, points.Shape = line.Color, 2.5, draw.CircleGlyph{}
 		return line, points
+	case slices.Contains(f.Faint, name):
+		if line.LineStyle = faintLine; len(xys) == 1 { // or nothing would show
+			points.Color, points.Radius, points.Shape = grey, 1.5, draw.CircleGlyph{}
+		}
+		return line, points
 	}
-	if slices.Contains(f.Series[:series], f.Baseline) {
-		series--
+	for _, name := range f.Series[:series] {
+		if name == f.Baseline || slices.Contains(f.Faint, name) {
+			series--
+		}
 	}
 	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.SquareGlyph{}, draw.PyramidGlyph{}, draw.CrossGlyph{}, draw.RingGlyph{}, draw.BoxGlyph{}, draw.PlusGlyph{}}
 	dashes := [][]vg.Length{nil, {5, 3}, {1.5, 2}, {7, 2, 1.5, 2}}
@@ -141,8 +158,8 @@ func (f *Figure) style(series int, xys plotter.XYs) (*plotter.Line, *plotter.Sca
 }
 
 func (f *Figure) plot(panel Panel) *plot.Plot {
-	p := plot.New()
-	p.Title.Text, p.Title.TextStyle.Font = panel.Title, sans(11).Font
+	p := newPlot(panel.Title, "", "")
+	var front []plot.Plotter
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{225}, color.Gray{225}
 	p.Add(grid)
@@ -153,10 +170,13 @@ func (f *Figure) plot(panel Panel) *plot.Plot {
 				xys = append(xys, plotter.XY(at))
 			}
 		}
-		if len(xys) > 0 {
-			p.Add(f.style(i, xys))
+		if line, points := f.style(i, xys); len(xys) > 0 && slices.Contains(f.Faint, f.Series[i]) {
+			p.Add(line, points)
+		} else if len(xys) > 0 {
+			front = append(front, line, points)
 		}
 	}
+	p.Add(front...)
 	panel.X.dress(&p.X)
 	panel.Y.dress(&p.Y)
 	return p
