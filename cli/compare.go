@@ -36,7 +36,8 @@ each named algorithm also runs staged through the host, and the crossover is sho
 	s := a.newSelection(cmd, anyNumber)
 	s.model.define(cmd)
 	c := comparison{model: &s.model}
-	plot := cmd.Flags().String("plot", "", "draw time and bandwidth into a .png, .svg or .pdf `FILE`")
+	var plot comparePlot
+	plot.define(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		contenders, calls, err := s.contest(args, func(coll.Collective, int) []int {
 			var counts []int
@@ -45,8 +46,8 @@ each named algorithm also runs staged through the host, and the crossover is sho
 			}
 			return slices.Compact(counts)
 		})
-		if err == nil && *plot != "" {
-			err = checkPlot(*plot, calls)
+		if err == nil {
+			err = plot.check(calls)
 		}
 		if err != nil {
 			return err
@@ -64,10 +65,8 @@ each named algorithm also runs staged through the host, and the crossover is sho
 			return err
 		}
 		c.takeBaseline()
-		if c.concurrent = s.concurrent.used(); *plot != "" {
-			err = c.plot(*plot)
-		}
-		return errors.Join(err, a.print(cmd.Context(), &c))
+		c.concurrent = s.used()
+		return errors.Join(plot.draw(&c), a.print(cmd.Context(), &c))
 	}
 	return s.asSweep(cmd)
 }

@@ -1,81 +1,64 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"slices"
+
+	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/compare"
+	"github.com/collsim/collsim/internal/figures"
 	"github.com/collsim/collsim/internal/textfile"
-	"github.com/collsim/collsim/internal/units"
 	"github.com/collsim/collsim/plots"
 )
 
-const mostPanelRows = 6
-
-// plotAxis returns what a figure of the calls has along x: whichever of size
-// and team size has more values. The other gets a row of panels for each of its own.
-func plotAxis(calls []coll.Call) (x plots.Quantity, rows int) {
-	sizes := slices.IndexFunc(calls, func(c coll.Call) bool { return c.Ranks != calls[0].Ranks })
-	if sizes < 0 {
-		sizes = len(calls)
+// checkPlot refuses before the work a --plot and a --figure that could not be written after it.
+func checkPlot(path, figure string) error {
+	if path == "" && figure != "" {
+		return errors.New("--figure says what to draw, but not where: add --plot FILE")
+	} else if path == "" {
+		return nil
 	}
-	if teams := len(calls) / sizes; teams > sizes || !calls[0].Collective.HasData() {
-		return plots.Ranks, sizes
-	}
-	return plots.Bytes, len(calls) / sizes
-}
-
-// checkPlot refuses before the work what could not be drawn after it.
-func checkPlot(path string, calls []coll.Call) error {
 	if _, err := plots.Format(path); err != nil {
 		return err
-	}
-	if _, rows := plotAxis(calls); rows > mostPanelRows {
-		return fmt.Errorf("the figure would have %d rows of panels: give at most %d team sizes, or at most %d sizes", rows, mostPanelRows, mostPanelRows)
 	}
 	return textfile.CheckWritable(path)
 }
 
-func (c *comparison) plot(path string) error {
-	calls := make([]coll.Call, len(c.rows))
-	for i, row := range c.rows {
-		calls[i] = row.Call
+func writeDrawing(path string, d plots.Drawing) error {
+	format, err := plots.Format(path)
+	if err != nil {
+		return err
 	}
-	x, n := plotAxis(calls)
-	figure := plots.Figure{Title: c.heading(), Subtitle: "model: " + c.model.describe(), Baseline: baselineName, Rows: make([][]plots.Panel, n)}
-	var columns []int // the contenders with any result
-	for j, cell := range c.rows[0].Cells {
-		if slices.ContainsFunc(c.rows, func(row compare.Row) bool { return row.Cells[j].Program != nil }) {
-			figure.Series, columns = append(figure.Series, cell.Label), append(columns, j)
-		}
+	return textfile.Write(path, func(w io.Writer) error { return d.Write(w, format) })
+}
+
+// comparePlot is the flags with which compare draws its result.
+type comparePlot struct{ path, figure string }
+
+func (p *comparePlot) define(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&p.path, "plot", "", "draw the result into a .png, .svg or .pdf `FILE`")
+	cmd.Flags().StringVar(&p.figure, "figure", "", fmt.Sprintf("`WHAT` to draw: time and bandwidth against %s, the same against ranks (%s), or a map\n"+
+		"of the %s (default: what suits -n and --sizes)", figures.BySize, figures.ByRanks, figures.Winners))
+	completeWith(cmd, "figure", []string{figures.BySize, figures.ByRanks, figures.Winners}, 0)
+}
+
+func (p *comparePlot) check(calls []coll.Call) (err error) {
+	if err = checkPlot(p.path, p.figure); err == nil && p.path != "" {
+		p.figure, err = figures.Choose(p.figure, calls)
 	}
-	for i, row := range c.rows {
-		size := compare.Size(&row.Call)
-		at, panels, title := size, &figure.Rows[i/(len(c.rows)/n)], units.Plural(row.Call.Ranks, "rank")
-		if x == plots.Ranks {
-			at, panels, title = row.Call.Ranks, &figure.Rows[i%n], units.Size(size)
-		}
-		if *panels == nil {
-			for _, y := range []plots.Quantity{plots.Picoseconds, plots.Bandwidth} {
-				*panels = append(*panels, plots.Panel{Title: title, X: x, Y: y, Curves: make([][]plots.Point, len(columns))})
-			}
-		}
-		for series, j := range columns {
-			if cell := &row.Cells[j]; cell.Program != nil {
-				_, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
-				for k, y := range []float64{float64(cell.Result.Time), bus} {
-					curve := &(*panels)[k].Curves[series]
-					*curve = append(*curve, plots.Point{X: float64(at), Y: y})
-				}
-			}
-		}
+	return err
+}
+
+func (p *comparePlot) draw(c *comparison) error {
+	if p.path == "" {
+		return nil
 	}
-	if !calls[0].Collective.HasData() {
-		figure.Rows[0] = figure.Rows[0][:1]
-		figure.Rows[0][0].Title = ""
+	heading := figures.Heading{Title: c.heading(), Subtitle: "model: " + c.model.describe()}
+	drawing, err := (&figures.Comparison{Heading: heading, Rows: c.rows, Baseline: baselineName, Gain: c.gain}).Draw(p.figure)
+	if err != nil {
+		return err
 	}
-	format, _ := plots.Format(path) // checkPlot has seen to it
-	return textfile.Write(path, func(w io.Writer) error { return figure.Write(w, format) })
+	return writeDrawing(p.path, drawing)
 }

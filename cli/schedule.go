@@ -37,6 +37,7 @@ has 4 ranks and 2 elements for each.`,
 	s, formats := a.newSelection(cmd, 1), []string{"text", "json", "goal"}
 	format := cmd.Flags().String("format", "", "the `FORMAT`: text, json or goal (default by the name of -o, else text)")
 	completeWith(cmd, "format", formats, 0)
+	plot := cmd.Flags().String("plot", "", "also draw a step diagram into a .png, .svg or .pdf `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if a.csv || a.json && *format != "" && *format != "json" {
 			return errors.New("a schedule has one of the formats text, json and goal: give only --format")
@@ -58,6 +59,9 @@ has 4 ranks and 2 elements for each.`,
 		}
 		size, err := estimate.Of(p, nil)
 		if err = errors.Join(err, size.Check("write out", estimate.StoredOps, 0)); err != nil {
+			return err
+		}
+		if err := drawSteps(*plot, title(p, args), p); err != nil {
 			return err
 		}
 		return a.write(cmd.Context(), func(w io.Writer) error {

@@ -33,7 +33,11 @@ func (a *app) simCommand() *cobra.Command {
 	s.model.define(cmd)
 	r := simulation{model: &s.model}
 	perRank := cmd.Flags().Bool("per-rank", false, "also show when each rank finishes")
+	r.watch.define(cmd, &s.model)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := r.watch.check(); err != nil {
+			return err
+		}
 		err := a.withProgress("simulating", func(progress func(float64)) error {
 			return r.run(cmd.Context(), s, args, sim.Options{PerRank: *perRank, Progress: progress})
 		})
@@ -49,6 +53,7 @@ type simulation struct {
 	sim.Result
 	title   string
 	model   *modelFlag
+	watch   watchFlags
 	program *coll.Program // nil for a GOAL file on the loggopsim model
 }
 
@@ -71,7 +76,7 @@ func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim
 		return err
 	}
 	r.title = title(r.program, args)
-	r.Result, err = sim.Run(ctx, r.program, r.model.Model, o)
+	r.Result, err = r.watch.simulate(ctx, args[len(args)-1], r.title, r.program, o)
 	return err
 }
 

@@ -41,7 +41,11 @@ counts, parameters, active sets, placements and in place.`,
 	cmd.Flags().IntVar(&v.random, "random", 24, "draw `N` random cases for each algorithm in a sweep")
 	cmd.Flags().DurationVar(&v.options.Timeout, "timeout", 5*time.Second, "take an algorithm that computes for this `LONG` without an operation for an endless loop")
 	cmd.Flags().BoolVar(&v.options.NoDeviceCopies, "no-device-copies", false, "copies of device memory cannot make progress, as under an NCCL plugin; implies --mem cuda")
+	plot := cmd.Flags().String("plot", "", "draw the first counterexample into a .png, .svg or .pdf `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := checkPlot(*plot, ""); err != nil {
+			return err
+		}
 		if v.options.NoDeviceCopies {
 			v.memory = cmp.Or(v.memory, new(coll.CUDA))
 		}
@@ -69,6 +73,7 @@ counts, parameters, active sets, placements and in place.`,
 		}
 		if err == nil {
 			err = a.print(cmd.Context(), &v.verdict)
+			a.drawFinding(*plot, v.total().Report)
 		}
 		if err == nil && !v.ok() {
 			return errFaults

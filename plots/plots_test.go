@@ -86,8 +86,8 @@ func TestEmptyDrawingsAreRefused(t *testing.T) {
 func TestPDFSpellsMicroseconds(t *testing.T) {
 	testkit.NeedProgram(t, "pdftotext", "install Debian's poppler-utils")
 	read := exec.CommandContext(t.Context(), "pdftotext", "-", "-")
-	read.Stdin = render(t, timeline("4 × 4", 2), "pdf")
-	if got := string(testkit.Must(read.Output())(t)); !strings.Contains(got, "time (µs)") || !strings.Contains(got, "4 × 4") {
+	read.Stdin = render(t, timeline("4×4", 2), "pdf")
+	if got := string(testkit.Must(read.Output())(t)); !strings.Contains(got, "time (µs)") || !strings.Contains(got, "4×4") {
 		t.Errorf("the PDF reads %q", got)
 	}
 }
