@@ -12,7 +12,7 @@ import (
 
 // dress labels an axis whose range is that of the data.
 func (q Quantity) dress(axis *plot.Axis) {
-	axis.Label.Text = [...]string{"message size", "ranks", "time", "bus bandwidth (GB/s)"}[q]
+	axis.Label.Text = [...]string{"message size", "ranks", "time", "bus bandwidth (GB/s)", "error of the prediction"}[q]
 	axis.Label.TextStyle.Font, axis.Tick.Label.Font = sans(10).Font, sans(9).Font
 	if axis.Min > axis.Max { // no data
 		axis.Min, axis.Max = 1, 1
@@ -20,6 +20,8 @@ func (q Quantity) dress(axis *plot.Axis) {
 	switch q {
 	case Bandwidth:
 		axis.Min, axis.Max, axis.Tick.Marker = 0, max(1, 1.05*axis.Max), plot.TickerFunc(gigabyteTicks)
+	case Miss:
+		dressMiss(axis)
 	case Picoseconds:
 		axis.Min, axis.Max = axis.Min/1.5, axis.Max*1.5
 		axis.Scale, axis.Tick.Marker = plot.LogScale{}, plot.TickerFunc(timeTicks)

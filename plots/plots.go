@@ -17,12 +17,13 @@ import (
 // A Quantity decides an axis's label, scale and ticks.
 type Quantity uint8
 
-// The quantities. All but Bandwidth are on a logarithmic scale.
+// The quantities. All but Bandwidth and Miss are on a logarithmic scale.
 const (
 	Bytes Quantity = iota
 	Ranks
 	Picoseconds
 	Bandwidth // bytes a second, on the bus
+	Miss      // a prediction's error, as a fraction of the measurement
 )
 
 // A Figure is rows of panels with one legend beside them.
@@ -166,7 +167,7 @@ func (f *Figure) plot(panel Panel) *plot.Plot {
 	for i, curve := range panel.Curves {
 		var xys plotter.XYs
 		for _, at := range curve {
-			if at.X > 0 && (at.Y > 0 || panel.Y == Bandwidth) { // a logarithmic axis has no place for 0
+			if at.X > 0 && (at.Y > 0 || panel.Y == Bandwidth || panel.Y == Miss) { // a logarithmic axis has no place for 0
 				xys = append(xys, plotter.XY(at))
 			}
 		}
