@@ -114,6 +114,7 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 	flags.IntVar(&a.threads, "threads", 0, "use at most `N` cores (default all); results do not depend on it")
 	flags.Int64Var(&a.seed, "seed", 1, "the `N` that random cases are drawn from")
 	root.AddCommand(a.listCommand(), a.simCommand(), a.explainCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(), a.newCommand())
+	root.AddCommand(a.fitCommand())
 	root.AddCommand(a.tuneCommand(), a.mergeCommand())
 	root.AddCommand(a.runCommand())
 	root.AddCommand(a.versionCommand())

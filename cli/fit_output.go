@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/collsim/collsim/internal/benchlog"
+	"github.com/collsim/collsim/internal/calib"
+	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/internal/units"
+)
+
+// fitTables is the result of fit --parse-only.
+type fitTables []benchlog.Table
+
+// unless returns nil for a value that stands for none.
+func unless[T comparable](v, none T) any {
+	if v == none {
+		return nil
+	}
+	return v
+}
+
+func (tables fitTables) text() string {
+	var out strings.Builder
+	for i, t := range tables {
+		fmt.Fprintf(&out, "\ntable %d: %s:%d, %v\n", i+1, t.File, t.Line, &t)
+		header, labelled := []string{">bytes", ">time (µs)"}, t.Rows[0].Ranks > 0 || t.Rows[0].Algorithm != ""
+		if labelled {
+			header = append(header, ">ranks", "algorithm")
+		}
+		rows := table.New(header...)
+		for _, row := range t.Rows {
+			cells := []any{unless(row.Bytes, benchlog.NoSize), fmt.Sprintf("%.7g", row.Time), unless(row.Ranks, 0), row.Algorithm}
+			rows.Add(cells[:len(header)]...)
+		}
+		out.WriteString(rows.String())
+		for _, note := range t.Notes {
+			fmt.Fprintln(&out, "note:", note)
+		}
+	}
+	return out.String()[1:]
+}
+
+func (tables fitTables) json() any {
+	type row struct {
+		Bytes     any     `json:"bytes"`
+		Time      float64 `json:"time_us"`
+		Max       float64 `json:"max_us,omitempty"`
+		InPlace   float64 `json:"in_place_us,omitempty"`
+		Rate      float64 `json:"mb_per_s,omitempty"`
+		Ranks     int     `json:"ranks,omitempty"`
+		Algorithm string  `json:"algorithm,omitempty"`
+	}
+	type series struct {
+		File      string   `json:"file"`
+		Line      int      `json:"line"`
+		Tool      string   `json:"tool"`
+		Benchmark any      `json:"benchmark"`
+		Title     string   `json:"title,omitempty"`
+		Ranks     any      `json:"ranks"`
+		Device    bool     `json:"device_memory"`
+		Rows      []row    `json:"rows"`
+		Notes     []string `json:"notes,omitempty"`
+	}
+	var all []series
+	for _, t := range tables {
+		s := series{t.File, t.Line, t.Tool, unless(t.Benchmark, ""), t.Title, unless(t.Ranks, 0), t.Device, nil, t.Notes}
+		for _, r := range t.Rows {
+			s.Rows = append(s.Rows, row{unless(r.Bytes, benchlog.NoSize), r.Time, r.MaxTime, r.InPlaceTime, r.MBPerSecond, r.Ranks, r.Algorithm})
+		}
+		all = append(all, s)
+	}
+	return map[string]any{"series": all}
+}
+
+func (tables fitTables) csv() *table.Table {
+	out := table.New("table", "tool", "benchmark", "ranks", "algorithm", "bytes", "time_us")
+	for i, t := range tables {
+		for _, r := range t.Rows {
+			out.Add(i+1, t.Tool, t.Benchmark, unless(max(r.Ranks, t.Ranks), 0), r.Algorithm, unless(r.Bytes, benchlog.NoSize), number(r.Time))
+		}
+	}
+	return out
+}
+
+// fitReport is the result of fit and of fit --check. path is where a fitted machine was written.
+type fitReport struct {
+	*calib.Result
+	fitted bool
+	path   string
+}
+
+func (r *fitReport) machineFile() string {
+	var out strings.Builder
+	if r.fitted {
+		must(r.Machine.Write(&out)) // Fit has validated it
+	}
+	return out.String()
+}
+
+func (r *fitReport) text() string {
+	var out strings.Builder
+	percent := func(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }
+	summary := table.New("curve", ">sizes", ">median error", ">held out", ">worst")
+	add := func(name string, all, heldOut calib.Residuals) {
+		worst, held := all.Worst(), "-"
+		if heldOut != nil {
+			held = percent(heldOut.MedianError())
+		}
+		summary.Add(name, len(all), percent(all.MedianError()), held, fmt.Sprintf("%+.0f%% at %s", 100*worst.Miss(), units.Size(worst.Bytes)))
+	}
+	for _, c := range r.Comparisons {
+		rows := table.New(">size", ">measured", ">predicted", ">error")
+		for _, at := range c.Residuals {
+			rows.Add(units.Size(at.Bytes), units.Time(at.Time), units.Time(at.Predicted), fmt.Sprintf("%+.1f%%", 100*at.Miss()))
+		}
+		fmt.Fprintf(&out, "%s\n%v\n", c.Name, rows)
+		add(c.Name, c.Residuals, c.HeldOut)
+	}
+	if len(r.Comparisons) > 1 {
+		add("all", r.Residuals(), nil)
+	}
+	if r.Tiers != nil {
+		pieces := table.New("tier", ">from", ">L", ">o", ">g", ">1/G", "protocol")
+		for _, t := range r.Tiers {
+			for _, p := range t.Pieces {
+				protocol := "eager"
+				if p.From > t.EagerLimit {
+					protocol = "rendezvous"
+				}
+				pieces.Add(t.Name, units.Size(int(p.From)), p.Latency, p.Overhead, p.Gap, units.Rate(1e12/float64(p.ByteGap)), protocol)
+			}
+		}
+		fmt.Fprintln(&out, pieces)
+	}
+	out.WriteString(summary.String())
+	if len(r.Notes) > 0 {
+		out.WriteString("\nnote: " + strings.Join(r.Notes, "\nnote: ") + "\n")
+	}
+	if r.fitted && r.path == "" {
+		out.WriteString("\nAdd -o FILE to write the machine.\n")
+	} else if r.fitted {
+		fmt.Fprintf(&out, "\nWrote %s; use it with --machine.\n", r.path)
+	}
+	return out.String()
+}
+
+func (r *fitReport) json() any {
+	type row struct {
+		Bytes     int     `json:"bytes"`
+		Measured  float64 `json:"measured_ns"`
+		Predicted float64 `json:"predicted_ns"`
+		Error     float64 `json:"error"`
+	}
+	type curve struct {
+		Name    string   `json:"name"`
+		Median  float64  `json:"median_error"`
+		HeldOut *float64 `json:"held_out_median_error,omitempty"`
+		Rows    []row    `json:"rows"`
+	}
+	out := struct {
+		Median  float64  `json:"median_error"`
+		Curves  []curve  `json:"curves"`
+		Notes   []string `json:"notes,omitempty"`
+		Machine string   `json:"machine_file,omitempty"`
+	}{Median: r.Residuals().MedianError(), Notes: r.Notes, Machine: r.machineFile()}
+	for _, c := range r.Comparisons {
+		one := curve{Name: c.Name, Median: c.Residuals.MedianError()}
+		if c.HeldOut != nil {
+			one.HeldOut = new(c.HeldOut.MedianError())
+		}
+		for _, at := range c.Residuals {
+			one.Rows = append(one.Rows, row{at.Bytes, at.Time / 1e3, at.Predicted / 1e3, at.Miss()})
+		}
+		out.Curves = append(out.Curves, one)
+	}
+	return out
+}
+
+// csv has no error column, whose negative numbers would be escaped like formulas.
+func (r *fitReport) csv() *table.Table {
+	out := table.New("curve", "bytes", "measured_ns", "predicted_ns")
+	for _, c := range r.Comparisons {
+		for _, at := range c.Residuals {
+			out.Add(c.Name, at.Bytes, number(at.Time/1e3), number(at.Predicted/1e3))
+		}
+	}
+	return out
+}
