@@ -18,6 +18,9 @@ type Func struct {
 	address uintptr
 }
 
+// Address returns the function as a C pointer.
+func (f *Func) Address() uintptr { return f.address }
+
 // Load opens a library for good, and looks up functions in it by name.
 func Load(file string, functions map[string]*Func) error {
 	library, err := open(file)

@@ -27,6 +27,7 @@ const (
 	threadSerialized                      = 1
 
 	endpointAddress, endpointAddressBit = 8, 1
+	endpointHandler, endpointHandlerBit = 24, 4
 
 	requestMemoryType, requestMemoryTypeBit = 48, 64
 	memoryHost, memoryCUDA                  = 0, 1

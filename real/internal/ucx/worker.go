@@ -105,7 +105,7 @@ func (w *Worker) start() error {
 	return nil
 }
 
-// Introduce gives the worker the addresses of all ranks. It connects to those that it sends to.
+// Introduce gives the worker the addresses of all ranks. It connects to those that it has messages with.
 func (w *Worker) Introduce(addresses [][]byte) {
 	w.addresses, w.endpoints = addresses, make([]uintptr, len(addresses))
 }
@@ -113,12 +113,15 @@ func (w *Worker) Introduce(addresses [][]byte) {
 // TakesDevice reports whether this UCX has found CUDA.
 func (w *Worker) TakesDevice() bool { return w.takesDevice }
 
-// Prepare connects to the peer of a send.
+// Prepare connects to the peer.
 func (w *Worker) Prepare(m *transport.Message) error {
-	if !m.Send || w.endpoints[m.Peer] != 0 {
+	if w.endpoints[m.Peer] != 0 {
 		return nil
 	}
-	b := w.params(endpointAddressBit)
+	b := w.params(endpointAddressBit | endpointHandlerBit)
+	// Without a handler, UCX aborts when it reads from the memory of a rank that has
+	// died. With one, the request fails. Any function that ignores its arguments will do.
+	b.Set(endpointHandler, api.version.Address())
 	b.Set(endpointAddress, transport.OnHost(w.addresses[m.Peer]).Address())
 	if err := w.call(&api.endpointCreate, w.worker, b.At(0), b.At(out)); err != nil {
 		return fmt.Errorf("cannot connect to rank %d: %w; check UCX_TLS and UCX_NET_DEVICES on both", m.Peer, err)
