@@ -117,6 +117,9 @@ func (r *rank) survey(programs []*coll.Program, free int) (have inventory, err e
 			return have, err
 		}
 		s, err := plan.Take(p, r.id)
+		if errors.Is(err, coll.ErrEndless) { // another rank's loop may issue nothing, and never be stopped
+			return have, err
+		}
 		if err == nil && s.Computes && kernel.Supports(s.DType, s.Op) != nil {
 			err = fmt.Errorf("rank %d reduces elements of %v, in a call that has no operator", r.id, s.DType)
 		}

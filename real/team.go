@@ -137,6 +137,21 @@ func (t *Team) launch(member job.Config) error {
 // Leads reports whether this is the one process of the job that should report results.
 func (t *Team) Leads() bool { return t.leads }
 
+// Agree returns the leading process's value in every process, so that all can act on a decision of its own.
+func (t *Team) Agree(value int) (int, error) {
+	t.job.Busy.Store(true)
+	defer t.job.Busy.Store(false)
+	var mine []int
+	if t.leads {
+		mine = append(mine, value)
+	}
+	all, err := job.Exchange(t.job, job.Step{Label: "agree"}, mine)
+	if err != nil {
+		return 0, t.translate(err, "")
+	}
+	return all[0], nil
+}
+
 func (t *Team) who() string {
 	if t.config.Transport == UCX && len(t.ranks) == 1 {
 		return fmt.Sprint("rank ", t.ranks[0].id)
