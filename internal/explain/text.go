@@ -71,7 +71,11 @@ func boundText(accounts ...*Account) string {
 	for _, term := range bound {
 		terms.Add(term.Name, term.Time, term.Reason)
 	}
-	return fmt.Sprintf("\nLower bound: %v, the longest of these; %s.\n%s", bound.Time(), strings.Join(distances, ", and "), indent(terms))
+	scope := ""
+	if len(accounts[0].Program.Parts()) > 1 {
+		scope = " for the hardest call on its own"
+	}
+	return fmt.Sprintf("\nLower bound%s: %v, the longest of these; %s.\n%s", scope, bound.Time(), strings.Join(distances, ", and "), indent(terms))
 }
 
 // distance returns the time over the lower bound, or 0 if there is none.

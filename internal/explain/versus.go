@@ -100,6 +100,15 @@ func (a *Account) facts() (facts [][2]string) {
 	return facts
 }
 
+// algorithm returns the name of the account's, without parameters.
+func (a *Account) algorithm() string {
+	if a.Program.Stored() != nil {
+		return ""
+	}
+	return a.Program.Parts()[0].Algorithm.Name
+}
+
+// differences leaves out the parameters that only one of two different algorithms has.
 func differences(a, b *Account) string {
 	var names []string
 	values := [2]map[string]string{{}, {}}
@@ -113,7 +122,7 @@ func differences(a, b *Account) string {
 	t, rows := table.New("", a.Name, b.Name), 0
 	for _, name := range names {
 		x, y := values[0][name], values[1][name]
-		if x != y && (x != "" && y != "" || !strings.HasPrefix(name, "-p ")) {
+		if x != y && (x != "" && y != "" || !strings.HasPrefix(name, "-p ") || a.algorithm() == b.algorithm()) {
 			t.Add(name, cmp.Or(x, "-"), cmp.Or(y, "-"))
 			rows++
 		}
