@@ -47,7 +47,7 @@ each named algorithm also runs staged through the host, and the crossover is sho
 			return slices.Compact(counts)
 		})
 		if err == nil {
-			err = plot.check(calls)
+			err = plot.check(cmd.Context(), calls)
 		}
 		if err != nil {
 			return err

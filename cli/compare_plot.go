@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/figures"
+	"github.com/collsim/collsim/internal/sweep"
 	"github.com/collsim/collsim/internal/textfile"
 	"github.com/collsim/collsim/plots"
 )
@@ -44,7 +46,10 @@ func (p *comparePlot) define(cmd *cobra.Command) {
 	completeWith(cmd, "figure", []string{figures.BySize, figures.ByRanks, figures.Winners}, 0)
 }
 
-func (p *comparePlot) check(calls []coll.Call) (err error) {
+func (p *comparePlot) check(ctx context.Context, calls []coll.Call) (err error) {
+	if job := sweep.From(ctx); p.path != "" && job.Sharded() && !job.ForMerge() {
+		return errors.New("a shard has only a part of the figure: add --results, and draw it with collsim merge")
+	}
 	if err = checkPlot(p.path, p.figure); err == nil && p.path != "" {
 		p.figure, err = figures.Choose(p.figure, calls)
 	}
