@@ -148,6 +148,39 @@ func TestTracesNameRanksLanesAndThePath(t *testing.T) {
 	}
 }
 
+func TestARealTraceJoinsEachSendToItsReceive(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "trace.json")
+	explainRun(t, 0, "run allreduce ring -n 3 --size 12K --repeats 1 --warmup 0", "--trace", path)
+	type event struct {
+		Ph, Name     string
+		ID, Pid, Tid int
+		Ts, Dur      float64
+	}
+	var file struct{ TraceEvents []event }
+	if err := json.Unmarshal(testkit.Must(os.ReadFile(path))(t), &file); err != nil {
+		t.Fatal(err)
+	}
+	last, ends := map[int]event{}, map[string]map[int]event{"s": {}, "f": {}}
+	for _, e := range file.TraceEvents {
+		if before := last[e.Tid]; e.Ph == "X" && e.Ts < before.Ts+before.Dur-1e-6 {
+			t.Errorf("%+v overlaps %+v", e, before)
+		} else if e.Ph == "X" {
+			last[e.Tid] = e
+		} else if e.Name == "message" {
+			e.Name = before.Name
+			ends[e.Ph][e.ID] = e
+		}
+	}
+	for id, send := range ends["s"] {
+		if recv := ends["f"][id]; send.Name != "send to "+strconv.Itoa(recv.Pid-2) || recv.Name != "recv from "+strconv.Itoa(send.Pid-2) {
+			t.Errorf("%+v is joined to %+v", send, recv)
+		}
+	}
+	if len(ends["s"]) != 18 || len(ends["f"]) != 18 {
+		t.Errorf("%d arrows start and %d end, want 18", len(ends["s"]), len(ends["f"]))
+	}
+}
+
 func TestWhatCannotBeWrittenLeavesNoFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, c := range []struct {
@@ -174,6 +207,9 @@ func TestWhatCannotBeWrittenLeavesNoFile(t *testing.T) {
 		{2, "compare allgather neighbor -n 3 --plot t.png", "nothing to draw"},
 		{2, "schedule allreduce ring -n 17 --plot t.png", "room for 16 ranks"},
 		{2, "schedule bcast ompi_pipeline -n 2 --size 1M -p segsize=1K --plot t.png", "100 steps"},
+		{2, "run allreduce ring --trace t.json", "one --size"},
+		{1, "run allreduce broken_remainder -n 3 --count 4 --trace t.json", "rank"},
+		{2, "compare bcast -n 2:5 --shard 1/3 --plot t.png", "merge"},
 		{1, "sim alltoallv broken_skipped_empty --counts 0,0,0,0 --trace t.json", "verify"},
 		{1, "verify allreduce broken_remainder -n 17 --count 18 --plot t.png", "t.png was not written"},
 		{0, "verify bcast knomial -n 3 --count 1 --plot t.png", "no counterexample"},

@@ -33,6 +33,8 @@ is timed. The time of one repeat is that of its slowest rank. Without flags it h
 	f := a.newTeamFlags(cmd, 200*time.Millisecond)
 	cmd.Flags().IntVar(&f.options.Repeats, "repeats", 0, "time exactly `N` repeats, whatever the budget")
 	warmup := cmd.Flags().Uint("warmup", 0, "make exactly `N` untimed repeats first")
+	var trace string
+	defineTrace(cmd, &trace)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if cmd.Flags().Changed("warmup") {
 			f.options.Warmup = cmp.Or(int(min(*warmup, 1<<40)), -1)
@@ -44,14 +46,17 @@ is timed. The time of one repeat is that of its slowest rank. Without flags it h
 		if r.programs, r.skipped, err = s.sweep(args, f.teamSize(4)); err != nil {
 			return err
 		}
-		r.title = title(r.programs[0], args)
+		if err := checkRunTrace(trace, r.programs); err != nil {
+			return err
+		}
+		r.title, f.options.Timeline = title(r.programs[0], args), trace != ""
 		var leads bool
 		r.info, leads, err = f.withTeam(cmd.Context(), r.programs[0].Ranks(), "running", func(team *real.Team, o real.Options) (err error) {
 			r.results, err = team.Run(r.programs, o)
 			return err
 		})
 		if r.fault, _ = errors.AsType[*real.FaultError](err); leads && (err == nil || r.fault != nil) {
-			return errors.Join(err, a.print(cmd.Context(), r))
+			return errors.Join(err, a.print(cmd.Context(), r), r.trace(trace))
 		}
 		return err
 	}
