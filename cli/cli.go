@@ -115,7 +115,7 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 	flags.Int64Var(&a.seed, "seed", 1, "the `N` that random cases are drawn from")
 	root.AddCommand(a.listCommand(), a.simCommand(), a.explainCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(), a.newCommand())
 	root.AddCommand(a.fitCommand())
-	root.AddCommand(a.tuneCommand(), a.mergeCommand())
+	root.AddCommand(a.tuneCommand(), a.reportCommand(), a.mergeCommand())
 	root.AddCommand(a.runCommand())
 	root.AddCommand(a.versionCommand())
 	return root
