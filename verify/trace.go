@@ -23,6 +23,7 @@ type trace struct {
 	copies    int            // of the contribution, in all buffers
 	destroyed *step
 	replaced  *step
+	arrived   *step // its last copy on the rank that lacks it, or else anywhere
 
 	// writers lists each step that made new values, with the newest of them.
 	writers []step
@@ -51,6 +52,9 @@ func (m *machine) blame(p plan, d *diagnosis, writer step, w wrongRange) string 
 		text += fmt.Sprintf("\nthe last copy of rank %d's share is destroyed by %s", want.part.Call.Members().Rank(int(t.member)), describe(p.program, *t.destroyed))
 	} else if t.replaced != nil {
 		text += fmt.Sprintf("\nrank %d's share was there until %s", want.part.Call.Members().Rank(int(t.member)), describe(p.program, *t.replaced))
+	}
+	if t.arrived != nil && (c.writer == 0 || p.program.Stored() != nil && t.replaced == nil && t.destroyed == nil) {
+		text += fmt.Sprintf("\nrank %d's share gets as far as %s", want.part.Call.Members().Rank(int(t.member)), describe(p.program, *t.arrived))
 	}
 	if len(d.doubled) > 0 {
 		text += "\nfirst added twice by " + describe(p.program, t.maker(m.values.descend(c.value, d.doubled[0].leaf, 2)))
@@ -107,7 +111,9 @@ func (t *trace) overwrite(m *machine, at step, s coll.Span, b *memory, i, j int,
 	}
 	switch t.copies += gained - lost; {
 	case gained > 0:
-		t.destroyed = nil
+		if t.destroyed = nil; t.arrived == nil || t.arrived.rank != t.writer.rank || at.rank == t.writer.rank {
+			t.arrived = &at
+		}
 	case lost > 0 && t.copies == 0:
 		t.destroyed = &at
 	case lost > 0 && at.rank == t.writer.rank && s.Overlaps(t.target):

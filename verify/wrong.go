@@ -125,8 +125,9 @@ func (m *machine) wrong(r *rankState, ranges []wrongRange) {
 	m.found.add(kind, func() string {
 		text := fmt.Sprintf("rank %d, %v %s", writer.rank, first.where, m.sentence(&d, first))
 		if written {
-			text += "\nlast written by " + describe(m.program, writer) + m.blame(plan, &d, writer, first)
+			text += "\nlast written by " + describe(m.program, writer)
 		}
+		text += m.blame(plan, &d, writer, first)
 		for _, w := range ranges[1:min(len(ranges), shown)] {
 			text += fmt.Sprintf("\nalso, %v %s", w.where, m.sentence(new(m.diagnose(w)), w))
 		}
