@@ -2,6 +2,11 @@ package traces_test
 
 import (
 	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -9,6 +14,7 @@ import (
 	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/testkit"
+	"github.com/collsim/collsim/internal/textfile"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
 	"github.com/collsim/collsim/traces"
@@ -66,6 +72,28 @@ func TestTruncatedGOAL(t *testing.T) {
 	for n := range len(text) {
 		if _, err := traces.ReadGOAL(strings.NewReader(text[:n]), "s.goal"); err == nil || !strings.HasPrefix(err.Error(), "s.goal:") {
 			t.Fatalf("after %q: got %v, want an error", text[:n], err)
+		}
+	}
+}
+
+// The variables name LogGOPSim's converter and its simulator.
+func TestLogGOPSimTakesOurGOAL(t *testing.T) {
+	converter, simulator := os.Getenv("TXT2BIN"), os.Getenv("LOGGOPSIM")
+	if converter == "" || simulator == "" {
+		t.Skip("set TXT2BIN and LOGGOPSIM to LogGOPSim's binaries")
+	}
+	text, binary := filepath.Join(t.TempDir(), "s.goal"), filepath.Join(t.TempDir(), "s.bin")
+	theirs := testkit.Must(model.Parse("loggopsim:"))(t)
+	for _, alg := range algos.Registry().All() {
+		for _, p := range programs(t, alg) {
+			if err := textfile.Write(text, func(w io.Writer) error { return traces.WriteGOAL(w, p) }); err != nil {
+				t.Fatal(err)
+			}
+			testkit.Must(exec.Command(converter, "-i", text, "-o", binary).Output())(t)
+			out := testkit.Must(exec.Command(simulator, "-f", binary, "-b").CombinedOutput())(t)
+			if want := fmt.Sprintf(": %.0f (", finish(t, p, theirs).Time.Nanoseconds()); !bytes.Contains(out, []byte(want)) {
+				t.Errorf("%v: LogGOPSim does not end at%s\n%s", p, want, out)
+			}
 		}
 	}
 }

@@ -75,8 +75,8 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{"num_ranks 2\nrank 0 {\na: calc 1\n}\nrank 1 {\nb: calc 1\nb requires a\n}", `f:7: the label "a" is not declared above in this block`},
 		{alone(strings.Repeat(" ", 1<<20)), "f:3: the line is longer than"},
 		// These are GOAL, but no schedule.
-		{alone("calc 1", "recv 8b from -1"), "f:4: a wildcard source or tag"},
-		{alone("a: calc 1", "b: calc 1", "a requires b", "b irequires a"), "f:3: this operation can never start"},
+		{alone("calc 1", "recv 8b from -1"), "f:4: a wildcard source (from -1)"},
+		{alone("a: calc 1", "b: calc 1", "a requires b", "b irequires a"), "deadlock: f:3: this operation of rank 0 can never start"},
 		{alone("a: send 1b to 0", "b: send 2b to 0", "a requires b"), "f:3: this operation can never start"},
 	} {
 		f, err := read(c[0])
@@ -98,6 +98,29 @@ func TestScheduleListsDependenciesFirst(t *testing.T) {
 	}
 	if got := testkit.Must(f.Schedule())(t).Programs[0].Ops; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestCountedLabels(t *testing.T) {
+	f := testkit.Must(read(alone("l30: calc 0", "l1: calc 1", "l01: calc 2", "l1: calc 3", strings.Repeat("calc 4\n", 20)+"l30: calc 5", "l01 requires l1", "l1 requires l30")))(t)
+	if got, want := f.Blocks[0].Deps, []goal.Dep{{Op: 2, On: 1}, {Op: 1, On: 0}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v: of two equal labels the first counts", got, want)
+	}
+	if _, err := read("num_ranks 2\nrank 0 {\nl0: calc 1\n}\nrank 1 {\nl1: calc 1\nl1 requires l0\n}"); err == nil {
+		t.Error("a label of one block is known in the next")
+	}
+}
+
+func TestWarnsWhereOnlyLinesOrderMessages(t *testing.T) {
+	for deps, warns := range map[string]bool{
+		"": true, "c requires a": true, "a requires c\nb requires c": true,
+		"b irequires a": false, "c requires a\nb irequires c": false,
+	} {
+		f := testkit.Must(read(alone("a: send 1b to 0", "b: send 2b to 0", "c: calc 1", "send 3b to 0 tag 1", "recv 1b from 0", deps)))(t)
+		warnings := testkit.Must(f.Schedule())(t).Warnings
+		if len(warnings) > 0 != warns || warns && !strings.Contains(warnings[0].Message, "at f:3\nsend 2 bytes to rank 0, at f:4") {
+			t.Errorf("with %q: got %v", deps, warnings)
+		}
 	}
 }
 

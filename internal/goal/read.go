@@ -20,7 +20,7 @@ const (
 // Read parses a GOAL file; name is for error messages. Beyond what LogGOPSim's
 // converter takes, it allows indentation and comments after a statement.
 func Read(r io.Reader, name string) (*File, error) {
-	p := parser{file: &File{Name: name}, ranks: -1, labels: map[string]int32{}}
+	p := parser{file: &File{Name: name}, ranks: -1}
 	lines := bufio.NewScanner(textfile.Decode(r))
 	lines.Buffer(make([]byte, 64<<10), maxLine)
 	for p.err == nil && lines.Scan() {
@@ -62,7 +62,8 @@ type parser struct {
 	statements    int
 	state         state
 	inComment     bool
-	labels        map[string]int32
+	labels        labels
+	block         Block // being read; its room is reused
 	err           error
 }
 
@@ -81,6 +82,10 @@ func (p *parser) expected(what string) {
 
 // more skips blanks and comments, and reports whether the line goes on.
 func (p *parser) more() bool {
+	return len(p.rest) > 0 && (p.rest[0] > '/' && !p.inComment || p.skip())
+}
+
+func (p *parser) skip() bool {
 	for len(p.rest) > 0 {
 		switch c := p.rest[0]; {
 		case p.inComment:
@@ -104,7 +109,7 @@ func (p *parser) more() bool {
 
 // accept consumes word if it comes next.
 func (p *parser) accept(word string) bool {
-	if !p.more() || len(p.rest) < len(word) || string(p.rest[:len(word)]) != word {
+	if !p.more() || p.rest[0] != word[0] || len(p.rest) < len(word) || string(p.rest[:len(word)]) != word {
 		return false
 	}
 	p.rest = p.rest[len(word):]
@@ -163,16 +168,16 @@ func (p *parser) item() {
 		if rank := p.number("the rank", coll.MaxRanks); int(rank) != p.closed || p.closed == p.ranks {
 			p.failf("a block for rank %d is out of place: give one for each rank from 0 to %d, in order", rank, p.ranks-1)
 		}
-		p.file.Blocks, p.state = append(p.file.Blocks, Block{}), beforeBrace
+		p.state = beforeBrace
 	case p.state == beforeBrace:
 		p.require("{")
 		p.state = inside
 	case p.accept("}"):
-		if p.closed, p.state = p.closed+1, outside; len(p.labels) > 0 {
-			p.labels = make(map[string]int32, len(p.labels))
-		}
+		p.file.Blocks = append(p.file.Blocks, Block{Ops: append([]Op(nil), p.block.Ops...), Deps: append([]Dep(nil), p.block.Deps...)})
+		p.closed, p.state, p.block = p.closed+1, outside, Block{p.block.Ops[:0], p.block.Deps[:0]}
+		p.labels.reset()
 	default:
-		p.statement(&p.file.Blocks[p.closed])
+		p.statement(&p.block)
 		if p.more() && p.rest[0] != '}' {
 			p.expected("the end of the line")
 		}
@@ -187,9 +192,7 @@ func (p *parser) statement(b *Block) {
 	label := p.label()
 	switch {
 	case len(label) > 0 && p.accept(":"):
-		if _, again := p.labels[string(label)]; !again {
-			p.labels[string(label)] = int32(len(b.Ops))
-		}
+		p.labels.declare(label, int32(len(b.Ops)))
 	case len(label) > 0 && p.accept("requires"):
 		b.Deps = append(b.Deps, Dep{Op: p.find(label), On: p.find(p.label())})
 		return
@@ -203,7 +206,7 @@ func (p *parser) statement(b *Block) {
 }
 
 func (p *parser) find(label []byte) int32 {
-	i, ok := p.labels[string(label)]
+	i, ok := p.labels.find(label)
 	if len(label) == 0 {
 		p.expected("a label")
 	} else if !ok {
