@@ -21,18 +21,20 @@ const maxFileOps = 20e6
 // ReadSchedule reads a schedule file; name is for error messages. It refuses a
 // field that it does not know, since a misspelt one would silently change the schedule.
 func ReadSchedule(r io.Reader, name string) (*coll.Schedule, error) {
-	lines := &lineCounter{reader: textfile.Decode(r)}
-	d := &scheduleReader{Decoder: json.NewDecoder(lines), header: map[string]json.RawMessage{}}
+	lines := &jsonText{reader: textfile.Decode(r)}
+	d := &scheduleReader{Decoder: json.NewDecoder(lines), text: lines, source: lineSource{name: name}, header: map[string]json.RawMessage{}}
 	d.DisallowUnknownFields()
 	err := d.object(d.topField)
 	if _, more := d.Token(); err == nil && !errors.Is(more, io.EOF) {
-		err = errors.New("there is more text after the schedule: remove it")
+		err = cmp.Or(lines.err, errors.New("there is more text after the schedule: remove it"))
 	}
 	// A file of another format or version explains any other error.
 	if foreign := d.checkVersion(err == nil); foreign != nil {
 		return nil, fmt.Errorf("%s: %w", name, foreign)
 	}
-	if err != nil {
+	if errors.Is(err, lines.err) && err != nil {
+		return nil, fmt.Errorf("%s:%d: %w", name, lines.lineAt(lines.offset), err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s:%d: %s%w", name, lines.lineAt(cmp.Or(d.errorAt, d.InputOffset())), d.where, plainJSON(err))
 	}
 	if err = d.finish(); err == nil {
@@ -42,11 +44,22 @@ func ReadSchedule(r io.Reader, name string) (*coll.Schedule, error) {
 		// Package coll names the operation at fault; the file adds its line.
 		var rank, op int
 		if n, _ := fmt.Sscanf(err.Error(), "rank %d, op %d:", &rank, &op); n == 2 {
-			name = fmt.Sprintf("%s:%d", name, lines.lineAt(d.opEnds[rank][op]))
+			name = d.source.Where(rank, op)
 		}
 		return nil, fmt.Errorf("%s: %w", name, plainJSON(err))
 	}
-	return &d.schedule, nil
+	d.schedule.Source = new(d.source)
+	return new(d.schedule), nil
+}
+
+// lineSource has the line of each operation, by rank.
+type lineSource struct {
+	name  string
+	lines [][]int32
+}
+
+func (s *lineSource) Where(rank, op int) string {
+	return fmt.Sprintf("%s:%d", s.name, s.lines[rank][op])
 }
 
 type scheduleReader struct {
@@ -54,8 +67,9 @@ type scheduleReader struct {
 	header   map[string]json.RawMessage
 	schedule coll.Schedule
 	ops      int
-	opEnds   [][]int64 // by rank, the offset at which each operation ends
-	where    string    // the rank and operation being read, for errors
+	text     *jsonText
+	source   lineSource
+	where    string // the rank and operation being read, for errors
 	errorAt  int64
 }
 
@@ -115,7 +129,7 @@ func (d *scheduleReader) topField(key string) error {
 
 func (d *scheduleReader) program(rank int) error {
 	program := coll.RankProgram{Scratch: make([]coll.Scratch, 1)}
-	d.where, d.opEnds = fmt.Sprintf("rank %d: ", rank), append(d.opEnds, nil)
+	d.where, d.source.lines = fmt.Sprintf("rank %d: ", rank), append(d.source.lines, nil)
 	err := d.object(func(key string) error {
 		switch key {
 		case "scratch":
@@ -145,6 +159,7 @@ func (d *scheduleReader) program(rank int) error {
 func (d *scheduleReader) op(program *coll.RankProgram, rank, i int) error {
 	var f fileOp
 	var op coll.Op
+	after := d.InputOffset()
 	err := d.Decode(&f)
 	if err == nil {
 		op, err = f.decode()
@@ -153,11 +168,12 @@ func (d *scheduleReader) op(program *coll.RankProgram, rank, i int) error {
 		d.where = fmt.Sprintf("rank %d, op %d: ", rank, i)
 		return err
 	}
-	program.Ops, d.opEnds[rank] = append(program.Ops, op), append(d.opEnds[rank], d.InputOffset())
+	program.Ops, d.source.lines[rank] = append(program.Ops, op), append(d.source.lines[rank], d.text.lineOfObject(after))
 	return d.count()
 }
 
 func (d *scheduleReader) count() error {
+	d.text.pending = 0
 	if d.ops++; d.ops > maxFileOps {
 		return fmt.Errorf("the file has more than %d operations: write the algorithm in Go, which is streamed", int(maxFileOps))
 	}
@@ -244,27 +260,4 @@ func plainJSON(err error) error {
 		return fmt.Errorf("the field %s is unknown: check its spelling against docs/formats.md", field)
 	}
 	return err
-}
-
-// lineCounter remembers where the lines of what passes through it end.
-type lineCounter struct {
-	reader io.Reader
-	offset int64
-	ends   []int64
-}
-
-func (c *lineCounter) Read(p []byte) (int, error) {
-	n, err := c.reader.Read(p)
-	for i, b := range p[:n] {
-		if b == '\n' {
-			c.ends = append(c.ends, c.offset+int64(i))
-		}
-	}
-	c.offset += int64(n)
-	return n, err
-}
-
-func (c *lineCounter) lineAt(offset int64) int {
-	line, _ := slices.BinarySearch(c.ends, offset)
-	return line + 1
 }

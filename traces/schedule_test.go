@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -183,7 +184,7 @@ func TestEveryKindOfOp(t *testing.T) {
 		}}},
 	}
 	for _, got := range []*coll.Schedule{p.Stored(), read(t, write(t, p)).Stored()} {
-		if !reflect.DeepEqual(got, want) {
+		if got.Source = nil; !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
@@ -214,6 +215,15 @@ func TestScheduleSavedOtherwise(t *testing.T) {
 		if got, err := traces.ReadSchedule(strings.NewReader(variant), "s.json"); err != nil || !reflect.DeepEqual(got, read(t, text).Stored()) {
 			t.Errorf("%s: got %+v, %v", how, got, err)
 		}
+	}
+}
+
+func TestScheduleWithComments(t *testing.T) {
+	text := sample(t, "allreduce.json")
+	commented := strings.NewReplacer(`"version": 1,`, `"version": /** "2", **/ 1, "name": "a \" // b\\", // {[`, `[1]`, `[/*0,*/1]`).Replace(text)
+	got, err := traces.ReadSchedule(iotest.OneByteReader(strings.NewReader(commented)), "s.json")
+	if err != nil || !reflect.DeepEqual(got, read(t, text).Stored()) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
@@ -263,6 +273,10 @@ func TestScheduleErrors(t *testing.T) {
 		{`["src", 0, 4]`, `["input", 0, 4]`, `s.json:5: rank 0, op 0: there is no buffer "input"`},
 		{`"ops": [`, `"ops": [{"op": "calc", "ns": -1},`, `s.json:4: rank 0, op 0: a calc cannot take -1 ns`},
 		{`"peer": 0, "tag"`, `"peer": 0 "tag"`, `s.json:9: rank 1, op 0: this is not valid JSON, here or just below`},
+		{`"root": 0`, `"root": 0 / 1`, `s.json:2: a / stands outside a string`},
+		{`"root": 0`, `"comment": ` + strings.Repeat("[", 40), `s.json:2: brackets nest more than 32 deep`},
+		{`]}]}]}`, `]}]}]} /*`, `s.json:12: the file ends within a comment`},
+		{`{"op": "send", "peer": 0`, "{\n\n" + `"op": "send", "peer": 2`, `s.json:9: rank 1, op 0: peer 2 is not in the team`},
 		{`]}]}]}`, `]}]}]}{}`, `s.json:11: there is more text after the schedule`},
 	} {
 		_, err := traces.ReadSchedule(strings.NewReader(strings.Replace(text, c[0], c[1], 1)), "s.json")
