@@ -87,7 +87,9 @@ func method(params string, body func(c *comm, in arguments) starlark.Value) *fun
 func operation(params string, body func(c *comm, in arguments)) *function {
 	return define(params, func(in arguments) starlark.Value {
 		body(in.self.(*comm), in)
-		in.thread.run.operated()
+		if dst := in.span(0); dst.Len != 0 && (len(in.values) > 2 || in.values[1] != in.values[0]) { // else it did nothing
+			in.thread.run.operated()
+		}
 		return nil
 	})
 }

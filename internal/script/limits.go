@@ -16,9 +16,9 @@ import (
 
 // The limits of one rank's run; docs/scripts.md lists them for users.
 const (
-	maxIdleSteps = 2e7              // of the interpreter, between two operations
-	maxIdleTime  = 10 * time.Second // the same, for steps that each take long
-	maxSteps     = 1e9
+	maxIdleSteps = 5e6             // of the interpreter, between two operations
+	maxIdleTime  = 3 * time.Second // the same for slow steps; below the verifier's own, which knows no line
+	stepsPerOp   = 100             // bounds all steps, by the most operations
 	maxGrowth    = 512 << 20 // bytes
 	maxItems     = estimate.RankOps + 2
 	maxBits      = 1 << 16
@@ -37,10 +37,16 @@ const (
 type meter struct {
 	ranks            int
 	steps, stepsAtOp int64
-	ops              int64
+	ops, maxOps      int64
 	idle             time.Duration
 	looked           time.Duration // since epoch; 0 before the first checkpoint
 	base             int64         // the smallest heap seen; 0 before the first look
+}
+
+// newMeter allows far more operations than a sound algorithm needs for the call,
+// so that a loop in a small one is stopped soon. Large ones meet the back ends' own limit first.
+func newMeter(ranks int, a *coll.Args) meter {
+	return meter{ranks: ranks, maxOps: int64(min(1<<19+64*ranks+8*max(a.Src.Len, a.Dst.Len, a.Count), maxItems))}
 }
 
 var epoch = time.Now()
@@ -63,8 +69,10 @@ func (m *meter) advance() error {
 	switch m.steps += stride; {
 	case m.steps-m.stepsAtOp > maxIdleSteps:
 		return fmt.Errorf("the script takes %s steps without an operation: %w", units.Count(maxIdleSteps), coll.ErrEndless)
-	case m.steps > maxSteps:
-		return fmt.Errorf("the script takes more than %s steps: %w", units.Count(maxSteps), coll.ErrEndless)
+	case m.ops > m.maxOps:
+		return fmt.Errorf("the script issues more than %s operations: %w", units.Count(float64(m.maxOps)), coll.ErrEndless)
+	case m.steps > stepsPerOp*m.maxOps:
+		return fmt.Errorf("the script takes more than %s steps: %w", units.Count(float64(stepsPerOp*m.maxOps)), coll.ErrEndless)
 	case m.steps-m.stepsAtOp < 4*stride && m.steps%(4*stride) != 0:
 		return nil // reading the clock would be much of a busy script's time
 	}
@@ -119,6 +127,11 @@ func guardProducts(file *syntax.File) {
 			sides = append(sides, &e.Y)
 		} else if s, ok := n.(*syntax.AssignStmt); ok && s.Op == syntax.STAR_EQ {
 			sides = append(sides, &s.RHS)
+		} else if loop, ok := n.(*syntax.WhileStmt); ok {
+			switch loop.Cond.(type) {
+			case *syntax.Ident, *syntax.Literal: // "while True" has no line of its own, but a call does
+				sides = append(sides, &loop.Cond)
+			}
 		}
 		return true
 	})

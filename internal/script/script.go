@@ -109,7 +109,7 @@ func (s *script) initialise(program *starlark.Program, predeclared starlark.Stri
 
 // globals are the functions that a script finds beside Starlark's own.
 var globals = map[string]*function{
-	"algorithm": define("collective run params? supports? limits? summary? rank_order? identical? uses_placement?", declare),
+	"algorithm": define("collective run params? supports? limits? rank_order? identical? uses_placement? uses_memory?", declare),
 	"param":     define("name default min? max? choices? tries? bytes? doc?", newParam),
 	"builtin":   define("collective name params?", newStep),
 	"events":    define("", newEvents),
@@ -126,7 +126,7 @@ func declare(in arguments) starlark.Value {
 	alg := &coll.Algorithm{
 		Collective: must(coll.ParseCollective(in.text(0))), File: s.path,
 		Name:   regexp.MustCompile(`\W`).ReplaceAllString(filepath.Base(s.path), "_"),
-		Limits: in.text(4), Summary: in.text(5), RankOrder: in.flag(6), Identical: in.flag(7), UsesPlacement: in.flag(8),
+		Limits: in.text(4), RankOrder: in.flag(5), Identical: in.flag(6), UsesPlacement: in.flag(7), UsesMemory: in.flag(8),
 	}
 	for _, v := range in.list(2) {
 		p := as[*param](v, "each of params", "made by param()")

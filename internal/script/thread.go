@@ -34,7 +34,7 @@ const threadKey = "t"
 func threadOf(st *starlark.Thread) *thread { return st.Local(threadKey).(*thread) }
 
 func (s *script) start(rank, ranks int, a coll.Args) *thread {
-	return (&run{script: s, rank: rank, args: a, meter: meter{ranks: ranks}}).newThread(0)
+	return (&run{script: s, rank: rank, args: a, meter: newMeter(ranks, &a)}).newThread(0)
 }
 
 func (r *run) newThread(depth int) *thread {
