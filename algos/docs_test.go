@@ -115,20 +115,3 @@ func parameterTable() string {
 	}
 	return table
 }
-
-func TestWritingAlgorithmsShowsTheExample(t *testing.T) {
-	page := string(testkit.Must(os.ReadFile(filepath.Join(testkit.Root(), "docs", "writing-algorithms.md")))(t))
-	var source string
-	for _, path := range testkit.Must(filepath.Glob("example/*.go"))(t) {
-		source += string(testkit.Must(os.ReadFile(path))(t))
-	}
-	blocks := strings.Split(page, "```go\n")[1:]
-	if len(blocks) == 0 {
-		t.Fatal("the page has no Go code")
-	}
-	for _, block := range blocks {
-		if code, _, _ := strings.Cut(block, "```"); !strings.Contains(source, code) {
-			t.Errorf("this code of the page is not in algos/example:\n%s", code)
-		}
-	}
-}

@@ -1,0 +1,191 @@
+package cli_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/collsim/collsim/algos"
+	"github.com/collsim/collsim/cli"
+	"github.com/collsim/collsim/internal/testkit"
+)
+
+var ownWords = regexp.MustCompile(`'[^']*'|\S+`)
+
+// ownRun runs a command line, and returns its exit status and both streams.
+func ownRun(t *testing.T, line string) (int, string) {
+	args := ownWords.FindAllString(strings.TrimPrefix(line, "collsim "), -1)
+	for i := range args {
+		args[i] = strings.Trim(args[i], "'")
+	}
+	var out, log bytes.Buffer
+	status := cli.Run(t.Context(), algos.Registry(), args, &out, &log)
+	return status, log.String() + out.String()
+}
+
+// ownExpect runs a command line, whose output must match a regular expression.
+func ownExpect(t *testing.T, status int, line, pattern string) string {
+	t.Helper()
+	got, out := ownRun(t, line)
+	if got != status || !regexp.MustCompile(`(?s)`+pattern).MatchString(out) {
+		t.Errorf("%s: want status %d and %s, got %d:\n%s", line, status, pattern, got, out)
+	}
+	return out
+}
+
+func ownRead(t *testing.T, path ...string) string {
+	return string(testkit.Must(os.ReadFile(filepath.Join(path...)))(t))
+}
+
+func ownWrite(t *testing.T, name, text string) {
+	if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// ownFolder moves into a new folder with a file of each kind; all but the GOAL file are an allreduce.
+func ownFolder(t *testing.T) {
+	samples := filepath.Join(testkit.Root(), "traces", "testdata")
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"allreduce.json", "allreduce.xml", "pingpong.goal"} {
+		ownWrite(t, "a"+filepath.Ext(name), ownRead(t, samples, name))
+	}
+	ownExpect(t, 0, "new allreduce -o a.star", "collsim verify a.star")
+}
+
+// ownBlocks returns the language and the text of each block of code on a page.
+func ownBlocks(t *testing.T, page string) [][]string {
+	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(ownRead(t, testkit.Root(), "docs", page), -1)
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no code", page)
+	}
+	return blocks
+}
+
+func TestYourAlgorithmPage(t *testing.T) {
+	const script = "my_ring.star"
+	blocks := ownBlocks(t, "your-algorithm.md")
+	t.Chdir(t.TempDir())
+	for _, block := range blocks {
+		switch language, text := block[1], block[2]; language {
+		case "console":
+			for _, session := range strings.Split("\n"+text, "\n$ ")[1:] {
+				line, shown, _ := strings.Cut(session, "\n")
+				pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(shown)), `\.\.\.`, ".*")
+				ownExpect(t, strings.Count(shown, "FAILED"), line, `^`+pattern+`\s*$`)
+			}
+		case "diff":
+			side := func(other string) string {
+				return regexp.MustCompile(`(?m)^.`).ReplaceAllString(regexp.MustCompile(`(?m)^\`+other+`.*\n`).ReplaceAllString(text, ""), "")
+			}
+			if !strings.Contains(ownRead(t, script), side("+")) {
+				t.Fatalf("this change does not apply:\n%s", text)
+			}
+			ownWrite(t, script, strings.Replace(ownRead(t, script), side("+"), side("-"), 1))
+		default:
+			if !strings.Contains(ownRead(t, script), text) {
+				t.Errorf("the script differs from the page:\n%s", ownRead(t, script))
+			}
+		}
+	}
+	if !strings.HasPrefix(ownRead(t, "my_ring.png"), "\x89PNG") {
+		t.Error("there is no plot")
+	}
+}
+
+func TestPagesShowTheExamples(t *testing.T) {
+	for page, pattern := range map[string]string{"writing-algorithms.md": "go/*.go", "scripts.md": "*.star"} {
+		var source string
+		for _, path := range testkit.Must(filepath.Glob(filepath.Join(testkit.Root(), "examples", pattern)))(t) {
+			source += ownRead(t, path)
+		}
+		for _, block := range ownBlocks(t, page) {
+			if !strings.Contains(source, block[2]) {
+				t.Errorf("this code of %s is not in examples/%s:\n%s", page, pattern, block[2])
+			}
+		}
+	}
+}
+
+func TestEveryWayInReachesEveryCommand(t *testing.T) {
+	ownFolder(t)
+	for _, file := range []string{"a.star", "a.json", "a.xml"} {
+		for line, pattern := range map[string]string{
+			"verify FILE -n 2":                   "ok: FILE",
+			"sim FILE":                           "call +FILE.*time",
+			"schedule FILE":                      "rank 1.*recv",
+			"cost allreduce FILE ring":           "FILE .*\nring ",
+			"compare allreduce ring FILE --json": `"algorithm": "FILE"`,
+			"explain FILE":                       "FILE",
+			"explain FILE --vs knomial":          "FILE.*knomial",
+			"explain allreduce ring --vs FILE":   "FILE",
+			"run FILE --json":                    `"ok": true`,
+		} {
+			if file == "a.json" { // it fixes its own call
+				line = strings.TrimSuffix(line, " -n 2")
+			}
+			ownExpect(t, 0, strings.ReplaceAll(line, "FILE", file), strings.ReplaceAll(pattern, "FILE", file))
+		}
+	}
+	ownExpect(t, 0, "verify a.goal", "only matching and deadlock")
+	ownExpect(t, 0, "explain a.goal", "a.goal")
+	ownExpect(t, 0, "run a.xml -p slots=1 --size 1K --json", `"ok": true`)
+}
+
+func TestFlagsOnFiles(t *testing.T) {
+	ownFolder(t)
+	ownWrite(t, "order.goal", "num_ranks 1\nrank 0 {\nsend 1b to 0\nsend 2b to 0\nrecv 1b from 0\nrecv 2b from 0\n}")
+	ownWrite(t, "cycle.goal", "num_ranks 1\nrank 0 {\na: calc 1\na requires a\n}")
+	ownWrite(t, "spin.star", "def run(c, a):\n  while True: pass\nalgorithm('allreduce', run)")
+	ownWrite(t, "huge.xml", "")
+	if err := os.Truncate("huge.xml", 1<<30+1); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		status        int
+		line, pattern string
+	}{
+		{0, "sim a.xml --size 1M", "--count 262144 .*with 2 MiB"},
+		{0, "sim a.xml --count 5", "rounded up to a multiple of 2.*--count 6"},
+		{0, "compare allreduce a.xml a.xml:slots=1 --sizes 8,1M --csv", `(a\.xml.*){4}`},
+		{0, "compare allreduce a.xml ring -n 2,3 --size 8 -p slots=3", "a.xml is for allreduce on 2 ranks only"},
+		{0, "compare a.star ring -n 3 --size 12", "a.star +ring"},
+		{0, "sim order.goal", "warning, message-order: .*order.goal:3.*order.goal:4"},
+		{0, "verify order.goal --json", `^{.*"kind": "message-order"`},
+		{1, "verify order.goal --require message-order", "FAULT"},
+		{1, "verify cycle.goal --json", `"kind": "deadlock"`},
+		{1, "sim cycle.goal", "deadlock: cycle.goal:3"},
+		{1, "sim spin.star", "stopped at spin.star:2"},
+		{2, "sim a.xml -n 3", "on 2 ranks only"},
+		{2, "sim a.xml --inplace=false", "works only in place"},
+		{2, "sim a.xml --op avg", "no step that divides"},
+		{2, "sim a.xml -p slot=1", `did you mean "slots"`},
+		{2, "sim a.xml -p slots=0", "give 1 or more"},
+		{2, "sim a.json --size 1M", "fixes its own call"},
+		{2, "sim a.star -p radix=2", `unknown parameter "radix"`},
+		{2, "sim bcast a.star", "a.star computes allreduce, not bcast"},
+		{2, "compare bcast a.xml", "does not compute bcast"},
+		{2, "verify none.star", "cannot read none.star"},
+		{2, "verify a.py", "ends in .star"},
+		{2, "verify huge.xml", "the limit is 1 GiB"},
+		{2, "new bcast -o a.star", "a.star exists"},
+		{2, "new alreduce", `did you mean "allreduce"`},
+	} {
+		ownExpect(t, c.status, c.line, c.pattern)
+	}
+}
+
+func TestReproduceNamesTheFile(t *testing.T) {
+	ownFolder(t)
+	ownWrite(t, "my ring.star", strings.NewReplacer("(p - 1)", "(p - a.params.less)", ", run)", ", run, [param('less', 1, tries = [2])])").Replace(ownRead(t, "a.star")))
+	ownWrite(t, "both.xml", strings.Replace(ownRead(t, "a.xml"), `inplace="1"`, `inplace="1" outofplace="1"`, 1))
+	for _, line := range []string{"verify 'my ring.star' -n 1:3", "verify both.xml --inplace=false --count 6 -p slots=2"} {
+		fault := regexp.MustCompile(`(FAULT.*)(?s:.*?)reproduce: (.*)`).FindStringSubmatch(ownExpect(t, 1, line, "reproduce"))
+		if fault != nil {
+			ownExpect(t, 1, fault[2], regexp.QuoteMeta(fault[1]))
+		}
+	}
+}
