@@ -1,0 +1,47 @@
+//go:build unix
+
+package bench_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/collsim/collsim/internal/goal"
+	"github.com/collsim/collsim/internal/testkit"
+)
+
+// BenchmarkReadGOAL reads a 200 MB file beside LogGOPSim's converter. "parse" is what the
+// loggopsim model needs; "schedule" adds the conversion for all other back ends.
+func BenchmarkReadGOAL(b *testing.B) {
+	converter, collsim := peerBinary(b, "TXT2BIN"), buildCollsim(b)
+	path := filepath.Join(b.TempDir(), "s.goal")
+	collsim(b, 1, "schedule allreduce ring -p bidir=0 -n 896 --size 1M -o", path)
+	peer := measure(b, 3, converter, "-i", path, "-o", path+".bin")
+	var parse, schedule time.Duration = time.Hour, time.Hour
+	for range 3 {
+		f, start := testkit.Must(os.Open(path))(b), time.Now()
+		file := testkit.Must(goal.Read(f, path))(b)
+		parse = min(parse, time.Since(start))
+		testkit.Must(testkit.Must(file.Schedule())(b).Program())(b)
+		schedule = min(schedule, time.Since(start))
+		f.Close()
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(testkit.Must(os.Stat(path))(b).Size())/1e6, "file-MB")
+	b.ReportMetric(parse.Seconds(), "parse-s")
+	b.ReportMetric(schedule.Seconds(), "schedule-s")
+	b.ReportMetric(peer.wall.Seconds(), "peer-s")
+	b.ReportMetric(peer.cpu.Seconds(), "peer-cpu-s")
+	b.ReportMetric(float64(peer.wall)/float64(schedule), "x-faster")
+}
+
+// BenchmarkVerifyScript proves the ring of collsim new on 256 ranks, once and twice in a row.
+func BenchmarkVerifyScript(b *testing.B) {
+	collsim, path := buildCollsim(b), filepath.Join(b.TempDir(), "ring.star")
+	collsim(b, 1, "new allreduce -o", path)
+	u := collsim(b, 5, "verify -n 256 --count 1000", path)
+	u.report(b, "our")
+	b.ReportMetric(u.cpu.Seconds(), "our-cpu-s")
+}
