@@ -10,10 +10,10 @@ import (
 	jobs "github.com/collsim/collsim/internal/sweep"
 )
 
-// A savedTask is a task in a results file. Its cases are not there, since the
-// same arguments make them again.
+// A savedTask is a task in a results file. Of its cases it has only a digest,
+// since the same arguments make them again.
 type savedTask struct {
-	Cases int `json:"cases"`
+	Cases string `json:"cases"`
 	// Notable has the outcomes other than a plain pass, by the index of their case.
 	Notable map[int]savedOutcome `json:"notable,omitempty"`
 }
@@ -37,17 +37,14 @@ func (s *sweep) resumeTask(ctx context.Context, c *checker, task int, teams []in
 	}
 	var saved savedTask
 	found, err := job.Load(key, &saved)
-	if err != nil {
+	if err != nil || found && s.replay(task, teams, saved) {
 		return err
-	}
-	if found {
-		return s.replay(task, teams, key, saved)
 	}
 	err = s.runTask(task, teams, func(tc testCase) (outcome, error) { return s.try(ctx, c, task, tc) })
-	if err != nil || int64(task) > s.alive.Load() { // cut short by a timeout elsewhere
+	if err != nil || len(s.outcomes[task]) == 0 || int64(task) > s.alive.Load() { // the last: a timeout elsewhere cut it short
 		return err
 	}
-	saved = savedTask{len(s.outcomes[task]), map[int]savedOutcome{}}
+	saved = savedTask{digest(s.outcomes[task]), map[int]savedOutcome{}}
 	for i, o := range s.outcomes[task] {
 		one := savedOutcome{Faults: o.faults, Warnings: o.warnings, Skipped: o.skipped, Timeout: o.timeout}
 		if o.unsupported != nil {
@@ -60,20 +57,30 @@ func (s *sweep) resumeTask(ctx context.Context, c *checker, task int, teams []in
 	return job.Save(key, saved)
 }
 
-func (s *sweep) replay(task int, teams []int, key string, saved savedTask) error {
+// replay gives a task its saved outcomes, unless this build makes other cases.
+func (s *sweep) replay(task int, teams []int, saved savedTask) bool {
 	err := s.runTask(task, teams, func(tc testCase) (outcome, error) {
 		one := saved.Notable[len(s.outcomes[task])]
 		out := outcome{testCase: tc, faults: one.Faults, warnings: one.Warnings, skipped: one.Skipped, timeout: one.Timeout}
 		if one.Unsupported != "" {
 			out.unsupported = errors.New(one.Unsupported)
 		}
-		if out.has(Timeout) {
-			s.endFrom(task)
-		}
 		return out, nil
 	})
-	if n := len(s.outcomes[task]); err == nil && n != saved.Cases {
-		return fmt.Errorf("the results file has %d cases for %q, and this build makes %d: delete it, and start afresh", saved.Cases, key, n)
+	if err != nil || digest(s.outcomes[task]) != saved.Cases {
+		s.outcomes[task] = nil
+		return false
 	}
-	return err
+	if slices.ContainsFunc(s.outcomes[task], func(o outcome) bool { return o.has(Timeout) }) {
+		s.endFrom(task)
+	}
+	return true
+}
+
+func digest(outcomes []outcome) string {
+	var text []byte
+	for i := range outcomes {
+		text = fmt.Appendln(text, outcomes[i].call.Flags(), outcomes[i].settings)
+	}
+	return jobs.Digest(text)
 }
