@@ -48,7 +48,7 @@ machine file and scripts. Flags after -- go to that command, for its output.`,
 			// Another form of output replaces the one that the shards were asked for.
 			asked := slices.DeleteFunc(results.Output, func(word string) bool {
 				name := flagName(word)
-				return !slices.Contains(outputFlags, name) || name == "csv" && cmd.Flags().Changed("json") || (name == "json" || name == "format") && a.csv
+				return !choosesOutput(results.Command[0], name) || name == "csv" && cmd.Flags().Changed("json") || (name == "json" || name == "format") && a.csv
 			})
 			whole := &app{registry: a.registry, stdout: a.stdout, stderr: a.stderr, args: slices.Concat(results.Command, asked, own, more)}
 			root := whole.command()

@@ -81,7 +81,7 @@ func (f *sweepFlags) open(cmd *cobra.Command) (*sweep.Results, error) {
 		return nil, errors.New("merge takes neither --shard nor --results: leave them out")
 	case f.path == "" && (f.auto || sharded && cmd.Name() == "tune"):
 		return nil, errors.New("these shards must save their work for collsim merge: add --results FILE")
-	case !sharded && sweep.Launched(os.Getenv):
+	case !sharded && sweep.Launched(os.Getenv) && !cmd.Flags().Changed("measure"):
 		fmt.Fprintln(f.stderr, "collsim: every process of this launch does all the work; --shard auto --results FILE would divide it")
 	}
 	if f.auto {
@@ -126,10 +126,10 @@ func (f *sweepFlags) header(cmd *cobra.Command) (h sweep.Header, err error) {
 		return h, err
 	}
 	var machine bytes.Buffer
-	if f.model.machine == nil {
+	if f.model.machine != nil {
+		err = f.model.machine.Write(&machine)
+	} else if cmd.Flag("model") != nil {
 		machine.WriteString(f.model.String())
-	} else if err := f.model.machine.Write(&machine); err != nil {
-		return h, err
 	}
 	var files []string
 	for _, arg := range cmd.Flags().Args() {
@@ -138,7 +138,7 @@ func (f *sweepFlags) header(cmd *cobra.Command) (h sweep.Header, err error) {
 		}
 	}
 	h.Machine, h.Inputs = sweep.Digest(machine.Bytes()), sweep.DigestFiles(files...)
-	return h, nil
+	return h, err
 }
 
 // savedShard is the result of a shard whose work awaits a merge.

@@ -17,6 +17,10 @@ var (
 	outputFlags       = []string{"json", "csv", "format", "measure"}
 )
 
+func choosesOutput(command, flag string) bool {
+	return slices.Contains(outputFlags, flag) || command == "tune" && slices.Contains(realRunFlags, flag)
+}
+
 // splitArguments returns the arguments that decide a sweep, in one spelling and
 // order, and those that choose its output.
 func splitArguments(cmd *cobra.Command, args []string) (deciding, output []string, err error) {
@@ -27,7 +31,7 @@ func splitArguments(cmd *cobra.Command, args []string) (deciding, output []strin
 		if flag.Name == "format" || flag.Name == "library" {
 			library = value
 		}
-		if word := "--" + flag.Name + "=" + value; slices.Contains(outputFlags, flag.Name) {
+		if word := "--" + flag.Name + "=" + value; choosesOutput(cmd.Name(), flag.Name) {
 			output = append(output, word)
 		} else if !slices.Contains(circumstanceFlags, flag.Name) && flag.Name != "library" {
 			deciding = append(deciding, word)

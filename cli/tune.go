@@ -32,7 +32,8 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 		Example: `  collsim tune allreduce --machine infiniband
   collsim tune allreduce bcast -n 127,128 --format ucc -o ucc.env
   collsim tune --machine infiniband -n 64 --format ompi -o rules.conf
-  collsim tune bcast --machine mi250x --mem cuda -n 16 --library ompi`,
+  collsim tune bcast --machine mi250x --mem cuda -n 16 --library ompi
+  collsim tune allreduce -n 4 --sizes 8:1M --machine laptop --measure`,
 	}
 	s := a.newSelection(cmd, 0)
 	s.model.define(cmd)
@@ -49,6 +50,7 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 		return err
 	})
 	cmd.Flags().BoolVar(&request.EvenCounts, "even-counts", false, "promise that the team size divides every allreduce count, as UCC's ring needs")
+	measure := a.newMeasureFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if request.Library = cmp.Or(request.Library, format); format != nil && (format != request.Library || a.csv) {
 			return errors.New("--format names both the library and the form of the output: leave out --library and --csv")
@@ -56,12 +58,15 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 		if err := s.fillRequest(cmd, args, &request); err != nil {
 			return err
 		}
+		if err := measure.apply(cmd, &request); err != nil {
+			return err
+		}
 		out := tuning{model: &s.model}
 		if err := a.withProgress("tuning", func(progress func(float64)) (err error) {
 			request.Progress = progress
 			out.Result, err = tune.Run(cmd.Context(), request)
 			return err
-		}); err != nil {
+		}); err != nil || measure.follows {
 			return err
 		}
 		if format == nil {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
 )
 
 // A Check is the real runs for one range, at its middle sample.
@@ -28,43 +27,45 @@ type Finalist struct {
 	Measured  float64 `json:"measured_ns"`
 }
 
-// confirm runs the finalists one at a time, and leaves the settings as they are:
-// the machine that measures need not be the one that was tuned.
-func (s *search) confirm(ctx context.Context, r *Result) error {
-	for _, table := range r.Tables {
-		for i := 0; i < len(table.Ranges) && table.kind == s.kind; i++ {
-			points := table.PointsIn(i)
+// confirm runs the finalists of the team with a given index. It leaves the settings
+// as they are: the machine that measures need not be the one that was tuned.
+func confirm(ctx context.Context, searches []*search, team int, r *Result) error {
+	var programs []*coll.Program
+	first, request := len(r.Checks), searches[0].Request
+	for i, s := range searches {
+		t, table := s.teams[team], &r.Tables[i*len(s.teams)+team]
+		for j := range table.Ranges {
+			points := table.PointsIn(j)
 			if len(points) == 0 {
 				continue
 			}
-			t, bytes := s.teams[slices.Index(s.Ranks, table.Ranks)], points[(len(points)-1)/2].Bytes
-			check, err := s.check(ctx, point{t, bytes / t.base.DType.Size() * t.element})
-			if err != nil {
-				return err
+			check := Check{Collective: table.Collective, Ranks: table.Ranks, Bytes: points[(len(points)-1)/2].Bytes}
+			for _, p := range s.finalists(point{t, check.Bytes / t.base.DType.Size() * t.element}) {
+				if s.time(p) != never && !slices.ContainsFunc(check.Finalists, func(f Finalist) bool { return f.Label == label(p) }) {
+					check.Finalists, programs = append(check.Finalists, Finalist{Label: label(p), Predicted: s.time(p) / 1000}), append(programs, p)
+				}
 			}
-			if r.Checks = append(r.Checks, check); !check.Confirmed {
-				r.note("%v: real runs do not confirm %s at %s on %d ranks; fit the model with collsim calibrate, and tune again",
-					s.kind, check.Finalists[0].Label, units.Size(bytes), table.Ranks)
-			}
+			r.Checks = append(r.Checks, check)
 		}
 	}
-	return s.err()
-}
-
-func (s *search) check(ctx context.Context, at point) (Check, error) {
-	check := Check{Collective: s.kind.String(), Ranks: at.base.Ranks, Bytes: at.bytes(at.size), Confirmed: true}
-	for _, p := range s.finalists(at) {
-		if s.time(p) == never || slices.ContainsFunc(check.Finalists, func(f Finalist) bool { return f.Label == label(p) }) {
-			continue
-		}
-		time, err := s.Measure(ctx, p)
-		if err != nil {
-			return check, fmt.Errorf("cannot measure %v %s at %s on %d ranks: %w", s.kind, label(p), units.Size(check.Bytes), check.Ranks, err)
-		}
-		check.Finalists = append(check.Finalists, Finalist{label(p), s.time(p) / 1000, time.Nanoseconds()})
-		check.Confirmed = check.Confirmed && check.Finalists[0].Measured <= time.Nanoseconds()*(1+s.MinGain)
+	if err := searches[0].err(); err != nil {
+		return err
 	}
-	return check, nil
+	times, err := request.Measure(ctx, programs)
+	if err != nil {
+		return fmt.Errorf("cannot measure on %d ranks: %w", request.Ranks[team], err)
+	}
+	for i := first; i < len(r.Checks); i++ {
+		check := &r.Checks[i]
+		for j := range check.Finalists {
+			check.Finalists[j].Measured, times = times[0].Nanoseconds(), times[1:]
+		}
+		check.Confirmed = !slices.ContainsFunc(check.Finalists, func(f Finalist) bool { return f.Measured*(1+request.MinGain) < check.Finalists[0].Measured })
+		if !check.Confirmed {
+			r.note("%s: real runs do not confirm every choice on %d ranks; make a machine file with collsim calibrate, and tune for that", check.Collective, check.Ranks)
+		}
+	}
+	return nil
 }
 
 func (s *search) finalists(at point) []*coll.Program {

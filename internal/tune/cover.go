@@ -26,9 +26,24 @@ func (s steps) at(size int) int {
 // An axis is the sizes on which something is decided.
 type axis struct {
 	samples []int
-	// unit divides every size that a call can have. It is also the smallest, and
-	// far stands for all that lie above the samples.
+	// unit divides every size that a call can have, and far is the largest that is ever tried.
 	unit, far int
+}
+
+// below and above return the sizes that stand for those outside the samples.
+// Above 64 MiB only bandwidth counts, and one size tells as much as many.
+func (a axis) below() (sizes []int) {
+	for size := a.unit; size < a.samples[0]; size *= 2 {
+		sizes = append(sizes, size)
+	}
+	return sizes
+}
+
+func (a axis) above() (sizes []int) {
+	for size := 2 * slices.Max(a.samples); size <= 64<<20; size *= 2 {
+		sizes = append(sizes, size)
+	}
+	return append(sizes, a.far)
 }
 
 // A contest decides among options by size. Option 0 leaves it to the library.
@@ -96,9 +111,9 @@ func (c contest) connect(winners []int) steps {
 	c.each(n+2, func(i int) {
 		switch {
 		case i == 0:
-			result[i] = step{0, c.beyond(winners[0], c.unit)}
+			result[i] = step{0, c.beyond(winners[0], c.below())}
 		case i == n+1:
-			result[i] = step{c.samples[n-1] + c.unit, c.beyond(winners[n-1], c.far)}
+			result[i] = step{c.samples[n-1] + c.unit, c.beyond(winners[n-1], c.above())}
 		case i == 1 || winners[i-2] == winners[i-1]:
 			result[i] = step{c.samples[i-1], winners[i-1]}
 		default:
@@ -109,20 +124,20 @@ func (c contest) connect(winners []int) steps {
 			}), winners[i-1]}
 		}
 	})
-	if c.samples[0] <= c.unit {
-		result[0].value = winners[0]
-	}
 	return slices.CompactFunc(result, func(a, b step) bool { return a.value == b.value })
 }
 
-// beyond returns the option if it holds up at a size outside the samples, and else 0.
-func (c contest) beyond(option, size int) int {
-	limit := c.cost(0, size)
-	if limit == never {
-		limit = c.cost(c.best(size), size) * contending
-	}
-	if cost := c.cost(option, size); cost == never || cost > limit {
-		return 0
+// beyond returns the option if it holds up at sizes outside the samples, and else 0.
+func (c contest) beyond(option int, sizes []int) int {
+	for i := len(sizes) - 1; i >= 0 && option != 0; i-- {
+		size := sizes[i]
+		cost, limit := c.cost(option, size), c.cost(0, size)*(1+c.minGain)
+		if cost != never && limit == never {
+			limit = c.cost(c.best(size), size) * contending
+		}
+		if cost == never || cost > limit {
+			return 0
+		}
 	}
 	return option
 }

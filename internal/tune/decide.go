@@ -30,7 +30,7 @@ func (s *search) trials(o *offer) []coll.Settings {
 // turn rotates the shares, so that the largest call is not always one shard's.
 func (s *search) survey(turn int, progress func(float64)) {
 	var work []func()
-	points := s.points(false)
+	points := s.points()
 	for i, at := range slices.Backward(points) { // the largest first
 		for j := range s.offers {
 			if s.job.Mine(turn + i + j) {
@@ -49,11 +49,6 @@ func (s *search) survey(turn int, progress func(float64)) {
 
 // decide settles the variables, and under them the rules.
 func (s *search) decide(progress func(float64)) {
-	for _, at := range s.points(false) {
-		if s.Library.isUCC() && s.time(s.baseline(at)) == never {
-			s.stop(tooLarge(at))
-		}
-	}
 	tables := make([]steps, len(s.offers))
 	s.each(len(s.offers), func(i int) { tables[i] = s.radixBySize(&s.offers[i]) })
 	for i, o := range s.offers {
@@ -99,13 +94,13 @@ func (s *search) fastest(o *offer, at point) float64 {
 }
 
 // radixBySize decides a variable that takes a radix by size. All teams share it,
-// so it goes by their mean gain, and may not slow what UCC runs by itself on any.
+// so it goes by their mean gain, and on none may it lose what matters to an untuned UCC.
 func (s *search) radixBySize(o *offer) steps {
 	if o.radix == "" {
 		return nil
 	}
 	var rivals []point // where the offer can win
-	for _, at := range s.points(false) {
+	for _, at := range s.points() {
 		best := never
 		for i := range s.offers {
 			best = min(best, s.fastest(&s.offers[i], at))
@@ -129,7 +124,7 @@ func (s *search) radixBySize(o *offer) steps {
 			return 1
 		}
 		r := ratio(s.timeOf(o, at, coll.Settings{"radix": radix}), s.timeOf(o, at, nil))
-		if r > 1 && s.uccChoice(at) == o.name {
+		if r > 1+s.MinGain && s.uccChoice(at) == o.name {
 			return never
 		}
 		return r
@@ -140,7 +135,7 @@ func (s *search) radixBySize(o *offer) steps {
 	for i := range table {
 		table[i].value = radices[table[i].value]
 	}
-	for _, at := range s.points(false) { // a team's samples need not be among the joint ones
+	for _, at := range s.points() { // a team's samples need not be among the joint ones
 		if relative(table.at(at.size), at) == never {
 			table = table.without(at.size, at.team)
 		}
@@ -185,9 +180,9 @@ func (s *search) bestWith(k *knob, value coll.Settings, at point) float64 {
 }
 
 // turn returns the value of a knob with the best mean gain, or nil to leave it alone.
-// A value must matter somewhere, and lose nowhere to an untuned UCC.
+// A value must matter somewhere, and be harmless.
 func (s *search) turn(k *knob) coll.Settings {
-	values, points := k.values(s), s.points(false)
+	values, points := k.values(s), s.points()
 	times := make([][]float64, len(points))
 	s.each(len(points), func(i int) {
 		times[i] = make([]float64, len(values))
@@ -217,13 +212,23 @@ func (s *search) turn(k *knob) coll.Settings {
 	return nil
 }
 
+// harmless reports whether a value loses nothing that matters to an untuned UCC.
+// On a sample a rule can avoid the algorithm that it slows, but outside them none does.
 func (s *search) harmless(k *knob, value coll.Settings) bool {
-	return !s.Library.isUCC() || !slices.ContainsFunc(s.points(true), func(at point) bool {
-		if !slices.Contains(s.offerOf(0, at).knobs, k) || s.timeOf(s.offerOf(0, at), at, value) <= s.time(s.baseline(at)) {
-			return false
+	for _, t := range s.teams {
+		for _, size := range slices.Concat(t.samples, t.below(), t.above()) {
+			at := point{t, size}
+			own := s.offerOf(0, at)
+			if !slices.Contains(own.knobs, k) {
+				continue
+			}
+			limit := s.time(s.baseline(at)) * (1 + s.MinGain)
+			if s.timeOf(own, at, value) > limit && (!slices.Contains(t.samples, size) || s.bestWith(k, value, at) > limit) {
+				return false
+			}
 		}
-		return s.bestWith(k, value, at) > s.time(s.baseline(at))
-	})
+	}
+	return true
 }
 
 // refine moves a threshold from a sample to the crossover before the next one.

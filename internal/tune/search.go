@@ -78,7 +78,15 @@ func newSearch(r *Request, kind coll.Collective, t *timer, decided map[*knob]col
 		}
 		s.teams = append(s.teams, t)
 	}
-	return s, nil
+	for _, team := range slices.Backward(s.teams) { // refuse now, not after all that fits
+		at := point{team, team.far}
+		if p := s.baseline(at); p != nil {
+			if _, err := t.demand(p); isTooLarge(err) {
+				return nil, tooLarge(at)
+			}
+		}
+	}
+	return s, t.err()
 }
 
 func (s *search) newTeam(ranks int) (_ *team, err error) {
@@ -111,14 +119,11 @@ type point struct {
 	size int
 }
 
-// points returns the samples of all teams, and with outer the sizes that stand for the rest.
-func (s *search) points(outer bool) (all []point) {
+// points returns the samples of all teams.
+func (s *search) points() (all []point) {
 	for _, t := range s.teams {
 		for _, size := range t.samples {
 			all = append(all, point{t, size})
-		}
-		if outer {
-			all = append(all, point{t, t.unit}, point{t, t.far})
 		}
 	}
 	return all

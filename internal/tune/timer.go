@@ -62,7 +62,7 @@ func (t *timer) time(p *coll.Program) float64 {
 	}
 	once, _ := t.times.LoadOrStore(key, sync.OnceValue(func() float64 {
 		time, err := t.simulate(key, p)
-		if _, large := errors.AsType[*estimate.TooLargeError](err); large {
+		if isTooLarge(err) {
 			t.tooLarge.Store(part.Algorithm.String(), true)
 		} else if err != nil {
 			t.stop(fmt.Errorf("%v on %d ranks: %w", part.Algorithm, part.Call.Ranks, err))
@@ -75,16 +75,26 @@ func (t *timer) time(p *coll.Program) float64 {
 	return once.(func() float64)()
 }
 
+func (t *timer) demand(p *coll.Program) (sim.Demand, error) {
+	demand, err := sim.Estimate(p, t.model)
+	if err == nil && demand.Messages > maxMessages {
+		err = &estimate.TooLargeError{}
+	}
+	return demand, err
+}
+
+func isTooLarge(err error) bool {
+	_, is := errors.AsType[*estimate.TooLargeError](err)
+	return is
+}
+
 func (t *timer) simulate(key string, p *coll.Program) (time model.Time, err error) {
 	if saved, err := t.job.Load(key, &time); saved || err != nil {
 		return time, err
 	}
 	t.cores <- struct{}{}
 	defer func() { <-t.cores }()
-	demand, err := sim.Estimate(p, t.model)
-	if err == nil && demand.Messages > maxMessages {
-		err = &estimate.TooLargeError{}
-	}
+	demand, err := t.demand(p)
 	if err != nil {
 		return 0, err
 	}

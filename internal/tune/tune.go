@@ -42,8 +42,9 @@ type Request struct {
 	EvenCounts bool
 	// Stage is algos.Staged. Device memory needs it.
 	Stage func(*coll.Algorithm) *coll.Algorithm
-	// Measure, if set, returns the real time of a program, to confirm the finalists.
-	Measure func(context.Context, *coll.Program) (model.Time, error)
+	// Measure, if set, confirms the finalists. It is called once for each team
+	// size, and returns the real time of each program.
+	Measure func(context.Context, []*coll.Program) ([]model.Time, error)
 	// Progress, if set, is called now and then with the fraction done.
 	Progress func(done float64)
 }
@@ -85,8 +86,8 @@ func Run(ctx context.Context, r Request) (*Result, error) {
 		return nil, err
 	}
 	result.Variables = slices.Concat(r.Library.leading(result), result.Variables)
-	for i := 0; i < len(searches) && r.Measure != nil; i++ {
-		if err := searches[i].confirm(ctx, result); err != nil {
+	for i := 0; i < len(r.Ranks) && r.Measure != nil; i++ {
+		if err := confirm(ctx, searches, i, result); err != nil {
 			return nil, err
 		}
 	}
