@@ -19,7 +19,7 @@ func BenchmarkReadGOAL(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "s.goal")
 	collsim(b, 1, "schedule allreduce ring -p bidir=0 -n 896 --size 1M -o", path)
 	peer := measure(b, 3, converter, "-i", path, "-o", path+".bin")
-	var parse, schedule time.Duration = time.Hour, time.Hour
+	parse, schedule := time.Hour, time.Hour
 	for range 3 {
 		f, start := testkit.Must(os.Open(path))(b), time.Now()
 		file := testkit.Must(goal.Read(f, path))(b)

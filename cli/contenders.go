@@ -153,7 +153,7 @@ func (s *selection) fileContender(kind coll.Collective, path string) (compare.Co
 	if err != nil {
 		return compare.Contender{}, nil, err
 	}
-	if len(p.Parts()) != 1 || p.Parts()[0].Call.Collective != kind || s.concurrent.used() {
+	if len(p.Parts()) != 1 || p.Parts()[0].Call.Collective != kind || s.used() {
 		return compare.Contender{}, nil, fmt.Errorf("%s does not hold just one %v, so it cannot be compared here: use collsim sim on it", path, kind)
 	}
 	own := &p.Parts()[0].Call

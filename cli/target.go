@@ -36,7 +36,7 @@ func (a *app) newSelection(cmd *cobra.Command, algorithms int) *selection {
 		if err := s.model.resolve(cmd, &s.callFlags); err != nil {
 			return err
 		}
-		return errors.Join(s.callFlags.validate(), s.sizeTeam())
+		return errors.Join(s.validate(), s.sizeTeam())
 	}
 	return s
 }

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/collsim/collsim/coll"
@@ -18,12 +18,10 @@ import (
 // largest is the most bytes of a file, by its ending; docs/formats.md lists them.
 var largest = map[string]int64{".json": 4 << 30, ".goal": 4 << 30, ".xml": 1 << 30, ".star": 1 << 20}
 
-var fileVariant = regexp.MustCompile(`(?i)^(.*\.(?:star|xml)):([^/\\]*)$`)
-
 // cutFile splits FILE:K=V,... for the files that have parameters.
 func cutFile(arg string) (path, own string) {
-	if m := fileVariant.FindStringSubmatch(arg); m != nil {
-		return m[1], m[2]
+	if i := strings.LastIndexByte(arg, ':'); i >= 0 && !strings.ContainsAny(arg[i:], `/\`) && slices.Contains([]string{".star", ".xml"}, strings.ToLower(filepath.Ext(arg[:i]))) {
+		return arg[:i], arg[i+1:]
 	}
 	return arg, ""
 }

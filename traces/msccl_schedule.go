@@ -127,7 +127,7 @@ func (l *lowering) run(call coll.Call, w *walk) error {
 // call does not give it, or writes its input, scratch stands in.
 func (l *lowering) placeBuffers(call coll.Call) error {
 	l.Calls = []coll.Call{call}
-	empty, err := l.Schedule.Program()
+	empty, err := l.Program()
 	if err != nil {
 		return err
 	}

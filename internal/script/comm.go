@@ -80,7 +80,11 @@ func newEvents(in arguments) starlark.Value {
 
 // method defines a method of comm.
 func method(params string, body func(c *comm, in arguments) starlark.Value) *function {
-	return define(params, func(in arguments) starlark.Value { return body(in.self.(*comm), in) })
+	return define(params, func(in arguments) starlark.Value {
+		result := body(in.self.(*comm), in)
+		in.thread.run.idle = 0 // in a wait, other ranks may have had long turns
+		return result
+	})
 }
 
 // operation defines a method that does local work.

@@ -19,7 +19,7 @@ const (
 	maxIdleSteps = 5e6             // of the interpreter, between two operations
 	maxIdleTime  = 3 * time.Second // the same for slow steps; below the verifier's own, which knows no line
 	stepsPerOp   = 100             // bounds all steps, by the most operations
-	maxGrowth    = 512 << 20 // bytes
+	maxGrowth    = 512 << 20       // bytes
 	maxItems     = estimate.RankOps + 2
 	maxBits      = 1 << 16
 	maxCallDepth = 1000

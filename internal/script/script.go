@@ -4,6 +4,7 @@
 package script
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -44,6 +45,9 @@ func Load(r io.Reader, path string, registry *coll.Registry, log io.Writer) (*co
 	}
 	if len(source) > maxSource {
 		return nil, fmt.Errorf("%s: a script may have 1 MiB: compute its tables, or write a schedule file", path)
+	}
+	if at := bytes.IndexByte(source, 0); at >= 0 { // Starlark would take it for the end
+		return nil, fmt.Errorf("%s:%d: there is a NUL byte: remove it, or save the file as UTF-8", path, 1+bytes.Count(source[:at], []byte("\n")))
 	}
 	predeclared := starlark.StringDict{}
 	for name, f := range globals {

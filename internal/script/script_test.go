@@ -152,6 +152,7 @@ func TestErrorsAtLoading(t *testing.T) {
 	for source, want := range map[string]string{
 		"":                                       "s.star declares no algorithm",
 		"\nimport os":                            "s.star:2:",
+		"x = 1\n\x00":                            "s.star:2: there is a NUL byte",
 		"x = 2 ** 3":                             "without import, class, try, **",
 		"\nopen('f')":                            "s.star:2: undefined: open",
 		"load('other.star', 'x')":                "s.star:1: a script cannot load other files",
