@@ -143,6 +143,7 @@ func TestReportAsDataAndItsRefusals(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for command, says := range map[string]string{
 		"report allreduc": "allreduce", "report -p radix=2": "use compare", "report -n 1:20": "8 team sizes", "report --machine laptop -n 9": "do not fit",
+		"report allreduce -n 20000": "too large for a report",
 	} {
 		_, messages := explainRun(t, 2, command+" -o r.html")
 		if explainSays(t, messages, says); len(testkit.Must(os.ReadDir("."))(t)) > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/compare"
+	"github.com/collsim/collsim/internal/estimate"
 	"github.com/collsim/collsim/internal/tune"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/verify"
@@ -76,6 +77,9 @@ func Build(ctx context.Context, request Request) (*Report, error) {
 	progress := func(stage int) func(float64) {
 		return func(done float64) { r.Progress((float64(stage) + done) / float64(len(r.Subjects)+len(libraries))) }
 	}
+	if err := r.admit(); err != nil {
+		return nil, err
+	}
 	for i, subject := range r.Subjects {
 		s, err := study(ctx, subject, r.Model, progress(i))
 		if err != nil {
@@ -92,6 +96,23 @@ func Build(ctx context.Context, request Request) (*Report, error) {
 		r.tunings = append(r.tunings, t)
 	}
 	return r, ctx.Err()
+}
+
+// admit refuses before any work a largest call that could not be verified.
+// Algorithms that panic or never end are left for the verifier to name.
+func (r *Request) admit() error {
+	for _, subject := range r.Subjects {
+		for _, alg := range subject.Algorithms {
+			p, err := coll.Bind(alg, subject.Calls[len(subject.Calls)-1], nil)
+			if err != nil {
+				continue
+			}
+			if size, err := estimate.Of(p, nil); err == nil && !size.Endless && size.Ops > estimate.VerifyOps {
+				return fmt.Errorf("%v on %d ranks is too large for a report, which verifies every algorithm: give a smaller -n, or use compare and tune", alg, p.Ranks())
+			}
+		}
+	}
+	return nil
 }
 
 // study verifies first, so that a faulty algorithm cannot win.
