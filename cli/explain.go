@@ -64,9 +64,10 @@ func (e *explanation) run(ctx context.Context, s *selection, args []string, prog
 		return err
 	}
 	names := []string{args[len(args)-1], e.versus}
-	if e.title = title(programs[0], args); len(programs) > 1 && len(programs[0].Parts()) == 1 {
-		call := &programs[0].Parts()[0].Call
-		e.title = fmt.Sprintf("%v %s", call.Collective, call.Flags())
+	if e.title = title(programs[0], args); len(programs) > 1 && len(programs[0].Parts()) > 0 {
+		first := programs[0].Parts()[0] // the title is to name the call, and not one side's algorithm
+		e.title = strings.Replace(e.title, first.String(), (&coll.Part{Call: first.Call}).String(), 1)
+		e.title = strings.TrimPrefix(e.title, args[0]+": ")
 	}
 	for i, p := range programs {
 		account, err := e.account(ctx, names[i], e.title, p, sim.Options{Progress: func(done float64) { progress((float64(i) + done) / float64(len(programs))) }})

@@ -195,7 +195,7 @@ func TestWhatCannotBeWrittenLeavesNoFile(t *testing.T) {
 		{2, "explain allreduce ring --vs dbt --trace t.json", "one run"},
 		{2, "explain allreduce ring --model loggopsim", "use loggp"},
 		{2, "sim allreduce ring --model loggopsim --trace t.json", "use loggp"},
-		{2, "sim allreduce ring -n 4096 --trace t.json", "Perfetto cannot open"},
+		{2, "sim allreduce ring -n 4096 --trace t.json", "or --plot"},
 		{2, "sim allreduce ring --trace missing/t.json", "choose a folder"},
 		{2, "sim allreduce ring --plot t.gif", ".png, .svg or .pdf"},
 		{2, "sim allreduce ring --figure links", "add --plot"},

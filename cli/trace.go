@@ -20,7 +20,7 @@ import (
 	"github.com/collsim/collsim/traces"
 )
 
-// mostTraced is the most messages in a trace: about 2 GB, which is as much as Perfetto opens in a browser.
+// mostTraced is the most messages in a trace: about 2 GB.
 const mostTraced = 3e6
 
 // watchFlags are the flags with which sim and explain write a run to files.
@@ -76,7 +76,7 @@ func (w *watchFlags) traced(title string, p *coll.Program, o sim.Options, simula
 		return err
 	}
 	if demand.Messages > mostTraced {
-		return fmt.Errorf("the trace would have about %s messages, and Perfetto cannot open more than %s: use fewer ranks, or --plot for an overview",
+		return fmt.Errorf("the trace would have about %s messages, and the limit is %s, or 2 GB: use fewer ranks, or --plot for an overview",
 			units.Count(demand.Messages), units.Count(mostTraced))
 	}
 	return writeTrace(w.trace, title, func(trace *traces.Chrome) error {

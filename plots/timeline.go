@@ -172,7 +172,7 @@ func (c *Chart) image() image.Image {
 					ink = mix(ink, kindColours[kind], float64(share)/total)
 				}
 			}
-			img.SetRGBA(at, line, mix(color.RGBA{255, 255, 255, 255}, ink, math.Ceil(min(total, 1)*16-0.01)/16))
+			img.SetRGBA(at, line, mix(color.RGBA{255, 255, 255, 255}, ink, math.Ceil(math.Sqrt(min(total, 1))*16-0.01)/16)) // sparse work still shows
 		}
 	}
 	return img

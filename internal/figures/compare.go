@@ -114,7 +114,7 @@ func (c *Comparison) Map() *plots.Map {
 		}
 	}
 	if noted {
-		m.Subtitle += "\nA number in a cell says how many times faster than " + c.Baseline + " the winner is, where they differ."
+		m.Subtitle += "\nWhere a cell has a number, the winner is that many times faster than " + c.Baseline + "."
 	}
 	return m
 }
@@ -222,8 +222,9 @@ func (c *Comparison) wins(name string) map[string]string {
 		}
 		ranges[run.Winner] = append(ranges[run.Winner], text)
 	}
+	unit := map[string]string{ByRanks: " ranks"}[name]
 	for winner, texts := range ranges {
-		if notes[winner] = "wins at " + strings.Join(texts, ", "); len(texts) > 4 {
+		if notes[winner] = "wins at " + strings.Join(texts, ", ") + unit; len(texts) > 4 {
 			notes[winner] = fmt.Sprintf("wins in %d ranges", len(texts))
 		}
 	}
