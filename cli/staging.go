@@ -28,13 +28,14 @@ func staging(alg *coll.Algorithm, items []string) (*coll.Algorithm, coll.Setting
 }
 
 // addStaged adds a twin that always stages for each algorithm that args name, or
-// else for the baseline, where the machine tells device from host memory.
+// else for the baseline, where the machine tells device from host memory and no
+// parameter speaks of staging.
 func (c *comparison) addStaged(s *selection, contenders []compare.Contender, args []string) ([]compare.Contender, error) {
 	if m := c.model.machine; m == nil || m.GPU == nil || valueOr(s.memory, coll.Host) == coll.Host {
 		return contenders, nil
 	}
 	variants, err := s.variants(args)
-	if err != nil || slices.ContainsFunc(variants, func(v variant) bool { return v.settings["staged"] == 1 }) {
+	if err != nil || slices.ContainsFunc(variants, func(v variant) bool { _, err := v.Param("staged"); return err == nil }) {
 		return contenders, err
 	}
 	for _, v := range variants {

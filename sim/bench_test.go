@@ -17,8 +17,12 @@ func bind(tb testing.TB, name string, call coll.Call, settings coll.Settings) *c
 	return testkit.Must(coll.Bind(testkit.Must(registry.Find(call.Collective, name))(tb), call, settings))(tb)
 }
 
+// parse returns a uniform model or a preset.
 func parse(tb testing.TB, text string) model.Model {
 	tb.Helper()
+	if m, err := model.Preset(text); err == nil {
+		return m
+	}
 	return testkit.Must(model.Parse(text))(tb)
 }
 
@@ -35,6 +39,8 @@ func BenchmarkEngine(b *testing.B) {
 		{"bcast", "knomial", loggp, coll.Call{Collective: coll.Bcast, Ranks: 1 << 20, Count: 2}, coll.Settings{"radix": 2}},
 		{"rendezvous", "ring", "loggp", coll.Call{Collective: coll.Allreduce, Ranks: 512, Count: 1 << 24}, nil},
 		{"hockney", "ring", "hockney:alpha=1us,beta=1", coll.Call{Collective: coll.Allreduce, Ranks: 512, Count: 1 << 18}, nil},
+		{"infiniband", "ring", "infiniband", coll.Call{Collective: coll.Allreduce, Ranks: 512, Count: 1 << 18}, nil},
+		{"ethernet", "pairwise", "ethernet", coll.Call{Collective: coll.Alltoall, Ranks: 512, Count: 1 << 14}, nil},
 		{"sends=1", "pairwise", loggp, coll.Call{Collective: coll.Alltoall, Ranks: 1000, Count: 2}, coll.Settings{"posts": 1}},
 		{"sends=1000", "pairwise", loggp, coll.Call{Collective: coll.Alltoall, Ranks: 1000, Count: 2}, coll.Settings{"posts": 1000}},
 	} {
