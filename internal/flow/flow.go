@@ -33,7 +33,6 @@ type hop struct{ link, place int32 }
 
 type link struct {
 	capacity float64
-	level    float64
 	wanted   float64 // the sum of its flows' limits, where those are finite
 	greedy   int32   // flows without a limit
 	wrong    bool
@@ -53,6 +52,7 @@ type Solver struct {
 
 	now     float64
 	links   []link
+	levels  []float64 // by link; apart from the rest, since they are read the most
 	flows   []flow
 	free    []ID
 	ends    ends
@@ -63,9 +63,9 @@ type Solver struct {
 
 // New returns a solver at time 0 for links with the given capacities.
 func New(capacities []float64) *Solver {
-	s := &Solver{links: make([]link, len(capacities))}
+	s := &Solver{links: make([]link, len(capacities)), levels: make([]float64, len(capacities))}
 	for i, c := range capacities {
-		s.links[i] = link{capacity: c, level: unlimited}
+		s.links[i].capacity, s.levels[i] = c, unlimited
 	}
 	return s
 }
@@ -132,8 +132,8 @@ func (s *Solver) leave(id ID) {
 			l.wanted -= f.limit
 		}
 		if l.users = l.users[:len(l.users)-1]; len(l.users) == 0 {
-			l.wanted, l.level = 0, unlimited
-		} else if l.level != unlimited {
+			l.wanted, s.levels[h.link] = 0, unlimited
+		} else if s.levels[h.link] != unlimited {
 			s.doubt(h.link)
 		}
 	}
@@ -142,7 +142,7 @@ func (s *Solver) leave(id ID) {
 
 // doubt queues a link, unless it has room for all that its flows could want.
 func (s *Solver) doubt(at int32) {
-	if l := &s.links[at]; !l.wrong && (l.level != unlimited || l.greedy > 0 || l.wanted > l.capacity*(1+tolerance)) {
+	if l := &s.links[at]; !l.wrong && (s.levels[at] != unlimited || l.greedy > 0 || l.wanted > l.capacity*(1+tolerance)) {
 		l.wrong, s.wrong = true, append(s.wrong, at)
 	}
 }
@@ -173,7 +173,7 @@ func (s *Solver) settle() {
 func (s *Solver) allowed(f *flow, but int32) float64 {
 	rate := f.limit
 	for _, h := range f.route {
-		if level := s.links[h.link].level; level < rate && h.link != but {
+		if level := s.levels[h.link]; level < rate && h.link != but {
 			rate = level
 		}
 	}
@@ -189,18 +189,19 @@ func (s *Solver) correct(at int32) {
 	}
 	s.demands, l.wrong, s.Work = demands, false, s.Work+len(demands)
 	level := fill(l.capacity, demands)
-	lower := min(level, l.level)
-	if max(level, l.level) <= lower*(1+tolerance) {
+	lower := min(level, s.levels[at])
+	if max(level, s.levels[at]) <= lower*(1+tolerance) {
 		return
 	}
-	l.level = level
+	s.levels[at] = level
 	for i, u := range l.users {
 		if demands[i] <= lower {
 			continue // it is held back elsewhere, before and after
 		}
 		s.touch(u.flow)
 		for _, h := range s.flows[u.flow].route {
-			if h.link != at {
+			// A link that had room still has it when a flow slows down.
+			if h.link != at && (level != lower || s.levels[h.link] != unlimited) {
 				s.doubt(h.link)
 			}
 		}
