@@ -37,11 +37,18 @@ func Load(file string, functions map[string]*Func) error {
 }
 
 // A Caller makes calls without allocating. It is for one goroutine.
-type Caller struct{ args [11]uintptr }
+type Caller struct {
+	function, result uintptr
+	args             [11]uintptr
+}
 
 // Call calls f. The bits of the result beyond its C type are undefined.
 func (c *Caller) Call(f *Func, args ...uintptr) uintptr {
-	return call(f.address, c.args[:copy(c.args[:], args)])
+	c.function = f.address
+	for i, arg := range args {
+		c.args[i] = arg
+	}
+	return c.call(len(args))
 }
 
 // A Block is room for a C struct or for results. It lies on the heap, where

@@ -9,4 +9,4 @@ func open(string) (uintptr, error) { return 0, ErrUnavailable }
 
 func lookup(uintptr, string) (uintptr, error) { return 0, ErrUnavailable }
 
-func call(uintptr, []uintptr) uintptr { return 0 }
+func (*Caller) call(int) uintptr { return 0 }

@@ -13,7 +13,7 @@ func open(file string) (uintptr, error) {
 
 func lookup(library uintptr, name string) (uintptr, error) { return purego.Dlsym(library, name) }
 
-func call(f uintptr, args []uintptr) uintptr {
-	result, _, _ := purego.SyscallN(f, args...)
+func (c *Caller) callPortably(n int) uintptr {
+	result, _, _ := purego.SyscallN(c.function, c.args[:n]...)
 	return result
 }
