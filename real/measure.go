@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/real/internal/plan"
 )
 
@@ -11,13 +12,15 @@ import (
 type loop struct {
 	least, most int
 	budget      time.Duration
+	// fresh is written before each start.
+	fresh []byte
 }
 
 func newLoop(given, least, most int, budget time.Duration) loop {
 	if given != 0 {
 		return loop{least: max(given, 0), most: max(given, 0)}
 	}
-	return loop{least, most, budget}
+	return loop{least: least, most: most, budget: budget}
 }
 
 // repeat appends the time of each start to times, unless that is nil. It does not allocate if they have room.
@@ -28,6 +31,7 @@ func (r *rank) repeat(p *plan.Plan, l loop, times []int64) ([]int64, error) {
 		if n >= l.most || n >= l.least && end >= deadline {
 			mine.stop = 1
 		}
+		rewrite(l.fresh, l.fresh)
 		all, start, err := r.lineUp(mine)
 		if n > 0 && times != nil {
 			times = append(times, all.took)
@@ -42,9 +46,23 @@ func (r *rank) repeat(p *plan.Plan, l loop, times []int64) ([]int64, error) {
 	}
 }
 
+// rewrite copies a byte of each cache line, which takes the line out of other
+// cores' caches. With the same memory twice it changes nothing, which the compiler must not know.
+//
+//go:noinline
+func rewrite(dst, src []byte) {
+	for i := 0; i < len(dst); i += 64 {
+		dst[i] = src[i]
+	}
+}
+
 // measure times a plan. Only rank 0 keeps the times.
-func (r *rank) measure(p *plan.Plan, o *Options, result *Result) (err error) {
+func (r *rank) measure(p *plan.Plan, memory *plan.Memory, o *Options, result *Result) (err error) {
 	warmup, timed := newLoop(o.Warmup, 1, 200, o.Budget/5), newLoop(o.Repeats, 5, 1000, o.Budget)
+	if o.Fresh {
+		timed.fresh = memory.Arenas[coll.Host].Host[:memory.Need[coll.Host]]
+		warmup.fresh = timed.fresh
+	}
 	var times []int64
 	if r.id == 0 {
 		times = make([]int64, 0, timed.most)

@@ -84,6 +84,9 @@ type Options struct {
 	Warmup int
 	// Budget is 0.2 s if 0.
 	Budget time.Duration
+	// Fresh has each rank write its host buffers between repeats, as an application
+	// does. Otherwise, as in OSU's benchmarks, what it sends may still be in the receiver's cache.
+	Fresh bool
 	// Seed varies the input data.
 	Seed int64
 	// Timeline asks for [Result.Timeline].

@@ -67,8 +67,8 @@ func describe(programs []*coll.Program, o *Options) string {
 			fmt.Fprintln(digest, s.Programs)
 		}
 	}
-	return fmt.Sprintf("%s; repeats %d, warm-up %d, budget %v, seed %d, timeline %t (digest %.4x)",
-		strings.Join(names, " up to "), o.Repeats, o.Warmup, o.Budget, o.Seed, o.Timeline, digest.Sum(nil))
+	return fmt.Sprintf("%s; repeats %d, warm-up %d, budget %v, fresh %t, seed %d, timeline %t (digest %.4x)",
+		strings.Join(names, " up to "), o.Repeats, o.Warmup, o.Budget, o.Fresh, o.Seed, o.Timeline, digest.Sum(nil))
 }
 
 // An outcome is what one rank has seen of a program.
@@ -92,7 +92,7 @@ func (t *Team) run(p *coll.Program, index, weight int, o *Options) (Result, erro
 		if out.Result.Checks, out.Fault, faulty, err = r.check(p, memory, plans, weight, o.Seed); faulty || err != nil {
 			return out, err
 		}
-		if err = r.measure(plans[1], o, &out.Result); err == nil && o.Timeline {
+		if err = r.measure(plans[1], memory, o, &out.Result); err == nil && o.Timeline {
 			timelines[r.id], err = r.trace(plans[0])
 		}
 		if err == nil {

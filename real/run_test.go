@@ -61,7 +61,7 @@ func TestGalleryFails(t *testing.T) {
 		{"allgather broken_placement_index", coll.Call{Ranks: 4, Count: 1, Nodes: []int{0, 1, 0, 1}}, "wrong result"},
 		{"barrier broken_short_barrier", coll.Call{Ranks: 3}, "rank 0 leaves the barrier without having heard from rank 1"},
 		{"barrier broken_odd_pairs", coll.Call{Ranks: 3}, "rank 2 panics"},
-			} {
+	} {
 		wantFault(t, testkit.Must(bind(c.name, c.call, nil))(t), c.want)
 	}
 	endless := coll.Algorithm{Collective: coll.Barrier, Name: "endless", Run: func(c coll.Comm, _ coll.Args) {
