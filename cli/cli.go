@@ -116,7 +116,7 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 	root.AddCommand(a.listCommand(), a.simCommand(), a.explainCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(), a.newCommand())
 	root.AddCommand(a.fitCommand())
 	root.AddCommand(a.tuneCommand(), a.reportCommand(), a.mergeCommand())
-	root.AddCommand(a.runCommand())
+	root.AddCommand(a.runCommand(), a.calibrateCommand(), a.validateCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

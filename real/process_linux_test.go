@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"time"
 
 	"github.com/collsim/collsim/internal/testkit"
+	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/real/internal/rig"
 )
 
@@ -111,11 +111,19 @@ func TestUCX(t *testing.T) {
 			runJob(t, "graph", library, tls)
 			collsim(t, small+" -n 8", library, tls).reports(8)
 		}
-		// Under the race detector, the pool that purego calls through drops items at random.
-		if info, _ := debug.ReadBuildInfo(); !slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-			runJob(t, "allocations", library)
-		}
+		runJob(t, "allocations", library)
 	})
+}
+
+func TestCalibrateAndValidateOverUCX(t *testing.T) {
+	rig.SystemUCX(t)
+	file := filepath.Join(t.TempDir(), "here.yaml")
+	collsim(t, "calibrate --transport ucx --size 64K --runs 1 --budget 1ms -o "+file, "UCX_RNDV_THRESH=3000").ends(0)
+	machine := testkit.Must(model.ReadMachine(bytes.NewReader(testkit.Must(os.ReadFile(file))(t)), file))(t)
+	if limit := machine.Tiers[model.Node].EagerLimit; limit != 2996 {
+		t.Errorf("the eager limit is %d, and UCX was told to switch at 3000", limit)
+	}
+	collsim(t, "validate bcast knomial --transport ucx --sizes 8,4K --budget 1ms --machine "+file).ends(0)
 }
 
 func TestUCXRefusesAndFails(t *testing.T) {
@@ -140,6 +148,7 @@ func TestCUDAOnTheStandIn(t *testing.T) {
 	collsim(t, run, library, "STANDIN_GPUS=0").ends(2, "there is no GPU")
 	collsim(t, run, "COLLSIM_LIBCUDA="+rig.CUDA(t).Stub).ends(2, "the toolkit's stub") // which has every symbol
 	collsim(t, run, "COLLSIM_LIBCUDA=libabsent.so").ends(2, "cannot load the CUDA driver")
+	collsim(t, "validate allreduce ring --mem cuda --size 64 --runs 1 --budget 1ms", library).ends(0)
 	rig.SystemUCX(t)
 	runJob(t, "cuda ucx", library)
 }

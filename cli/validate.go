@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/calib"
+	"github.com/collsim/collsim/internal/measure"
+	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/real"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate [COLL [ALGO...]]",
+		Short: "Hold predictions to real runs",
+		Long: `Run and simulate the same calls, and show predicted against measured. Without
+--machine or --model it calibrates in the same runs. Without other arguments it takes every
+allreduce on 2 ranks, or as many as a launcher has started, from 8 B to 16 MiB.`,
+		Example: `  collsim validate --transport ucx
+  collsim validate allreduce ring knomial --machine here.yaml --transport ucx --sizes 8:16M --plot validate.png
+  collsim validate bcast --machine here.yaml --transport ucx --tolerance 15%`,
+	}
+	s, r := a.newSelection(cmd, anyNumber), &validation{tolerance: math.Inf(1)}
+	s.model.define(cmd)
+	f := a.newTeamFlags(cmd, measuredBudget)
+	settings := measure.Settings{Largest: measuredLargest, Name: "calibrated in the same runs"}
+	cmd.Flags().IntVar(&settings.Runs, "runs", measuredRuns, "measure everything `N` times, for the median and the spread")
+	cmd.Flags().Func("tolerance", "exit with 1 if the median error exceeds this `FRACTION`, such as 0.1 or 10%", r.setTolerance)
+	plot := cmd.Flags().String("plot", "", "draw the result to a .png, .svg or .pdf `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, calibrates := cmd.Context(), !cmd.Flags().Changed("machine") && !cmd.Flags().Changed("model")
+		if calibrates && s.model.overrides != nil {
+			return errors.New("--set and the what-ifs need a machine to change: add --machine")
+		}
+		if err := errors.Join(settings.Validate(), checkPlot(*plot, "")); err != nil {
+			return err
+		}
+		if err := r.plan(s, args, f.teamSize(2)); err != nil {
+			return err
+		}
+		if leads, err := r.run(ctx, f, &s.model, settings, calibrates); err != nil || !leads {
+			return err
+		}
+		if *plot != "" {
+			if err := writeDrawing(*plot, r.Figure(r.title, fmt.Sprintf("%v; model: %s", r.info, r.model))); err != nil {
+				return err
+			}
+		}
+		miss, spread := r.Medians()
+		if spread > noisySpread && r.info.Crowded == 0 {
+			fmt.Fprintf(a.stderr, "collsim: warning: the runs differ by %.0f%% in the median: measure on a quiet machine, or raise --runs\n", 100*spread)
+		}
+		if err := a.print(ctx, r); err != nil || r.ok() {
+			return err
+		}
+		fmt.Fprintf(a.stderr, "collsim: the median error of %.1f%% exceeds the tolerance of %g%%\n", 100*miss, 100*r.tolerance)
+		return errFaults
+	}
+	return cmd
+}
+
+// noisySpread is where an error says more about the machine than about the model.
+const noisySpread = 0.2
+
+type validation struct {
+	*measure.Validation
+	call         coll.Call // the largest
+	title, model string
+	info         real.Info
+	tolerance    float64
+}
+
+func (r *validation) setTolerance(text string) (err error) {
+	digits, percent := strings.CutSuffix(text, "%")
+	if r.tolerance, err = strconv.ParseFloat(digits, 64); err != nil || !(r.tolerance >= 0) {
+		return errors.New("give a fraction from 0, such as 0.1 or 10%")
+	}
+	if percent {
+		r.tolerance /= 100
+	}
+	return nil
+}
+
+func (r *validation) plan(s *selection, args []string, ranks int) error {
+	if len(args) == 0 {
+		args = []string{coll.Allreduce.String()}
+	}
+	if kind, err := coll.ParseCollective(args[0]); err == nil && !slices.ContainsFunc(args[1:], func(arg string) bool { return isFile(arg) && !isScript(arg) }) {
+		s.ranks = s.teams(kind, ranks)
+	}
+	if len(s.ranks) > 1 {
+		return errors.New("a real run has one team: give -n one number")
+	}
+	contenders, calls, err := s.contest(args, func(coll.Collective, int) []int { return s.countsOf(8, measuredLargest, 8) })
+	if err != nil {
+		return err
+	}
+	r.call = calls[len(calls)-1]
+	r.title = fmt.Sprintf("%v on %s", r.call.Collective, units.Plural(r.call.Ranks, "rank"))
+	r.Validation, err = measure.NewValidation(contenders, calls)
+	return err
+}
+
+// run measures and predicts the trials. If it calibrates, that gives the model.
+func (r *validation) run(ctx context.Context, f *teamFlags, m *modelFlag, s measure.Settings, calibrates bool) (leads bool, err error) {
+	var fitted *calib.Result
+	r.info, leads, err = f.withTeam(ctx, r.call.Ranks, "measuring", func(team *real.Team, o real.Options) (err error) {
+		if !calibrates {
+			return r.Measure(team, s.Runs, o)
+		}
+		s.Options, s.Device, s.Beside = o, r.call.Memory == coll.CUDA, r.Validation
+		fitted, err = measure.Calibrate(ctx, team, s)
+		return err
+	})
+	if err != nil || !leads {
+		return leads, err
+	}
+	if calibrates {
+		m.Model, m.machine = fitted.Machine, fitted.Machine
+	}
+	r.model = m.describe()
+	return true, r.Predict(ctx, m.Model)
+}
+
+func (r *validation) ok() bool {
+	miss, _ := r.Medians()
+	return miss <= r.tolerance
+}
+
+func (r *validation) text() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "call       %s\ntransport  %v\nmodel      %s\n\n", r.title, r.info, r.model)
+	trials := table.New(">size", "algorithm", ">predicted", ">measured", ">error", ">spread")
+	races, outcomes := table.New(">size", "predicted winner", "fastest", "outcome"), map[measure.Outcome]int{}
+	for _, race := range r.Races {
+		for _, t := range race.Trials {
+			trials.Add(units.Size(race.Bytes), t.Label, units.Time(t.Predicted), units.Time(t.Measured), fmt.Sprintf("%+.1f%%", 100*t.Miss()), fmt.Sprintf("%.1f%%", 100*t.Spread))
+		}
+		if predicted, measured, outcome := race.Winners(); len(race.Trials) > 1 {
+			text := string(outcome)
+			if outcomes[outcome]++; outcome != measure.Won {
+				text += fmt.Sprintf(", %.1f%% behind", 100*(predicted.Measured/measured.Measured-1))
+			}
+			races.Add(units.Size(race.Bytes), predicted.Label, measured.Label, text)
+		}
+	}
+	fmt.Fprintln(&out, trials)
+	if len(outcomes) > 0 {
+		fmt.Fprintf(&out, "%v\nthe predicted winner won %d, tied within the spread %d, and lost %d\n", races, outcomes[measure.Won], outcomes[measure.Tied], outcomes[measure.Lost])
+	}
+	if r.Unsupported > 0 {
+		fmt.Fprintf(&out, "left out as unsupported: %s\n", units.Plural(r.Unsupported, "call"))
+	}
+	miss, spread := r.Medians()
+	fmt.Fprintf(&out, "median error %.1f%%, median run-to-run spread %.1f%%\n", 100*miss, 100*spread)
+	return out.String()
+}
+
+func (r *validation) json() any {
+	type trial struct {
+		Algorithm string  `json:"algorithm"`
+		Bytes     int     `json:"bytes"`
+		Predicted float64 `json:"predicted_ns"`
+		Measured  float64 `json:"measured_ns"`
+		Error     float64 `json:"error"`
+		Spread    float64 `json:"spread"`
+	}
+	type winner struct {
+		Bytes     int             `json:"bytes"`
+		Predicted string          `json:"predicted"`
+		Measured  string          `json:"measured"`
+		Outcome   measure.Outcome `json:"outcome"`
+	}
+	out := struct {
+		OK        bool     `json:"ok"`
+		Error     float64  `json:"median_error"`
+		Spread    float64  `json:"median_spread"`
+		Call      string   `json:"call"`
+		Transport string   `json:"transport"`
+		Model     string   `json:"model"`
+		Crowded   bool     `json:"ranks_outnumber_cores"`
+		Results   []trial  `json:"results"`
+		Winners   []winner `json:"winners"`
+	}{OK: r.ok(), Call: r.title, Transport: r.info.Transport, Model: r.model, Crowded: r.info.Crowded > 0}
+	out.Error, out.Spread = r.Medians()
+	for _, race := range r.Races {
+		for _, t := range race.Trials {
+			out.Results = append(out.Results, trial{t.Label, race.Bytes, t.Predicted / 1e3, t.Measured / 1e3, t.Miss(), t.Spread})
+		}
+		predicted, measured, outcome := race.Winners()
+		out.Winners = append(out.Winners, winner{race.Bytes, predicted.Label, measured.Label, outcome})
+	}
+	return out
+}
+
+// csv has no error column, whose negative numbers would be escaped like formulas.
+func (r *validation) csv() *table.Table {
+	out := table.New("algorithm", "bytes", "predicted_ns", "measured_ns", "spread")
+	for _, race := range r.Races {
+		for _, t := range race.Trials {
+			out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), number(t.Spread))
+		}
+	}
+	return out
+}
