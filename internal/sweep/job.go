@@ -91,10 +91,13 @@ func (j *Job) Save(key string, value any) error {
 	return j.results.put(key, text)
 }
 
-// AtOnce returns how many units of a given size in bytes may run side by side.
+// margin allows for estimates of memory that fall short, as they do for ranks with several lanes.
+const margin = 1.5
+
+// AtOnce returns how many units of an estimated size in bytes may run side by side.
 func (j *Job) AtOnce(bytes float64) (int, error) {
-	if bytes > float64(j.budget) {
-		return 0, fmt.Errorf("it needs about %s of memory, and the budget is %s: raise --memory, or use fewer ranks", units.Volume(bytes), units.Volume(float64(j.budget)))
+	if bytes *= margin; bytes > float64(j.budget) {
+		return 0, fmt.Errorf("it needs up to %s of memory, and the budget is %s: raise --memory, or use fewer ranks", units.Volume(bytes), units.Volume(float64(j.budget)))
 	}
 	return int(min(float64(runtime.GOMAXPROCS(0)), float64(j.budget)/max(bytes, 1))), nil
 }
@@ -104,10 +107,10 @@ func (j *Job) Within(ctx context.Context, bytes float64, work func() error) erro
 	if _, err := j.AtOnce(bytes); err != nil {
 		return err
 	}
-	if err := j.memory.Acquire(ctx, int64(bytes)); err != nil {
+	if err := j.memory.Acquire(ctx, int64(margin*bytes)); err != nil {
 		return err
 	}
-	defer j.memory.Release(int64(bytes))
+	defer j.memory.Release(int64(margin*bytes))
 	return work()
 }
 

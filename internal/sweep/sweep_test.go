@@ -152,13 +152,13 @@ func TestDetect(t *testing.T) {
 
 func TestBudgetHolds(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
-	job := sweep.NewJob(sweep.Shard{}, nil, 100)
+	job := sweep.NewJob(sweep.Shard{}, nil, 150)
 	var held, ran atomic.Int64
 	check(t, sweep.Each(t.Context(), 200, func(ctx context.Context, i int) error {
 		size := int64(20 + i%50)
 		return job.Within(ctx, float64(size), func() error {
 			defer held.Add(-size)
-			if ran.Add(1); held.Add(size) > 100 {
+			if ran.Add(1); held.Add(size) > 100 { // a third is the margin
 				return fmt.Errorf("unit %d exceeds the budget", i)
 			}
 			for range 20 {
@@ -168,7 +168,7 @@ func TestBudgetHolds(t *testing.T) {
 		})
 	}))
 	if n, _ := job.AtOnce(30); n != 3 || ran.Load() != 200 {
-		t.Errorf("%d of 30 fit in 100, and %d units ran", n, ran.Load())
+		t.Errorf("%d of 30 fit, and %d units ran", n, ran.Load())
 	}
 	wantError(t, job.Within(t.Context(), 101, nil), "raise --memory")
 }
