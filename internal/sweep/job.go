@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -92,7 +93,7 @@ func (j *Job) Save(key string, value any) error {
 }
 
 // margin allows for estimates of memory that fall short, as they do for ranks with several lanes.
-const margin = 1.5
+const margin = 2
 
 // AtOnce returns how many units of an estimated size in bytes may run side by side.
 func (j *Job) AtOnce(bytes float64) (int, error) {
@@ -111,6 +112,9 @@ func (j *Job) Within(ctx context.Context, bytes float64, work func() error) erro
 		return err
 	}
 	defer j.memory.Release(int64(margin*bytes))
+	if bytes > float64(j.budget)/8 {
+		defer debug.FreeOSMemory() // the next unit must not grow on top of this one's garbage
+	}
 	return work()
 }
 

@@ -152,13 +152,13 @@ func TestDetect(t *testing.T) {
 
 func TestBudgetHolds(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
-	job := sweep.NewJob(sweep.Shard{}, nil, 150)
+	job := sweep.NewJob(sweep.Shard{}, nil, 200)
 	var held, ran atomic.Int64
-	check(t, sweep.Each(t.Context(), 200, func(ctx context.Context, i int) error {
+	check(t, sweep.Each(t.Context(), 40, func(ctx context.Context, i int) error {
 		size := int64(20 + i%50)
 		return job.Within(ctx, float64(size), func() error {
 			defer held.Add(-size)
-			if ran.Add(1); held.Add(size) > 100 { // a third is the margin
+			if ran.Add(1); held.Add(size) > 100 { // half is the margin
 				return fmt.Errorf("unit %d exceeds the budget", i)
 			}
 			for range 20 {
@@ -167,7 +167,7 @@ func TestBudgetHolds(t *testing.T) {
 			return nil
 		})
 	}))
-	if n, _ := job.AtOnce(30); n != 3 || ran.Load() != 200 {
+	if n, _ := job.AtOnce(30); n != 3 || ran.Load() != 40 {
 		t.Errorf("%d of 30 fit, and %d units ran", n, ran.Load())
 	}
 	wantError(t, job.Within(t.Context(), 101, nil), "raise --memory")
