@@ -111,7 +111,7 @@ func (j *Job) Within(ctx context.Context, bytes float64, work func() error) erro
 	if err := j.memory.Acquire(ctx, int64(margin*bytes)); err != nil {
 		return err
 	}
-	defer j.memory.Release(int64(margin*bytes))
+	defer j.memory.Release(int64(margin * bytes))
 	if bytes > float64(j.budget)/8 {
 		defer debug.FreeOSMemory() // the next unit must not grow on top of this one's garbage
 	}
