@@ -58,7 +58,7 @@ linters:
           deny: *project
         real:
           list-mode: lax
-          files: ["**/real/*.go", "**/real/internal/*/*.go", "!$test"]
+          files: ["**/real/*.go", "**/real/internal/{cuda,dl,host,inproc,job,kernel,pattern,plan,transport,ucx}/*.go", "!$test"]
           allow: [github.com/collsim/collsim/coll, github.com/collsim/collsim/internal/, github.com/collsim/collsim/real/internal/]
           deny: *project
         sim:
