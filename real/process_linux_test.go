@@ -38,7 +38,7 @@ func program(t *testing.T) string {
 func spawn(t *testing.T, words []string, env ...string) *process {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	p := &process{Cmd: exec.CommandContext(ctx, words[0], words[1:]...), t: t, temp: t.TempDir()}
+	p := &process{Cmd: exec.CommandContext(ctx, words[0], words[1:]...), t: t, temp: testkit.Must(os.MkdirTemp("", ""))(t)} // short enough for a socket
 	p.Env = slices.Concat(os.Environ(), []string{roleVariable + "=collsim", "TMPDIR=" + p.temp, "UCX_TLS=sm,self", "UCX_NET_DEVICES=lo", "UCX_WARN_UNUSED_ENV_VARS=n"}, env)
 	p.Stdout, p.Stderr, p.SysProcAttr, p.WaitDelay = &p.stdout, &p.stderr, &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
 	p.Cancel = func() error { return syscall.Kill(-p.Process.Pid, syscall.SIGKILL) }
@@ -48,6 +48,9 @@ func spawn(t *testing.T, words []string, env ...string) *process {
 	t.Cleanup(func() {
 		if cancel(); p.ProcessState == nil {
 			_ = p.Wait() // it was killed
+		}
+		if err := os.RemoveAll(p.temp); err != nil {
+			t.Error(err)
 		}
 	})
 	return p
@@ -189,7 +192,7 @@ func inLoop(t *testing.T, pid int) {
 }
 
 // ranks returns the process IDs of the children, by rank, once they are busy.
-func (p *process) ranks(n int) []int {
+func (p *process) ranks(n int, variable string) []int {
 	p.t.Helper()
 	pids := make([]int, n)
 	eventually(p.t, "all ranks have started", func() bool {
@@ -199,7 +202,7 @@ func (p *process) ranks(n int) []int {
 			for word := range strings.FieldsSeq(string(text)) {
 				pid, _ := strconv.Atoi(word)
 				for rank := range pids {
-					if strings.Contains(procFile(pid, "environ"), fmt.Sprintf("\x00COLLSIM_RANK=%d\x00", rank)) {
+					if strings.Contains(procFile(pid, "environ"), fmt.Sprintf("\x00%s=%d\x00", variable, rank)) {
 						pids[rank] = pid
 					}
 				}
@@ -233,7 +236,7 @@ func TestFaultsLeaveNothingBehind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := collsim(t, endless+" -n 3 --timeout 2s")
-			ranks, shared := p.ranks(3), map[string]bool{}
+			ranks, shared := p.ranks(3, "COLLSIM_RANK"), map[string]bool{}
 			for _, pid := range ranks {
 				for word := range strings.FieldsSeq(procFile(pid, "maps")) {
 					shared[word] = strings.HasPrefix(word, "/dev/shm/")
@@ -264,7 +267,7 @@ func TestFaultsLeaveNothingBehind(t *testing.T) {
 func TestDeathInMidMessage(t *testing.T) {
 	rig.EachUCX(t, func(t *testing.T, u rig.UCX) {
 		p := collsim(t, "run bcast ompi_pipeline -p segsize=1M -n 2 --size 32M --transport ucx --repeats 10000000", "COLLSIM_LIBUCP="+u.Library)
-		ranks := p.ranks(2)
+		ranks := p.ranks(2, "COLLSIM_RANK")
 		inLoop(t, ranks[1])
 		signal(t, ranks[0], syscall.SIGKILL)
 		p.ends(1, "rank 0 has died (signal: killed)", "\n  rank 1 ")
@@ -358,6 +361,9 @@ func TestUnderMPIRun(t *testing.T) {
 		return spawn(t, slices.Concat(words, []string{program(t)}, strings.Fields(args)))
 	}
 	mpirun(small).reports(3)
+	p := mpirun(endless)
+	signal(t, p.ranks(3, "OMPI_COMM_WORLD_RANK")[1], syscall.SIGKILL)
+	p.ends(128+int(syscall.SIGKILL), "rank 1 has died") // the status is mpirun's
 	mpirun(small+" -n 2").ends(2, "has started 3 ranks")
 }
 

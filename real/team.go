@@ -91,9 +91,6 @@ func (t *Team) join() (err error) {
 	if err != nil {
 		return err
 	}
-	if folder, ok := where.(job.Folder); ok {
-		t.undo = append(t.undo, folder.Tidy)
-	}
 	if runtime.GOMAXPROCS(0) < 2 { // bound to one core: the rank must not hold up the beats
 		runtime.GOMAXPROCS(2)
 	}

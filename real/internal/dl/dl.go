@@ -45,10 +45,7 @@ type Caller struct {
 // Call calls f. The bits of the result beyond its C type are undefined.
 func (c *Caller) Call(f *Func, args ...uintptr) uintptr {
 	c.function = f.address
-	for i, arg := range args {
-		c.args[i] = arg
-	}
-	return c.call(len(args))
+	return c.call(copy(c.args[:], args))
 }
 
 // A Block is room for a C struct or for results. It lies on the heap, where

@@ -28,7 +28,7 @@ func Launch(ctx context.Context, c Config, ranks int, args []string, stderr io.W
 		return nil, nil, fmt.Errorf("cannot listen for the ranks: %w; bring up the loopback interface", err)
 	}
 	c.Member, c.Members, c.Launched, c.Token, c.Where = ranks, ranks+1, true, rand.Text(), listener.Addr().String()
-	if j, err = Lead(ctx, c, tcpListener{listener}); err != nil {
+	if j, err = Lead(ctx, c, netListener{listener}); err != nil {
 		return nil, nil, err
 	}
 	if _, isFile := stderr.(*os.File); !isFile && stderr != nil {

@@ -7,15 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/collsim/collsim/real/internal/host"
 )
 
 // A Folder is a rendezvous that needs no port. A connection is a pair of files
@@ -25,8 +22,6 @@ type Folder struct {
 	Path string
 	// Job tells apart jobs that share the folder.
 	Job string
-	// Temporary marks a folder that is made for this job, in a place that other users can write.
-	Temporary bool
 }
 
 const toHub, fromHub = ".up", ".down"
@@ -42,25 +37,10 @@ func (f Folder) unusable(err error) error {
 }
 
 func (f Folder) check() error {
-	if f.Temporary {
-		if err := os.Mkdir(f.Path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return f.unusable(err)
-		}
-		if info, err := os.Lstat(f.Path); err == nil && !host.Private(info) {
-			return f.unusable(errors.New("it is open to another user"))
-		}
-	}
 	if _, err := os.ReadDir(f.Path); err != nil {
 		return f.unusable(errors.Unwrap(err))
 	}
 	return nil
-}
-
-// Tidy removes a temporary folder, if this was its last user.
-func (f Folder) Tidy() {
-	if f.Temporary {
-		_ = os.Remove(f.Path)
-	}
 }
 
 // Dial leaves a pair of files for the hub to find.

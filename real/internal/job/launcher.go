@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -93,5 +92,5 @@ func (p Place) Rendezvous(text string) (r Rendezvous, token string, err error) {
 	}
 	// The ranks of a launcher that does not name its jobs at least have one parent.
 	name := cmp.Or(strings.TrimSpace(p.job), strconv.Itoa(os.Getppid()))
-	return Folder{Path: filepath.Join(os.TempDir(), fmt.Sprintf("collsim-%d-%s", os.Getuid(), digest(name))), Temporary: true}, token, nil
+	return socketFor(name), token, nil
 }

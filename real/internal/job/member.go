@@ -59,13 +59,12 @@ type Job struct {
 func Lead(ctx context.Context, c Config, listener Listener) (*Job, error) {
 	mine, theirs := net.Pipe()
 	h := startHub(c, listener, theirs)
-	j, err := join(ctx, c, mine, time.Hour)
+	j, err := join(ctx, c, h, mine, time.Hour)
 	if err != nil {
 		h.post(func() { h.end(c.name()+" could not start: "+err.Error(), false) })
 		h.links.Wait()
 		return nil, err
 	}
-	j.hub = h
 	return j, nil
 }
 
@@ -75,7 +74,7 @@ func Follow(ctx context.Context, c Config, r Rendezvous) (*Job, error) {
 		conn, err := r.Dial(ctx, time.Until(deadline))
 		if err == nil {
 			var j *Job
-			if j, err = join(ctx, c, conn, time.Until(deadline)); err == nil {
+			if j, err = join(ctx, c, nil, conn, time.Until(deadline)); err == nil {
 				return j, nil
 			}
 		}
@@ -89,8 +88,8 @@ func Follow(ctx context.Context, c Config, r Rendezvous) (*Job, error) {
 	return nil, &Error{Text: fmt.Sprintf("%s never started, or cannot be reached: rank %d waited %v (--timeout) to join the job at %s", c.name(), c.Member, c.Timeout, c.Where)}
 }
 
-func join(ctx context.Context, c Config, conn io.ReadWriteCloser, limit time.Duration) (*Job, error) {
-	j := &Job{config: c, link: newLink(conn), results: make(chan []json.RawMessage, 1), done: make(chan struct{})}
+func join(ctx context.Context, c Config, own *hub, conn io.ReadWriteCloser, limit time.Duration) (*Job, error) {
+	j := &Job{config: c, hub: own, link: newLink(conn), results: make(chan []json.RawMessage, 1), done: make(chan struct{})}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -158,7 +157,7 @@ func (j *Job) beat() {
 			return
 		case <-ticker.C:
 			j.link.send(frame{Kind: beat, Progress: j.config.Progress(), Busy: j.Busy.Load()})
-			if j.silence.Add(1) > int64(beats)+int64(patience/interval) {
+			if j.silence.Add(1) > int64(beats)+int64(patience/interval) && j.hub == nil {
 				j.orphan(fmt.Sprintf("hangs: it has not answered for %v (--timeout)", j.config.Timeout))
 			}
 		}

@@ -47,7 +47,7 @@ func (a Address) Listen() (Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("rank 0 cannot wait for the others: %w; give --rendezvous a free port, at an address of rank 0's host", err)
 	}
-	return tcpListener{l}, nil
+	return netListener{l}, nil
 }
 
 // Dial connects once.
@@ -55,6 +55,6 @@ func (a Address) Dial(ctx context.Context, limit time.Duration) (io.ReadWriteClo
 	return (&net.Dialer{Timeout: limit}).DialContext(ctx, "tcp", string(a))
 }
 
-type tcpListener struct{ net.Listener }
+type netListener struct{ net.Listener }
 
-func (l tcpListener) Accept() (io.ReadWriteCloser, error) { return l.Listener.Accept() }
+func (l netListener) Accept() (io.ReadWriteCloser, error) { return l.Listener.Accept() }
