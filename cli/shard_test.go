@@ -131,7 +131,7 @@ func TestResumeAfterInterruption(t *testing.T) {
 
 // Two samples hold a time that no run would give, so only they can be its source.
 func TestResultsOfVersion1(t *testing.T) {
-	folder := filepath.Join(testkit.Root(), "testdata", "results-v1")
+	folder := filepath.Join(testkit.Root(), "testdata", "v1", "results")
 	for _, c := range []struct {
 		files, says string
 	}{{"compare.*", `"time_ns": 1234.567`}, {"tune.*", "BARRIER_KN_RADIX=3\n"}, {"verify.*", "ok: allgather neighbor"}} {

@@ -35,7 +35,7 @@ counts, parameters, active sets, placements and in place.`,
   collsim verify my_schedule.json`,
 	}
 	v := verifier{selection: a.newSelection(cmd, 1)}
-	require := cmd.Flags().StringSlice("require", nil, "treat these `KINDS` of warning as faults: rank-order, identical, int32")
+	require := cmd.Flags().StringSlice("require", nil, "treat these `KINDS` of warning as faults: rank-order, identical, int32, and for files\nmessage-order, link-slots, input-reused, loader-limit")
 	completeWith(cmd, "require", []string{string(verify.RankOrder), string(verify.Identical), string(verify.Int32)}, 0)
 	repeat := cmd.Flags().Bool("repeat", false, fmt.Sprintf("check two calls in a row above %d ranks too; --repeat=false never does", verify.RepeatRanks))
 	cmd.Flags().IntVar(&v.random, "random", 24, "draw `N` random cases for each algorithm in a sweep")

@@ -113,7 +113,7 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 	}
 	// Bytes for each rank, open request, recorded operation and coroutine.
 	ranks, limit := float64(p.Ranks()), estimate.SimOps
-	memory = 120*ranks + 40*size.Open + 16*min(size.Ops, 256*ranks) + 12000*size.Long
+	memory = 140*ranks + 80*size.Open + 12*min(size.Ops, 256*ranks) + 12000*size.Long
 	switch m.(type) {
 	case *model.Machine:
 		memory += 500*ranks + 100*size.Open

@@ -1,4 +1,3 @@
-// Package verifytest checks an algorithm from a Go test.
 package verifytest
 
 import (

@@ -1,0 +1,37 @@
+package cli_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/collsim/collsim/internal/testkit"
+)
+
+// The results files beside these are opened in shard_test.go.
+func TestVersion1FilesOpenWhole(t *testing.T) {
+	t.Chdir(filepath.Join(testkit.Root(), "testdata", "v1"))
+	for file, c := range map[string]struct{ rewrite, key string }{
+		"machine.yaml":  {"list --machine machine.yaml", `\w+:`},
+		"schedule.json": {"schedule schedule.json --format json", `"\w+":`},
+		"gaps.json":     {"schedule gaps.json --format json", `"\w+":`},
+	} {
+		rewritten := output(t, c.rewrite)
+		for _, key := range regexp.MustCompile(c.key).FindAllString(string(testkit.Must(os.ReadFile(file))(t)), -1) {
+			if !strings.Contains(rewritten, key) {
+				t.Errorf("%s loses %s", file, key)
+			}
+		}
+	}
+	output(t, "verify schedule.json")
+	if status, out, _ := command(t, "verify gaps.json"); status != 1 || !strings.Contains(out, "rewrites the gaps") {
+		t.Errorf("gaps.json gives %d: %s", status, out)
+	}
+	for kind, want := range map[string]float64{"fat_tree": 148458.5, "dragonfly": 142264.499, "torus": 141544.685, "graph": 207351.338} {
+		if got := decoded[simulated](t, "sim alltoall pairwise -n 12 --size 64K --machine machine.yaml --set topology.kind="+kind).Time; got != want {
+			t.Errorf("as a %s the machine gives %v ns, and gave %v when it was saved", kind, got, want)
+		}
+	}
+}
