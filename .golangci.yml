@@ -33,7 +33,7 @@ linters:
         plumbing:
           list-mode: lax
           files:
-            - "**/internal/{coro,crew,flow,heap,hugepage,packed,schema,site,stuck,suggest,table,textfile,units}/*.go"
+            - "**/internal/{coro,crew,flow,heap,hugepage,packed,schema,site,stuck,suggest,sweep,table,textfile,units}/*.go"
             - "!$test"
           allow:
             - github.com/collsim/collsim/internal/coro
@@ -52,7 +52,7 @@ linters:
           list-mode: lax
           files:
             - "**/{algos,model,verify,traces}/*.go"
-            - "**/internal/{estimate,goal}/*.go"
+            - "**/internal/{benchlog,estimate,goal}/*.go"
             - "!$test"
           allow: [github.com/collsim/collsim/coll, github.com/collsim/collsim/internal/]
           deny: *project
@@ -89,12 +89,14 @@ linters:
             - { pkg: github.com/collsim/collsim/internal/calib, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/explain, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/figures, desc: it is built on the back ends }
+            - { pkg: github.com/collsim/collsim/internal/measure, desc: it is built on the back ends }
+            - { pkg: github.com/collsim/collsim/internal/tune, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/report, desc: it is built on the back ends }
             - { pkg: github.com/collsim/collsim/internal/gallery, desc: it is built on the algorithms }
             - { pkg: github.com/collsim/collsim/internal/script, desc: it is an algorithm like any other }
             - { pkg: github.com/collsim/collsim/internal/testkit, desc: it is for tests }
         studies:
-          files: ["**/internal/{compare,explain,figures,report,calib}/*.go", "!$test"]
+          files: ["**/internal/{calib,compare,explain,figures,measure,report,tune}/*.go", "!$test"]
           deny:
             - { pkg: github.com/collsim/collsim/algos, desc: the caller passes the registry }
 

@@ -81,7 +81,7 @@ func (t *Task) Resume() (done bool) {
 	return done
 }
 
-// Yield, called by the task itself, suspends it until the next Resume.
+// Yield is for the task itself to call. It suspends it until the next Resume.
 func (t *Task) Yield() {
 	if !t.yield(false) {
 		panic(stopped{})
