@@ -67,6 +67,9 @@ func (r *rank) serve() {
 	case errors.Is(err, transport.ErrDeadlock):
 		r.team.job.Fail(err.Error())
 	case !errors.Is(err, plan.ErrHalted):
+		if !r.wait.InOperation {
+			r.wait.Text = "has stopped"
+		}
 		r.team.job.Fail(fmt.Sprintf("rank %d has failed: %v", r.id, err))
 	}
 	if r.worker == nil {

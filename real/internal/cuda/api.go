@@ -46,6 +46,9 @@ func functions() map[string]*dl.Func {
 }
 
 var load = sync.OnceValue(func() error {
+	if !dl.Available {
+		return fmt.Errorf("there is no CUDA: %w; or use --mem host", dl.ErrUnavailable)
+	}
 	if err := dl.Load(cmp.Or(os.Getenv(LibraryVariable), "libcuda.so.1"), functions()); err != nil {
 		return fmt.Errorf("cannot load the CUDA driver: %w; install NVIDIA's driver, name its libcuda.so.1 in %s, or use --mem host", err, LibraryVariable)
 	}
