@@ -21,7 +21,7 @@ import (
 
 // What calibrate and validate measure unless told otherwise.
 const (
-	measuredBudget  = 10 * time.Millisecond
+	measuredBudget  = 5 * time.Millisecond
 	measuredRuns    = 3
 	measuredLargest = 16 << 20
 )

@@ -7,7 +7,7 @@ import (
 	"github.com/collsim/collsim/real"
 )
 
-// A sample is the median time of a program, in picoseconds, in each of several runs. It is sorted.
+// A sample is the time of a program, in picoseconds, in each of several runs. It is sorted.
 type sample []float64
 
 func (s sample) median() float64 { return (s[(len(s)-1)/2] + s[len(s)/2]) / 2 }
@@ -26,12 +26,22 @@ type entry struct {
 	done    func(sample)
 }
 
+// A short program is timed in several passes of each run: its repeats are over
+// in milliseconds, during which a processor may happen to be fast or slow.
+const passes, longestShort = 4, 256 << 10
+
 func (b batch) run(team Team, runs int, o real.Options) error {
 	slices.SortStableFunc(b, func(x, y entry) int { return x.bytes - y.bytes })
-	programs, all, progress := make([]*coll.Program, len(b)), make([]sample, len(b)), o.Progress
-	for i := range b {
-		programs[i] = b[i].program
+	var programs []*coll.Program
+	var owners []int
+	for pass := range passes {
+		for i, e := range b {
+			if pass == passes-1 || e.bytes <= longestShort {
+				programs, owners = append(programs, e.program), append(owners, i)
+			}
+		}
 	}
+	all, progress := make([]sample, len(b)), o.Progress
 	for run := range runs {
 		if o.Fresh = true; progress != nil {
 			o.Progress = func(done float64) { progress((float64(run) + done) / float64(runs)) }
@@ -40,8 +50,12 @@ func (b batch) run(team Team, runs int, o real.Options) error {
 		if err != nil {
 			return err
 		}
+		times := make([][]float64, len(b))
 		for i, r := range results {
-			all[i] = append(all[i], 1e3*float64(max(r.Median, 1)))
+			times[owners[i]] = append(times[owners[i]], 1e3*float64(max(r.Median, 1)))
+		}
+		for i := range b {
+			all[i] = append(all[i], meanButSlowest(times[i]))
 		}
 	}
 	for i := range b {
@@ -49,4 +63,13 @@ func (b batch) run(team Team, runs int, o real.Options) error {
 		b[i].done(all[i])
 	}
 	return nil
+}
+
+func meanButSlowest(times []float64) float64 {
+	slices.Sort(times)
+	kept, sum := times[:max(len(times)-1, 1)], 0.0
+	for _, t := range kept {
+		sum += t
+	}
+	return sum / float64(len(kept))
 }
