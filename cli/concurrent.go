@@ -104,7 +104,7 @@ func (s *selection) bindOther(text string, first coll.Call) (*coll.Program, erro
 	flags := pflag.NewFlagSet("with", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	other.callFlags.define(flags)
-	if err := errors.Join(flags.Parse(strings.Fields(text)), other.callFlags.validate()); err != nil {
+	if err := errors.Join(flags.Parse(strings.Fields(text)), other.validate()); err != nil {
 		return nil, err
 	}
 	v, err := other.target(flags.Args())

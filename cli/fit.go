@@ -15,11 +15,11 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/benchlog"
 	"github.com/collsim/collsim/internal/calib"
+	"github.com/collsim/collsim/internal/plots"
 	"github.com/collsim/collsim/internal/suggest"
 	"github.com/collsim/collsim/internal/textfile"
 	"github.com/collsim/collsim/internal/units"
 	"github.com/collsim/collsim/model"
-	"github.com/collsim/collsim/plots"
 )
 
 // fitFlags are those of the fit command.

@@ -139,13 +139,14 @@ func (m *machine) checkSpans(r *rankState, index int32, op *coll.Op) {
 	if m.checkSpan(r, index, op.Dst); op.Dst.Len > 0 && op.Dst.Buf.Kind() == coll.SrcBuffer {
 		m.stopAt(InputModified, r, index, fmt.Sprintf("writes %v, which is the caller's input", op.Dst))
 	}
-	if op.Kind == coll.OpCopy || op.Kind == coll.OpReduce {
+	switch op.Kind {
+	case coll.OpCopy:
 		m.checkOperand(r, index, op.Dst, op.A)
-	}
-	if op.Kind == coll.OpReduce {
-		m.checkOperand(r, index, op.Dst, op.B)
-	} else if op.Kind == coll.OpCopy {
 		m.checkCopy(r, index, op)
+	case coll.OpReduce:
+		m.checkOperand(r, index, op.Dst, op.A)
+		m.checkOperand(r, index, op.Dst, op.B)
+	default:
 	}
 }
 

@@ -3,7 +3,7 @@ package calib
 import (
 	"fmt"
 
-	"github.com/collsim/collsim/plots"
+	"github.com/collsim/collsim/internal/plots"
 )
 
 // mostPanelRows is the most curves that get panels of their own.

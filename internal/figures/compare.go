@@ -12,9 +12,9 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/compare"
+	"github.com/collsim/collsim/internal/plots"
 	"github.com/collsim/collsim/internal/suggest"
 	"github.com/collsim/collsim/internal/units"
-	"github.com/collsim/collsim/plots"
 )
 
 // A Heading stands above a figure.

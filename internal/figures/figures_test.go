@@ -12,9 +12,9 @@ import (
 	"github.com/collsim/collsim/internal/compare"
 	"github.com/collsim/collsim/internal/figures"
 	"github.com/collsim/collsim/internal/gallery"
+	"github.com/collsim/collsim/internal/plots"
 	"github.com/collsim/collsim/internal/testkit"
 	"github.com/collsim/collsim/model"
-	"github.com/collsim/collsim/plots"
 	"github.com/collsim/collsim/sim"
 	"github.com/collsim/collsim/verify"
 )

@@ -6,8 +6,8 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/explain"
+	"github.com/collsim/collsim/internal/plots"
 	"github.com/collsim/collsim/model"
-	"github.com/collsim/collsim/plots"
 	"github.com/collsim/collsim/sim"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/plots"
+	"github.com/collsim/collsim/internal/plots"
 	"github.com/collsim/collsim/verify"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/compare"
+	"github.com/collsim/collsim/internal/plots"
 	"github.com/collsim/collsim/model"
-	"github.com/collsim/collsim/plots"
 	"github.com/collsim/collsim/real"
 	"github.com/collsim/collsim/sim"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/collsim/collsim/internal/compare"
 	"github.com/collsim/collsim/internal/figures"
+	"github.com/collsim/collsim/internal/plots"
 	"github.com/collsim/collsim/internal/units"
-	"github.com/collsim/collsim/plots"
 )
 
 //go:embed page.html

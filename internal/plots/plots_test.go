@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/collsim/collsim/internal/plots"
 	"github.com/collsim/collsim/internal/testkit"
-	"github.com/collsim/collsim/plots"
 )
 
 func render(t *testing.T, d plots.Drawing, format string) *bytes.Buffer {

@@ -6,7 +6,7 @@ import (
 	"log"
 	"strings"
 
-	"github.com/collsim/collsim/plots"
+	"github.com/collsim/collsim/internal/plots"
 )
 
 func Example() {
