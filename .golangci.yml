@@ -37,6 +37,7 @@ linters:
             - "!$test"
           allow:
             - github.com/collsim/collsim/internal/coro
+            - github.com/collsim/collsim/internal/hugepage
             - github.com/collsim/collsim/internal/suggest
             - github.com/collsim/collsim/internal/textfile
             - github.com/collsim/collsim/internal/units

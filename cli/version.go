@@ -38,7 +38,7 @@ func readVersion() version {
 }
 
 func (v version) text() string {
-	commit := cmp.Or(v.Commit, "of an unknown commit (go build or go install in a clone records it)")
+	commit := cmp.Or(v.Commit, "of an unknown commit (go install -buildvcs=true in a clone records it)")
 	if v.Modified {
 		commit += " with local changes"
 	}

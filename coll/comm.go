@@ -65,16 +65,20 @@ func (c Comm) Wait(requests ...Request) {
 		l.writer.WaitAll()
 		return
 	}
+	l.awaited = l.awaited[:0]
 	for _, r := range requests {
 		switch {
 		case r.lane == nil:
 		case r.lane != l:
 			panic("Wait got a request of another lane: wait in the lane that started it, and use Events to tell others")
 		case l.writer != nil:
-			l.writer.WaitOne(r.n)
+			l.awaited = append(l.awaited, r.n)
 		default:
 			l.graph.wait(r.n)
 		}
+	}
+	if len(l.awaited) > 0 {
+		l.writer.WaitSome(l.awaited)
 	}
 }
 

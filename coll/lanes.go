@@ -13,6 +13,7 @@ type lane struct {
 	writer *packed.Writer
 	graph  graphLane
 	buffers
+	awaited []int64 // room for Wait
 	// scratch is the tally of a rank's main lane.
 	scratch packed.Tally
 }
@@ -63,20 +64,13 @@ func (s badSpan) String() string {
 
 // areAllOpen reports whether requests are all the open ones, in the order of their start.
 func (l *lane) areAllOpen(requests []Request) bool {
-	first, n := int64(0), 0
-	for _, r := range requests {
-		if r.lane == nil {
-			continue
-		}
-		if n == 0 {
-			first = r.n
-		}
-		if r.lane != l || r.n != first+int64(n) {
+	first := l.writer.Requests.Oldest()
+	for i, r := range requests {
+		if r.lane != l || r.n != first+int64(i) {
 			return false
 		}
-		n++
 	}
-	return n > 0 && l.writer.Requests.Are(first, n)
+	return len(requests) > 0 && l.writer.Requests.Are(first, len(requests))
 }
 
 // Lanes runs functions side by side within this rank, and returns when all

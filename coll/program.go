@@ -25,6 +25,9 @@ type Part struct {
 	// Settings are the parameters as given, Params all of them as used.
 	Settings Settings
 	Params   Params
+
+	// usual has the arguments of all ranks but the root, if those are the same.
+	usual *Args
 }
 
 // Bind returns the program in which alg computes call. Parameters that are not
@@ -45,6 +48,9 @@ func Bind(alg *Algorithm, call Call, settings Settings) (*Program, error) {
 	}
 	if err := p.checkSupport(part); err != nil {
 		return nil, err
+	}
+	if call.Ranks > 1 && call.Set == (ActiveSet{}) && !call.InPlace && call.Counts == nil && call.MemoryRanks == nil {
+		part.usual = new(part.args((part.Layout.root + 1) % call.Ranks))
 	}
 	return p, nil
 }
@@ -93,7 +99,9 @@ func Together(programs ...*Program) (*Program, error) {
 		}
 		for _, part := range p.parts {
 			layout := *part.Layout
-			layout.index, part.Layout = len(all.parts), &layout
+			if layout.index, part.Layout = len(all.parts), &layout; layout.index > 0 {
+				part.usual = nil // its buffers have another number
+			}
 			all.parts = append(all.parts, part)
 		}
 	}
@@ -177,6 +185,11 @@ func (p *Program) run(l *lane, rank, repeat int) {
 
 func (p *Program) call(c Comm, i, repeat int) {
 	part := &p.parts[i]
+	if usual := part.usual; usual != nil && repeat == 0 && c.Rank() != part.Layout.root {
+		c.lane.memory, c.lane.vector = usual.Memory, usual.Vector
+		part.Algorithm.Run(c, *usual)
+		return
+	}
 	c = c.Subset(part.Layout.members)
 	a := part.Layout.Args(c.Rank())
 	c.lane.memory, c.lane.vector = a.Memory, a.Vector

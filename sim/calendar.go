@@ -139,7 +139,7 @@ func (c *calendar) grow(b *bucket) {
 
 // take frees the bucket taken before, and groups that of the earliest window by
 // rank, if it has one. Each rank's events are linked in the order of their adding.
-func (c *calendar) take(start model.Time) {
+func (c *calendar) take(start model.Time, first, count int32) {
 	if c.taken != nil {
 		c.free, c.spare = append(c.free, c.taken.chunks...), append(c.spare, c.taken)
 		c.taken = nil
@@ -166,5 +166,14 @@ func (c *calendar) take(start model.Time) {
 			ev.rank, heads[rank] = heads[rank], at
 		}
 	}
-	c.active = active
+	// Where many of the count ranks from first have an event, it pays to visit them in the order of memory.
+	if c.active = active; count > 2048 && len(active) > int(count/32) {
+		active = append(active, 0)
+		n := 0
+		for i, head := range heads[first : first+count] {
+			active[n] = first + int32(i)
+			n += int(uint32(-head) >> 31)
+		}
+		c.active = active[:n]
+	}
 }

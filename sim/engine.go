@@ -85,6 +85,8 @@ func (e *engine) startRanks(model.Time) {
 	inFlight := int(e.size.Open*1.25)/len(e.engines) + 64
 	e.calendar.events = reserve[event](chunkEvents, chunkEvents+2*inFlight) // chunk 0 is unused, so that 0 can mean none
 	e.requests.all = reserve[request](1, inFlight)
+	e.source.Starting(true)
+	defer e.source.Starting(false)
 	for r := e.first; r < e.first+e.count; r++ {
 		e.me, e.rank, e.now = r, &e.ranks[r], 0
 		if e.machine != nil && e.machine.arrival(e.me) > 0 {

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"runtime"
+	"slices"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/crew"
@@ -223,13 +224,12 @@ func (e *engine) runWindow(start model.Time) {
 		out.to[i] = out.to[i][:0]
 	}
 	out.earliest = never
-	e.calendar.take(start)
+	e.calendar.take(start, e.first, e.count)
 	const batch = 32
-	for active := e.calendar.active; len(active) > 0; active = active[:max(0, len(active)-batch)] {
-		ranks := active[max(0, len(active)-batch):]
+	for ranks := range slices.Chunk(e.calendar.active, batch) {
 		e.warm(ranks)
-		for i := len(ranks) - 1; i >= 0; i-- {
-			e.visit(ranks[i], start+e.calendar.width)
+		for _, r := range ranks {
+			e.visit(r, start+e.calendar.width)
 		}
 		if e.untilPoll -= batch; e.untilPoll < 0 {
 			e.poll()

@@ -1,9 +1,12 @@
 package packed
 
-import "github.com/collsim/collsim/internal/coro"
+import (
+	"github.com/collsim/collsim/internal/coro"
+	"github.com/collsim/collsim/internal/hugepage"
+)
 
-// slabOps is the size of the blocks that hold the operations of finished lanes.
-const slabOps = 1 << 12
+// The blocks that hold the operations of finished lanes grow between these sizes.
+const leastSlab, mostSlab = 1 << 10, 1 << 19
 
 // A Source runs the bodies of some ranks of a simulation. It is not safe for concurrent
 // use, and must be closed.
@@ -14,12 +17,13 @@ type Source struct {
 	// Scratch is the most that any rank has allocated.
 	Scratch Tally
 
-	pool    coro.Pool
-	writers []*Writer
-	slab    []Op
-	known   map[int64]uint32 // a cache of Channels
-	buffers int
-	short   int // lanes in a row that took one chunk
+	pool      coro.Pool
+	writers   []*Writer
+	slab      []Op
+	known     map[int64]uint32 // a cache of Channels
+	slabLimit int
+	buffers   int
+	short     int // lanes in a row that took one chunk
 }
 
 // Close stops the bodies that have not returned.
@@ -51,13 +55,21 @@ func (s *Source) Open(body Body, i int) Tape {
 	return Tape{Ops: ops, Stream: w.stream}
 }
 
+// Starting says whether ranks are being started. What is kept then lasts about
+// equally long, and may share large blocks; later, one lane could hold on to each.
+func (s *Source) Starting(on bool) {
+	if s.slabLimit = 0; on {
+		s.slabLimit = mostSlab
+	}
+}
+
 // Keep returns a copy of borrowed operations that stays valid.
 func (s *Source) Keep(ops []Op) []Op {
 	if len(ops) == 0 {
 		return nil
 	}
 	if len(ops) > cap(s.slab)-len(s.slab) {
-		s.slab = make([]Op, 0, max(slabOps, len(ops)))
+		s.slab = hugepage.Make[Op](max(leastSlab, min(4*cap(s.slab), s.slabLimit), len(ops)))[:0]
 	}
 	at := len(s.slab)
 	s.slab = append(s.slab, ops...)

@@ -1,6 +1,10 @@
 package packed
 
-import "github.com/collsim/collsim/internal/coro"
+import (
+	"slices"
+
+	"github.com/collsim/collsim/internal/coro"
+)
 
 const (
 	// chunkOps is the length from which a chunk ends at its next wait.
@@ -129,10 +133,15 @@ func (w *Writer) WaitAll() {
 	w.endSoon()
 }
 
-// WaitOne waits for request n.
-func (w *Writer) WaitOne(n int64) {
+// WaitSome waits for the requests with the given numbers, which it overwrites.
+func (w *Writer) WaitSome(requests []int64) {
 	w.room()
-	if w.Requests.Close(n) {
+	requests = slices.DeleteFunc(requests, func(n int64) bool { return !w.Requests.Close(n) })
+	if len(requests) > 0 && w.Requests.Open() == 0 {
+		w.WaitAll()
+		return
+	}
+	for _, n := range requests {
 		w.needStream().Tracked = true
 		w.add(Op(WaitOne), n)
 		w.endSoon()
