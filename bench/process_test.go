@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"testing"
@@ -28,7 +29,12 @@ type usage struct {
 // measure runs a command several times, and returns its fastest run, which is the least disturbed.
 func measure(b *testing.B, runs int, program string, args ...string) (best usage) {
 	b.Helper()
-	for i := range runs {
+	// On Linux a child's peak memory starts from that of its parent, so reset ours.
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil && runtime.GOOS == "linux" {
+		b.Fatal(err)
+	}
+	for range runs {
 		var output bytes.Buffer
 		cmd, start := exec.CommandContext(b.Context(), program, args...), time.Now()
 		cmd.Stdout, cmd.Stderr = &output, &output
@@ -40,11 +46,16 @@ func measure(b *testing.B, runs int, program string, args ...string) (best usage
 		if runtime.GOOS == "darwin" { // which counts bytes
 			u.megabytes /= 1e3
 		}
-		if i == 0 || u.wall < best.wall {
-			best = u
-		}
+		best = best.orFaster(u)
 	}
 	return best
+}
+
+func (u usage) orFaster(other usage) usage {
+	if u.wall == 0 || other.wall < u.wall {
+		return other
+	}
+	return u
 }
 
 // buildCollsim returns a function that measures the command on a line of arguments.

@@ -32,18 +32,18 @@ func BenchmarkLogGOPSim(b *testing.B) {
 			text, binary := filepath.Join(b.TempDir(), "s.goal"), filepath.Join(b.TempDir(), "s.bin")
 			collsim(b, 1, "schedule "+c[1], "-o", text)
 			measure(b, 1, converter, "-i", text, "-o", binary)
-			// It consumes its schedule, which it maps, so each run gets a copy.
-			var peer usage
-			for i := range 3 {
-				measure(b, 1, "cp", binary, text)
-				if u := measure(b, 1, simulator, "-f", text, "-b"); i == 0 || u.wall < peer.wall {
-					peer = u
+			// They take turns, since a shared machine's speed drifts.
+			var peer, ours, one usage
+			for range 4 {
+				measure(b, 1, "cp", binary, text) // the peer consumes its schedule
+				peer = peer.orFaster(measure(b, 1, simulator, "-f", text, "-b"))
+				for range 3 {
+					ours, one = ours.orFaster(collsim(b, 1, "sim "+c[1]+peerModel)), one.orFaster(collsim(b, 1, "sim --threads 1 "+c[1]+peerModel))
 				}
 			}
 			if !strings.Contains(peer.output, "Maximum finishing time") {
 				b.Fatalf("LogGOPSim did not finish: %.500s", peer.output)
 			}
-			ours, one := collsim(b, 7, "sim "+c[1]+peerModel), collsim(b, 7, "sim --threads 1 "+c[1]+peerModel)
 			f, s := ours.reportBeside(b, peer)
 			b.ReportMetric(float64(one.wall)/float64(ours.wall), "x-by-threads")
 			faster, smaller, cases = faster*f, smaller*s, cases+1

@@ -64,12 +64,12 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	return c, nil
 }
 
-// Below these, a further thread costs more than it gains: ranks and messages
+// Below these, a further thread costs more than it gains: ranks and operations
 // for each thread, and visits in a window.
 const (
-	threadRanks    = 128
-	threadMessages = 20000
-	threadVisits   = 64
+	threadRanks  = 128
+	threadOps    = 40000
+	threadVisits = 64
 )
 
 func (c *common) threads() int {
@@ -79,7 +79,7 @@ func (c *common) threads() int {
 	case c.options.Threads > 0:
 		return min(c.options.Threads, len(c.ranks), 256)
 	}
-	return max(1, min(runtime.GOMAXPROCS(0), len(c.ranks)/threadRanks, int(c.size.Messages/threadMessages)))
+	return max(1, min(runtime.GOMAXPROCS(0), len(c.ranks)/threadRanks, int(c.size.Ops/threadOps)))
 }
 
 // simulate runs a program on as many engines as pay.
@@ -109,8 +109,10 @@ func (c *common) hire(n int) {
 		e.running, e.source.Channels = int(e.count), channels
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}
-		if c.machine == nil {
+		if m := c.machine; m == nil {
 			e.source.DropReduce, e.source.DropCopy = c.net.Gamma == 0, c.net.Copy == 0
+		} else if m.GPU == nil {
+			e.source.DropReduce, e.source.DropCopy = m.Reduce == 0, m.Copy == 0
 		}
 		if c.options.watches() {
 			e.observer = newObserver(e)

@@ -86,6 +86,9 @@ func (n *Network) seat(nodes []int) {
 
 // Distance returns how far apart two ranks are.
 func (n *Network) Distance(a, b int32) model.Distance {
+	if n.fullest == 1 && a != b {
+		return model.Network
+	}
 	switch x, y := n.sites[a], n.sites[b]; {
 	case x.node != y.node:
 		return model.Network
