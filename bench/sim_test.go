@@ -67,9 +67,15 @@ func BenchmarkSimGrid(b *testing.B) {
 		b.Fatal(err)
 	}
 	measure(b, 1, "smpicc", "-O2", "testdata/ring.c", "-o", filepath.Join(dir, "ring"))
-	peer := measure(b, 1, "smpirun", "-np", "1024", "-platform", "testdata/fat_tree.xml", "-hostfile", filepath.Join(dir, "hosts"),
-		"--cfg=smpi/simulate-computation:no", "--cfg=smpi/privatization:no", filepath.Join(dir, "ring"))
-	collsim(b, 5, "sim "+peerCases[0][1]+" --machine testdata/fat_tree.yaml").reportBeside(b, peer)
+	for _, variant := range [][]string{{"messages"}, {"allreduce", "on real buffers"}} {
+		b.Run(variant[0], func(b *testing.B) {
+			peer := measure(b, 1, "smpirun", append([]string{
+				"-np", "1024", "-platform", "testdata/fat_tree.xml", "-hostfile", filepath.Join(dir, "hosts"),
+				"--cfg=smpi/simulate-computation:no", "--cfg=smpi/privatization:no", "--cfg=smpi/allreduce:lr", filepath.Join(dir, "ring"),
+			}, variant[1:]...)...)
+			collsim(b, 5, "sim "+peerCases[0][1]+" --machine testdata/fat_tree.yaml").reportBeside(b, peer)
+		})
+	}
 }
 
 // BenchmarkCommands gives the time and memory of jobs that have no peer. Pairs of
