@@ -202,6 +202,7 @@ func TestBadInputNamesCauseAndRemedy(t *testing.T) {
 		"sim bcast dbt --json --csv":                       "give one",
 		"sim bcast dbt --model loggp:G=1e9s":               "beyond 13 days",
 		"sim bcast dbt --model loggp:G=100s":               "check the model's units",
+		"sim bcast dbt -n 2 --model loggopsim:G=100s":      "check the model's units",
 		"sim bcast dbt --machine laptop --mem cuda":        "no gpu section",
 		"sim bcast dbt --machine laptop --model loggp":     "exclude each other",
 		"sim bcast dbt --model hockney:alpha=1 --noise 1%": "use loggp",

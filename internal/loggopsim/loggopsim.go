@@ -155,7 +155,10 @@ func (s *simulation) deferred(ev event, t model.Time) bool {
 
 // perByte is the cost of all bytes but the first, which is negative for an empty message.
 func perByte(c model.PerByte, size int64) model.Time {
-	return min(c.For(size), model.MaxTime+model.Time(c)+1) - model.Time(c)
+	if size == 0 {
+		return -model.Time(c)
+	}
+	return c.For(size - 1)
 }
 
 // handle runs an event, and returns the other rank that it may have affected.
