@@ -45,7 +45,7 @@ func (a *app) print(ctx context.Context, r result) error {
 func (a *app) write(ctx context.Context, fill func(io.Writer) error) error {
 	stoppable := func(w io.Writer) error { return fill(contextWriter{ctx, w}) }
 	if a.output == "" {
-		return stoppable(a.stdout)
+		return textfile.Explain("standard output", stoppable(a.stdout))
 	}
 	return textfile.Write(a.output, stoppable)
 }

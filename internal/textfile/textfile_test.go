@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/collsim/collsim/internal/testkit"
@@ -64,11 +65,34 @@ func TestWriteKeepsModeAndLink(t *testing.T) {
 
 func TestUnwritablePaths(t *testing.T) {
 	dir := t.TempDir()
-	for path, part := range map[string]string{dir: "it is a folder", filepath.Join(dir, "no", "out"): "choose a folder that exists"} {
+	kept := filepath.Join(dir, "kept")
+	if err := os.WriteFile(kept, nil, 0o444); err != nil {
+		t.Fatal(err)
+	}
+	for path, part := range map[string]string{dir: "it is a folder", kept: "read-only", filepath.Join(dir, "no", "out"): "choose a folder that exists"} {
 		for _, err := range []error{textfile.CheckWritable(path), textfile.Write(path, fill("new", nil))} {
 			if err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), part) {
 				t.Errorf("got %v, want the path and %q", err, part)
 			}
 		}
+	}
+}
+
+func TestFullDiskNamesTheOutput(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	err := textfile.Write(path, fill("new", &os.PathError{Op: "write", Path: ".out.123", Err: syscall.ENOSPC}))
+	if want := "cannot write " + path + ": no space left on device; make room"; err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestAbandonLeavesNothing(t *testing.T) {
+	dir := t.TempDir()
+	err := textfile.Write(filepath.Join(dir, "out"), func(io.Writer) error {
+		textfile.Abandon()
+		return nil
+	})
+	if left := testkit.Must(os.ReadDir(dir))(t); err == nil || len(left) > 0 {
+		t.Errorf("got %v, and %v is left", err, left)
 	}
 }
