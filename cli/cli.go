@@ -9,7 +9,9 @@ import (
 	"os/signal"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -32,21 +34,44 @@ const (
 // errFaults ends a command that has already reported the faults it found.
 var errFaults = errors.New("faults were found")
 
-// Main runs the process's command line, and returns its exit status.
+// grace is how long an interrupted command has to end by itself.
+const grace = time.Second
+
+// Main runs the process's command line, and returns its exit status. After an
+// interrupt it returns even if the command is blocked, so the caller must exit.
 func Main(registry *coll.Registry) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
-	return Run(ctx, registry, os.Args[1:], os.Stdout, os.Stderr)
+	a, status := &app{args: os.Args[1:], stdout: os.Stdout, stderr: os.Stderr}, make(chan int, 1)
+	go func() { status <- a.execute(ctx, registry) }()
+	overdue := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		if time.Sleep(grace); !a.cleansUp.Load() {
+			close(overdue)
+		}
+	})
+	select {
+	case s := <-status:
+		return s
+	case <-overdue:
+		textfile.Abandon()
+		fmt.Fprintln(os.Stderr, "collsim: interrupted")
+		return exitFault
+	}
 }
 
 // Run is like Main with the arguments and the streams given.
 func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, stderr io.Writer) int {
-	a := &app{args: args, stdout: stdout, stderr: stderr}
+	return (&app{args: args, stdout: stdout, stderr: stderr}).execute(ctx, registry)
+}
+
+func (a *app) execute(ctx context.Context, registry *coll.Registry) int {
+	stderr := a.stderr
 	err := a.registry.Add(append(registry.All(), gallery.All()...)...)
 	if err == nil {
 		root := a.command()
-		root.SetArgs(append([]string{}, args...))
+		root.SetArgs(append([]string{}, a.args...))
 		err = root.ExecuteContext(ctx)
 	}
 	_, stuck := errors.AsType[*sim.FaultError](err)
@@ -84,6 +109,8 @@ type app struct {
 	output         string
 	threads        int
 	seed           int64
+	// cleansUp is set for a command that may have processes and shared memory to release.
+	cleansUp atomic.Bool
 }
 
 func (a *app) command() *cobra.Command {
@@ -100,7 +127,10 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
   collsim verify allreduce ring -n 1:64
   collsim verify allreduce broken_remainder`,
 		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.prepare() },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			a.cleansUp.Store(cmd.Flags().Lookup("transport") != nil)
+			return a.prepare()
+		},
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
