@@ -60,6 +60,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{"num_ranks 2\nrank 1 {\n}", "f:2: a block for rank 1 is out of place"},
 		{"num_ranks 2\nrank 0 {\n}", "f:3: the file ends before the block of rank 1 is complete"},
 		{alone() + "rank 1 {\n}", "f:5: a block for rank 1 is out of place"},
+		{"num_ranks 1\nrank 0 {\nsend 8b to", "f:3: expected the destination, but the line ends; the file ends here"},
 		{alone() + "/* open", "f:5: the file ends within a comment"},
 		{alone("sned 8b to 0"), `f:3: expected send, recv, calc, a dependency or }, but found "sned 8b to 0"`},
 		{alone("send 8 to 0"), `f:3: expected "b"`},

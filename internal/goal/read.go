@@ -29,6 +29,9 @@ func Read(r io.Reader, name string) (*File, error) {
 			p.item()
 		}
 	}
+	if p.err != nil && p.state != outside && !lines.Scan() && lines.Err() == nil {
+		return nil, fmt.Errorf("%w; the file ends here, so if it is cut off, write it again", p.err)
+	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		p.line++
