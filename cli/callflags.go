@@ -158,7 +158,7 @@ func (f *callFlags) counts() ([]int, error) {
 	counts, dtype := f.count, valueOr(f.dtype, coll.Float32)
 	for _, size := range f.size {
 		if size%dtype.Size() != 0 {
-			return nil, fmt.Errorf("%d bytes are no whole number of %v elements: give a multiple of %d, or --dtype uint8", size, dtype, dtype.Size())
+			return nil, fmt.Errorf("a size of %s is no whole number of %v elements: give a multiple of %d, or --dtype uint8", units.Plural(size, "byte"), dtype, dtype.Size())
 		}
 		counts = append(counts, size/dtype.Size())
 	}

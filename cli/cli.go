@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -146,6 +147,7 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 	root.AddCommand(a.tuneCommand(), a.reportCommand(), a.mergeCommand())
 	root.AddCommand(a.runCommand(), a.calibrateCommand(), a.validateCommand())
 	root.AddCommand(a.versionCommand())
+	refuseUnknownTopics(root)
 	return root
 }
 
@@ -167,8 +169,38 @@ func (a *app) prepare() error {
 	return nil
 }
 
-// flagError adds a suggestion to a misspelt flag.
+// refuseUnknownTopics has help and completion fail on a word that they do not know; cobra lets them succeed.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.Args = cobra.ArbitraryArgs
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				if len(args) == 0 {
+					return cmd.Help()
+				}
+				return suggest.Unknown("shell", args[0], []string{"bash", "fish", "powershell", "zsh"})
+			}
+		}
+	}
+}
+
+// flagError adds a suggestion to a misspelt flag, and a remedy to the errors of strconv.
 func flagError(cmd *cobra.Command, err error) error {
+	if number, ok := errors.AsType[*strconv.NumError](err); ok {
+		remedy := "give a whole number below 2^63"
+		if number.Func == "ParseBool" {
+			remedy = "give true or false"
+		}
+		err = errors.New(strings.Replace(err.Error(), number.Error(), remedy, 1))
+	}
 	if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok {
 		var names []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })

@@ -203,6 +203,14 @@ func TestBadInputNamesCauseAndRemedy(t *testing.T) {
 		"sim bcast dbt --model loggp:G=1e9s":               "beyond 13 days",
 		"sim bcast dbt --model loggp:G=100s":               "check the model's units",
 		"sim bcast dbt -n 2 --model loggopsim:G=100s":      "check the model's units",
+		"sim bcast dbt --threads NaN":                      "give a whole number",
+		"sim bcast dbt --json=maybe":                       "give true or false",
+		"verify bcast --timeout 5":                         "with its unit",
+		"verify bcast --random -1":                         "--random is -1",
+		"verify bcast dbt knomial":                         "one TARGET",
+		"version 2":                                        "leave out",
+		"help simm":                                        "Did you mean",
+		"completion bsh":                                   `did you mean "bash"`,
 		"sim bcast dbt --machine laptop --mem cuda":        "no gpu section",
 		"sim bcast dbt --machine laptop --model loggp":     "exclude each other",
 		"sim bcast dbt --model hockney:alpha=1 --noise 1%": "use loggp",
@@ -213,6 +221,20 @@ func TestBadInputNamesCauseAndRemedy(t *testing.T) {
 	}
 	if left := testkit.Must(os.ReadDir("."))(t); len(left) > 0 {
 		t.Errorf("%v is left behind", left)
+	}
+}
+
+func TestNewWarnsOfANameThatNoCommandTakes(t *testing.T) {
+	if status, _, errs := command(t, "new bcast -o", filepath.Join(t.TempDir(), "tree.py")); status != 0 || !strings.Contains(errs, ".star") {
+		t.Errorf("exits with %d and says %q", status, errs)
+	}
+}
+
+func TestHelpAndCompletion(t *testing.T) {
+	for _, line := range []string{"help", "help sim", "help completion bash", "completion", "completion bash"} {
+		if !strings.Contains(output(t, line), "collsim") {
+			t.Errorf("%s prints nothing of use", line)
+		}
 	}
 }
 

@@ -39,7 +39,8 @@ counts, parameters, active sets, placements and in place.`,
 	completeWith(cmd, "require", []string{string(verify.RankOrder), string(verify.Identical), string(verify.Int32)}, 0)
 	repeat := cmd.Flags().Bool("repeat", false, fmt.Sprintf("check two calls in a row above %d ranks too; --repeat=false never does", verify.RepeatRanks))
 	cmd.Flags().IntVar(&v.random, "random", 24, "draw `N` random cases for each algorithm in a sweep")
-	cmd.Flags().DurationVar(&v.options.Timeout, "timeout", 5*time.Second, "take an algorithm that computes for this `LONG` without an operation for an endless loop")
+	v.options.Timeout = 5 * time.Second
+	cmd.Flags().Func("timeout", fmt.Sprintf("report an endless loop after this `TIME` without an operation (default %v)", v.options.Timeout), positiveTime(&v.options.Timeout))
 	cmd.Flags().BoolVar(&v.options.NoDeviceCopies, "no-device-copies", false, "copies of device memory cannot make progress, as under an NCCL plugin; implies --mem cuda")
 	plot := cmd.Flags().String("plot", "", "draw the first counterexample into a .png, .svg or .pdf `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -58,8 +59,11 @@ counts, parameters, active sets, placements and in place.`,
 		if cmd.Flags().Changed("repeat") {
 			v.options.Repeat = map[bool]verify.Repeat{true: verify.RepeatAlways, false: verify.RepeatNever}[*repeat]
 		}
-		if v.random < 0 || v.random > 1e6 || v.options.Timeout <= 0 || len(args) > 2 {
-			return errors.New("verify takes one TARGET, a --random from 0 to 1000000, and a --timeout above 0")
+		if v.random < 0 || v.random > 1e6 {
+			return fmt.Errorf("--random is %d: give 0 to 1000000", v.random)
+		}
+		if len(args) > 2 {
+			return errors.New("verify takes one TARGET: give one algorithm, or the collective alone for all of its algorithms")
 		}
 		err := a.withProgress("verifying", func(progress func(float64)) error {
 			v.options.Progress = progress

@@ -71,7 +71,7 @@ func TestVerifyText(t *testing.T) {
 		{2, "allgather neighbor -n 3 --count 1", "does not support this call"},
 		{2, "allreduce rnig", "ring"},
 		{2, "allreduce ring --require rank_order", "rank-order"},
-		{2, "allreduce ring --timeout 0", "--timeout above 0"},
+		{2, "allreduce ring --timeout 0", "a time above 0"},
 		{2, "allreduce ring -n 50000 --count 1M", "too large"},
 		{2, "bcast knomial -n 2:4 --root 7", "root 7"},
 		{2, "bcast knomial -p radix=1", "2 or more"},

@@ -13,8 +13,13 @@ import (
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Show the commit that this binary was built from", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.print(cmd.Context(), readVersion()) },
+		Use: "version", Short: "Show the commit that this binary was built from", ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("version takes no arguments: leave out %q", args[0])
+			}
+			return a.print(cmd.Context(), readVersion())
+		},
 	}
 }
 
