@@ -90,7 +90,7 @@ func as[T starlark.Value](v starlark.Value, what, want string) T {
 		if _, inexact := v.(starlark.Float); inexact {
 			want += "; divide with //"
 		}
-		failf("%s is %.60s, of type %s: it must be %s", what, v, v.Type(), want)
+		failf("%s is %.60s, of type %s: it must be %s", what, v.String(), v.Type(), want)
 	}
 	return t
 }
@@ -98,7 +98,7 @@ func as[T starlark.Value](v starlark.Value, what, want string) T {
 func asInt(v starlark.Value, what string) int {
 	n, fits := as[starlark.Int](v, what, "a whole number").Int64()
 	if !fits {
-		failf("%s is %.60s: it must fit 64 bits", what, v)
+		failf("%s is %.60s: it must fit 64 bits", what, v.String())
 	}
 	return int(n)
 }

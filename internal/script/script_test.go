@@ -194,6 +194,7 @@ func TestFaultsNameTheLine(t *testing.T) {
 		{`^panic: rank 0 panics at s.star:2: peer 2 is not a rank`, "c.send(2, a.src)"},
 		{`^panic: rank 1 panics at s.star:2, from s.star:3: .*index 1 out of range`, "def f(c): [0][c.rank]", "c.lanes(f)"},
 		{`at s.star:2: peer is 1.0, of type float: .*divide with //`, "c.send(2 / 2, a.src)"},
+		{`at s.star:2: \w+ is 5, of type int`, "c.send(1, 5)"},
 		{`at s.star:2: .*did you mean "recv"`, "c.rcv(0)"},
 		{`at s.star:2: .*write s.slice\(lo, hi\)`, "a.dst[1:2]"},
 		{`at s.star:2: an argument of wait is None`, "c.wait(None)"},
