@@ -15,7 +15,7 @@ import (
 	"github.com/collsim/collsim/traces"
 )
 
-// largest is the most bytes of a file, by its ending; docs/formats.md lists them.
+// largest is the most bytes of a file, by its ending; docs/limits.md lists them.
 var largest = map[string]int64{".json": 4 << 30, ".goal": 4 << 30, ".xml": 1 << 30, ".star": 1 << 20}
 
 // cutFile splits FILE:K=V,... for the files that have parameters.

@@ -14,7 +14,7 @@ import (
 	"github.com/collsim/collsim/internal/units"
 )
 
-// The limits of one rank's run; docs/scripts.md lists them for users.
+// The limits of one rank's run; docs/limits.md lists them for users.
 const (
 	maxIdleSteps = 5e6             // of the interpreter, between two operations
 	maxIdleTime  = 3 * time.Second // the same for slow steps; below the verifier's own, which knows no line

@@ -235,6 +235,7 @@ func TestRunawaysAreStopped(t *testing.T) {
 		{`^timeout: .*s.star:2: .*without an operation`, "while True: c.copy(a.dst, a.src)"},
 		{`^timeout: rank 1 .*s.star:2: .*issues more than`, "while c.rank: c.wait(c.send(0))"},
 		{`^timeout: .*s.star:3: .*(of memory|without an operation)`, "s = 'x'", "while True: s += s"},
+		{`^timeout: .*s.star:2: `, "c.window(1 << 40, 1, lambda c, i: None)"},
 		{`^timeout: .*s.star:2: .*numbers of range`, "all(range(1, 1 << 60))"},
 		{`^panic: .*s.star:2: 1000000000 copies of a list`, "[0] * 1000000000"},
 		{`^panic: .*s.star:3: a factor has more than`, "n = 3", "while True: n *= n"},

@@ -58,7 +58,8 @@ func (t *thread) lane() *thread {
 	if t.depth == maxLaneDepth {
 		failf("lanes are nested %d deep: end the recursion", maxLaneDepth)
 	}
-	t.run.steps, t.run.idle = t.run.steps+stride, 0 // a lane too short for a checkpoint counts as well
+	t.run.idle = 0
+	t.checkpoint() // a lane too short for one of its own counts as well
 	return t.run.newThread(t.depth + 1)
 }
 
