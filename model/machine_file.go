@@ -14,6 +14,7 @@ import (
 
 	"github.com/collsim/collsim/internal/schema"
 	"github.com/collsim/collsim/internal/suggest"
+	"github.com/collsim/collsim/internal/units"
 )
 
 // machineFormat is the head of every machine file.
@@ -57,13 +58,31 @@ func (m *Machine) With(overrides ...string) (*Machine, error) {
 			return nil, fmt.Errorf("%q has no valid value: write it as in a machine file, such as 1.2us or [4, 4]", override)
 		}
 		m.startTier(tree, path)
-		schema.Set(tree, strings.Split(path, "."), value.Content[0])
+		schema.Set(tree, keysOf(tree, path), value.Content[0])
 	}
 	changed := &Machine{}
 	if err := changed.schema().Read(tree); err != nil {
 		return nil, err
 	}
 	return changed, changed.checkWhole()
+}
+
+// keysOf splits a path. A piece's size is spelt as in the tree, so that 16K finds 16KiB.
+func keysOf(tree *yaml.Node, path string) []string {
+	keys := strings.Split(path, ".")
+	i := slices.Index(keys, "from") + 1
+	if i == 0 || i == len(keys) {
+		return keys
+	}
+	size, err := units.ParseSize(keys[i])
+	if pieces := schema.Get(tree, keys[:i]); err == nil && pieces != nil {
+		for k := 0; k < len(pieces.Content); k += 2 {
+			if from, err := units.ParseSize(pieces.Content[k].Value); err == nil && from == size {
+				keys[i] = pieces.Content[k].Value
+			}
+		}
+	}
+	return keys
 }
 
 // startTier spells out the tier that a path leads into, if that has so far

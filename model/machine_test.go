@@ -124,6 +124,17 @@ func TestOverrides(t *testing.T) {
 	}
 }
 
+func TestOverrideFindsAPieceInAnySpelling(t *testing.T) {
+	base := testkit.Must(read(head + "tiers: {network: {L: 1ns, from: {64K: {L: 2ns}}}}"))(t)
+	for _, size := range []string{"64K", "64KiB", "65536"} {
+		m := testkit.Must(base.With("tiers.network.from."+size+".o=3ns", "tiers.network.from.1M.g=4ns", "tiers.network.from.1024K.L=5ns"))(t)
+		want := []model.Piece{{Latency: 1000}, {From: 1 << 16, Latency: 2000, Overhead: 3000}, {From: 1 << 20, Latency: 5000, Overhead: 3000, Gap: 4000}}
+		if got := m.Tiers[model.Network].Pieces; !slices.Equal(got, want) {
+			t.Errorf("%s gives %+v, want %+v", size, got, want)
+		}
+	}
+}
+
 func TestValidateChecksMachinesMadeInGo(t *testing.T) {
 	for i, spoil := range []func(*model.Machine){
 		func(m *model.Machine) { m.Reduce = -1 },
