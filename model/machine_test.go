@@ -135,6 +135,16 @@ func TestOverrideFindsAPieceInAnySpelling(t *testing.T) {
 	}
 }
 
+func TestATierWithNothingInItIsLeftOut(t *testing.T) {
+	m := testkit.Must(read(head + "gpu:\ntiers:\n  self: {}\n  node:\n    # L: 1ns\n  network: {L: 1us}"))(t)
+	if m.GPU != nil || m.Tiers[model.Node] != nil || m.Tiers[model.Self] == nil {
+		t.Errorf("got the GPU %v and the tiers %v, want self and network alone", m.GPU, m.Tiers)
+	}
+	if m = testkit.Must(m.With("tiers.network=null"))(t); m.Tiers[model.Network] != nil || m.Tiers[model.Self] == nil {
+		t.Errorf("got the tiers %v, want self alone", m.Tiers)
+	}
+}
+
 func TestValidateChecksMachinesMadeInGo(t *testing.T) {
 	for i, spoil := range []func(*model.Machine){
 		func(m *model.Machine) { m.Reduce = -1 },

@@ -77,9 +77,12 @@ func Raw(v **yaml.Node) Value {
 	}, func() (*yaml.Node, bool) { return *v, *v != nil }}
 }
 
-// Optional binds a pointer that is nil when its key is left out.
+// Optional binds a pointer that is nil when its key is left out, or has nothing after it.
 func Optional[T any](v **T, bind func(*T) Value) Value {
 	return value{func(n *yaml.Node) error {
+		if *v = nil; isEmpty(n) {
+			return nil
+		}
 		*v = new(T)
 		return bind(*v).Read(n)
 	}, func() (n *yaml.Node, set bool) {
