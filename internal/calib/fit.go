@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/collsim/collsim/internal/units"
 	"github.com/collsim/collsim/model"
 )
 
@@ -81,7 +82,9 @@ func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 		result.Notes = append(result.Notes, t.notes...)
 		result.Tiers = append(result.Tiers, NamedTier{t.String(), t.tiers(f.machine)[t.distance]})
 	}
-	result.Notes = append(result.Notes, f.notes...)
+	if result.Notes = append(result.Notes, f.notes...); f.machine.NIC.ByteGap != start.NIC.ByteGap {
+		result.Notes = append(result.Notes, "nic.bandwidth is raised to the fitted rate, "+units.ExactPerByte(float64(f.machine.NIC.ByteGap)))
+	}
 	if miss := result.Residuals().MedianError(); miss > poorFit {
 		result.Notes = append(result.Notes, fmt.Sprintf("the fit is poor, with a median error of %.0f%%: check the algorithm, the ranks and their placement, and the costs that were not fitted", 100*miss))
 	}
@@ -257,7 +260,8 @@ func (f *fitter) sign(result *Result) {
 	}
 	m, lines := result.Machine, slices.Concat([]string{"fitted to " + strings.Join(from, "; ")}, result.Notes)
 	if f.Base != nil {
-		m.WhatIf = f.Base.WhatIf
+		// What the base says of itself, such as the speed of its network, may no longer hold.
+		m.WhatIf, m.Description = f.Base.WhatIf, "refitted from "+f.Base.Name
 		lines = append(lines, fmt.Sprintf("the rest is from %s: %s", f.Base.Name, cmp.Or(f.Base.Source, "no source given")))
 	}
 	m.Name, m.Source = cmp.Or(f.Name, "fitted"), strings.Join(lines, "\n")

@@ -180,7 +180,11 @@ func TestRefiningKeepsTheRest(t *testing.T) {
 	host := measure(t, machine(t, threePieces), calib.Curve{})
 	device := host
 	device.Device, device.Distance = true, model.Node
-	m := fit(t, calib.Options{Base: base}, host, device).Machine
+	r := fit(t, calib.Options{Base: base}, host, device)
+	m := r.Machine
+	if notes(t, r, "nic.bandwidth is raised"); m.Description != "refitted from h100" {
+		t.Errorf("the machine is described as %q", m.Description)
+	}
 	reproduces(t, m, host, 0.01) // the hop and the slow NIC do not add to what was measured
 	reproduces(t, m, device, 0.01)
 	if m.Tiers[model.Node] != base.Tiers[model.Node] || m.GPU.Launch != before.Launch || m.NIC.Rails != 8 || *base.GPU != before {

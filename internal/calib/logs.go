@@ -214,7 +214,7 @@ func (s *source) collective(c *Curve, r run) (err error) {
 		return missing("which algorithm is %s? Add --algorithm %s=ALGO, with a name from collsim list %v", r.label, r.label, kind)
 	case text == "":
 		return missing("a collective's time depends on its algorithm: add --algorithm, with a name from collsim list %v", kind)
-	case c.Ranks == 1:
+	case c.Ranks == 1, c.Ranks == 0 && slices.Equal(s.facts.Ranks, []int{1}):
 		return missing("one rank sends no message: give a log of 2 or more")
 	case c.Ranks == 0 && len(s.facts.Ranks) != 1:
 		return errors.New("it does not state its ranks: add -n with their number")
