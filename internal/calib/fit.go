@@ -38,6 +38,23 @@ func (o *Options) shaped() *model.Machine {
 	return &m
 }
 
+// wholeNode renames the socket tier of a machine with one socket to node, where
+// the curves are about that. It would otherwise hide what is fitted there.
+func wholeNode(m *model.Machine, curves []Curve) {
+	measured := func(s slot) bool { return slices.ContainsFunc(curves, func(c Curve) bool { return c.slot() == s }) }
+	for _, device := range []bool{false, true} {
+		socket, node := slot{device, model.Socket}, slot{device, model.Node}
+		if m.Sockets > 1 || socket.tiers(m)[model.Socket] == nil || measured(socket) || !measured(node) {
+			continue
+		}
+		if device {
+			m.GPU = new(*m.GPU)
+		}
+		tiers := socket.tiers(m)
+		tiers[model.Socket], tiers[model.Node] = nil, tiers[model.Socket]
+	}
+}
+
 // poorFit is the median error from which a machine does not even explain the curves that it was made from.
 const poorFit = 0.15
 
@@ -58,7 +75,7 @@ func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 	}
 	f := &fitter{Options: o, machine: o.shaped()}
 	f.machine.WhatIf = model.WhatIf{}
-	if o.Base == nil {
+	if wholeNode(f.machine, curves); o.Base == nil {
 		if err := f.startMachine(curves); err != nil {
 			return nil, err
 		}

@@ -192,6 +192,15 @@ func TestRefiningKeepsTheRest(t *testing.T) {
 	}
 }
 
+func TestRefiningTheNodeOfAMachineWithOneSocket(t *testing.T) {
+	base := testkit.Must(model.Preset("laptop"))(t)
+	truth := testkit.Must(base.With("tiers.socket.L=2us"))(t)
+	pair := measure(t, truth, calib.Curve{Distance: model.Node})
+	m := fit(t, calib.Options{Base: base}, pair).Machine
+	pair.Distance = model.Socket // as all of its ranks are
+	reproduces(t, m, pair, 0.02)
+}
+
 func TestOneAlgorithmPredictsAnother(t *testing.T) {
 	truth := machine(t, threePieces)
 	seen := measure(t, truth, collective(t, coll.Allreduce, "ompi_recursive_doubling", 8))

@@ -109,7 +109,9 @@ func (t *trial) predict(ctx context.Context, m *model.Machine) (float64, error) 
 		pair.RanksPerNode, pair.Sockets, pair.Map, pair.Cyclic = 2, 1, nil, false
 		switch t.curve.slot().distance {
 		case model.Node:
-			pair.Sockets = 2
+			if m.Sockets > 1 || t.curve.slot().tiers(m)[model.Node] != nil {
+				pair.Sockets = 2
+			}
 		case model.Network:
 			pair.RanksPerNode, pair.Nodes = 1, max(m.Nodes, 2)
 		}
