@@ -47,7 +47,7 @@ func TestPublicSurface(t *testing.T) {
 
 // goSurface lists the exported names with their types, from the compiler's own export data.
 func goSurface(t *testing.T) (lines []string) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", module+"...")
+	list := exec.CommandContext(t.Context(), "go", "list", "-pgo=off", "-export", "-deps", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", module+"...")
 	exports, public := map[string]string{}, []string{}
 	for line := range strings.Lines(string(testkit.Must(list.Output())(t))) {
 		f := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3)
