@@ -155,6 +155,9 @@ func (f *fitter) startMachine(curves []Curve) error {
 		m.Sockets = 2
 		f.notes = append(f.notes, "a node is taken to have 2 sockets; --sockets says otherwise")
 	}
+	if m.Sockets > 1 && measured[model.Socket] && !measured[model.Node] && measured[model.Network] {
+		f.notes = append(f.notes, "nothing was measured between sockets, so those messages cost what the network's do; add a log with --tier node")
+	}
 	switch {
 	case !measured[model.Network]:
 		m.Nodes, m.RanksPerNode = 1, cmp.Or(m.RanksPerNode, roomyNode)

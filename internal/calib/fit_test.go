@@ -201,6 +201,13 @@ func TestRefiningTheNodeOfAMachineWithOneSocket(t *testing.T) {
 	reproduces(t, m, pair, 0.02)
 }
 
+func TestAMissingNodeTierIsNoted(t *testing.T) {
+	far := measure(t, machine(t, threePieces), calib.Curve{})
+	within := far
+	within.Distance = model.Socket
+	notes(t, fit(t, calib.Options{RanksPerNode: 4, Sockets: 2}, within, far), "nothing was measured between sockets")
+}
+
 func TestOneAlgorithmPredictsAnother(t *testing.T) {
 	truth := machine(t, threePieces)
 	seen := measure(t, truth, collective(t, coll.Allreduce, "ompi_recursive_doubling", 8))
