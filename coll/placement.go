@@ -25,17 +25,31 @@ func CyclicNodes(ranks, ppn int) []int {
 	return nodes
 }
 
+// blockSize returns the ppn with which BlockNodes gives nodes, or 0.
+func blockSize(nodes []int) int {
+	ppn := slices.IndexFunc(nodes, func(n int) bool { return n != 0 })
+	if ppn < 0 {
+		return len(nodes)
+	}
+	for rank, n := range nodes {
+		if ppn == 0 || n != rank/ppn {
+			return 0
+		}
+	}
+	return ppn
+}
+
 func placementFlags(nodes []int) string {
+	if ppn := blockSize(nodes); ppn > 0 {
+		return fmt.Sprintf(" --ppn %d", ppn)
+	}
 	ppn := 0
 	for _, n := range nodes {
 		if n == nodes[0] {
 			ppn++
 		}
 	}
-	switch {
-	case slices.Equal(nodes, BlockNodes(len(nodes), ppn)):
-		return fmt.Sprintf(" --ppn %d", ppn)
-	case slices.Equal(nodes, CyclicNodes(len(nodes), ppn)):
+	if slices.Equal(nodes, CyclicNodes(len(nodes), ppn)) {
 		return fmt.Sprintf(" --ppn %d --placement cyclic", ppn)
 	}
 	return " --placement " + units.Ints(nodes)
@@ -62,6 +76,9 @@ func (c *Call) placement() *Placement {
 	set := c.Members()
 	if c.Nodes == nil {
 		return &Placement{ranks: set.Size, ppn: set.Size}
+	}
+	if ppn := blockSize(c.Nodes); ppn > 0 && c.Set == (ActiveSet{}) {
+		return EvenPlacement(c.Ranks, ppn)
 	}
 	p := &Placement{ranks: set.Size, known: true, node: make([]int, set.Size), position: make([]int, set.Size), byNode: make([]int, set.Size)}
 	number, sizes := map[int]int{}, []int{}

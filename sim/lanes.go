@@ -72,6 +72,7 @@ func (e *engine) lane(id int32) *lane {
 // only the operations that are left then.
 func (e *engine) startMain() {
 	tape, l := e.source.Open(e.body, int(e.me)), &e.rank.main
+	e.untilPoll -= len(tape.Ops)
 	if l.ops = tape.Ops; tape.Stream == nil {
 		e.resume(e.me, l)
 		l.ops = e.source.Keep(l.ops)
