@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unsafe"
@@ -120,6 +122,40 @@ func TestTheTimelineUndoesAnotherHostsClock(t *testing.T) {
 	timeline := testkit.Must(team.Run(ring(2), Options{Repeats: 1, Timeline: true}))(t)[0].Timeline
 	if apart := (timeline[1][0].Start - timeline[0][0].Start).Abs(); apart > time.Minute {
 		t.Errorf("the ranks start %v apart", apart)
+	}
+	if err := team.Close(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAHugeTeamIsRefusedBeforeAllOfItIsRead(t *testing.T) {
+	const ranks = 2000
+	defer func(own func() int64) { freeMemory = own }(freeMemory)
+	freeMemory = func() int64 { return 1 << 20 }
+	var read, busy, crowded atomic.Int64
+	p, err := coll.Bind(&coll.Algorithm{Collective: coll.Barrier, Name: "long", Run: func(c coll.Comm, _ coll.Args) {
+		if read.Add(1); busy.Add(1) > int64(max(16, runtime.GOMAXPROCS(0))) {
+			crowded.Add(1)
+		}
+		defer busy.Add(-1)
+		runtime.Gosched()
+		room := c.Scratch(2)
+		for range 100 {
+			c.Wait(c.Recv((c.Rank()+ranks-1)%ranks, room.Slice(0, 1)), c.Send((c.Rank()+1)%ranks, room.Slice(1, 2)))
+		}
+	}}, coll.Call{Collective: coll.Barrier, Ranks: ranks}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	team, err := Start(t.Context(), Config{Ranks: ranks})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err = team.Run([]*coll.Program{p}, Options{}); err == nil || !strings.Contains(err.Error(), "are free") {
+		t.Errorf("got %v, want a refusal", err)
+	}
+	if read.Load() > ranks/2 || crowded.Load() > 0 {
+		t.Errorf("%d streams were read, %d of them among too many others", read.Load(), crowded.Load())
 	}
 	if err := team.Close(); err != nil {
 		t.Error(err)

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/units"
@@ -68,6 +69,16 @@ type inventory struct {
 	GPU, GPUName string `json:",omitzero"`
 }
 
+func (have *inventory) mostOps() (ops int) {
+	for _, d := range have.Demands {
+		ops = max(ops, d.Ops)
+	}
+	return ops
+}
+
+// freeMemory is a variable for tests.
+var freeMemory = host.FreeMemory
+
 // prepare does all that can fail before a message is sent. It returns the weight of each program.
 func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 	for _, p := range programs {
@@ -75,10 +86,26 @@ func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 			return nil, err
 		}
 	}
-	free := sync.OnceValue(host.FreeMemory)
-	all, err := gather(t, job.Step{Label: "survey"}, func(r *rank) (inventory, error) { return r.survey(programs, int(free())) })
+	free := sync.OnceValue(freeMemory)
+	var planned atomic.Int64 // the bytes of the operations that this process's ranks have read
+	all, err := gather(t, job.Step{Label: "survey"}, func(r *rank) (have inventory, err error) {
+		if err := r.takeTurn(); err != nil {
+			return have, err
+		}
+		defer r.endTurn()
+		if planned.Load() > free() { // reading all of a large team could take hours
+			return have, nil
+		}
+		have, err = r.survey(programs, int(free()))
+		planned.Add(int64(have.mostOps()) * plan.OpBytes)
+		return have, err
+	})
 	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(all, func(have inventory) bool { return len(have.Demands) < len(programs) }) {
+		return nil, fmt.Errorf("the operations of %d ranks need more than the %s of memory that are free: give fewer ranks, or simulate the call",
+			len(all), units.Volume(float64(free())))
 	}
 	weights = make([]int, len(programs))
 	for i, p := range programs {
@@ -91,7 +118,7 @@ func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 			balance, weights[i] = balance+d.Balance, plan.Add(weights[i], plan.Add(d.Bytes[coll.Host], d.Bytes[coll.CUDA])+(d.Ops+8)*plan.OpBytes)
 		}
 		if balance != 0 {
-			return nil, t.findUnmatched(p, i)
+			return nil, t.findUnmatched(p)
 		}
 	}
 	for _, have := range all {
@@ -128,6 +155,7 @@ func (r *rank) survey(programs []*coll.Program, free int) (have inventory, err e
 			return have, nil
 		}
 		r.surveys[i], have.Demands[i] = s, demand{Balance: s.Balance(), Bytes: r.place(s).Need, Ops: s.Ops}
+		s.Links = nil // for all ranks and programs they could fill the memory before it is checked
 		if s.UsesDevice() && r.Device == nil && refusal == nil {
 			runtime.LockOSThread()
 			r.Device, refusal = cuda.Open(r.onHost)
@@ -160,13 +188,17 @@ func (r *rank) place(s *plan.Survey) *plan.Memory {
 }
 
 // findUnmatched names the first link whose sends and receives differ.
-func (t *Team) findUnmatched(p *coll.Program, index int) error {
+func (t *Team) findUnmatched(p *coll.Program) error {
 	type entry struct {
 		plan.Link
 		plan.Traffic
 	}
 	all, err := gather(t, job.Step{Label: "links"}, func(r *rank) (mine []entry, _ error) {
-		for link, traffic := range r.surveys[index].Links {
+		s, err := plan.Take(p, r.id)
+		if err != nil {
+			return nil, err
+		}
+		for link, traffic := range s.Links {
 			mine = append(mine, entry{link, traffic})
 		}
 		return mine, nil
@@ -206,12 +238,12 @@ func (t *Team) checkMemory(all []inventory) error {
 	needs := map[pool]int{}
 	for id, have := range all {
 		for space, where := range []pool{{coll.Host, t.info.Hosts[id], ""}, {coll.CUDA, 0, have.GPU}} {
-			var most, ops int
+			most := 0
 			for _, d := range have.Demands {
-				most, ops = max(most, d.Bytes[space]), max(ops, d.Ops)
+				most = max(most, d.Bytes[space])
 			}
 			if needs[where] = plan.Add(needs[where], max(0, most-have.Held[space])); where.space == coll.Host {
-				needs[where] = plan.Add(needs[where], ops*plan.OpBytes)
+				needs[where] = plan.Add(needs[where], have.mostOps()*plan.OpBytes)
 			}
 		}
 	}

@@ -113,6 +113,18 @@ func (r *rank) advance(what string) error {
 	return nil
 }
 
+// takeTurn waits until few enough ranks of this process are busy on their own. endTurn must follow.
+func (r *rank) takeTurn() error {
+	select {
+	case r.team.turns <- struct{}{}:
+		return nil
+	case <-r.team.halted:
+		return plan.ErrHalted
+	}
+}
+
+func (r *rank) endTurn() { <-r.team.turns }
+
 // reserve makes the arenas large enough. Host memory is pinned once the rank has a GPU.
 func (r *rank) reserve(need plan.Sizes) (err error) {
 	for space, n := range need {

@@ -125,6 +125,10 @@ func (t *Team) run(p *coll.Program, index, weight int, o *Options) (Result, erro
 
 // compile returns the plans of the first start and of the later ones, which are one unless the algorithm tells them apart.
 func (r *rank) compile(p *coll.Program, memory *plan.Memory) (plans [plan.Starts]*plan.Plan, err error) {
+	if err := r.takeTurn(); err != nil {
+		return plans, err
+	}
+	defer r.endTurn()
 	var streams [plan.Starts]coll.RankProgram
 	for start := range plans {
 		if streams[start], err = plan.Record(p, r.id, start); err != nil {

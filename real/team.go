@@ -17,7 +17,7 @@ import (
 )
 
 // protocol changes whenever processes of two builds would not understand each other.
-const protocol = 1
+const protocol = 2
 
 // A Team is a set of ranks that are ready to run programs. Its methods are for one goroutine.
 type Team struct {
@@ -30,6 +30,9 @@ type Team struct {
 	// halted is closed, and halt returns what the ranks waited for, when the job fails.
 	halted chan struct{}
 	halt   func() []job.Wait
+	// turns has a token for each rank that is busy without waiting for others. With
+	// thousands of those at once, an interrupt would queue behind them for minutes.
+	turns chan struct{}
 	// undo is run in reverse order when the team closes.
 	undo []func()
 
@@ -45,7 +48,7 @@ func Start(ctx context.Context, c Config) (*Team, error) {
 		return nil, err
 	}
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
-	t := &Team{config: c, ctx: ctx, halted: make(chan struct{})}
+	t := &Team{config: c, ctx: ctx, halted: make(chan struct{}), turns: make(chan struct{}, max(16, runtime.GOMAXPROCS(0)))}
 	t.halt = sync.OnceValue(t.haltRanks)
 	if err := t.join(); err != nil {
 		t.release()

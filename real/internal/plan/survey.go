@@ -4,7 +4,6 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"hash/fnv"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/units"
@@ -190,9 +189,11 @@ func (s *Survey) count(start int, op *coll.Op, bytes int) {
 // Balance returns a number whose sum over all ranks is 0 if each send has a receive of its length.
 func (s *Survey) Balance() (sum uint64) {
 	for link, traffic := range s.Links {
-		h := fnv.New64a()
-		fmt.Fprintln(h, link.Start, link.From, link.To, link.Tag, traffic)
-		digest := h.Sum64()
+		digest := traffic.Digest
+		for _, n := range [...]int64{int64(link.Start), int64(link.From), int64(link.To), link.Tag, int64(traffic.Messages), int64(traffic.Bytes)} {
+			digest = (digest ^ digest>>31 + 1) * 0xbf58476d1ce4e5b9
+			digest = (digest ^ digest>>29 + uint64(n)) * 0x94d049bb133111eb
+		}
 		if digest = (digest ^ digest>>32) * 0x9e3779b97f4a7c15; link.Send {
 			digest = -digest
 		}
