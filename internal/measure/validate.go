@@ -158,6 +158,7 @@ func (v *Validation) Figure(title, subtitle string) *plots.Figure {
 			}
 		}
 	}
+	panels[0].Like, panels[1].Like = panels[1].Curves, panels[0].Curves
 	f.Rows = [][]plots.Panel{panels}
 	return f
 }

@@ -45,6 +45,8 @@ type Panel struct {
 	Title  string
 	X, Y   Quantity
 	Curves [][]Point
+	// Like has curves that are not drawn but widen the axes, so that two panels can share a scale.
+	Like [][]Point
 }
 
 // A Point is in the units of its panel's quantities.
@@ -178,6 +180,11 @@ func (f *Figure) plot(panel Panel) *plot.Plot {
 		}
 	}
 	p.Add(front...)
+	for _, at := range slices.Concat(panel.Like...) {
+		if at.X > 0 && at.Y > 0 {
+			p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = min(p.X.Min, at.X), max(p.X.Max, at.X), min(p.Y.Min, at.Y), max(p.Y.Max, at.Y)
+		}
+	}
 	panel.X.dress(&p.X)
 	panel.Y.dress(&p.Y)
 	return p

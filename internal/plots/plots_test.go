@@ -131,3 +131,12 @@ func TestStripsHoldTheirPoints(t *testing.T) {
 		t.Errorf("the middle strip is around %.0f,%.0f, and the curve around %v", x, y, centre)
 	}
 }
+
+func TestAPanelTakesTheScaleOfAnother(t *testing.T) {
+	small, large := plots.Point{X: 8, Y: 1e3}, plots.Point{X: 1024, Y: 1e9}
+	one := curves("a", small)
+	one.Rows[0][0].Like = [][]plots.Point{{large, {X: 8}}}
+	if got, want := texts(t, one), texts(t, curves("a", small, large)); !slices.Equal(got, want) {
+		t.Errorf("the labels are %q, want %q", got, want)
+	}
+}
