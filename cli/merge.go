@@ -33,9 +33,6 @@ machine file and scripts. Flags after -- go to that command, for its output.`,
 			if len(files) == 0 {
 				return errors.New("name the results files of all shards, such as sweep.*.jsonl")
 			}
-			if a.output != "" && slices.ContainsFunc(files, func(path string) bool { return sameFile(path, a.output) }) {
-				return errors.New("-o would overwrite a results file: give another name")
-			}
 			results, err := sweep.Merge(files)
 			if err != nil {
 				return err
@@ -53,6 +50,13 @@ machine file and scripts. Flags after -- go to that command, for its output.`,
 			whole := &app{registry: a.registry, stdout: a.stdout, stderr: a.stderr, args: slices.Concat(results.Command, asked, own, more)}
 			root := whole.command()
 			root.SetArgs(whole.args)
+			prepare := root.PersistentPreRunE
+			root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error { // -o may also come after --
+				if whole.output != "" && slices.ContainsFunc(files, func(path string) bool { return sameFile(path, whole.output) }) {
+					return errors.New("-o would overwrite a results file: give another name")
+				}
+				return prepare(cmd, args)
+			}
 			return root.ExecuteContext(context.WithValue(cmd.Context(), mergedKey{}, results))
 		},
 	}

@@ -238,3 +238,27 @@ func TestShardsUnderLaunchers(t *testing.T) {
 		t.Errorf("the example gives\n%s", tuneRead(t, "work/result"))
 	}
 }
+
+func TestOutputsOverwriteNothingElse(t *testing.T) {
+	t.Chdir(t.TempDir())
+	runWant(t, 0, "schedule allreduce ring -n 2 --format json -o ring.json")
+	runWant(t, 0, "compare bcast dbt -n 4 --size 8 --shard 1/1 --results shard.jsonl")
+	before := tuneRead(t, "ring.json") + tuneRead(t, "shard.jsonl")
+	for _, command := range []string{
+		"run ring.json --trace ring.json",
+		"run ring.json --json -o ./ring.json",
+		"explain allreduce ring --vs ring.json -o ring.json",
+		"explain allreduce ring --trace both.json -o both.json",
+		"compare allreduce ring.json -o ring.json",
+		"compare bcast dbt --results both.png --plot both.png",
+		"calibrate --plot both.png -o both.png",
+		"validate --plot both.png -o both.png",
+		"merge shard.jsonl -- -o shard.jsonl",
+	} {
+		runWant(t, 2, command, "would overwrite")
+	}
+	if tuneRead(t, "ring.json")+tuneRead(t, "shard.jsonl") != before {
+		t.Error("an input has changed")
+	}
+	runWant(t, 0, "explain ring.json --trace "+os.DevNull+" -o "+os.DevNull)
+}
