@@ -76,7 +76,7 @@ host, and one of another host if a launcher has started any. Without -o it print
 				return err
 			}
 		}
-		r := &calibrated{fitReport{Result: result, fitted: true, path: a.output}}
+		r := &calibrated{fitReport{Result: result, fitted: true, path: a.output}, f.config.Transport}
 		if a.output != "" { // the machine goes to the file, and the report to standard output
 			if err := a.write(cmd.Context(), result.Machine.Write); err != nil {
 				return err
@@ -89,7 +89,10 @@ host, and one of another host if a launcher has started any. Without -o it print
 }
 
 // calibrated has the JSON and CSV of a fit.
-type calibrated struct{ fitReport }
+type calibrated struct {
+	fitReport
+	transport real.Transport
+}
 
 func (r *calibrated) text() string {
 	if r.path == "" {
@@ -112,6 +115,6 @@ func (r *calibrated) text() string {
 	for _, note := range r.Notes {
 		fmt.Fprintln(&out, "note:", note)
 	}
-	fmt.Fprintf(&out, "\nWrote %s; collsim validate --machine %[1]s tells how well it predicts.\n", r.path)
+	fmt.Fprintf(&out, "\nWrote %s; collsim validate --machine %s --transport %v tells how well it predicts.\n", r.path, shellWord(r.path), r.transport)
 	return out.String()
 }

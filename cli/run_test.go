@@ -114,7 +114,7 @@ func TestRunCalibrateThenValidate(t *testing.T) {
 	const quick = " --runs 2 --budget 100us"
 	machine, figure := filepath.Join(t.TempDir(), "here.yaml"), filepath.Join(t.TempDir(), "errors.svg")
 	runWant(t, 0, "calibrate --size 4K"+quick, "format: collsim-machine")
-	runWant(t, 0, "calibrate --size 4K -o "+machine+quick, "rendezvous", "reduce", "Wrote")
+	runWant(t, 0, "calibrate --size 4K -o "+machine+quick, "rendezvous", "reduce", "Wrote", "--transport inproc tells")
 	runWant(t, 0, "sim allreduce ring -n 8 --machine "+machine)
 	const validate = "validate allreduce ring knomial --sizes 8,1K" + quick
 	runWant(t, 0, validate+" --machine "+machine+" --plot "+figure, "predicted winner", "median error", "spread")
