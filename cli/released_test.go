@@ -26,6 +26,9 @@ func TestVersion1FilesOpenWhole(t *testing.T) {
 		}
 	}
 	output(t, "verify schedule.json")
+	if status, _, errs := command(t, "sim schedule.json --machine h100 --ppn 1"); status != 2 || !strings.Contains(errs, "--ppn cannot apply") {
+		t.Errorf("--ppn over the file's own nodes gives %d: %s", status, errs)
+	}
 	if status, out, _ := command(t, "verify gaps.json"); status != 1 || !strings.Contains(out, "rewrites the gaps") {
 		t.Errorf("gaps.json gives %d: %s", status, out)
 	}

@@ -92,7 +92,11 @@ func (s *selection) program(args []string, ranks int, count func(kind coll.Colle
 		if err := s.noCallFlags(args[0]); err != nil {
 			return nil, err
 		}
-		return s.readProgram(args[0])
+		p, err := s.readProgram(args[0])
+		if err == nil && len(s.given) > 0 && len(p.Parts()) > 0 && p.Parts()[0].Call.Nodes != nil {
+			return nil, fmt.Errorf("%s lists the node of each rank, so --%s cannot apply: leave it out, or remove the file's \"nodes\"", args[0], s.given[0])
+		}
+		return p, err
 	}
 	v, err := s.target(args)
 	if err != nil {

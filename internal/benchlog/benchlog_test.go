@@ -251,3 +251,12 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestImpossibleTimeIsNoted(t *testing.T) {
+	for _, value := range []string{"nan", "-1.00", "1e300"} {
+		table := testkit.Must(read("# OSU MPI Latency Test\n# Size Latency (us)\n1 1.00\n8 "+value+"\n64 1.10\n", benchlog.Options{}))(t)[0]
+		if len(table.Rows) != 2 || !strings.Contains(strings.Join(table.Notes, "\n"), "line 4 has "+value) {
+			t.Errorf("with %s the table is %+v", value, table)
+		}
+	}
+}

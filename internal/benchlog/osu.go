@@ -2,6 +2,7 @@ package benchlog
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -86,7 +87,14 @@ func (s *scanner) osuColumns(line string) bool {
 		s.next.Kind, s.next.Window = Stream, osuWindowSize
 	}
 	s.begin("osu", func(fields []string) {
-		if len(fields) <= value || !allNumbers(fields[:min(len(fields), len(titles))]) || s.cutShort(fields, value) || !strings.Contains(fields[value], ".") {
+		if len(fields) <= value || !allNumbers(fields[:min(len(fields), len(titles))]) {
+			return
+		}
+		if _, ok := number(fields[value]); !ok && s.open {
+			s.last().Notes = append(s.last().Notes, fmt.Sprintf("line %d has %s for a measurement, and is left out", s.line, fields[value]))
+			return
+		}
+		if s.cutShort(fields, value) || !strings.Contains(fields[value], ".") {
 			return
 		}
 		bytes, isSize := NoSize, true
