@@ -160,4 +160,7 @@ func TestAHugeTeamIsRefusedBeforeAllOfItIsRead(t *testing.T) {
 	if err := team.Close(); err != nil {
 		t.Error(err)
 	}
+	if all := []*coll.Program{p}; !hopeless(all, 50<<20) || hopeless(all, 200<<20) {
+		t.Error("400 MB of operations are hopeless in 50 MiB, and not in 200")
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/estimate"
 	"github.com/collsim/collsim/internal/units"
 	"github.com/collsim/collsim/real/internal/cuda"
 	"github.com/collsim/collsim/real/internal/host"
@@ -79,6 +80,15 @@ func (have *inventory) mostOps() (ops int) {
 // freeMemory is a variable for tests.
 var freeMemory = host.FreeMemory
 
+// hopeless reports whether a sample of the ranks puts the operations of a program far beyond the free memory.
+func hopeless(programs []*coll.Program, free int64) bool {
+	const margin = 4
+	return slices.ContainsFunc(programs, func(p *coll.Program) bool {
+		size, err := estimate.Of(p, nil)
+		return err == nil && !size.Endless && size.Ops*plan.OpBytes > margin*float64(free)
+	})
+}
+
 // prepare does all that can fail before a message is sent. It returns the weight of each program.
 func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 	for _, p := range programs {
@@ -89,6 +99,9 @@ func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 	free := sync.OnceValue(freeMemory)
 	var planned atomic.Int64 // the bytes of the operations that this process's ranks have read
 	all, err := gather(t, job.Step{Label: "survey"}, func(r *rank) (have inventory, err error) {
+		if r.id == 0 && len(t.ranks) > mostProcesses && hopeless(programs, free()) {
+			planned.Add(free() + 1)
+		}
 		if err := r.takeTurn(); err != nil {
 			return have, err
 		}
