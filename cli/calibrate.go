@@ -85,7 +85,7 @@ host, and one of another host if a launcher has started any. Without -o it print
 		}
 		return a.print(cmd.Context(), r)
 	}
-	return keepFilesApart(cmd)
+	return cmd
 }
 
 // calibrated has the JSON and CSV of a fit.

@@ -48,7 +48,7 @@ NAME:K=V,... or a file, and -p applies to those that have that parameter.`,
 		}
 		return errors.Join(a.print(cmd.Context(), &e), e.draw(cmd.Context(), e.title, e.accounts...))
 	}
-	return keepFilesApart(cmd)
+	return cmd
 }
 
 type explanation struct {

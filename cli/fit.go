@@ -108,7 +108,13 @@ func (f *fitFlags) define(cmd *cobra.Command) {
 	})
 	flags.StringArrayVar(&f.facts.Algorithms, "algorithm", nil, "a collective's algorithm, `[LABEL=]NAME[:K=V,...]`; a label is a file's name, a benchmark, or a\nvalue in a CSV's algorithm column; repeatable")
 	flags.FuncP("ranks", "n", "the team size `N` where a log states none; otherwise which of its team sizes to use",
-		list(&f.facts.Ranks, func(s string) ([]int, error) { return units.ParseList(s, false) }))
+		list(&f.facts.Ranks, func(s string) ([]int, error) {
+			teams, err := units.ParseList(s, false)
+			if err == nil && teams[0] == 0 {
+				err = errors.New("a team has 1 rank at least")
+			}
+			return teams, err
+		}))
 	flags.Func("ppn", "`N` ranks on each node", count(&f.options.RanksPerNode, coll.MaxRanks))
 	flags.Func("sockets", "`N` sockets on each node", count(&f.options.Sockets, 1024))
 	flags.Func("mem", "the buffers' memory `SPACE`, host or cuda, if not as the logs say", pointerTo(&f.facts.Memory, coll.ParseMemory))

@@ -61,7 +61,7 @@ is timed. The time of one repeat is that of its slowest rank. Without flags it h
 		}
 		return err
 	}
-	return keepFilesApart(cmd)
+	return cmd
 }
 
 // sweep returns the programs of a TARGET on one team, and notes on the sizes that its algorithm cannot do.

@@ -69,7 +69,7 @@ func (s *selection) asSweep(cmd *cobra.Command) *cobra.Command {
 		}
 		return err
 	}
-	return keepFilesApart(cmd)
+	return cmd
 }
 
 // open returns the results to resume from or to merge, or nil.

@@ -250,6 +250,8 @@ func TestOutputsOverwriteNothingElse(t *testing.T) {
 		"explain allreduce ring --vs ring.json -o ring.json",
 		"explain allreduce ring --trace both.json -o both.json",
 		"compare allreduce ring.json -o ring.json",
+		"sim ring.json --trace ring.json",
+		"verify ring.json -o ring.json",
 		"compare bcast dbt --results both.png --plot both.png",
 		"calibrate --plot both.png -o both.png",
 		"validate --plot both.png -o both.png",

@@ -72,7 +72,9 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 		if format == nil {
 			return a.print(cmd.Context(), out)
 		}
-		fmt.Fprint(a.stderr, out.remarks(a.json))
+		if fmt.Fprint(a.stderr, out.remarks(a.json)); out.Settings() == "" {
+			fmt.Fprintln(a.stderr, "collsim: there is nothing to set, since the defaults are as good")
+		}
 		return a.print(cmd.Context(), tunedSettings{out})
 	}
 	return s.asSweep(cmd)

@@ -66,7 +66,7 @@ allreduce on 2 ranks, or as many as a launcher has started, from 8 B to 16 MiB.`
 		fmt.Fprintf(a.stderr, "collsim: the median error of %.1f%% exceeds the tolerance of %g%%\n", 100*miss, 100*r.tolerance)
 		return errFaults
 	}
-	return keepFilesApart(cmd)
+	return cmd
 }
 
 // noisySpread is where an error says more about the machine than about the model.
