@@ -99,13 +99,13 @@ func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 	free := sync.OnceValue(freeMemory)
 	var planned atomic.Int64 // the bytes of the operations that this process's ranks have read
 	all, err := gather(t, job.Step{Label: "survey"}, func(r *rank) (have inventory, err error) {
-		if r.id == 0 && len(t.ranks) > mostProcesses && hopeless(programs, free()) {
-			planned.Add(free() + 1)
-		}
 		if err := r.takeTurn(); err != nil {
 			return have, err
 		}
 		defer r.endTurn()
+		if r.id == 0 && len(t.ranks) > mostProcesses && hopeless(programs, free()) {
+			planned.Add(free() + 1)
+		}
 		if planned.Load() > free() { // reading all of a large team could take hours
 			return have, nil
 		}
