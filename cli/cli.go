@@ -44,6 +44,8 @@ func Main(registry *coll.Registry) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
+	// A closed pipe is then an error like any other, and does not kill a command that has to clean up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	a, status := &app{args: os.Args[1:], stdout: os.Stdout, stderr: os.Stderr}, make(chan int, 1)
 	go func() { status <- a.execute(ctx, registry) }()
 	overdue := make(chan struct{})
@@ -86,6 +88,9 @@ func (a *app) execute(ctx context.Context, registry *coll.Registry) int {
 		return exitFault
 	case ctx.Err() != nil:
 		fmt.Fprintln(stderr, "collsim: interrupted")
+		return exitFault
+	case errors.Is(err, syscall.EPIPE):
+		fmt.Fprintln(stderr, "collsim: the output is cut short, since its reader closed the pipe; -o FILE saves all of it")
 		return exitFault
 	case flawed:
 		fmt.Fprintln(stderr, "collsim:", strings.ReplaceAll(err.Error(), "\n", "\n  "))

@@ -1,3 +1,5 @@
+//go:build unix
+
 package cli_test
 
 import (
@@ -40,5 +42,25 @@ func TestInterruptEndsABlockedCommand(t *testing.T) {
 	}
 	if err := child.Wait(); child.ProcessState.ExitCode() != 1 || !strings.Contains(said.String(), "interrupted") {
 		t.Errorf("ends with %v and says %q", err, &said)
+	}
+}
+
+func TestClosedPipeExitsWithOne(t *testing.T) {
+	const variable = "COLLSIM_TEST_CLOSED_PIPE"
+	if os.Getenv(variable) != "" {
+		os.Args = []string{"collsim", "list"}
+		os.Exit(cli.Main(algos.Registry()))
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	reader.Close()
+	var said strings.Builder
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env, child.Stdout, child.Stderr = append(os.Environ(), variable+"=1"), writer, &said
+	if err := child.Run(); child.ProcessState.ExitCode() != 1 || !strings.Contains(said.String(), "closed the pipe") {
+		t.Errorf("it ends with %v and says %q", err, &said)
 	}
 }
