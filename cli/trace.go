@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -42,37 +41,6 @@ func (w *watchFlags) define(cmd *cobra.Command, m *modelFlag) {
 
 func defineTrace(cmd *cobra.Command, path *string) {
 	cmd.Flags().StringVar(path, "trace", "", "write a timeline for ui.perfetto.dev into a .json `FILE`")
-}
-
-// keepFilesApart has a finished command refuse to write a file twice, or over one that it reads.
-func keepFilesApart(cmd *cobra.Command) *cobra.Command {
-	run := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		value := func(name string) string {
-			if flag := cmd.Flag(name); flag != nil {
-				return flag.Value.String()
-			}
-			return ""
-		}
-		var taken [][2]string // paths, and what each is
-		for _, arg := range append([]string{value("vs")}, args...) {
-			if path, _ := cutFile(arg); isFile(arg) || isScript(arg) {
-				taken = append(taken, [2]string{path, "the input"})
-			}
-		}
-		for _, name := range []string{"results", "trace", "plot", "output"} {
-			path := value(name)
-			if info, err := os.Stat(path); path == "" || err == nil && !info.Mode().IsRegular() {
-				continue
-			}
-			if i := slices.IndexFunc(taken, func(file [2]string) bool { return sameFile(file[0], path) }); i >= 0 {
-				return fmt.Errorf("--%s would overwrite %s, %s: give another name", name, taken[i][1], taken[i][0])
-			}
-			taken = append(taken, [2]string{path, "the " + name + " file"})
-		}
-		return run(cmd, args)
-	}
-	return cmd
 }
 
 // check refuses before the work what could not be written after it.
