@@ -60,9 +60,12 @@ func (p RankProgram) Previous() []int {
 }
 
 // Rank writes out one rank of the program.
-func (p *Program) Rank(rank int) (RankProgram, error) {
+func (p *Program) Rank(rank int) (RankProgram, error) { return p.RankAfter(rank, 0) }
+
+// RankAfter is like Rank for the start that follows so many others, see [Args.Repeat].
+func (p *Program) RankAfter(rank, repeat int) (RankProgram, error) {
 	var out RankProgram
-	r := Recorder{Visit: func(op *Op) {
+	r := Recorder{Repeat: repeat, Visit: func(op *Op) {
 		kept := *op
 		kept.After, kept.AfterStart = slices.Clone(op.After), slices.Clone(op.AfterStart)
 		out.Ops = append(out.Ops, kept)

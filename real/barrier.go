@@ -57,7 +57,7 @@ func (r *rank) ownPlan(p *coll.Program, firstID uint32) (*plan.Plan, *plan.Memor
 		return nil, nil, err
 	}
 	r.mapped, memory.Arenas[coll.Host] = append(r.mapped, arena), transport.OnHost(arena)
-	stream, err := plan.Record(p, r.id, 0)
+	stream, err := p.RankAfter(r.id, 0)
 	if err != nil {
 		return nil, nil, err
 	}

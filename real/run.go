@@ -131,7 +131,7 @@ func (r *rank) compile(p *coll.Program, memory *plan.Memory) (plans [plan.Starts
 	defer r.endTurn()
 	var streams [plan.Starts]coll.RankProgram
 	for start := range plans {
-		if streams[start], err = plan.Record(p, r.id, start); err != nil {
+		if streams[start], err = p.RankAfter(r.id, start); err != nil {
 			return plans, err
 		}
 		if start > 0 && reflect.DeepEqual(streams[start], streams[0]) {

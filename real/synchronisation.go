@@ -5,14 +5,13 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/real/internal/plan"
 )
 
 // checkSynchronisation checks a call that has no data. It runs the same
 // operations with messages that say which ranks their sender has heard from,
 // and returns fault, or else that this rank has not heard from one that it must await.
 func (r *rank) checkSynchronisation(p *coll.Program, start int, fault string) (string, error) {
-	stream, err := plan.Record(p, r.id, start)
+	stream, err := p.RankAfter(r.id, start)
 	if err != nil {
 		return "", err
 	}

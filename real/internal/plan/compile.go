@@ -44,19 +44,6 @@ type step struct {
 	gpu    *cuda.Kernel
 }
 
-// Record returns the stream of a rank for its first start, or for the later ones.
-func Record(p *coll.Program, rank, start int) (coll.RankProgram, error) {
-	var out coll.RankProgram
-	r := coll.Recorder{Repeat: start, Visit: func(op *coll.Op) {
-		kept := *op
-		kept.After, kept.AfterStart = slices.Clone(op.After), slices.Clone(op.AfterStart)
-		out.Ops = append(out.Ops, kept)
-	}}
-	err := r.Record(p, rank)
-	out.Scratch = r.Scratch
-	return out, err
-}
-
 // Compile binds a surveyed stream to its memory. Its messages get IDs from firstID on.
 func (d *Driver) Compile(stream coll.RankProgram, m *Memory, firstID uint32) (*Plan, error) {
 	p := &Plan{driver: d, ops: stream.Ops, steps: make([]step, len(stream.Ops)), dtype: m.DType, ready: make([]int32, 0, len(stream.Ops))}
