@@ -1,8 +1,6 @@
 package job
 
 import (
-	"crypto/hmac"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,7 +14,8 @@ import (
 // patience is how long a member gets to say what it waits for.
 const patience = time.Second
 
-// A hub serves the members of one job. Its state belongs to the goroutine in run.
+// A hub serves the members of one job. Its state belongs to the goroutine in
+// run, and anyone may read it once that is over.
 type hub struct {
 	Config
 	listener Listener
@@ -30,6 +29,8 @@ type hub struct {
 	// idle counts the beats since any rank got further.
 	idle             int
 	ended, succeeded bool
+	// last is the verdict, if the job has ended with one.
+	last *frame
 
 	// An inquiry is under way once deadline is set.
 	deadline <-chan time.Time
@@ -49,11 +50,11 @@ type seat struct {
 // startHub serves own, the connection of its own process's member, and those that the listener brings.
 func startHub(c Config, listener Listener, own io.ReadWriteCloser) *hub {
 	h := &hub{Config: c, listener: listener, events: make(chan func()), over: make(chan struct{}), seats: make([]seat, c.Members)}
-	h.links.Go(func() { h.serve(own) })
+	h.links.Go(func() { h.serve(own, true) })
 	if listener != nil {
 		h.links.Go(func() {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-				h.links.Go(func() { h.serve(conn) })
+				h.links.Go(func() { h.serve(conn, false) })
 			}
 		})
 	}
@@ -61,63 +62,13 @@ func startHub(c Config, listener Listener, own io.ReadWriteCloser) *hub {
 	return h
 }
 
-// post has run call f, unless it has ended.
-func (h *hub) post(f func()) {
+// post has run call f, and reports false if run has ended.
+func (h *hub) post(f func()) bool {
 	select {
 	case h.events <- f:
+		return true
 	case <-h.over:
-	}
-}
-
-// serve admits a connection if it knows the token, and passes on its frames until it hangs up.
-func (h *hub) serve(conn io.ReadWriteCloser) {
-	l, hungUp, admitted := newLink(conn), make(chan struct{}), make(chan struct{})
-	defer close(hungUp)
-	h.links.Go(func() {
-		defer l.close()
-		linger := patience / 2 // for the member to take its last frame
-		select {
-		case <-admitted:
-			select {
-			case <-hungUp:
-			case <-h.over:
-				if h.succeeded {
-					linger = h.Timeout
-				}
-			}
-		case <-hungUp:
-		case <-h.over:
-		case <-time.After(h.Timeout):
-		}
-		select {
-		case <-hungUp:
-		case <-time.After(linger):
-		}
-	})
-	nonce := rand.Text()
-	l.send(frame{Kind: challenge, Nonce: nonce})
-	f, err := l.greeting()
-	if err != nil {
-		return
-	}
-	if f.Kind != hello || !hmac.Equal(f.Proof, prove(h.Token, hello, nonce)) {
-		l.send(frame{Kind: verdict})
-		_, _ = l.greeting() // until it has read that it is not welcome
-		return
-	}
-	close(admitted)
-	l.send(frame{Kind: welcome, Proof: prove(h.Token, welcome, f.Nonce)})
-	member, members := f.Member, f.Members
-	h.post(func() { h.seat(l, member, members) })
-	for {
-		f, err := l.receive()
-		if err != nil {
-			break
-		}
-		h.post(func() { h.handle(member, &f) })
-	}
-	if !h.Launched { // or else the process's exit will say more
-		h.post(func() { h.lose(member, "has died, or lost its connection") })
+		return false
 	}
 }
 
@@ -161,8 +112,8 @@ func (h *hub) broadcast(f frame) {
 }
 
 func (h *hub) end(text string, usage bool) {
-	h.broadcast(frame{Kind: verdict, Text: text, Usage: usage})
-	h.ended = true
+	h.ended, h.last = true, &frame{Kind: verdict, Text: text, Usage: usage}
+	h.broadcast(*h.last)
 }
 
 func (h *hub) seat(l *link, member, members int) {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 )
 
 func TestPlaces(t *testing.T) {
@@ -63,7 +62,7 @@ func TestFilesOfAnEarlierJobDoNoHarm(t *testing.T) {
 	}
 	fmt.Fprintln(stale, `{"Kind": "hello", "Member": 1, "Members": 2, "Proof": "c3RhbGU="}`)
 	member := func(id int) (err error) {
-		c := Config{Member: id, Members: 2, Timeout: 20 * time.Second, Progress: func() uint64 { return 0 }, Halt: func() []Wait { return nil }}
+		c := config(id, 2)
 		var j *Job
 		if id == 0 {
 			listener, _ := folder.Listen()
