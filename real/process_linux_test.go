@@ -363,7 +363,12 @@ func TestUnderMPIRun(t *testing.T) {
 	mpirun(small).reports(3)
 	p := mpirun(endless)
 	signal(t, p.ranks(3, "OMPI_COMM_WORLD_RANK")[1], syscall.SIGKILL)
-	p.ends(128+int(syscall.SIGKILL), "rank 1 has died") // the status is mpirun's
+	// mpirun passes on the status of whichever rank it reaps first: the killed one, or a survivor.
+	if _ = p.Wait(); p.ProcessState.ExitCode() == 1 {
+		p.ends(1, "rank 1 has died")
+	} else {
+		p.ends(128+int(syscall.SIGKILL), "rank 1 has died")
+	}
 	mpirun(small+" -n 2").ends(2, "has started 3 ranks")
 }
 
