@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -186,6 +187,33 @@ func TestReproduceNamesTheFile(t *testing.T) {
 		fault := regexp.MustCompile(`(FAULT.*)(?s:.*?)reproduce: (.*)`).FindStringSubmatch(ownExpect(t, 1, line, "reproduce"))
 		if fault != nil {
 			ownExpect(t, 1, fault[2], regexp.QuoteMeta(fault[1]))
+		}
+	}
+}
+
+func TestASpanOutOfBoundsIsAFaultInEveryCommand(t *testing.T) {
+	ownFolder(t)
+	right := ownRead(t, "a.json")
+	for _, span := range []string{`"scratch", 1, 4`, `"scratch", -1, 4`, `"scratch", 0, -4`, `"dst", 4, 4`, `"dst", 9223372036854775807, 4`} {
+		ownWrite(t, "b.json", strings.Replace(right, `"dst": ["scratch", 0, 4]`, `"dst": [`+span+`]`, 1))
+		for _, line := range []string{"verify", "sim", "schedule", "cost allreduce", "compare allreduce ring", "explain", "run"} {
+			ownExpect(t, 1, line+" b.json", "out-of-bounds.*rank 0")
+		}
+	}
+}
+
+func TestSoundSchedulesStayInBounds(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, flags := range []string{"-n 4 --ppn 2", "-n 4 --inplace", "-n 9 --active-set 7:-2:4 --root 3", "--grid 2x2"} {
+		written := 0
+		for _, alg := range algos.Registry().All() {
+			if status, _ := ownRun(t, fmt.Sprintf("schedule %v %s %s --format json -o a.json", alg.Collective, alg.Name, flags)); status == 0 {
+				ownExpect(t, 0, "sim a.json", "time")
+				written++
+			}
+		}
+		if written < 10 {
+			t.Errorf("only %d algorithms take %s", written, flags)
 		}
 	}
 }

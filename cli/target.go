@@ -19,7 +19,7 @@ type selection struct {
 	callFlags
 	concurrent
 	model modelFlag
-	// verifies is set where a file's warnings go into the result, not to standard error.
+	// verifies is set where a file's warnings and faults go into the result, not to standard error.
 	verifies bool
 	warned   sync.Map
 	scripts  map[string]*coll.Algorithm // by path

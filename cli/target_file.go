@@ -108,7 +108,11 @@ func (s *selection) readProgram(path string) (*coll.Program, error) {
 	if isGOAL(path) {
 		read = traces.ReadGOAL
 	}
-	return s.replay(read(f, path))
+	p, err := s.replay(read(f, path))
+	if err == nil && !s.verifies {
+		err = checkBounds(p, path)
+	}
+	return p, err
 }
 
 // replay returns the program of a schedule that was read, and passes on its reader's warnings.

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/verify"
+)
+
+// checkBounds returns the first span of a stored schedule that leaves its
+// buffer. The simulator sees only lengths, and would time such a schedule.
+func checkBounds(p *coll.Program, path string) error {
+	if len(p.Parts()) == 0 { // its spans stand for lengths alone
+		return nil
+	}
+	for rank, program := range p.Stored().Programs {
+		lengths := bufferLengths(p, rank)
+		for i := range program.Ops {
+			spans, n := program.Ops[i].Spans()
+			for _, s := range spans[:n] {
+				if s.Off < 0 || s.Len < 0 || s.Len > 0 && s.Len > lengths[s.Buf]-s.Off {
+					return &coll.Flaw{Kind: string(verify.OutOfBounds), Message: fmt.Sprintf("%s: rank %d, op %d touches %v, but %v has %s there; correct the span, or the buffer's length",
+						path, rank, i, s, s.Buf, units.Plural(lengths[s.Buf], "element"))}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// bufferLengths returns the elements in each buffer of a stored schedule's rank.
+func bufferLengths(p *coll.Program, rank int) map[coll.Buffer]int {
+	lengths := map[coll.Buffer]int{}
+	for i, scratch := range p.Stored().Programs[rank].Scratch {
+		lengths[coll.ScratchBuffer.At(i)] = scratch.Len
+	}
+	for i := range p.Parts() {
+		part := &p.Parts()[i]
+		if member := part.Call.Members().Member(rank); member >= 0 {
+			a := part.Layout.Args(member)
+			for _, s := range []coll.Span{a.Src, a.Dst} {
+				lengths[s.Buf] = max(lengths[s.Buf], s.End())
+			}
+		}
+	}
+	return lengths
+}
