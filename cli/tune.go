@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/tune"
+	"github.com/collsim/collsim/internal/units"
 )
 
 // untunable are the flags for what no rule of a library can tell apart.
@@ -45,7 +45,7 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 	var format *tune.Library
 	libraryFlag(cmd, "library", "tune this `LIBRARY`: ucc (default) or ompi", &request.Library)
 	libraryFlag(cmd, "format", "print only the settings, for this `LIBRARY`: ucc or ompi", &format)
-	cmd.Flags().Func("min-gain", "ignore gains below this `PERCENTAGE` (default 5%)", func(text string) (err error) {
+	cmd.Flags().Func("min-gain", "ignore gains below this `FRACTION`, such as 0.1 or 10% (default 5%)", func(text string) (err error) {
 		request.MinGain, err = parseGain(text)
 		return err
 	})
@@ -89,11 +89,11 @@ func libraryFlag(cmd *cobra.Command, name, usage string, into **tune.Library) {
 }
 
 func parseGain(text string) (float64, error) {
-	number, isPercentage := strings.CutSuffix(text, "%")
-	if v, err := strconv.ParseFloat(number, 64); err == nil && isPercentage && v > 0 {
-		return v / 100, nil
+	// A bare 5 is more likely a slip for 5% than a gain of 500%.
+	if v, ok := units.ParseFraction(text); ok && v > 0 && (v < 1 || strings.HasSuffix(text, "%")) {
+		return v, nil
 	}
-	return 0, errors.New("give a percentage above 0, such as 5%")
+	return 0, errors.New("give a fraction above 0, such as 5% or 0.05")
 }
 
 // fillRequest adds the collectives, the calls and the model to a request.

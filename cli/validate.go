@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -80,13 +79,10 @@ type validation struct {
 	tolerance    float64
 }
 
-func (r *validation) setTolerance(text string) (err error) {
-	digits, percent := strings.CutSuffix(text, "%")
-	if r.tolerance, err = strconv.ParseFloat(digits, 64); err != nil || !(r.tolerance >= 0) {
+func (r *validation) setTolerance(text string) error {
+	var ok bool
+	if r.tolerance, ok = units.ParseFraction(text); !ok {
 		return errors.New("give a fraction from 0, such as 0.1 or 10%")
-	}
-	if percent {
-		r.tolerance /= 100
 	}
 	return nil
 }

@@ -218,12 +218,8 @@ func factor(f *float64) schema.Value {
 }
 
 func parseFraction(s string) (float64, error) {
-	number, percent := strings.CutSuffix(s, "%")
-	v, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if percent {
-		v /= 100
-	}
-	if inRange := v >= 0 && v <= 1; err != nil || !inRange {
+	v, ok := units.ParseFraction(s)
+	if !ok || v > 1 {
 		return 0, fmt.Errorf("%q is not a fraction from 0 to 1: write 5%% or 0.05", s)
 	}
 	return v, nil

@@ -71,3 +71,11 @@ func TestPrinting(t *testing.T) {
 		}
 	}
 }
+
+func TestParseFraction(t *testing.T) {
+	for text, want := range map[string]float64{"0": 0, "0.05": 0.05, "5%": 0.05, "250 %": 2.5, "": -1, "%": -1, "-1%": -1, "nan": -1, "inf%": -1, "5%%": -1} {
+		if got, ok := units.ParseFraction(text); ok != (want >= 0) || ok && got != want {
+			t.Errorf("%q gives %v, %v", text, got, ok)
+		}
+	}
+}
