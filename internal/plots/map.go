@@ -29,6 +29,16 @@ const MostCells = 512
 // A Cell of a map has no Winner if nobody can run there. Note is shown where there is room.
 type Cell struct{ Winner, Note string }
 
+// Winners returns all who win somewhere, in the order of their colours.
+func (m *Map) Winners() (names []string) {
+	for _, cell := range slices.Concat(m.Cells...) {
+		if cell.Winner != "" && !slices.Contains(names, cell.Winner) {
+			names = append(names, cell.Winner)
+		}
+	}
+	return names
+}
+
 // winnerStyle returns a colour, and a letter that tells winners apart without it.
 func winnerStyle(i int) (color.RGBA, string) {
 	colours, letter := append(slices.Clone(palette), yellow, grey), string(rune('A'+i%26))
@@ -58,12 +68,10 @@ func (m *Map) Write(w io.Writer, format string) error {
 		title: m.Title, subtitle: m.Subtitle,
 		width: 80 + min(max(vg.Length(columns)*32, 200), 11*vg.Inch), height: 55 + min(max(vg.Length(rows)*26, 60), 9*vg.Inch),
 	}
-	var winners []string
-	for _, cell := range slices.Concat(m.Cells...) {
-		if cell.Winner != "" && !slices.Contains(winners, cell.Winner) {
-			ink, letter := winnerStyle(len(winners))
-			winners, s.keys = append(winners, cell.Winner), append(s.keys, key{name: letter + "  " + cell.Winner, samples: []plot.Thumbnailer{swatch{ink}}})
-		}
+	winners := m.Winners()
+	for i, name := range winners {
+		ink, letter := winnerStyle(i)
+		s.keys = append(s.keys, key{name: letter + "  " + name, samples: []plot.Thumbnailer{swatch{ink}}})
 	}
 	p := newPlot("", "message size", "ranks")
 	p.Add(painter(func(c draw.Canvas, x, y func(float64) vg.Length) {

@@ -38,6 +38,26 @@ type Figure struct {
 	Notes map[string]string
 	// Faint series are drawn in grey behind the others, and share one entry of the legend.
 	Faint []string
+
+	shared []string // the names that have the first styles
+}
+
+// ShareStyles has the figure draw series as others have, which gave their styles
+// to the names in that order. It returns the names for the next figure.
+func (f *Figure) ShareStyles(names []string) []string {
+	f.shared = names
+	return f.styled(len(f.Series))
+}
+
+// styled returns the names whose styles are taken after the first n series.
+func (f *Figure) styled(n int) []string {
+	names := slices.Clone(f.shared)
+	for _, name := range f.Series[:n] {
+		if name != f.Baseline && !slices.Contains(f.Faint, name) && !slices.Contains(f.shared, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // A Panel is one pair of axes.
@@ -148,10 +168,10 @@ func (f *Figure) style(series int, xys plotter.XYs) (*plotter.Line, *plotter.Sca
 		}
 		return line, points
 	}
-	for _, name := range f.Series[:series] {
-		if name == f.Baseline || slices.Contains(f.Faint, name) {
-			series--
-		}
+	if shared := slices.Index(f.shared, f.Series[series]); shared >= 0 {
+		series = shared
+	} else {
+		series = len(f.styled(series))
 	}
 	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.SquareGlyph{}, draw.PyramidGlyph{}, draw.CrossGlyph{}, draw.RingGlyph{}, draw.BoxGlyph{}, draw.PlusGlyph{}}
 	dashes := [][]vg.Length{nil, {5, 3}, {1.5, 2}, {7, 2, 1.5, 2}}

@@ -140,3 +140,17 @@ func TestAPanelTakesTheScaleOfAnother(t *testing.T) {
 		t.Errorf("the labels are %q, want %q", got, want)
 	}
 }
+
+func TestFiguresShareStyles(t *testing.T) {
+	drawn := func(name string, before ...string) (svg string, after []string) {
+		f := curves(name, plots.Point{X: 1, Y: 1}, plots.Point{X: 2, Y: 2})
+		after = f.ShareStyles(before)
+		return render(t, f, "svg").String(), after
+	}
+	alone, _ := drawn("ring")
+	second, names := drawn("ring", "dbt")
+	again, _ := drawn("ring", append(names, "swing")...)
+	if !slices.Equal(names, []string{"dbt", "ring"}) || second == alone || again != second {
+		t.Errorf("the styles are those of %v; like the first: %v; kept: %v", names, second == alone, again == second)
+	}
+}

@@ -56,16 +56,20 @@ func (s *section) illustrate(c *collective) (err error) {
 		}}
 	}
 	var firsts []point
+	all := comparison(c.Name, slices.Concat(s.times...))
+	styles := all.Map().Winners() // which grow, so that an algorithm looks the same in each figure
 	for i, rows := range s.times {
 		t := &c.Teams[i]
 		if firsts = append(firsts, t.Points[0]); len(rows) > 1 {
 			title := fmt.Sprintf("%s on %s", c.Name, units.Plural(t.Ranks, "rank"))
-			if t.Figure, err = newPicture(title, comparison(title, rows).Curves(figures.BySize), t.Points); err != nil {
+			f := comparison(title, rows).Curves(figures.BySize)
+			styles = f.ShareStyles(styles)
+			if t.Figure, err = newPicture(title, f, t.Points); err != nil {
 				return err
 			}
 		}
 	}
-	switch all := comparison(c.Name, slices.Concat(s.times...)); {
+	switch {
 	case len(s.times) < 2:
 	case len(s.times[0]) == 1:
 		c.Figure, err = newPicture(c.Name+" by team size", all.Curves(figures.ByRanks), firsts)
