@@ -137,3 +137,18 @@ func TestRunCalibrateThenValidate(t *testing.T) {
 		t.Errorf("%+v", last)
 	}
 }
+
+func TestOneRunHasNoSpread(t *testing.T) {
+	const validate = "validate allreduce ring --size 8 --budget 100us --machine laptop --runs "
+	runWant(t, 0, validate+"1", "spread unknown")
+	runWant(t, 0, validate+"1 --csv", ",\n")
+	for runs, known := range map[string]bool{"1": false, "2": true} {
+		r := runDecode[struct {
+			Spread  *float64 `json:"median_spread"`
+			Results []struct{ Spread *float64 }
+		}](t, runWant(t, 0, validate+runs+" --json"))
+		if (r.Spread != nil) != known || (r.Results[0].Spread != nil) != known {
+			t.Errorf("after %s runs the spreads are %+v", runs, r)
+		}
+	}
+}

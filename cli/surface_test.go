@@ -183,5 +183,5 @@ var jsonCommands = []string{
 	"fit ../../internal/benchlog/testdata/sheet.csv",
 	"tune allreduce -n 7,8 --sizes 8:1M",
 	"run allreduce ring -n 2 --count 4 --repeats 1",
-	"validate allreduce ring knomial --sizes 8,16 --runs 1 --budget 1ms --machine laptop",
+	"validate allreduce ring knomial --sizes 8,16 --runs 2 --budget 1ms --machine laptop",
 }

@@ -140,7 +140,7 @@ func (r *validation) text() string {
 	races, outcomes := table.New(">size", "predicted winner", "fastest", "outcome"), map[measure.Outcome]int{}
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
-			trials.Add(units.Size(race.Bytes), t.Label, units.Time(t.Predicted), units.Time(t.Measured), fmt.Sprintf("%+.1f%%", 100*t.Miss()), fmt.Sprintf("%.1f%%", 100*t.Spread))
+			trials.Add(units.Size(race.Bytes), t.Label, units.Time(t.Predicted), units.Time(t.Measured), fmt.Sprintf("%+.1f%%", 100*t.Miss()), r.spreadText(t.Spread))
 		}
 		if predicted, measured, outcome := race.Winners(); len(race.Trials) > 1 {
 			text := string(outcome)
@@ -158,18 +158,33 @@ func (r *validation) text() string {
 		fmt.Fprintf(&out, "left out as unsupported: %s\n", units.Plural(r.Unsupported, "call"))
 	}
 	miss, spread := r.Medians()
-	fmt.Fprintf(&out, "median error %.1f%%, median run-to-run spread %.1f%%\n", 100*miss, 100*spread)
+	fmt.Fprintf(&out, "median error %.1f%%, median run-to-run spread %s\n", 100*miss, r.spreadText(spread))
 	return out.String()
+}
+
+// known returns nil for the spread of a single run, which would read as perfect agreement.
+func (r *validation) known(spread float64) *float64 {
+	if !r.HasSpread {
+		return nil
+	}
+	return &spread
+}
+
+func (r *validation) spreadText(spread float64) string {
+	if !r.HasSpread {
+		return "unknown"
+	}
+	return fmt.Sprintf("%.1f%%", 100*spread)
 }
 
 func (r *validation) json() any {
 	type trial struct {
-		Algorithm string  `json:"algorithm"`
-		Bytes     int     `json:"bytes"`
-		Predicted float64 `json:"predicted_ns"`
-		Measured  float64 `json:"measured_ns"`
-		Error     float64 `json:"error"`
-		Spread    float64 `json:"spread"`
+		Algorithm string   `json:"algorithm"`
+		Bytes     int      `json:"bytes"`
+		Predicted float64  `json:"predicted_ns"`
+		Measured  float64  `json:"measured_ns"`
+		Error     float64  `json:"error"`
+		Spread    *float64 `json:"spread"`
 	}
 	type winner struct {
 		Bytes     int             `json:"bytes"`
@@ -180,7 +195,7 @@ func (r *validation) json() any {
 	out := struct {
 		OK        bool     `json:"ok"`
 		Error     float64  `json:"median_error"`
-		Spread    float64  `json:"median_spread"`
+		Spread    *float64 `json:"median_spread"`
 		Call      string   `json:"call"`
 		Transport string   `json:"transport"`
 		Model     string   `json:"model"`
@@ -188,10 +203,11 @@ func (r *validation) json() any {
 		Results   []trial  `json:"results"`
 		Winners   []winner `json:"winners"`
 	}{OK: r.ok(), Call: r.title, Transport: r.info.Transport, Model: r.model, Crowded: r.info.Crowded > 0}
-	out.Error, out.Spread = r.Medians()
+	miss, spread := r.Medians()
+	out.Error, out.Spread = miss, r.known(spread)
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
-			out.Results = append(out.Results, trial{t.Label, race.Bytes, t.Predicted / 1e3, t.Measured / 1e3, t.Miss(), t.Spread})
+			out.Results = append(out.Results, trial{t.Label, race.Bytes, t.Predicted / 1e3, t.Measured / 1e3, t.Miss(), r.known(t.Spread)})
 		}
 		predicted, measured, outcome := race.Winners()
 		out.Winners = append(out.Winners, winner{race.Bytes, predicted.Label, measured.Label, outcome})
@@ -204,7 +220,11 @@ func (r *validation) csv() *table.Table {
 	out := table.New("algorithm", "bytes", "predicted_ns", "measured_ns", "spread")
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
-			out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), number(t.Spread))
+			if r.HasSpread {
+				out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), number(t.Spread))
+			} else {
+				out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), "")
+			}
 		}
 	}
 	return out

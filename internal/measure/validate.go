@@ -62,6 +62,8 @@ type Validation struct {
 	Races []Race
 	// Unsupported counts the trials that were left out.
 	Unsupported int
+	// HasSpread is set once the trials have been measured more than once.
+	HasSpread bool
 }
 
 // NewValidation binds each algorithm to each call.
@@ -106,7 +108,7 @@ func (v *Validation) Measure(team Team, runs int, o real.Options) error {
 func (v *Validation) batch() (b batch) {
 	for _, race := range v.Races {
 		for _, t := range race.Trials {
-			b = append(b, entry{t.Program, race.Bytes, func(s sample) { t.Measured, t.Spread = s.median(), s.spread() }})
+			b = append(b, entry{t.Program, race.Bytes, func(s sample) { t.Measured, t.Spread, v.HasSpread = s.median(), s.spread(), len(s) > 1 }})
 		}
 	}
 	return b
@@ -140,9 +142,12 @@ func (v *Validation) Figure(title, subtitle string) *plots.Figure {
 	miss, spread := v.Medians()
 	f := &plots.Figure{Title: title, Subtitle: subtitle}
 	panels := []plots.Panel{
-		{Title: fmt.Sprintf("measured, median spread %.1f%%", 100*spread), X: plots.Bytes, Y: plots.Picoseconds},
+		{Title: "measured once", X: plots.Bytes, Y: plots.Picoseconds},
 		{Title: "predicted", X: plots.Bytes, Y: plots.Picoseconds},
 		{Title: fmt.Sprintf("median error %.1f%%", 100*miss), X: plots.Bytes, Y: plots.Miss},
+	}
+	if v.HasSpread {
+		panels[0].Title = fmt.Sprintf("measured, median spread %.1f%%", 100*spread)
 	}
 	for _, race := range v.Races {
 		for _, t := range race.Trials {
