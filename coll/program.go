@@ -14,6 +14,8 @@ type Program struct {
 	ranks  int
 	parts  []Part
 	stored *Schedule
+	// members is set by Together.
+	members *membership
 }
 
 // A Part is one call of a program.
@@ -105,6 +107,7 @@ func Together(programs ...*Program) (*Program, error) {
 			all.parts = append(all.parts, part)
 		}
 	}
+	all.members = newMembership(all.parts)
 	return all, nil
 }
 
@@ -174,12 +177,7 @@ func (p *Program) run(l *lane, rank, repeat int) {
 		}
 		return
 	}
-	var mine []int
-	for i := range p.parts {
-		if p.parts[i].Layout.members.Member(rank) >= 0 {
-			mine = append(mine, i)
-		}
-	}
+	mine := p.members.of(p.parts, rank)
 	c.Window(len(mine), len(mine), func(c Comm, i int) { p.call(c.Channel(mine[i]), mine[i], repeat) })
 }
 

@@ -2,6 +2,8 @@ package coll_test
 
 import (
 	"errors"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/collsim/collsim/coll"
@@ -167,4 +169,35 @@ func TestPreviousFollowsKindPeerAndTag(t *testing.T) {
 	send := coll.Op{Kind: coll.OpSend}
 	p := coll.RankProgram{Ops: []coll.Op{send, {Kind: coll.OpRecv}, {Kind: coll.OpSend, Peer: 1}, {Kind: coll.OpSend, Tag: 1}, {}, {}, send, send}}
 	wantText(t, p.Previous(), "[-1 -1 -1 -1 -1 -1 0 6]")
+}
+
+func TestEachRankRunsJustItsCallsInOrder(t *testing.T) {
+	const ranks = 40
+	copier := &coll.Algorithm{Collective: coll.Allreduce, Name: "copier", Run: func(c coll.Comm, a coll.Args) { c.Copy(a.Dst, a.Src) }}
+	random := rand.New(rand.NewPCG(1, 2))
+	var programs []*coll.Program
+	want := make([][]int, ranks)
+	for len(programs) < 300 {
+		set := coll.ActiveSet{Start: random.IntN(ranks), Stride: random.IntN(15) - 7, Size: 1 + random.IntN(8)}
+		call := coll.Call{Collective: coll.Allreduce, Ranks: ranks, Count: 1, Set: set}
+		if call.Validate() != nil {
+			continue
+		}
+		for member := range set.Size {
+			want[set.Rank(member)] = append(want[set.Rank(member)], len(programs))
+		}
+		programs = append(programs, testkit.Must(coll.Bind(copier, call, nil))(t))
+	}
+	all := testkit.Must(coll.Together(programs...))(t)
+	for rank := range ranks {
+		var got []int
+		for _, op := range testkit.Must(all.Rank(rank))(t).Ops {
+			if op.Kind == coll.OpCopy {
+				got = append(got, op.Dst.Buf.Index())
+			}
+		}
+		if !slices.Equal(got, want[rank]) {
+			t.Errorf("rank %d runs the calls %v, want %v", rank, got, want[rank])
+		}
+	}
 }
