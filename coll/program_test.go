@@ -201,3 +201,19 @@ func TestEachRankRunsJustItsCallsInOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestTheRecorderCountsLanesThatRunAtOnce(t *testing.T) {
+	nested := &coll.Algorithm{Collective: coll.Barrier, Name: "nested", Run: func(c coll.Comm, _ coll.Args) {
+		if c.Rank() == 0 {
+			c.Window(10, 3, func(c coll.Comm, _ int) { c.Lanes(func(coll.Comm) {}, func(coll.Comm) {}) })
+			c.Window(4, 100, func(coll.Comm, int) {})
+		}
+	}}
+	p := testkit.Must(coll.Bind(nested, coll.Call{Collective: coll.Barrier, Ranks: 2}, nil))(t)
+	r := coll.Recorder{Visit: func(*coll.Op) {}}
+	for rank, want := range []int{9, 0} {
+		if err := r.Record(p, rank); err != nil || r.Lanes != want {
+			t.Errorf("rank %d has %d lanes, want %d; %v", rank, r.Lanes, want, err)
+		}
+	}
+}

@@ -19,6 +19,8 @@ type Recorder struct {
 	// Unwaited lists the sends and receives that a lane left in flight when it
 	// ended. The stream goes on as if it had waited for them.
 	Unwaited []int
+	// Lanes is the most lanes that the rank may have at once, besides its main one.
+	Lanes int
 
 	op      Op
 	count   int
@@ -28,7 +30,7 @@ type Recorder struct {
 
 // Record runs a rank of the program to its end. The error is a [*PanicError].
 func (r *Recorder) Record(p *Program, rank int) (err error) {
-	r.Scratch, r.Unwaited, r.count = r.Scratch[:0], r.Unwaited[:0], 0
+	r.Scratch, r.Unwaited, r.Lanes, r.count = r.Scratch[:0], r.Unwaited[:0], 0, 0
 	defer catch(rank, &err)
 	if p.stored != nil {
 		stored := &p.stored.Programs[rank]
@@ -42,6 +44,7 @@ func (r *Recorder) Record(p *Program, rank int) (err error) {
 	*g = graphLane{recorder: r, started: -1, after: g.after[:0], ops: g.ops[:0]}
 	p.run(&r.root, rank, r.Repeat)
 	g.end()
+	r.Lanes = g.lanes
 	return nil
 }
 
@@ -62,6 +65,7 @@ type graphLane struct {
 	ops      []int // the operations of the requests from number first on
 	first    int64
 	forked   bool
+	lanes    int // the most below it at once
 }
 
 // emit issues the recorder's op at the lane's current point, and returns its index.
@@ -154,7 +158,7 @@ func (g *graphLane) fork(n, depth int, run func(l *lane, i int)) {
 		child.graph.follow(ends[i%depth])
 		run(child, i)
 		child.graph.end()
-		ends[i%depth] = child.graph.mark()
+		ends[i%depth], g.lanes = child.graph.mark(), max(g.lanes, depth*(1+child.graph.lanes))
 	}
 	g.forked, g.after, g.started = false, g.after[:0], -1
 	for _, end := range ends {

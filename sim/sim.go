@@ -111,9 +111,9 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 	if size, err = estimate.Of(p, nil); err != nil {
 		return size, 0, err
 	}
-	// Bytes for each rank, open request, recorded operation and coroutine.
+	// Bytes for each rank, open request, recorded operation, lane and coroutine.
 	ranks, limit := float64(p.Ranks()), estimate.SimOps
-	memory = 140*ranks + 80*size.Open + 12*min(size.Ops, 256*ranks) + 12000*size.Long
+	memory = 140*ranks + 80*size.Open + 12*min(size.Ops, 256*ranks) + 450*size.Lanes + 12000*size.Long
 	switch m.(type) {
 	case *model.Machine:
 		memory += 500*ranks + 100*size.Open

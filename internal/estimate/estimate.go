@@ -30,6 +30,8 @@ type Size struct {
 	Ops, Messages float64
 	// Open is the sum of the most requests that each rank has in flight.
 	Open float64
+	// Lanes is the sum of the most lanes that each rank has beside its main one.
+	Lanes float64
 	// Long is the number of lanes that run too long to be recorded in one go.
 	Long float64
 	// Endless is set if a rank exceeds RankOps. The rest are then lower bounds.
@@ -94,7 +96,7 @@ func Of(p *coll.Program, watch func(rank, ops int)) (Size, error) {
 }
 
 func (s *Size) scale(by float64) {
-	s.Ops, s.Messages, s.Open, s.Long = s.Ops*by, s.Messages*by, s.Open*by, s.Long*by
+	s.Ops, s.Messages, s.Open, s.Lanes, s.Long = s.Ops*by, s.Messages*by, s.Open*by, s.Lanes*by, s.Long*by
 }
 
 var errEnough = errors.New("the rank has too many operations")
@@ -131,6 +133,7 @@ func (s *Size) Add(p *coll.Program, rank int, weight float64, watch func(rank, o
 	s.Ops += weight * float64(ops)
 	s.Messages += weight * float64(messages)
 	s.Open += weight * float64(peak)
+	s.Lanes += weight * float64(r.Lanes)
 	if ops > longLane {
 		s.Long += weight * float64(min(bits.OnesCount64(tags), 5))
 	}
