@@ -33,11 +33,12 @@ linters:
         plumbing:
           list-mode: lax
           files:
-            - "**/internal/{coro,crew,flow,heap,hugepage,packed,schema,site,stuck,suggest,sweep,table,textfile,units}/*.go"
+            - "**/internal/{coro,crew,flow,heap,hugepage,launcher,packed,schema,site,stuck,suggest,sweep,table,textfile,units}/*.go"
             - "!$test"
           allow:
             - github.com/collsim/collsim/internal/coro
             - github.com/collsim/collsim/internal/hugepage
+            - github.com/collsim/collsim/internal/launcher
             - github.com/collsim/collsim/internal/suggest
             - github.com/collsim/collsim/internal/textfile
             - github.com/collsim/collsim/internal/units

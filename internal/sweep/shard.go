@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/collsim/collsim/internal/launcher"
 )
 
 const maxShards = 1 << 20
@@ -45,14 +47,6 @@ func number(text string) int {
 	return int(n)
 }
 
-// launchers names the variables with a process's rank and the number of processes.
-// Slurm's is the size of the step: SLURM_NTASKS is set in a plain batch script too.
-var launchers = [][2]string{
-	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-	{"PMI_RANK", "PMI_SIZE"},
-	{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-}
-
 // Detect returns the share that mpirun, srun or a Slurm job array gives this
 // process. A launcher inside an array divides that task's share further.
 func Detect(getenv func(string) string) (Shard, error) {
@@ -60,15 +54,15 @@ func Detect(getenv func(string) string) (Shard, error) {
 	if err != nil {
 		return Shard{}, err
 	}
-	for _, names := range launchers {
-		rank, size := getenv(names[0]), getenv(names[1])
+	for _, l := range []launcher.Launcher{launcher.MPIRun, launcher.MPIExec, launcher.SRun} {
+		rank, size := getenv(l.Rank), getenv(l.Size)
 		if rank == "" || size == "" {
 			continue
 		}
 		s := Shard{number(rank) + 1, number(size)}
 		all := Shard{max(task.Index-1, 0)*s.Count + s.Index, max(task.Count, 1) * s.Count}
 		if !s.valid() || !all.valid() {
-			return Shard{}, fmt.Errorf("%s=%s and %s=%s name no share: give --shard I/N", names[0], rank, names[1], size)
+			return Shard{}, fmt.Errorf("%s=%s and %s=%s name no share: give --shard I/N", l.Rank, rank, l.Size, size)
 		}
 		return all, nil
 	}
@@ -79,7 +73,7 @@ func Detect(getenv func(string) string) (Shard, error) {
 }
 
 // Launched reports whether mpirun has started this process as one of several.
-func Launched(getenv func(string) string) bool { return number(getenv(launchers[0][1])) > 1 }
+func Launched(getenv func(string) string) bool { return number(getenv(launcher.MPIRun.Size)) > 1 }
 
 func arrayTask(getenv func(string) string) (Shard, error) {
 	get := func(name string) int { return number(getenv("SLURM_ARRAY_TASK_" + name)) }

@@ -23,7 +23,7 @@ func TestPlaces(t *testing.T) {
 	} {
 		t.Run("", func(t *testing.T) {
 			for _, l := range launchers {
-				t.Setenv(l.rank, "")
+				t.Setenv(l.Rank, "")
 			}
 			for setting := range strings.FieldsSeq(c[0]) {
 				name, value, _ := strings.Cut(setting, "=")

@@ -7,6 +7,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/collsim/collsim/internal/launcher"
 )
 
 // The environment variables of a job.
@@ -18,21 +20,10 @@ const (
 	parentVariable = "COLLSIM_PARENT" // the address of the hub, in a process that Launch started
 )
 
-// A launcher is the variables in which one tells a process its place.
-type launcher struct {
-	name, rank, size string
-	// sizeHere counts the ranks on this host, and hosts the hosts.
-	sizeHere, hosts string
-	job             []string
-}
-
 // launchers has the innermost first: each inherits the variables of those that started it.
-var launchers = []launcher{
-	{name: "the environment", rank: rankVariable, size: sizeVariable},
-	{name: "torchrun", rank: "RANK", size: "WORLD_SIZE", sizeHere: "LOCAL_WORLD_SIZE", job: []string{"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"}},
-	{name: "mpirun", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE", sizeHere: "OMPI_COMM_WORLD_LOCAL_SIZE", job: []string{"PMIX_NAMESPACE"}},
-	{name: "mpiexec", rank: "PMI_RANK", size: "PMI_SIZE", sizeHere: "MPI_LOCALNRANKS", hosts: "SLURM_STEP_NUM_NODES"},
-	{name: "srun", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS", hosts: "SLURM_STEP_NUM_NODES", job: []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+var launchers = []launcher.Launcher{
+	{Name: "the environment", Rank: rankVariable, Size: sizeVariable},
+	launcher.TorchRun, launcher.MPIRun, launcher.MPIExec, launcher.SRun,
 }
 
 // A Place is what a launcher has told this process.
@@ -50,23 +41,23 @@ type Place struct {
 // FindPlace reads the environment.
 func FindPlace() (Place, error) {
 	for _, l := range launchers {
-		rank, size := os.Getenv(l.rank), os.Getenv(l.size)
+		rank, size := os.Getenv(l.Rank), os.Getenv(l.Size)
 		if rank == "" || size == "" {
 			continue
 		}
-		p := Place{Launcher: l.name, Parent: Address(os.Getenv(parentVariable))}
+		p := Place{Launcher: l.Name, Parent: Address(os.Getenv(parentVariable))}
 		var badRank, badSize error
 		p.Rank, badRank = strconv.Atoi(rank)
 		p.Size, badSize = strconv.Atoi(size)
 		if badRank != nil || badSize != nil || p.Rank < 0 || p.Rank >= p.Size {
-			return Place{}, fmt.Errorf("%s=%s is no rank of %s=%s: set it to a number from 0 up to one less, or unset both", l.rank, rank, l.size, size)
+			return Place{}, fmt.Errorf("%s=%s is no rank of %s=%s: set it to a number from 0 up to one less, or unset both", l.Rank, rank, l.Size, size)
 		}
-		if l.sizeHere != "" && os.Getenv(l.sizeHere) != "" {
-			p.severalHosts = os.Getenv(l.sizeHere) != size
+		if l.SizeHere != "" && os.Getenv(l.SizeHere) != "" {
+			p.severalHosts = os.Getenv(l.SizeHere) != size
 		} else {
-			p.severalHosts = cmp.Or(os.Getenv(l.hosts), "1") != "1"
+			p.severalHosts = cmp.Or(os.Getenv(l.Hosts), "1") != "1"
 		}
-		for _, name := range l.job {
+		for _, name := range l.Job {
 			p.job += os.Getenv(name) + " "
 		}
 		return p, nil
