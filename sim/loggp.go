@@ -221,5 +221,7 @@ func (e *engine) match(ev *event, next stage, other int32, landed model.Time) in
 func (e *engine) deliver(id int32, ev *event, next stage, other int32, landed model.Time) {
 	q := &e.requests.all[id]
 	q.bytes, q.other, q.stage, q.flags = ev.bytes, other, next, q.flags|ev.flags()<<1
-	e.setTimer(landed, cpuReady, id)
+	if next != takeData || !e.takeInTurn(id, q, landed) {
+		e.setTimer(landed, cpuReady, id)
+	}
 }

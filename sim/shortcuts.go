@@ -110,6 +110,18 @@ func (e *engine) takeAtOnce(ev *event, end model.Time) bool {
 	return true
 }
 
+// takeInTurn serves a receive whose message has just passed the NIC, if the rank
+// has no event of its own, and reports whether it did. Only another message could
+// then claim the CPU, and all of those are behind this one in the NIC.
+func (e *engine) takeInTurn(id int32, q *request, landed model.Time) bool {
+	if rk := e.rank; !e.plain || len(e.timers)|int(rk.queued) != 0 || landed >= rk.rx {
+		return false
+	}
+	e.now = landed
+	e.takeData(&job{ticket: q.ticket, stage: takeData, flags: q.flags, peer: q.peer, request: id, amount: q.bytes})
+	return true
+}
+
 // runAhead resumes the current rank's main lane beyond the window, for as long as
 // no message that is still unknown could make a difference. None arrives before end.
 func (e *engine) runAhead(end model.Time) {
@@ -168,7 +180,10 @@ func (e *engine) warm(ranks []int32) {
 		sum += int(e.ranks[r].cpu) + int(e.calendar.events[e.calendar.heads[r]].rank)
 	}
 	for _, r := range ranks {
-		sum += int(e.requests.all[max(0, min(e.ranks[r].posted.head, e.ranks[r].posted.tail))].peer)
+		if box, all := e.ranks[r].posted, e.requests.all; box.head > 0 && box.tail > 0 {
+			last := int32(len(all) - 1) // those posted together lie in a row
+			sum += int(all[box.head].peer + all[min(box.head+1, last)].next + all[min(box.head+2, last)].next + all[min(box.head+3, last)].peer)
+		}
 		if ops := e.ranks[r].main.ops; len(ops) > 0 {
 			sum += int(ops[0] + ops[min(len(ops)-1, 3)])
 		}
