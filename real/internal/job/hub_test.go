@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/collsim/collsim/internal/testkit"
 )
 
 // pipes is a listener for connections in memory.
@@ -83,7 +85,7 @@ func TestTheVerdictReachesASlowMember(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantRefusal(t, config(1, 4), &slowConn{Conn: listener.dial(), delay: 2 * patience})
+		wantRefusal(t, config(1, 4), &slowConn{Conn: listener.dial(), delay: 3 * patience / 2})
 		if leader.Err() == nil {
 			t.Error("the leader's job went well")
 		}
@@ -105,6 +107,20 @@ func TestTheHubDoesNotWaitForAMemberThatHangs(t *testing.T) {
 		start := time.Now() // on the clock of synctest
 		leader.Fail("a cause")
 		if err := leader.Err(); !strings.Contains(err.Error(), "rank 1 hangs") || time.Since(start) > 2*patience {
+			t.Errorf("after %v: %v", time.Since(start), err)
+		}
+		time.Sleep(time.Minute) // for the slow reader to end
+	})
+}
+
+func TestARefusedJobEndsSoonThoughAMemberHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener := make(pipes)
+		leader := testkit.Must(Lead(t.Context(), config(0, 3), listener))(t)
+		testkit.Must(join(t.Context(), config(2, 3), nil, &slowConn{Conn: listener.dial(), delay: time.Minute}, time.Hour))(t)
+		wantRefusal(t, config(1, 4), listener.dial())
+		start := time.Now() // on the clock of synctest
+		if err := leader.Err(); err == nil || time.Since(start) > 2*time.Second {
 			t.Errorf("after %v: %v", time.Since(start), err)
 		}
 		time.Sleep(time.Minute) // for the slow reader to end

@@ -87,5 +87,5 @@ func (h *hub) timeToRead(l *link) time.Duration {
 			return patience / 2
 		}
 	}
-	return 5 * patience
+	return 2 * patience
 }
