@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -278,10 +279,18 @@ func as(rank, size int, more ...string) []string {
 	return append(more, fmt.Sprint("COLLSIM_RANK=", rank), fmt.Sprint("COLLSIM_SIZE=", size))
 }
 
+var portsGiven sync.Map
+
+// freePort never repeats itself, since a parallel test may have yet to bind its port.
 func freePort(t *testing.T) string {
-	l := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	defer l.Close() //nolint:errcheck // nothing has used it
-	return fmt.Sprint(":", l.Addr().(*net.TCPAddr).Port)
+	for {
+		l := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+		port := l.Addr().(*net.TCPAddr).Port
+		_ = l.Close() // nothing has used it
+		if _, again := portsGiven.LoadOrStore(port, true); !again {
+			return fmt.Sprint(":", port)
+		}
+	}
 }
 
 func TestRanksStartedApart(t *testing.T) {
