@@ -197,7 +197,23 @@ func TestASpanOutOfBoundsIsAFaultInEveryCommand(t *testing.T) {
 	for _, span := range []string{`"scratch", 1, 4`, `"scratch", -1, 4`, `"scratch", 0, -4`, `"dst", 4, 4`, `"dst", 9223372036854775807, 4`} {
 		ownWrite(t, "b.json", strings.Replace(right, `"dst": ["scratch", 0, 4]`, `"dst": [`+span+`]`, 1))
 		for _, line := range []string{"verify", "sim", "schedule", "cost allreduce", "compare allreduce ring", "explain", "run"} {
-			ownExpect(t, 1, line+" b.json", "out-of-bounds.*rank 0")
+			ownExpect(t, 1, line+" b.json", "out-of-bounds.*rank 0|rank 0.*out of bounds")
+		}
+	}
+	const head, none = `{"format": "collsim-schedule", "version": 1, "ranks": 1, "programs": [{"scratch": 4, "ops": [%s]}], %s}`, `"collective": "none"`
+	message := func(span string) string {
+		return `{"op": "send", "peer": 0, "src": [` + span + `]}, {"op": "recv", "peer": 0, "dst": [` + span + `]}`
+	}
+	for text, status := range map[string]int{
+		fmt.Sprintf(head, message(`"data", 0, 400`), none):    0,
+		fmt.Sprintf(head, message(`"data", 0, -4`), none):     1,
+		fmt.Sprintf(head, message(`"scratch", 0, 400`), none): 1,
+		fmt.Sprintf(head, `{"op": "copy", "dst": ["scratch", 0, 4], "src": ["src", 0, 4], "gaps": true}`,
+			`"collective": "allreduce", "count": 4, "vector": {"block": 2, "stride": 4}`): 1,
+	} {
+		ownWrite(t, "b.json", text)
+		for _, line := range []string{"verify", "sim", "schedule"} {
+			ownExpect(t, status, line+" b.json", []string{"b.json|send", "out-of-bounds"}[status])
 		}
 	}
 }

@@ -30,6 +30,7 @@ is timed. The time of one repeat is that of its slowest rank. Without flags it h
   collsim run schedule.json`,
 	}
 	s := a.newSelection(cmd, 1)
+	s.runs = true
 	f := a.newTeamFlags(cmd, 200*time.Millisecond)
 	cmd.Flags().IntVar(&f.options.Repeats, "repeats", 0, "time exactly `N` repeats, whatever the budget")
 	cmd.Flags().BoolVar(&f.options.Fresh, "fresh", false, "write the buffers between repeats, as an application does and validate too")

@@ -75,7 +75,7 @@ func TestRunFiles(t *testing.T) {
 	right := string(testkit.Must(os.ReadFile(filepath.Join(folder, "allreduce.json")))(t))
 	for want, slip := range map[string][2]string{
 		"wrong result on rank 0": {`"b": ["scratch", 0, 4]`, `"b": ["src", 0, 4]`},
-		"out-of-bounds":          {`"dst": ["scratch", 0, 4]`, `"dst": ["scratch", -1, 4]`},
+		"out of bounds":          {`"dst": ["scratch", 0, 4]`, `"dst": ["scratch", -1, 4]`},
 		"do not match":           {`"src": ["src", 0, 4]`, `"src": ["src", 0, 3]`},
 	} {
 		file := filepath.Join(t.TempDir(), "wrong.json")
@@ -83,6 +83,7 @@ func TestRunFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 		runWant(t, 1, "run "+file, want)
+		runWant(t, 1, "run --json "+file, `"ok": false`)
 	}
 }
 

@@ -21,8 +21,10 @@ type selection struct {
 	model modelFlag
 	// verifies is set where a file's warnings and faults go into the result, not to standard error.
 	verifies bool
-	warned   sync.Map
-	scripts  map[string]*coll.Algorithm // by path
+	// runs is set where a real run checks a file's spans, and reports a fault in its result.
+	runs    bool
+	warned  sync.Map
+	scripts map[string]*coll.Algorithm // by path
 }
 
 func (a *app) newSelection(cmd *cobra.Command, algorithms int) *selection {

@@ -11,18 +11,28 @@ import (
 // checkBounds returns the first span of a stored schedule that leaves its
 // buffer. The simulator sees only lengths, and would time such a schedule.
 func checkBounds(p *coll.Program, path string) error {
-	if len(p.Parts()) == 0 { // its spans stand for lengths alone
-		return nil
-	}
 	for rank, program := range p.Stored().Programs {
 		lengths := bufferLengths(p, rank)
 		for i := range program.Ops {
-			spans, n := program.Ops[i].Spans()
+			op := &program.Ops[i]
+			spans, n := op.Spans()
 			for _, s := range spans[:n] {
-				if s.Off < 0 || s.Len < 0 || s.Len > 0 && s.Len > lengths[s.Buf]-s.Off {
-					return &coll.Flaw{Kind: string(verify.OutOfBounds), Message: fmt.Sprintf("%s: rank %d, op %d touches %v, but %v has %s there; correct the span, or the buffer's length",
-						path, rank, i, s, s.Buf, units.Plural(lengths[s.Buf], "element"))}
+				inScratch := s.Buf.Kind() == coll.ScratchBuffer
+				if inScratch && op.Gaps && s.Len > 0 { // the gaps take room there
+					s.Len, _ = op.Moved(p.Vector())
 				}
+				var fault string
+				switch {
+				case s.Off < 0 || s.Len < 0:
+					fault = "which has a negative offset or length"
+				case !inScratch && len(p.Parts()) == 0: // it stands for a length alone
+					continue
+				case s.Len > 0 && s.Len > lengths[s.Buf]-s.Off:
+					fault = fmt.Sprintf("but %v has %s there", s.Buf, units.Plural(lengths[s.Buf], "element"))
+				default:
+					continue
+				}
+				return &coll.Flaw{Kind: string(verify.OutOfBounds), Message: fmt.Sprintf("%s: rank %d, op %d touches %v, %s; keep each span within its buffer", path, rank, i, s, fault)}
 			}
 		}
 	}

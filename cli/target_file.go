@@ -109,7 +109,7 @@ func (s *selection) readProgram(path string) (*coll.Program, error) {
 		read = traces.ReadGOAL
 	}
 	p, err := s.replay(read(f, path))
-	if err == nil && !s.verifies {
+	if err == nil && !s.verifies && !s.runs {
 		err = checkBounds(p, path)
 	}
 	return p, err

@@ -127,6 +127,12 @@ func (r *rankState) role(b coll.Buffer) *role {
 
 func (m *machine) checkSpans(r *rankState, index int32, op *coll.Op) {
 	if m.dataless {
+		spans, n := op.Spans()
+		for _, s := range spans[:n] {
+			if s.Off < 0 || s.Len < 0 || s.Buf.Kind() == coll.ScratchBuffer {
+				m.checkSpan(r, index, s)
+			}
+		}
 		return
 	}
 	if op.Kind == coll.OpSend {

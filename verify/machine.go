@@ -23,7 +23,7 @@ type plan struct {
 	history bool
 	// listens tracks who has heard from whom, for collectives that only synchronise.
 	listens bool
-	// dataless is set for a schedule that computes no collective: its spans mean nothing.
+	// dataless is set for a schedule that computes no collective: its spans hold nothing.
 	dataless bool
 	// trace, if set, follows one contribution to explain a wrong result.
 	trace *trace
