@@ -27,9 +27,9 @@ type hub struct {
 	joined  int
 	offered int
 	// idle counts the beats since any rank got further.
-	idle             int
-	ended, succeeded bool
-	// last is the verdict, if the job has ended with one.
+	idle  int
+	ended bool
+	// last is the verdict. A job that has ended without one has succeeded.
 	last *frame
 
 	// An inquiry is under way once deadline is set.
@@ -174,7 +174,7 @@ func (h *hub) share() {
 			s.link.send(frame{Kind: result, Step: Step{Last: step.Last}, Payloads: payloads})
 		}
 	}
-	h.offered, h.ended, h.succeeded = 0, step.Last, step.Last
+	h.offered, h.ended = 0, step.Last
 }
 
 func (h *hub) stall() {

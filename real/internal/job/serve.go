@@ -79,7 +79,7 @@ func (h *hub) linger(l *link, admitted, hungUp <-chan struct{}) {
 
 // timeToRead is how long a member gets to take the last frame of a job that is over.
 func (h *hub) timeToRead(l *link) time.Duration {
-	if h.succeeded {
+	if h.last == nil {
 		return h.Timeout
 	}
 	for _, s := range h.seats {
