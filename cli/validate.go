@@ -220,11 +220,11 @@ func (r *validation) csv() *table.Table {
 	out := table.New("algorithm", "bytes", "predicted_ns", "measured_ns", "spread")
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
+			spread := ""
 			if r.HasSpread {
-				out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), number(t.Spread))
-			} else {
-				out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), "")
+				spread = number(t.Spread)
 			}
+			out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), spread)
 		}
 	}
 	return out
