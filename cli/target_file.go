@@ -104,11 +104,10 @@ func (s *selection) readProgram(path string) (*coll.Program, error) {
 		return nil, err
 	}
 	defer f.Close()
-	read := traces.ReadSchedule
-	if isGOAL(path) {
-		read = traces.ReadGOAL
+	if isGOAL(path) { // which has sizes, and no spans to check
+		return s.replay(traces.ReadGOAL(f, path))
 	}
-	p, err := s.replay(read(f, path))
+	p, err := s.replay(traces.ReadSchedule(f, path))
 	if err == nil && !s.verifies && !s.runs {
 		err = checkBounds(p, path)
 	}
