@@ -81,6 +81,7 @@ func TestTuneBadInput(t *testing.T) {
 		"--count 4000000000000000000":           "none above 16G",
 		"--size 6":                              "whole number",
 		"--min-gain 5":                          "such as 5%",
+		"--min-gain inf%":                       "such as 5%",
 		"--min-gain 5000%":                      "at most 1000%",
 		"-p radix=2":                            "takes no --param",
 		"bcast --root 16":                       "root 16",
