@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/collsim/collsim/internal/goal"
+	"github.com/collsim/collsim/internal/format/goal"
 	"github.com/collsim/collsim/internal/testkit"
 )
 

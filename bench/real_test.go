@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/testkit"
-	"github.com/collsim/collsim/internal/units"
 	"github.com/collsim/collsim/traces"
 )
 

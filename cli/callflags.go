@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/suggest"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 )
 

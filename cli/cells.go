@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/collsim/collsim/internal/compare"
-	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/cli/internal/study/compare"
+	"github.com/collsim/collsim/internal/base/table"
 )
 
 // This file holds the output that compare and cost share.

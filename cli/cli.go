@@ -18,9 +18,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/gallery"
-	"github.com/collsim/collsim/internal/suggest"
-	"github.com/collsim/collsim/internal/textfile"
 	"github.com/collsim/collsim/real"
 	"github.com/collsim/collsim/sim"
 )

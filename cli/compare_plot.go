@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/present/figures"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/figures"
-	"github.com/collsim/collsim/internal/plots"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/sweep"
-	"github.com/collsim/collsim/internal/textfile"
+	"github.com/collsim/collsim/plots"
 )
 
 // checkPlot refuses before the work a --plot and a --figure that could not be written after it.

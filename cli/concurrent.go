@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/suggest"
+	"github.com/collsim/collsim/internal/base/suggest"
 )
 
 // concurrent is the flags that make several calls run at once.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/compare"
 )
 
 // variants reads [COLL [ALGO...]], and passes over files. Where no algorithm is

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/compare"
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 func (a *app) costCommand() *cobra.Command {

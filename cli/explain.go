@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/study/explain"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/explain"
-	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/sim"
 )
 

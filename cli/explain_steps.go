@@ -3,8 +3,8 @@ package cli
 import (
 	"fmt"
 
+	"github.com/collsim/collsim/cli/internal/present/figures"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/figures"
 	"github.com/collsim/collsim/verify"
 )
 

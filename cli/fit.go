@@ -12,14 +12,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/benchlog"
+	"github.com/collsim/collsim/cli/internal/study/calib"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/benchlog"
-	"github.com/collsim/collsim/internal/calib"
-	"github.com/collsim/collsim/internal/plots"
-	"github.com/collsim/collsim/internal/suggest"
-	"github.com/collsim/collsim/internal/textfile"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/textfile"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/plots"
 )
 
 // fitFlags are those of the fit command.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/collsim/collsim/internal/benchlog"
-	"github.com/collsim/collsim/internal/calib"
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/cli/internal/source/benchlog"
+	"github.com/collsim/collsim/cli/internal/study/calib"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // fitTables is the result of fit --parse-only.

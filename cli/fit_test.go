@@ -44,7 +44,7 @@ func fitLatency(base, perByte float64, bytes int) float64 {
 
 // fitFolder makes a folder with logs the current one.
 func fitFolder(t *testing.T) {
-	samples := filepath.Join(testkit.Root(), "internal", "benchlog", "testdata")
+	samples := filepath.Join(testkit.Root(), "cli", "internal", "source", "benchlog", "testdata")
 	t.Chdir(t.TempDir())
 	if err := os.CopyFS(".", os.DirFS(samples)); err != nil {
 		t.Fatal(err)

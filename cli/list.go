@@ -11,7 +11,7 @@ import (
 
 	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/model"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/script"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/script"
 )
 
 func (a *app) newCommand() *cobra.Command {

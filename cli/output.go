@@ -14,8 +14,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/textfile"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/textfile"
 )
 
 // A result can be printed in each of the forms that the flags choose between.

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/collsim/collsim/cli/internal/present/report"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/report"
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/textfile"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/textfile"
 )
 
 // The most team sizes and sizes that make a page that people can read.

@@ -21,8 +21,8 @@ import (
 	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/cli"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/testkit"
-	"github.com/collsim/collsim/internal/units"
 )
 
 // explainBrowser opens a file in headless Chromium, and returns a function that lists what the page has asked for.

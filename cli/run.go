@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/compare"
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/real"
 )

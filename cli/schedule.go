@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/suggest"
 	"github.com/collsim/collsim/traces"
 )
 

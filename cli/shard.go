@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/sweep"
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/units"
 )
 
 // sweepFlags split, resume and bound a long command.

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/algos"
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/compare"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // staging returns alg under host staging if one of the NAME=VALUE items asks for

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/verify"
 )
 

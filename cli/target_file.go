@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/collsim/collsim/cli/internal/source/script"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/script"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/traces"
 )
 

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/present/figures"
+	"github.com/collsim/collsim/cli/internal/study/explain"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/explain"
-	"github.com/collsim/collsim/internal/figures"
-	"github.com/collsim/collsim/internal/suggest"
-	"github.com/collsim/collsim/internal/textfile"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/textfile"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
 	"github.com/collsim/collsim/traces"

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/textfile"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/traces"
 )
 

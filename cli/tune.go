@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/algos"
+	"github.com/collsim/collsim/cli/internal/study/tune"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/tune"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // untunable are the flags for what no rule of a library can tell apart.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/study/tune"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/tune"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/real"
 )

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/tune"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/cli/internal/study/tune"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // tuning is the result of the tune command.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/study/calib"
+	"github.com/collsim/collsim/cli/internal/study/measure"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/calib"
-	"github.com/collsim/collsim/internal/measure"
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/real"
 )
 

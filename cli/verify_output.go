@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/collsim/collsim/internal/table"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/verify"
 )
 

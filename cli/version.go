@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/collsim/collsim/internal/table"
+	"github.com/collsim/collsim/internal/base/table"
 )
 
 func (a *app) versionCommand() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/collsim/collsim/internal/suggest"
+	"github.com/collsim/collsim/internal/base/suggest"
 )
 
 // An Algorithm is one way to compute a collective. Listings, help, sweeps and

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/stream/packed"
 )
 
 // lane is where a Comm's operations go: to the simulator's writer if there is

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/collsim/collsim/internal/coro"
-	"github.com/collsim/collsim/internal/site"
+	"github.com/collsim/collsim/internal/stream/coro"
+	"github.com/collsim/collsim/internal/stream/site"
 )
 
 // ErrEndless is within the [PanicError] of a script that was stopped at a limit of time or memory.
@@ -61,4 +61,9 @@ func rethrow(rank int) {
 	if r := recover(); r != nil {
 		panic(asPanicError(rank, r))
 	}
+}
+
+func init() {
+	site.Mark("", site.Receiver)
+	site.Mark("(*Program).", site.Driver)
 }

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/collsim/collsim/internal/suggest"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // Inf is the value of a parameter that is written "inf".

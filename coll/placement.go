@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // BlockNodes fills one node after the other with ppn ranks, for [Call.Nodes].

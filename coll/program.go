@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/stream/packed"
 )
 
 // A Program is what every rank of a team does: algorithms bound to calls, or

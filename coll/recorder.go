@@ -3,7 +3,7 @@ package coll
 import (
 	"slices"
 
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/stream/packed"
 )
 
 // A Recorder produces the operations of one rank, in an order that puts each

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/collsim/collsim/internal/suggest"
+	"github.com/collsim/collsim/internal/base/suggest"
 )
 
 // A DType is an element type, by UCC's name.

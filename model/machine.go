@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // A Machine extends [LogGP] to nodes, sockets, GPUs and a network whose links

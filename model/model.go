@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // Time is simulated time, in picoseconds.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/collsim/collsim/internal/suggest"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // Parse reads a model written as KIND:KEY=VALUE,..., such as

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/real/internal/host"
 	"github.com/collsim/collsim/real/internal/job"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/collsim/collsim/internal/suggest"
+	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/real/internal/job"
 )
 

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/units"
 	"github.com/collsim/collsim/real/internal/cuda"
 	"github.com/collsim/collsim/real/internal/host"
 	"github.com/collsim/collsim/real/internal/inproc"

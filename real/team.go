@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/real/internal/dl"
 	"github.com/collsim/collsim/real/internal/host"
 	"github.com/collsim/collsim/real/internal/job"

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/collsim/collsim/internal/base/hugepage"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/hugepage"
-	"github.com/collsim/collsim/internal/units"
 )
 
 // reserve returns an arena for items without pointers, which hugepage.Free releases.

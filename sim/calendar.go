@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"github.com/collsim/collsim/internal/heap"
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/base/heap"
+	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/packed"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/collsim/collsim/internal/flow"
 	"github.com/collsim/collsim/internal/testkit"
+	"github.com/collsim/collsim/sim/internal/flow"
 )
 
 type testFlow struct {

@@ -3,7 +3,7 @@ package sim
 import (
 	"cmp"
 
-	"github.com/collsim/collsim/internal/heap"
+	"github.com/collsim/collsim/internal/base/heap"
 	"github.com/collsim/collsim/model"
 )
 

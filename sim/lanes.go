@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
 

@@ -6,9 +6,9 @@ import (
 	"math"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/network"
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim/internal/network"
 )
 
 // machine says what things cost where that depends on who does them.

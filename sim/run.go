@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/crew"
+	"github.com/collsim/collsim/internal/base/hugepage"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/hugepage"
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim/internal/crew"
 )
 
 // common is what all engines of a simulation have alike. Each changes only the entries of its own ranks.

@@ -2,7 +2,7 @@ package sim
 
 import (
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
 

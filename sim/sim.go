@@ -9,9 +9,9 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/goal"
-	"github.com/collsim/collsim/internal/loggopsim"
+	"github.com/collsim/collsim/internal/format/goal"
 	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim/internal/loggopsim"
 )
 
 // Options adjust a simulation. The zero value is fine.

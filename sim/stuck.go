@@ -3,7 +3,7 @@ package sim
 import (
 	"fmt"
 
-	"github.com/collsim/collsim/internal/stuck"
+	"github.com/collsim/collsim/sim/internal/stuck"
 )
 
 func faultf(format string, args ...any) error { return &FaultError{fmt.Sprintf(format, args...)} }

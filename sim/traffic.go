@@ -3,10 +3,10 @@ package sim
 import (
 	"math"
 
-	"github.com/collsim/collsim/internal/flow"
-	"github.com/collsim/collsim/internal/heap"
-	"github.com/collsim/collsim/internal/packed"
+	"github.com/collsim/collsim/internal/base/heap"
+	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim/internal/flow"
 )
 
 // A departure is a message that the CPU has handed to its NIC.

@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/goal"
+	"github.com/collsim/collsim/internal/format/goal"
 )
 
 // ReadGOAL reads a GOAL file as a schedule that computes no collective; name is

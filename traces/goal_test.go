@@ -13,8 +13,8 @@ import (
 
 	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/testkit"
-	"github.com/collsim/collsim/internal/textfile"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
 	"github.com/collsim/collsim/traces"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // This file finds the faults of an MSCCL file that a schedule could not hold,

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/suggest"
-	"github.com/collsim/collsim/internal/textfile"
+	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/textfile"
 )
 
 // The limits of an MSCCL file; docs/formats.md lists them for users.

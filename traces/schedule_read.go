@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/textfile"
+	"github.com/collsim/collsim/internal/base/textfile"
 )
 
 // maxFileOps keeps a file that is held whole within the limit on memory.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // WriteText lists what each rank does, with the step numbers that the verifier uses.

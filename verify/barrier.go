@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // A barrier, fanin or fanout has no data to check. Its result is that a rank

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/units"
 )
 
 // Repeat says whether a call is also checked twice in a row, with no barrier

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/site"
+	"github.com/collsim/collsim/internal/stream/site"
 )
 
 // A step names an operation as users see it: by its index in the rank's

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // A node is an operation that has been listed and is not complete, or a

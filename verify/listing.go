@@ -5,8 +5,8 @@ import (
 	"math"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/units"
 )
 
 // This file takes operations in as a rank lists them, and finds the faults

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/coro"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/stream/coro"
 )
 
 // A plan says how to run a program.

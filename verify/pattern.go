@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // pattern says which of a sweep's cases have a kind of finding: on which team

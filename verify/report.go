@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/suggest"
+	"github.com/collsim/collsim/internal/base/suggest"
 )
 
 // Kind classifies a finding.

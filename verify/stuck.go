@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // checkStuck explains the operations that are left when all have been listed

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
 	jobs "github.com/collsim/collsim/internal/sweep"
-	"github.com/collsim/collsim/internal/units"
 )
 
 // Coverage is the outcome of a sweep for one algorithm. Its report has the

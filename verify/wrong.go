@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/heap"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/heap"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // This file puts a wrong result into words.

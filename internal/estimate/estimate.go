@@ -9,7 +9,7 @@ import (
 	"math/bits"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // The limits; docs/limits.md lists them for users.

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"os"
 
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // Merge returns the units of all shards of one sweep. It names every shard that

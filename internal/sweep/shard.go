@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/collsim/collsim/internal/launcher"
+	"github.com/collsim/collsim/internal/base/launcher"
 )
 
 const maxShards = 1 << 20

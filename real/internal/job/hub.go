@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/collsim/collsim/internal/units"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // patience is how long a member gets to say what it waits for.

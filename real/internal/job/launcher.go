@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/collsim/collsim/internal/launcher"
+	"github.com/collsim/collsim/internal/base/launcher"
 )
 
 // The environment variables of a job.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/heap"
+	"github.com/collsim/collsim/internal/base/heap"
 	"github.com/collsim/collsim/real/internal/cuda"
 	"github.com/collsim/collsim/real/internal/host"
 	"github.com/collsim/collsim/real/internal/kernel"

@@ -1,0 +1,194 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/collsim/collsim/cli/internal/present/figures"
+	"github.com/collsim/collsim/cli/internal/study/compare"
+	"github.com/collsim/collsim/cli/internal/study/tune"
+	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/verify"
+)
+
+// page is a report as plain values, for the HTML template and for JSON.
+type page struct {
+	Command     string       `json:"command"`
+	Model       string       `json:"model"`
+	Description string       `json:"description"`
+	Source      string       `json:"source,omitempty"`
+	MachineFile string       `json:"-"`
+	OK          bool         `json:"ok"`
+	SweptRanks  int          `json:"swept_ranks"`
+	Collectives []collective `json:"collectives"`
+	Tunings     []settings   `json:"tuning"`
+}
+
+type collective struct {
+	Name   string   `json:"collective"`
+	Teams  []team   `json:"teams"`
+	Proofs []proof  `json:"verification"`
+	Figure *picture `json:"-"`
+}
+
+type team struct {
+	Ranks   int      `json:"ranks"`
+	Winners []winner `json:"winners"`
+	Points  []point  `json:"points"`
+	Costs   []cost   `json:"costs"`
+	Figure  *picture `json:"-"`
+}
+
+// A winner is fastest from one sampled size to another, by a least and a most gain over the baseline.
+type winner struct {
+	Algorithm string  `json:"algorithm"`
+	From      int     `json:"from_bytes"`
+	To        int     `json:"to_bytes"`
+	Least     float64 `json:"least_vs_ucc_default,omitempty"`
+	Most      float64 `json:"most_vs_ucc_default,omitempty"`
+}
+
+// A point is one call, with its results from the fastest down.
+type point struct {
+	Ranks   int      `json:"-"`
+	Bytes   int      `json:"bytes"`
+	Results []result `json:"results"`
+}
+
+type result struct {
+	Algorithm string  `json:"algorithm"`
+	Time      float64 `json:"time_ns"`
+	Bus       float64 `json:"busbw_bytes_per_s"`
+}
+
+type cost struct {
+	Algorithm string  `json:"algorithm"`
+	Alpha     float64 `json:"alpha"`
+	Beta      float64 `json:"beta"`
+	Gamma     float64 `json:"gamma"`
+}
+
+type proof struct {
+	Algorithm string           `json:"algorithm"`
+	Cases     int              `json:"cases"`
+	Faults    []verify.Finding `json:"faults,omitempty"`
+	Warnings  []verify.Kind    `json:"warnings,omitempty"`
+}
+
+type settings struct {
+	Library string   `json:"library"`
+	Lines   string   `json:"settings"`
+	Gains   []gain   `json:"gains,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+}
+
+// A gain is the most that the settings win for one collective and team size.
+type gain struct {
+	Collective string `json:"collective"`
+	Ranks      int    `json:"ranks"`
+	tune.Point
+}
+
+func (r *Report) page() *page {
+	p := &page{Command: r.Command, Model: r.Model.String(), Description: r.Description, OK: r.OK(), SweptRanks: sweptRanks}
+	if machine, ok := r.Model.(*model.Machine); ok {
+		var file strings.Builder
+		if p.Source = machine.Source; machine.Write(&file) == nil {
+			p.MachineFile = file.String()
+		}
+	}
+	for _, s := range r.sections {
+		c := collective{Name: s.kind.String()}
+		for i, rows := range s.times {
+			c.Teams = append(c.Teams, newTeam(rows, s.costs[i]))
+		}
+		for _, coverage := range s.proofs {
+			one := proof{Algorithm: coverage.Algorithm.Name, Cases: coverage.Cases, Faults: coverage.Faults}
+			for _, warning := range coverage.Warnings {
+				one.Warnings = append(one.Warnings, warning.Kind)
+			}
+			c.Proofs = append(c.Proofs, one)
+		}
+		p.Collectives = append(p.Collectives, c)
+	}
+	for _, t := range r.tunings {
+		p.Tunings = append(p.Tunings, t.settings())
+	}
+	return p
+}
+
+// gainOf returns how many times faster than the baseline a cell of a row is, or 0.
+func gainOf(row *compare.Row, cell *compare.Cell) float64 {
+	i := slices.IndexFunc(row.Cells, func(c compare.Cell) bool { return c.Label == baseline && c.Program != nil })
+	if i < 0 || cell.Result.Time == 0 {
+		return 0
+	}
+	return float64(row.Cells[i].Result.Time) / float64(cell.Result.Time)
+}
+
+func newTeam(rows []compare.Row, costs compare.Row) team {
+	t := team{Ranks: rows[0].Call.Ranks}
+	for _, run := range figures.Runs(rows) {
+		var gains []float64
+		for i := run.First; i <= run.Last; i++ {
+			gains = append(gains, gainOf(&rows[i], compare.Ranking(rows[i].Cells)[0]))
+		}
+		t.Winners = append(t.Winners, winner{run.Winner, compare.Size(&rows[run.First].Call), compare.Size(&rows[run.Last].Call), slices.Min(gains), slices.Max(gains)})
+	}
+	for _, row := range rows {
+		at := point{Ranks: t.Ranks, Bytes: compare.Size(&row.Call)}
+		for _, cell := range compare.Ranking(row.Cells) {
+			_, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
+			at.Results = append(at.Results, result{cell.Label, cell.Result.Time.Nanoseconds(), bus})
+		}
+		t.Points = append(t.Points, at)
+	}
+	for _, cell := range costs.Cells {
+		if cell.Program != nil {
+			t.Costs = append(t.Costs, cost{cell.Label, cell.Cost.Alpha, cell.Cost.Beta, cell.Cost.Gamma})
+		}
+	}
+	return t
+}
+
+func (t *tuning) settings() settings {
+	s := settings{Library: t.library.Title}
+	if t.result == nil {
+		s.Notes = []string{"Not tuned: " + t.refusal}
+		return s
+	}
+	s.Lines, s.Notes = cmp.Or(t.result.Settings(), "# the defaults are as good\n"), slices.Clone(t.result.Notes)
+	for _, tuned := range t.result.Tables {
+		if len(tuned.Points) > 0 {
+			best := slices.MaxFunc(tuned.Points, func(a, b tune.Point) int { return cmp.Compare(a.Gain, b.Gain) })
+			s.Gains = append(s.Gains, gain{tuned.Collective, tuned.Ranks, best})
+		}
+	}
+	for _, c := range t.result.Cliffs {
+		s.Notes = append(s.Notes, fmt.Sprintf("A cliff: %s of %s on %d ranks takes %.2fx the time of %d with %s, and %.2fx when tuned",
+			c.Collective, units.Size(c.Bytes), c.Ranks, c.Default, c.Against, baseline, c.Tuned))
+	}
+	return s
+}
+
+// Document returns the report for encoding/json.
+func (r *Report) Document() any { return r.page() }
+
+// Table returns every time of the report, for CSV.
+func (r *Report) Table() *table.Table {
+	t := table.New("collective", "ranks", "bytes", "algorithm", "time_ns", "busbw_bytes_per_s")
+	for _, c := range r.page().Collectives {
+		for _, team := range c.Teams {
+			for _, at := range team.Points {
+				for _, result := range at.Results {
+					t.Add(c.Name, team.Ranks, at.Bytes, result.Algorithm, fmt.Sprintf("%.3f", result.Time), fmt.Sprintf("%.0f", result.Bus))
+				}
+			}
+		}
+	}
+	return t
+}

@@ -1,0 +1,203 @@
+// Package script turns a Starlark file into an algorithm. A script has the
+// vocabulary of package coll, and no way to reach files, the network or a clock.
+// docs/scripts.md describes it for users.
+package script
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"go.starlark.net/resolve"
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/textfile"
+)
+
+// maxSource is the most bytes of a script.
+const maxSource = 1 << 20
+
+// script is what all runs of one file share. It does not change once it is loaded.
+type script struct {
+	path     string
+	registry *coll.Registry
+	declared *coll.Algorithm
+	loaded   bool
+
+	printing sync.Mutex
+	log      io.Writer
+}
+
+// Load reads a script, and returns the algorithm that it declares. path is for
+// messages. The script can call the algorithms of registry, and prints to log.
+func Load(r io.Reader, path string, registry *coll.Registry, log io.Writer) (*coll.Algorithm, error) {
+	source, err := io.ReadAll(io.LimitReader(textfile.Decode(r), maxSource+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(source) > maxSource {
+		return nil, fmt.Errorf("%s: a script may have 1 MiB: compute its tables, or write a schedule file", path)
+	}
+	if at := bytes.IndexByte(source, 0); at >= 0 { // Starlark would take it for the end
+		return nil, fmt.Errorf("%s:%d: there is a NUL byte: remove it, or save the file as UTF-8", path, 1+bytes.Count(source[:at], []byte("\n")))
+	}
+	predeclared := starlark.StringDict{}
+	for name, f := range globals {
+		predeclared[name] = f.bind(name, nil)
+	}
+	program, err := compile(path, source, predeclared)
+	if err != nil {
+		return nil, err
+	}
+	s := &script{path: path, registry: registry, log: log}
+	if err := s.initialise(program, predeclared); err != nil {
+		return nil, err
+	}
+	if s.loaded = true; s.declared == nil {
+		return nil, fmt.Errorf(`%s declares no algorithm: end it with a line such as algorithm("allreduce", run); collsim new writes an example`, path)
+	}
+	return s.declared, nil
+}
+
+func compile(path string, source []byte, predeclared starlark.StringDict) (*starlark.Program, error) {
+	options := syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
+	file, err := options.Parse(path, source, 0)
+	if wrong, ok := errors.AsType[syntax.Error](err); ok {
+		return nil, fmt.Errorf("%s:%d:%d: %s; a script is Starlark, which is Python without import, class, try, ** and f-strings", path, wrong.Pos.Line, wrong.Pos.Col, wrong.Msg)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	guardProducts(file)
+	program, err := starlark.FileProgram(file, predeclared.Has)
+	if list, ok := errors.AsType[resolve.ErrorList](err); ok {
+		return nil, fmt.Errorf("%s:%d: %s", path, list[0].Pos.Line, list[0].Msg)
+	}
+	if err == nil && program.NumLoads() > 0 {
+		_, at := program.Load(0)
+		return nil, fmt.Errorf("%s:%d: a script cannot load other files: paste the code in, or use builtin() for collsim's algorithms", path, at.Line)
+	}
+	return program, err
+}
+
+// initialise runs the top level, and freezes what it made: ranks run concurrently.
+func (s *script) initialise(program *starlark.Program, predeclared starlark.StringDict) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			crash, ok := r.(*coll.PanicError)
+			if !ok {
+				panic(r)
+			}
+			err = fmt.Errorf("%s: %v", cmp.Or(crash.Site, s.path), crash.Value)
+		}
+	}()
+	t := s.start(-1, 0, coll.Args{})
+	made, err := program.Init(&t.Thread, predeclared)
+	t.check(err)
+	defer t.locate()
+	for _, v := range made {
+		freeze(v)
+	}
+	for _, v := range t.run.kept {
+		freeze(v)
+	}
+	return nil
+}
+
+// globals are the functions that a script finds beside Starlark's own.
+var globals = map[string]*function{
+	"algorithm": define("collective run params? supports? limits? rank_order? identical? uses_placement? uses_memory?", declare),
+	"param":     define("name default min? max? choices? tries? bytes? doc?", newParam),
+	"builtin":   define("collective name params?", newStep),
+	"events":    define("", newEvents),
+	"range":     define("*", guardedRange),
+	factorName:  define("factor", func(in arguments) starlark.Value { return factor{in.values[0]} }),
+}
+
+func declare(in arguments) starlark.Value {
+	s := in.thread.run.script
+	if s.loaded || s.declared != nil {
+		failf("a script declares one algorithm, at its top level: remove this call")
+	}
+	run := in.callable(1, 2, "def run(c, a)")
+	alg := &coll.Algorithm{
+		Collective: must(coll.ParseCollective(in.text(0))), File: s.path,
+		Name:   regexp.MustCompile(`\W`).ReplaceAllString(filepath.Base(s.path), "_"),
+		Limits: in.text(4), RankOrder: in.flag(5), Identical: in.flag(6), UsesPlacement: in.flag(7), UsesMemory: in.flag(8),
+	}
+	for _, v := range in.list(2) {
+		p := as[*param](v, "each of params", "made by param()")
+		if _, err := alg.Param(p.Name); err == nil {
+			failf("the parameter %s is declared twice: keep one", p.Name)
+		}
+		alg.Params = append(alg.Params, p.Param)
+	}
+	alg.Run = func(c coll.Comm, a coll.Args) {
+		t := s.start(a.Set.Rank(c.Rank()), c.Size(), a)
+		t.call(run, &comm{Comm: c, nodes: a.Nodes}, &args{Args: a, of: alg})
+	}
+	in.thread.run.kept = append(in.thread.run.kept, run)
+	if in.given(3) {
+		supports := in.callable(3, 2, "def supports(ranks, a)")
+		in.thread.run.kept = append(in.thread.run.kept, supports)
+		alg.Supports = func(ranks int, a coll.Args) error {
+			return refusal(supports, s.start(-1, ranks, a).call(supports, starlark.MakeInt(ranks), &args{Args: a, of: alg}), alg.Limits)
+		}
+	}
+	s.declared = must(alg, alg.Validate())
+	return starlark.None
+}
+
+// refusal reads what a script's supports function returned.
+func refusal(supports starlark.Callable, answer starlark.Value, limits string) error {
+	if reason, ok := answer.(starlark.String); ok && reason != "" {
+		return errors.New(string(reason))
+	}
+	switch {
+	case answer != starlark.False:
+		return nil
+	case limits != "":
+		return errors.New(limits)
+	}
+	return fmt.Errorf("its function %s returns False", supports.Name())
+}
+
+// param is a declared parameter.
+type param struct {
+	opaque
+	coll.Param
+}
+
+func (*param) Type() string     { return "param" }
+func (p *param) String() string { return "param(" + p.Name + ")" }
+
+func newParam(in arguments) starlark.Value {
+	p := coll.Param{Name: in.text(0), Min: in.int(2), Max: in.int(3), Try: in.ints(5), Bytes: in.flag(6), Doc: in.text(7)}
+	if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(p.Name) {
+		failf("%q cannot name a parameter: use letters, digits and underscores", p.Name)
+	}
+	for _, choice := range in.list(4) {
+		p.Choices = append(p.Choices, strings.ToLower(string(as[starlark.String](choice, "each of choices", "a string"))))
+	}
+	if _, isSwitch := in.values[1].(starlark.Bool); isSwitch {
+		p.Min, p.Max = 0, 1
+	}
+	p.Default = paramValue(&p, in.values[1])
+	return &param{Param: p}
+}
+
+// paramValue reads a number, a switch, or a text as the flag -p takes it.
+func paramValue(p *coll.Param, v starlark.Value) int {
+	text, ok := starlark.AsString(v)
+	if !ok {
+		text = v.String()
+	}
+	return must(p.Parse(text))
+}

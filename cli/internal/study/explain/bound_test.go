@@ -1,0 +1,147 @@
+package explain_test
+
+import (
+	"errors"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/collsim/collsim/algos"
+	"github.com/collsim/collsim/cli/internal/study/explain"
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/testkit"
+	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim"
+)
+
+func bind(t *testing.T, name string, call coll.Call, settings coll.Settings) *coll.Program {
+	t.Helper()
+	return testkit.Must(coll.Bind(testkit.Must(algos.Registry().Find(call.Collective, name))(t), call, settings))(t)
+}
+
+func parse(t *testing.T, text string) model.Model { return testkit.Must(model.Parse(text))(t) }
+
+func preset(t *testing.T, name string, overrides ...string) *model.Machine {
+	return testkit.Must(testkit.Must(model.Preset(name))(t).With(overrides...))(t)
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+// randomModel favours zeros and fractions of a picosecond, where a bound is easiest to undercut.
+func randomModel(t *testing.T, random *rand.Rand, presets []*model.Machine) model.Model {
+	time := func() model.Time { return pick[model.Time](random, 0, 1, 7, 1000, 150000) }
+	rate := func() model.PerByte { return pick[model.PerByte](random, 0, 0.3, 1.4, 82, 5000) }
+	uniform := model.LogGP{
+		Latency: time(), Overhead: time(), Gap: time(), ByteGap: rate(), ByteOverhead: rate(), Gamma: rate(),
+		EagerLimit: pick[int64](random, 0, 64, model.Unlimited),
+	}
+	switch random.IntN(6) {
+	case 0:
+		return model.Hockney{Alpha: time(), Beta: rate(), Gamma: rate()}
+	case 1:
+		return uniform
+	case 2:
+		return testkit.Must(uniform.Machine().With("ranks_per_node=3", pick(random, "topology.kind=none", "topology.kind=switch"),
+			pick(random, "nic.rails=1", "nic.rails=2", "nic={rails: 2, bandwidth: 1GB/s}")))(t)
+	}
+	return pick(random, presets...)
+}
+
+func randomProgram(t *testing.T, random *rand.Rand, alg *coll.Algorithm, m model.Model) *coll.Program {
+	call := coll.Call{Collective: alg.Collective, Ranks: pick(random, 1, 2, 2, 3, 4, 5, 8, 13, 16, 36), DType: pick(random, coll.Uint8, coll.Float32)}
+	if machine, ok := m.(*model.Machine); ok {
+		if machine.Capacity() > 0 {
+			call.Ranks = min(call.Ranks, machine.Capacity())
+		}
+		if call.Nodes = testkit.Must(machine.Place(call.Ranks))(t); machine.GPU != nil && random.IntN(2) == 0 {
+			call.Memory = coll.CUDA
+		}
+	}
+	if call.Ranks > 4 && random.IntN(5) == 0 {
+		call.Set = coll.ActiveSet{Start: 1, Stride: 2, Size: call.Ranks / 2}
+	}
+	p := call.Members().Size
+	call.Root, call.InPlace = call.Members().Rank(random.IntN(p)), alg.Collective.HasInPlace() && random.IntN(3) == 0
+	if call.Count = pick(random, 0, 1, 3, 100, 1<<18); alg.Collective.HasCounts() && random.IntN(3) > 0 {
+		if call.Counts = make([]int, p); alg.Collective == coll.Alltoallv {
+			call.Counts = make([]int, p*p)
+		}
+		for i := range call.Counts {
+			call.Counts[i] = pick(random, 0, 1, call.Count, call.Count)
+		}
+	}
+	settings := coll.Settings{}
+	if staged := algos.Staged(alg); staged != nil && call.Memory == coll.CUDA {
+		alg = staged
+	}
+	for _, param := range alg.Params {
+		if len(param.Try) > 0 && call.Count <= 100 { // they cut a large vector into too many fragments
+			settings[param.Name] = pick(random, param.Try...)
+		} else if param.Max == 1 {
+			settings[param.Name] = random.IntN(2)
+		}
+	}
+	program, err := coll.Bind(alg, call, settings)
+	if _, unsupported := errors.AsType[*coll.UnsupportedError](err); unsupported {
+		return nil
+	}
+	return testkit.Must(program, err)(t)
+}
+
+func TestNoAlgorithmBeatsTheBound(t *testing.T) {
+	var presets []*model.Machine
+	for _, name := range model.PresetNames() {
+		presets = append(presets, preset(t, name))
+		if name != "laptop" {
+			presets = append(presets, preset(t, name, "ranks_per_node=1"), preset(t, name, "ranks_per_node=3", "placement=cyclic"))
+		}
+	}
+	tight := map[string]int{}
+	for i, alg := range algos.Registry().All() {
+		random := rand.New(rand.NewPCG(uint64(i), 1))
+		for range 150 {
+			m := randomModel(t, random, presets)
+			p := randomProgram(t, random, alg, m)
+			if p == nil {
+				continue
+			}
+			took, bound := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{}))(t).Time, testkit.Must(explain.LowerBound(p, m))(t)
+			if took < bound.Time() {
+				t.Fatalf("%v on %v takes %d ps, below the %d of %v", p, m, took, bound.Time(), bound)
+			}
+			if len(bound) > 0 && float64(took) < 1.05*float64(bound.Time()) {
+				tight[bound[0].Name]++
+			}
+		}
+	}
+	for _, name := range []string{"latency", "bandwidth", "network", "reduction"} {
+		if tight[name] < 5 {
+			t.Errorf("the %s term comes within 5%% only %d times: it is too weak to mean anything", name, tight[name])
+		}
+	}
+}
+
+func TestBoundsWorkedByHand(t *testing.T) {
+	call := func(kind coll.Collective, ranks, bytes int) coll.Call {
+		return coll.Call{Collective: kind, Ranks: ranks, Count: bytes, DType: coll.Uint8}
+	}
+	nodes := testkit.Must(parse(t, "loggp:L=10,o=2,g=2,G=1").(model.LogGP).Machine().With("ranks_per_node=4", "tiers.socket={L: 1ns}", "topology.kind=switch"))(t)
+	for _, c := range []struct {
+		call coll.Call
+		m    model.Model
+		term string
+		ns   model.Time
+	}{
+		{call(coll.Bcast, 9, 1), parse(t, "hockney:alpha=5,beta=1"), "latency", 4 * 5},
+		{call(coll.Bcast, 8, 1), parse(t, "loggp:L=6,o=2,g=4,G=0"), "latency", 24}, // the example of the LogP paper
+		{call(coll.Allreduce, 4, 400), parse(t, "hockney:alpha=5,beta=2"), "bandwidth", 5 + 600*2},
+		{call(coll.Gather, 5, 100), parse(t, "loggp:L=6,o=2,g=4,G=1"), "bandwidth", 10 + 399},
+		{call(coll.Reduce, 4, 400), parse(t, "hockney:alpha=0,beta=0,gamma=3"), "reduction", 300 * 3},
+		{call(coll.Barrier, 8, 0), nodes, "network", 14},
+		{call(coll.Alltoall, 8, 100), nodes, "network", 14 + (16*100-4)/3}, // a link of 1 B/ns, and 4 first bytes every 2 ns
+	} {
+		got := testkit.Must(explain.LowerBound(bind(t, "ucc_default", c.call, nil), c.m))(t)
+		if len(got) == 0 || got[0].Name != c.term || (got.Time()+1)/model.Nanosecond != c.ns {
+			t.Errorf("%v %s on %v: got %v, want %d ns of %s", c.call.Collective, c.call.Flags(), c.m, got, int64(c.ns), c.term)
+		}
+	}
+}

@@ -1,0 +1,271 @@
+// Package loggopsim computes the finish times that the LogGOPSim simulator
+// gives for a GOAL file, to the nanosecond. It follows that simulator's rules,
+// with their quirks and their one global order of ties; docs/models.md lists them.
+package loggopsim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/collsim/collsim/internal/base/heap"
+	"github.com/collsim/collsim/internal/format/goal"
+	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim/internal/stuck"
+)
+
+// ErrOverflow says that time passed model.MaxTime.
+var ErrOverflow = errors.New("simulated time overflows")
+
+// A Result has the times, or in Stuck the reason why there are none.
+type Result struct {
+	Finish          []model.Time
+	Messages, Bytes int64
+	Stuck           string
+}
+
+// An event is the turn of an operation, or the arrival of a send's message.
+type event struct {
+	time     model.Time
+	seq      int64
+	rank, op int32
+	arrival  bool
+}
+
+type host struct {
+	goal.Block
+	cpu, tx, rx []model.Time
+	unmet       []int32
+	firstDep    []int32 // by operation, into Deps, which are sorted by what they wait for
+	ready       []int32
+	posted      []int32
+	unexpected  []event
+}
+
+type simulation struct {
+	model.LogGOPSim
+	hosts  []host
+	queue  []event
+	seq    int64
+	result Result
+}
+
+// Run simulates a file.
+func Run(ctx context.Context, f *goal.File, m model.LogGOPSim) (Result, error) {
+	s := simulation{LogGOPSim: m, hosts: newHosts(f)}
+	for r := range s.hosts {
+		s.release(int32(r))
+	}
+	for n := 0; len(s.queue) > 0; n++ {
+		if n%(1<<16) == 0 && ctx.Err() != nil {
+			return Result{}, ctx.Err()
+		}
+		var ev event
+		if s.queue, ev = heap.Pop(s.queue, sooner); ev.time > model.MaxTime || s.result.Bytes < 0 {
+			return Result{}, ErrOverflow
+		}
+		other := s.handle(ev)
+		s.release(min(ev.rank, other))
+		s.release(max(ev.rank, other))
+	}
+	for r := range s.hosts {
+		s.result.Finish = append(s.result.Finish, slices.Max(s.hosts[r].cpu))
+	}
+	if slices.Max(s.result.Finish) > model.MaxTime {
+		return Result{}, ErrOverflow
+	}
+	s.result.Stuck = s.leftovers(f.Name)
+	return s.result, nil
+}
+
+func newHosts(f *goal.File) []host {
+	cpus, nics := 1, 1
+	for _, b := range f.Blocks {
+		for _, op := range b.Ops {
+			cpus, nics = max(cpus, int(op.CPU)+1), max(nics, int(op.NIC)+1)
+		}
+	}
+	hosts := make([]host, len(f.Blocks))
+	for r, b := range f.Blocks {
+		clocks := make([]model.Time, cpus+2*nics)
+		h := host{
+			Block: goal.Block{Ops: b.Ops, Deps: slices.Clone(b.Deps)},
+			cpu:   clocks[:cpus], tx: clocks[cpus:][:nics], rx: clocks[cpus+nics:],
+			unmet: make([]int32, len(b.Ops)), firstDep: make([]int32, len(b.Ops)+1),
+		}
+		slices.SortStableFunc(h.Deps, func(x, y goal.Dep) int { return int(x.On - y.On) })
+		for _, d := range h.Deps {
+			h.unmet[d.Op]++
+			h.firstDep[d.On+1]++
+		}
+		for i := range h.Ops {
+			if h.firstDep[i+1] += h.firstDep[i]; h.unmet[i] == 0 {
+				h.ready = append(h.ready, int32(i))
+			}
+		}
+		hosts[r] = h
+	}
+	return hosts
+}
+
+func sooner(a, b *event) bool { return a.time < b.time || a.time == b.time && a.seq < b.seq }
+
+func (s *simulation) enqueue(ev event) {
+	ev.seq, s.seq = s.seq, s.seq+1
+	s.queue = heap.Push(s.queue, ev, sooner)
+}
+
+// release queues a rank's ready operations by kind, at the times of its clocks.
+func (s *simulation) release(r int32) {
+	h := &s.hosts[r]
+	slices.SortStableFunc(h.ready, func(a, b int32) int { return int(h.Ops[a].Kind) - int(h.Ops[b].Kind) })
+	for _, i := range h.ready {
+		op := &h.Ops[i]
+		t := h.cpu[op.CPU]
+		if op.Kind == goal.Send {
+			t = max(t, h.tx[op.NIC])
+		}
+		s.enqueue(event{time: t, rank: r, op: i})
+	}
+	h.ready = h.ready[:0]
+}
+
+// mark notes that an operation has started, or is done.
+func (h *host) mark(op int32, started bool) {
+	for _, d := range h.Deps[h.firstDep[op]:h.firstDep[op+1]] {
+		if d.Start != started {
+			continue
+		}
+		if h.unmet[d.Op]--; h.unmet[d.Op] == 0 {
+			h.ready = append(h.ready, d.Op)
+		}
+	}
+}
+
+// deferred puts an event back, in its old place among ties, if it is before t.
+func (s *simulation) deferred(ev event, t model.Time) bool {
+	if t <= ev.time {
+		return false
+	}
+	ev.time = t
+	s.queue = heap.Push(s.queue, ev, sooner)
+	return true
+}
+
+// perByte is the cost of all bytes but the first, which is negative for an empty message.
+func perByte(c model.PerByte, size int64) model.Time {
+	if size == 0 {
+		return -model.Time(c)
+	}
+	return c.For(size - 1)
+}
+
+// handle runs an event, and returns the other rank that it may have affected.
+func (s *simulation) handle(ev event) int32 {
+	h, t := &s.hosts[ev.rank], ev.time
+	switch op := &h.Ops[ev.op]; {
+	case ev.arrival:
+		s.arrive(ev, op)
+		return op.Peer
+	case op.Kind == goal.Recv:
+		return s.receive(ev, op)
+	case op.Kind == goal.Calc && !s.deferred(ev, h.cpu[op.CPU]):
+		h.cpu[op.CPU] = t + min(model.Time(op.Size), model.MaxTime/model.Nanosecond+1)*model.Nanosecond
+		h.mark(ev.op, true)
+		h.mark(ev.op, false)
+	case op.Kind == goal.Send && !s.deferred(ev, max(h.cpu[op.CPU], h.tx[op.NIC])):
+		h.mark(ev.op, true)
+		h.cpu[op.CPU] = max(0, t+s.Overhead+perByte(s.ByteOverhead, op.Size))
+		h.tx[op.NIC] = max(0, t+s.Gap+perByte(s.ByteGap, op.Size))
+		s.enqueue(event{time: t + s.Overhead + s.Latency, rank: ev.rank, op: ev.op, arrival: true})
+		s.result.Messages, s.result.Bytes = s.result.Messages+1, s.result.Bytes+op.Size
+		if op.Size <= s.EagerLimit {
+			h.mark(ev.op, false)
+		}
+	}
+	return ev.rank
+}
+
+func (s *simulation) arrive(ev event, send *goal.Op) {
+	h, t := &s.hosts[send.Peer], ev.time
+	if s.deferred(ev, max(h.cpu[send.CPU], h.rx[send.NIC])) {
+		return
+	}
+	wire := perByte(s.ByteGap, send.Size)
+	work := max(perByte(s.ByteOverhead, send.Size), wire)
+	if send.Size == 0 && (s.ByteOverhead == 0 || s.ByteGap == 0) { // LogGOPSim compares without a sign
+		work = wire + perByte(s.ByteOverhead, 0)
+	}
+	h.cpu[send.CPU], h.rx[send.NIC] = max(0, t+s.Overhead+work), max(0, t+s.Gap+wire)
+	i := slices.IndexFunc(h.posted, func(recv int32) bool { return matches(&h.Ops[recv], ev.rank, send) })
+	if i < 0 {
+		h.unexpected = append(h.unexpected, ev)
+		return
+	}
+	recv := h.posted[i]
+	if h.posted = without(h.posted, i); send.Size > s.EagerLimit {
+		s.free(ev, send, t)
+	}
+	h.mark(recv, false)
+}
+
+func (s *simulation) receive(ev event, recv *goal.Op) (sender int32) {
+	h := &s.hosts[ev.rank]
+	h.mark(ev.op, true)
+	i := slices.IndexFunc(h.unexpected, func(m event) bool { return matches(recv, m.rank, &s.hosts[m.rank].Ops[m.op]) })
+	if i < 0 {
+		h.posted = append(h.posted, ev.op)
+		return ev.rank
+	}
+	message := h.unexpected[i]
+	if h.unexpected = without(h.unexpected, i); recv.Size > s.EagerLimit {
+		s.free(message, recv, ev.time)
+	}
+	h.mark(ev.op, false)
+	return message.rank
+}
+
+// free completes a rendezvous send at time t, on the clocks that op names.
+func (s *simulation) free(message event, op *goal.Op, t model.Time) {
+	h := &s.hosts[message.rank]
+	h.mark(message.op, false)
+	h.cpu[op.CPU], h.tx[op.NIC] = max(h.cpu[op.CPU], t), max(h.tx[op.NIC], t)
+}
+
+func matches(recv *goal.Op, source int32, send *goal.Op) bool {
+	return (recv.Peer == source || recv.Peer == goal.Any) && (recv.Tag == send.Tag || recv.Tag == goal.Any || send.Tag == goal.Any)
+}
+
+// without removes item i, at no cost if it is the first.
+func without[T any](list []T, i int) []T {
+	copy(list[1:], list[:i])
+	return list[1:]
+}
+
+// leftovers says why some operations never finished, or is empty if all did.
+func (s *simulation) leftovers(name string) string {
+	var waits []stuck.Wait
+	idle := ""
+	for r := range s.hosts {
+		h := &s.hosts[r]
+		for _, i := range h.posted {
+			op := &h.Ops[i]
+			waits = append(waits, stuck.Wait{Kind: stuck.ForSend, Rank: r, Peer: int(op.Peer), Tag: op.Tag, Bytes: op.Size})
+		}
+		for _, m := range h.unexpected {
+			op, kind := &s.hosts[m.rank].Ops[m.op], stuck.Unreceived
+			if op.Size > s.EagerLimit {
+				kind = stuck.ForReceive
+			}
+			waits = append(waits, stuck.Wait{Kind: kind, Rank: int(m.rank), Peer: r, Tag: op.Tag, Bytes: op.Size})
+		}
+		if i := slices.IndexFunc(h.unmet, func(n int32) bool { return n > 0 }); i >= 0 && idle == "" {
+			idle = fmt.Sprintf("the schedule is stuck: rank %d never starts its operation at %s:%d, whose dependencies form a cycle or are never done", r, name, h.Ops[i].Line)
+		}
+	}
+	if len(waits) == 0 {
+		return idle
+	}
+	return stuck.Explain(waits)
+}
