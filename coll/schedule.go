@@ -13,6 +13,8 @@ type Schedule struct {
 	Calls []Call
 	// Programs has one entry for each rank.
 	Programs []RankProgram
+	// LongerReceives lets a receive be longer than its message, as MPI does.
+	LongerReceives bool
 
 	// Source, if set, finds the operations in the file that they were read from.
 	Source Source
@@ -29,7 +31,15 @@ type Source interface {
 
 // A Flaw is a finding of a file's reader, with a kind as package verify names
 // them. As an error it says that the file is well formed, but cannot run.
-type Flaw struct{ Kind, Message string }
+type Flaw struct {
+	Kind, Message string
+	// File and Line say where it is, if that is known. The message says so too.
+	File string
+	Line int
+	// Rank and Step are nil if they are not known. In an MSCCL file they are a
+	// GPU and the index of a step in its thread block.
+	Rank, Step *int
+}
 
 func (f *Flaw) Error() string { return f.Kind + ": " + f.Message }
 
