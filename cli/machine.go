@@ -19,6 +19,8 @@ type modelFlag struct {
 	machine   *model.Machine
 	name      string
 	overrides []string
+	// fileWhatIfs are the what-ifs of the machine's own file, written as overrides.
+	fileWhatIfs []string
 }
 
 // defineMachine adds the flags that any command takes, for the placement if for nothing else.
@@ -78,6 +80,7 @@ func (m *modelFlag) resolve(cmd *cobra.Command, call *callFlags) (err error) {
 			return err
 		}
 		call.machine = m.machine
+		m.fileWhatIfs = m.machine.WhatIf.Overrides()
 	case m.overrides == nil:
 		return nil
 	case extends:
@@ -103,6 +106,12 @@ func (m *modelFlag) resolve(cmd *cobra.Command, call *callFlags) (err error) {
 	return nil
 }
 
+// changes returns the what-ifs of the machine's file and then every override, each as KEY=VALUE.
+// Of two with one key, the later holds. The result is never nil.
+func (m *modelFlag) changes() []string {
+	return append(append([]string{}, m.fileWhatIfs...), m.overrides...)
+}
+
 // describe names the model for people.
 func (m *modelFlag) describe() string {
 	switch {
@@ -115,8 +124,8 @@ func (m *modelFlag) describe() string {
 	if m.machine.Description != "" {
 		text += ", " + m.machine.Description
 	}
-	if m.overrides != nil {
-		text += "; with " + strings.Join(m.overrides, " ")
+	if changes := m.changes(); len(changes) > 0 {
+		text += "; with " + strings.Join(changes, " ")
 	}
 	return text
 }

@@ -67,6 +67,15 @@ func (m *Machine) With(overrides ...string) (*Machine, error) {
 	return changed, changed.checkWhole()
 }
 
+// Overrides returns the what-ifs in the form that [Machine.With] takes.
+func (w WhatIf) Overrides() (all []string) {
+	tree, _ := w.schema().Write()
+	schema.Leaves(tree, "what_if", func(path string, _, value *yaml.Node) {
+		all = append(all, path+"="+value.Value)
+	})
+	return all
+}
+
 // keysOf splits a path. A piece's size is spelt as in the tree, so that 16K finds 16KiB.
 func keysOf(tree *yaml.Node, path string) []string {
 	keys := strings.Split(path, ".")

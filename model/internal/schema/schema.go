@@ -151,6 +151,20 @@ func Get(n *yaml.Node, path []string) *yaml.Node {
 	return nil
 }
 
+// Leaves visits the scalars and lists under a node, each with the path of its keys.
+func Leaves(n *yaml.Node, path string, visit func(path string, key, value *yaml.Node)) {
+	n = resolve(n)
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		key, value := resolve(n.Content[i]), resolve(n.Content[i+1])
+		below := strings.TrimPrefix(path+"."+key.Value, ".")
+		if value.Kind == yaml.MappingNode {
+			Leaves(value, below, visit)
+		} else {
+			visit(below, key, value)
+		}
+	}
+}
+
 // Set puts a value at a path of keys, and makes the sections on the way.
 func Set(n *yaml.Node, path []string, value *yaml.Node) {
 	for _, key := range path {
