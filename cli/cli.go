@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/collsim/collsim/cli/internal/source/script"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/internal/base/textfile"
@@ -69,14 +70,36 @@ func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, st
 	return (&app{args: args, stdout: stdout, stderr: stderr}).execute(ctx, registry)
 }
 
+// execute runs the command line, and reports how it ended.
 func (a *app) execute(ctx context.Context, registry *coll.Registry) int {
-	stderr := a.stderr
 	err := a.registry.Add(append(registry.All(), gallery.All()...)...)
 	if err == nil {
-		root := a.command()
-		root.SetArgs(append([]string{}, a.args...))
-		err = root.ExecuteContext(ctx)
+		err = a.runWatched(ctx)
 	}
+	return a.report(ctx, err)
+}
+
+// runWatched runs the command, but does not wait for it once a script is caught in a step that cannot be stopped.
+func (a *app) runWatched(ctx context.Context) error {
+	root := a.command()
+	root.SetArgs(append([]string{}, a.args...))
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWatching()
+	ended := make(chan error, 2)
+	go func() { ended <- root.ExecuteContext(ctx) }()
+	go func() {
+		err := script.Watch(watching, &a.registry, func() bool { return !a.timesRanks.Load() })
+		if crash, ok := errors.AsType[*coll.PanicError](err); ok && crash.Rank < 0 {
+			err = fmt.Errorf("%s: %v", crash.Site, crash.Value) // bad input, as any script that does not load
+		}
+		ended <- err
+	}()
+	return <-ended
+}
+
+// report prints the error that a command ended with, and returns the exit status.
+func (a *app) report(ctx context.Context, err error) int {
+	stderr := a.stderr
 	_, stuck := errors.AsType[*sim.FaultError](err)
 	_, crashed := errors.AsType[*coll.PanicError](err)
 	_, flawed := errors.AsType[*coll.Flaw](err)
@@ -117,6 +140,8 @@ type app struct {
 	seed           int64
 	// cleansUp is set for a command that may have processes and shared memory to release.
 	cleansUp atomic.Bool
+	// timesRanks is set for a command that has its own timeout for a rank, and reports it in its result.
+	timesRanks atomic.Bool
 }
 
 func (a *app) command() *cobra.Command {
@@ -135,6 +160,7 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.cleansUp.Store(cmd.Flags().Lookup("transport") != nil)
+			a.timesRanks.Store(cmd.Name() == "verify")
 			return a.prepare()
 		},
 	}

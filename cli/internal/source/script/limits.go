@@ -56,6 +56,9 @@ func (m *meter) operated() { m.ops, m.stepsAtOp, m.idle = m.ops+1, m.steps, 0 }
 
 func (t *thread) checkpoint() {
 	t.SetMaxExecutionSteps(t.Steps + stride)
+	if t.run.stalled.Load() != 0 {
+		t.run.stalled.Store(0)
+	}
 	err := t.run.advance()
 	if t.CallStackDepth() > maxCallDepth {
 		err = fmt.Errorf("functions call each other more than %d deep: end the recursion", maxCallDepth)

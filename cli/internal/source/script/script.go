@@ -99,6 +99,7 @@ func (s *script) initialise(program *starlark.Program, predeclared starlark.Stri
 		}
 	}()
 	t := s.start(-1, 0, coll.Args{})
+	defer t.run.watched()()
 	made, err := program.Init(&t.Thread, predeclared)
 	t.check(err)
 	defer t.locate()

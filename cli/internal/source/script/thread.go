@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"go.starlark.net/starlark"
 
@@ -19,6 +20,8 @@ type run struct {
 	args   coll.Args
 	// kept lists the functions that the declaration holds on to.
 	kept []starlark.Value
+	// stalled counts the ticks of [Watch] since the interpreter last made progress.
+	stalled atomic.Int32
 	meter
 }
 
@@ -31,7 +34,12 @@ type thread struct {
 
 const threadKey = "t"
 
-func threadOf(st *starlark.Thread) *thread { return st.Local(threadKey).(*thread) }
+// threadOf returns the thread that calls a Go function, which must defer locate.
+func threadOf(st *starlark.Thread) *thread {
+	t := st.Local(threadKey).(*thread)
+	t.run.stalled.Store(outside)
+	return t
+}
 
 func (s *script) start(rank, ranks int, a coll.Args) *thread {
 	return (&run{script: s, rank: rank, args: a, meter: newMeter(ranks, &a)}).newThread(0)
@@ -46,6 +54,8 @@ func (r *run) newThread(depth int) *thread {
 		if r.rank >= 0 {
 			text = fmt.Sprintf("rank %d: %s", r.rank, text)
 		}
+		r.stalled.Store(outside) // the log may be a pipe that is full
+		defer r.stalled.Store(0)
 		r.script.printing.Lock()
 		defer r.script.printing.Unlock()
 		fmt.Fprintln(r.script.log, text)
@@ -65,6 +75,11 @@ func (t *thread) lane() *thread {
 
 // call runs a function of the script. It panics with a [*coll.PanicError] if that fails.
 func (t *thread) call(f starlark.Callable, values ...starlark.Value) starlark.Value {
+	if t.depth == 0 {
+		defer t.run.watched()()
+	}
+	t.run.stalled.Store(0)
+	defer t.run.stalled.Store(outside)
 	result, err := starlark.Call(&t.Thread, f, values, nil)
 	t.check(err)
 	return result
@@ -94,8 +109,9 @@ func (t *thread) check(err error) {
 	panic(crash)
 }
 
-// locate, when deferred, adds the script's lines to a panic that passes through.
+// locate, when deferred, returns to the interpreter, and adds the script's lines to a panic that passes through.
 func (t *thread) locate() {
+	t.run.stalled.Store(0)
 	r := recover()
 	switch e := r.(type) {
 	case nil:
