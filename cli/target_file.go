@@ -78,7 +78,7 @@ func (s *selection) loadScript(arg string) (*coll.Algorithm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if alg.File = shellWord(path); s.scripts == nil {
+	if s.scripts == nil {
 		s.scripts = map[string]*coll.Algorithm{}
 	}
 	s.scripts[path] = alg

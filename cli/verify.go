@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/sweep"
 	"github.com/collsim/collsim/verify"
 )
@@ -153,13 +154,7 @@ func (v *verifier) checkProgram(ctx context.Context, args []string) error {
 	return err
 }
 
-// shellWord quotes a path if a shell would take it apart.
-func shellWord(s string) string {
-	if !strings.ContainsAny(s, " \t\n'\"$&;|<>()*?[]{}#~`!\\") {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
+func shellWord(s string) string { return shell.Word(s) }
 
 // checkCall checks each algorithm on exactly one call.
 func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, count int) error {

@@ -29,6 +29,7 @@ type Algorithm struct {
 
 	// Supports, if set, returns why the algorithm cannot do a call. It gets
 	// the number of members, and the arguments of the root, or else of member 0.
+	// Where ranks differ in their memory space, it is asked about each space.
 	Supports func(ranks int, a Args) error
 	// Limits says in words which calls Supports refuses.
 	Limits string
@@ -40,9 +41,14 @@ type Algorithm struct {
 	// that do not commute need. Identical claims that all ranks get the same
 	// floating-point bits. The verifier holds the algorithm to its claims.
 	RankOrder, Identical bool
-	// UsesPlacement has sweeps vary the placement of ranks on nodes, and
-	// UsesMemory which ranks have device buffers.
+	// UsesPlacement and UsesMemory have most cases of a sweep lie on several
+	// nodes, and in device memory. Some cases do so for every algorithm.
 	UsesPlacement, UsesMemory bool
+	// LongerReceives lets a receive be longer than its message, as MPI does.
+	// The rest of its span stays as it was.
+	LongerReceives bool
+	// MPILayout sets [Call.MPILayout] in every call.
+	MPILayout bool
 	// Hidden algorithms take part in a command only when they are named.
 	Hidden bool
 }

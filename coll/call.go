@@ -70,12 +70,20 @@ type Call struct {
 	// Counts replaces Count in a v-collective: a length for each member, or
 	// for alltoallv the matrix by sender, row by row. If nil, all are Count.
 	Counts []int
+	// Displs, if not nil, says where each block starts in a buffer that holds
+	// all of them, so that they may have gaps and any order. The gaps belong to
+	// the caller. An alltoallv also takes a row for each member, or all rows for
+	// the inputs and then all for the outputs; in place, the latter hold.
+	Displs []int
 	DType  DType
 	Op     Operator
 	// Root is a rank of the whole team, also with an active set.
 	Root int
 	// InPlace applies to the root alone in a rooted collective.
 	InPlace bool
+	// MPILayout has an in-place reduce-scatter leave its result at the front
+	// of the buffer, as MPI does. UCC leaves it at the rank's own block.
+	MPILayout bool
 	// Memory is where the buffers lie. If MemoryRanks is not nil, that holds only
 	// for the ranks that it lists in ascending order, and the others use Host.
 	Memory      Memory
@@ -96,6 +104,21 @@ func (c *Call) Members() ActiveSet {
 	return c.Set
 }
 
+// resultAtFront reports whether MPILayout has an effect.
+func (c *Call) resultAtFront() bool {
+	return c.MPILayout && c.InPlace && c.Collective.Reduces() && c.Collective.HasBlocks()
+}
+
+// clone returns a call that shares no memory with the caller's.
+func (c *Call) clone() Call {
+	own := *c
+	own.Counts = slices.Clone(c.Counts)
+	own.Displs = slices.Clone(c.Displs)
+	own.MemoryRanks = slices.Clone(c.MemoryRanks)
+	own.Nodes = slices.Clone(c.Nodes)
+	return own
+}
+
 // MemoryOf returns where the buffers of a rank of the whole team lie.
 func (c *Call) MemoryOf(rank int) Memory {
 	if c.MemoryRanks != nil {
@@ -114,7 +137,7 @@ func (c *Call) Bytes() int {
 	case !c.Collective.HasData():
 		n = 0
 	case c.Counts != nil:
-		n = (*prefixSums(c.Counts))[len(c.Counts)]
+		n = prefixSums(c.Counts)[len(c.Counts)]
 		if c.Collective == Alltoallv {
 			n /= p
 		}
@@ -147,7 +170,10 @@ func (c *Call) Validate() error {
 	if err := c.Vector.validate(); err != nil {
 		return err
 	}
-	return c.validateCounts()
+	if err := c.validateCounts(); err != nil {
+		return err
+	}
+	return c.validateDispls()
 }
 
 func (c *Call) validateMembers() error {
@@ -213,12 +239,14 @@ func (c *Call) Flags() string {
 	fmt.Fprintf(&b, "-n %d", c.Ranks)
 	add(c.Counts == nil, "count", c.Count)
 	add(c.Counts != nil, "counts", units.Ints(c.Counts))
+	add(c.Displs != nil, "displs", units.Ints(c.Displs))
 	add(c.DType != Float32, "dtype", c.DType)
 	add(c.Op != Sum, "op", c.Op)
 	add(c.Collective.Rooted() && c.Root != 0, "root", c.Root)
 	if c.InPlace {
 		b.WriteString(" --inplace")
 	}
+	add(c.resultAtFront(), "layout", "mpi")
 	add(c.Memory != Host, "mem", c.Memory)
 	add(c.MemoryRanks != nil, "mem-ranks", units.Ints(c.MemoryRanks))
 	add(c.Vector != Vector{}, "vector", c.Vector)

@@ -26,6 +26,9 @@ type Args struct {
 	// Repeat counts the earlier starts of this same call, as of a persistent
 	// request. Scratch keeps its contents from one start to the next.
 	Repeat int
+	// Displaced is set if the call has displacements, so that the blocks of a
+	// v-collective need not lie one after the other.
+	Displaced bool
 
 	srcBlocks, dstBlocks *Blocks
 }
@@ -61,10 +64,12 @@ func cut(s Span, n int, given *Blocks) Blocks {
 type Layout struct {
 	call    Call
 	members ActiveSet
-	root    int    // as a member
-	index   int    // the call's number in its program
-	bounds  *[]int // the prefix sums of Counts
-	nodes   *Placement
+	root    int // as a member
+	index   int // the call's number in its program
+	// bounds places the blocks of a v-collective. In an alltoallv they are the
+	// packed blocks of all inputs, one member after the other.
+	bounds *bounds
+	nodes  *Placement
 }
 
 func newLayout(call Call, index int) *Layout {
@@ -72,8 +77,11 @@ func newLayout(call Call, index int) *Layout {
 	if call.Collective.Rooted() {
 		l.root = l.members.Member(call.Root)
 	}
-	if l.call.Counts != nil {
-		l.bounds = prefixSums(l.call.Counts)
+	switch {
+	case call.Collective == Alltoallv && call.Counts != nil:
+		l.bounds = packedBounds(call.Counts)
+	case call.Collective != Alltoallv && (call.Counts != nil || call.Displs != nil):
+		l.bounds = call.bounds(0, output)
 	}
 	return l
 }
@@ -83,16 +91,18 @@ func (l *Layout) block(member int) (off, n int) {
 	if l.bounds == nil {
 		return member * l.call.Count, l.call.Count
 	}
-	return (*l.bounds)[member], l.call.Counts[member]
+	return l.bounds.starts[member], l.bounds.ends[member] - l.bounds.starts[member]
 }
 
-// pair returns where in its input one member keeps what an alltoall sends to another.
-func (l *Layout) pair(from, to int) (off, n int) {
-	if l.bounds == nil {
-		return l.block(to)
+// sentFrom returns where in its input one member keeps what an alltoall sends to another.
+func (l *Layout) sentFrom(from, to int) int {
+	switch row := from * l.members.Size; {
+	case l.call.Displs != nil:
+		return l.call.blockStarts(from, input)[to]
+	case l.bounds != nil:
+		return l.bounds.starts[row+to] - l.bounds.starts[row]
 	}
-	row := from * l.members.Size
-	return (*l.bounds)[row+to] - (*l.bounds)[row], l.call.Counts[row+to]
+	return to * l.call.Count
 }
 
 func (l *Layout) length(e extent, member int) int {
@@ -103,8 +113,10 @@ func (l *Layout) length(e extent, member int) int {
 		_, n := l.block(member)
 		return n
 	case allBlocks:
-		off, n := l.block(l.members.Size - 1)
-		return off + n
+		if l.bounds != nil {
+			return l.bounds.extent()
+		}
+		return l.members.Size * l.call.Count
 	default:
 		return 0
 	}
@@ -114,6 +126,7 @@ func (l *Layout) length(e extent, member int) int {
 func (l *Layout) Args(member int) Args {
 	c, m := &l.call, &meanings[l.call.Collective]
 	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Vector: c.Vector, Nodes: l.nodes, Set: l.members, Subset: c.Set != ActiveSet{}}
+	a.Displaced = c.Displs != nil
 	a.Memory = c.MemoryOf(l.members.Rank(member))
 	a.Src.Buf, a.Dst.Buf = SrcBuffer.At(l.index), DstBuffer.At(l.index)
 	isRoot := member == l.root
@@ -124,14 +137,9 @@ func (l *Layout) Args(member int) Args {
 		a.Dst.Len = l.length(m.out, member)
 	}
 	srcBounds, dstBounds := l.bounds, l.bounds
-	if c.Collective == Alltoallv && c.Counts != nil {
-		p := l.members.Size
-		column := make([]int, p)
-		for from := range p {
-			column[from] = c.Counts[from*p+member]
-		}
-		srcBounds, dstBounds = prefixSums(c.Counts[member*p:][:p]), prefixSums(column)
-		a.Src.Len, a.Dst.Len = (*srcBounds)[p], (*dstBounds)[p]
+	if c.Collective == Alltoallv && (c.Counts != nil || a.Displaced) {
+		srcBounds, dstBounds = c.bounds(member, input), c.bounds(member, output)
+		a.Src.Len, a.Dst.Len = srcBounds.extent(), dstBounds.extent()
 	}
 	switch {
 	case c.Collective == Bcast:
@@ -141,11 +149,11 @@ func (l *Layout) Args(member int) Args {
 		if m.in == ownBlock {
 			a.Src.Off, _ = l.block(member)
 		}
-		if m.out == ownBlock {
+		if m.out == ownBlock && !c.resultAtFront() {
 			a.Dst.Off, _ = l.block(member)
 		}
 	}
-	if l.bounds != nil {
+	if srcBounds != nil {
 		return a.WithBlocks(a.Src.splitAt(srcBounds), a.Dst.splitAt(dstBounds))
 	}
 	return a
@@ -160,7 +168,7 @@ type Piece struct {
 	From        int
 }
 
-// Expected yields the pieces of a member's result, in ascending order.
+// Expected yields the pieces of a member's result, in the order of their blocks.
 func (l *Layout) Expected(member int) iter.Seq[Piece] {
 	a, last := l.Args(member), l.members.Size-1
 	own := 0
@@ -181,13 +189,15 @@ func (l *Layout) Expected(member int) iter.Seq[Piece] {
 		case Exscan:
 			if member > 0 {
 				yield(Piece{a.Dst, 0, member - 1, 0})
+			} else if a.InPlace() { // MPI leaves the first member's buffer as it was
+				yield(Piece{a.Dst, 0, 0, 0})
 			}
 		case Allgather, Allgatherv, Gather, Gatherv, Alltoall, Alltoallv:
 			blocks := cut(a.Dst, last+1, a.dstBlocks)
 			for from := 0; from <= last && a.Dst.Len > 0; from++ {
 				piece := Piece{At: blocks.At(from), First: from, Last: from}
 				if meanings[l.call.Collective].in == allBlocks {
-					piece.From, _ = l.pair(from, member)
+					piece.From = l.sentFrom(from, member)
 				}
 				if !yield(piece) {
 					return

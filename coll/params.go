@@ -35,16 +35,23 @@ type Param struct {
 func (p *Param) Parse(text string) (int, error) {
 	word := strings.ToLower(strings.TrimSpace(text))
 	if p.Choices != nil {
-		if i := slices.Index(p.Choices, word); i >= 0 {
+		if i := slices.Index(p.Choices, text); i >= 0 {
+			return i, nil
+		}
+		if i := slices.IndexFunc(p.Choices, func(choice string) bool { return strings.EqualFold(choice, word) }); i >= 0 {
 			return i, nil
 		}
 		return 0, suggest.Unknown("value of "+p.Name, text, p.Choices)
 	}
 	v, ok := map[string]int{"inf": Inf, "true": 1, "false": 0}[word]
 	if !ok {
+		digits, negative := strings.CutPrefix(word, "-")
 		var err error
-		if v, err = units.ParseSize(word); err != nil {
+		if v, err = units.ParseSize(digits); err != nil {
 			return 0, fmt.Errorf("parameter %s takes %s: %w", p.Name, p.Range(), err)
+		}
+		if negative {
+			v = -v
 		}
 	}
 	return v, p.check(v)

@@ -91,7 +91,7 @@ func (c *Call) placement() *Placement {
 		p.node[i], p.position[i] = n, sizes[n]
 		sizes[n]++
 	}
-	p.start = *prefixSums(sizes)
+	p.start = prefixSums(sizes)
 	for i, n := range p.node {
 		p.position[i] += p.start[n]
 		p.byNode[p.position[i]] = i

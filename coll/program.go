@@ -3,8 +3,11 @@ package coll
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/stream/packed"
 )
 
@@ -42,6 +45,8 @@ func Bind(alg *Algorithm, call Call, settings Settings) (*Program, error) {
 	if call.Collective != alg.Collective {
 		return nil, fmt.Errorf("%v cannot compute %v: set the call's Collective", alg, call.Collective)
 	}
+	call, settings = call.clone(), maps.Clone(settings)
+	call.MPILayout = call.MPILayout || alg.MPILayout
 	p := &Program{ranks: call.Ranks, parts: []Part{{Call: call, Layout: newLayout(call, 0), Algorithm: alg, Settings: settings}}}
 	part := &p.parts[0]
 	var err error
@@ -61,12 +66,28 @@ func (p *Program) checkSupport(part *Part) (err error) {
 	defer catch(-1, &err)
 	reason := part.Call.inPlaceConflict()
 	if supports := part.Algorithm.Supports; reason == nil && supports != nil {
-		reason = supports(part.Layout.members.Size, part.args(part.Layout.root))
+		a := part.args(part.Layout.root)
+		reason = supports(part.Layout.members.Size, a)
+		if other, mixed := part.Call.otherMemory(a.Memory); reason == nil && mixed {
+			a.Memory = other
+			reason = supports(part.Layout.members.Size, a)
+		}
 	}
 	if reason != nil {
 		return &UnsupportedError{part.Algorithm, reason}
 	}
 	return nil
+}
+
+// otherMemory returns the memory space of a member whose buffers do not lie in m, if there is one.
+func (c *Call) otherMemory(m Memory) (Memory, bool) {
+	members := c.Members()
+	for i := 0; c.MemoryRanks != nil && i < members.Size; i++ {
+		if other := c.MemoryOf(members.Rank(i)); other != m {
+			return other, true
+		}
+	}
+	return m, false
 }
 
 // inPlaceConflict returns why input and output cannot share a buffer.
@@ -121,6 +142,14 @@ func (p *Program) Parts() []Part { return p.parts }
 // Stored returns the schedule that the program replays, or nil if it runs algorithms.
 func (p *Program) Stored() *Schedule { return p.stored }
 
+// LongerReceives reports whether a receive may be longer than its message.
+func (p *Program) LongerReceives() bool {
+	if p.stored != nil {
+		return p.stored.LongerReceives
+	}
+	return slices.ContainsFunc(p.parts, func(part Part) bool { return part.Algorithm.LongerReceives })
+}
+
 // DType returns the type of the elements that spans count: bytes if there is no call.
 func (p *Program) DType() DType {
 	if len(p.parts) == 0 {
@@ -155,7 +184,7 @@ func (p *Program) String() string {
 	words := make([]string, len(p.parts))
 	for i := range p.parts {
 		if words[i] = p.parts[i].String(); i > 0 {
-			words[i] = "--with '" + words[i] + "'"
+			words[i] = "--with " + shell.Word(words[i])
 		}
 	}
 	return strings.Join(words, " ")
@@ -215,11 +244,15 @@ func (part *Part) String() string {
 	if part.Algorithm == nil {
 		return part.Call.Collective.String() + " " + part.Call.Flags()
 	}
-	words := []string{part.Algorithm.String(), part.Call.Flags()}
+	words := []string{part.Algorithm.Collective.String(), shell.Word(part.Algorithm.Name)}
+	if part.Algorithm.File != "" {
+		words = []string{shell.Path(part.Algorithm.File)}
+	}
+	words = append(words, part.Call.Flags())
 	for i := range part.Algorithm.Params {
 		p := &part.Algorithm.Params[i]
 		if v, ok := part.Settings[p.Name]; ok {
-			words = append(words, "-p", p.Name+"="+p.Format(v))
+			words = append(words, "-p", shell.Word(p.Name+"="+p.Format(v)))
 		}
 	}
 	return strings.Join(words, " ")

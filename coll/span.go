@@ -73,18 +73,26 @@ func (s Span) Split(n int) Blocks {
 }
 
 // SplitBy cuts the span into consecutive blocks of the given lengths.
-func (s Span) SplitBy(counts []int) Blocks { return s.splitAt(prefixSums(counts)) }
+func (s Span) SplitBy(counts []int) Blocks { return s.splitAt(packedBounds(counts)) }
 
-func (s Span) splitAt(bounds *[]int) Blocks {
-	return Blocks{whole: s, n: len(*bounds) - 1, bounds: bounds}
+func (s Span) splitAt(b *bounds) Blocks { return Blocks{whole: s, n: len(b.ends), bounds: b} }
+
+// bounds says where blocks of any lengths lie. starts has one more entry, the end of them all.
+type bounds struct{ starts, ends []int }
+
+func packedBounds(counts []int) *bounds {
+	sums := prefixSums(counts)
+	return &bounds{starts: sums, ends: sums[1:]}
 }
 
-func prefixSums(counts []int) *[]int {
-	bounds := make([]int, len(counts)+1)
+func (b *bounds) extent() int { return b.starts[len(b.ends)] }
+
+func prefixSums(counts []int) []int {
+	sums := make([]int, len(counts)+1)
 	for i, n := range counts {
-		bounds[i+1] = bounds[i] + n
+		sums[i+1] = sums[i] + n
 	}
-	return &bounds
+	return sums
 }
 
 // Blocks are numbered spans, usually one for each rank.
@@ -92,7 +100,7 @@ type Blocks struct {
 	whole        Span
 	n            int
 	size, longer int
-	bounds       *[]int // a pointer keeps Blocks small enough to pass in registers
+	bounds       *bounds // a pointer keeps Blocks small enough to pass in registers
 	at           func(int) Span
 }
 
@@ -113,14 +121,21 @@ func (b Blocks) At(i int) Span {
 	if b.at != nil {
 		return b.at(i)
 	}
+	if b.bounds != nil {
+		return b.whole.Slice(b.bounds.starts[i], b.bounds.ends[i])
+	}
 	return b.whole.Slice(b.start(i), b.start(i+1))
 }
 
 // Range returns blocks lo up to hi as one span. It does not wrap around, and
-// needs blocks that were cut from one span.
+// needs blocks that were cut from one span. It runs from the start of the first
+// to the end of the last, whatever [Call.Displs] puts between them.
 func (b Blocks) Range(lo, hi int) Span {
 	if b.at != nil {
 		panic("Range of blocks made by BlocksOf: they need not be consecutive")
+	}
+	if b.bounds != nil && lo < hi {
+		return b.whole.Slice(b.bounds.starts[lo], b.bounds.ends[hi-1])
 	}
 	return b.whole.Slice(b.start(lo), b.start(hi))
 }
@@ -145,7 +160,7 @@ func (b Blocks) On(s Span) Blocks {
 
 func (b *Blocks) start(i int) int {
 	if b.bounds != nil {
-		return (*b.bounds)[i]
+		return b.bounds.starts[i]
 	}
 	return i*b.size + min(i, b.longer)
 }
