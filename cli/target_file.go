@@ -119,6 +119,9 @@ func (s *selection) replay(schedule *coll.Schedule, err error) (*coll.Program, e
 	if err != nil {
 		return nil, err
 	}
+	for _, note := range schedule.Notes {
+		s.warnOnce(note)
+	}
 	for i := 0; i < len(schedule.Warnings) && !s.verifies; i++ {
 		s.warnOnce(schedule.Warnings[i].Error())
 	}

@@ -13,15 +13,66 @@ type Schedule struct {
 	Calls []Call
 	// Programs has one entry for each rank.
 	Programs []RankProgram
+	// Later is nil, or has for each rank what it does in every start after the first, see [Args.Repeat].
+	Later []RankProgram
+	// RanksPerNode, if not 0, is how many ranks a full node has. A machine that
+	// spreads a node's ranks over its sockets needs to be told.
+	RanksPerNode int
 	// LongerReceives lets a receive be longer than its message, as MPI does.
 	LongerReceives bool
 
-	// Source, if set, finds the operations in the file that they were read from.
-	Source Source
+	// Source, if set, finds the operations in the file that they were read from, and LaterSource those of Later.
+	Source, LaterSource Source
+	// Notes tell people what its reader left out.
+	Notes []string
 	// Warnings are what its reader found, and the operations do not show.
 	Warnings []Flaw
 	// Kinds renames the verifier's kinds of fault, where the file's format has coarser ones.
 	Kinds map[string]string
+}
+
+// Starts returns how many distinct starts of its calls the schedule holds: 2 if it has Later, or else 1.
+func (s *Schedule) Starts() int {
+	if s.Later != nil {
+		return 2
+	}
+	return 1
+}
+
+// Start returns what the ranks do in the start that follows so many others, and its source, which may be nil.
+func (s *Schedule) Start(repeat int) ([]RankProgram, Source) {
+	if repeat > 0 && s.Later != nil {
+		return s.Later, s.LaterSource
+	}
+	return s.Programs, s.Source
+}
+
+// PlaceData puts the spans of no buffer, which count as host memory, into each rank's given memory space.
+// Where that is another one, they become spans of a new scratch buffer. It is for a schedule without calls.
+func (s *Schedule) PlaceData(memoryOf func(rank int) Memory) {
+	for _, programs := range [][]RankProgram{s.Programs, s.Later} {
+		for rank := range programs {
+			if memory := memoryOf(rank); memory != Host {
+				programs[rank].placeData(memory)
+			}
+		}
+	}
+}
+
+func (p *RankProgram) placeData(memory Memory) {
+	room := Scratch{Memory: memory}
+	for i := range p.Ops {
+		op := &p.Ops[i]
+		for _, span := range [...]*Span{&op.Dst, &op.A, &op.B} {
+			if span.Buf.Kind() == NoBuffer && span.Off >= 0 && span.Len > 0 {
+				*span = Span{Buf: ScratchBuffer.At(len(p.Scratch)), Len: span.Len}
+				room.Len = max(room.Len, span.Len)
+			}
+		}
+	}
+	if room.Len > 0 {
+		p.Scratch = append(p.Scratch, room)
+	}
 }
 
 // A Source says where an operation was written, as in "ring.goal:12".
@@ -85,7 +136,7 @@ func (p *Program) RankAfter(rank, repeat int) (RankProgram, error) {
 	return out, err
 }
 
-// Schedule writes out the whole program, which takes about 200 bytes an operation.
+// Schedule writes out the program's first start, which takes about 200 bytes an operation.
 func (p *Program) Schedule() (*Schedule, error) {
 	s := &Schedule{Programs: make([]RankProgram, p.ranks)}
 	for i := range p.parts {
@@ -122,22 +173,46 @@ func (s *Schedule) Program() (*Program, error) {
 		}
 		p.parts = append(p.parts, Part{Call: call, Layout: newLayout(call, i)})
 	}
-	for rank, program := range s.Programs {
-		for _, scratch := range program.Scratch {
-			if int(scratch.Memory) >= len(memoryNames) {
-				return nil, fmt.Errorf("rank %d has scratch in an unknown memory space: use the constants of package coll", rank)
-			}
-			if scratch.Len < 0 || scratch.Len > MaxBytes {
-				return nil, fmt.Errorf("rank %d has %d elements of scratch: give 0 to 2^56", rank, scratch.Len)
-			}
-		}
-		for i := range program.Ops {
-			if err := program.Ops[i].validate(i, p.ranks); err != nil {
-				return nil, fmt.Errorf("rank %d, op %d: %w", rank, i, err)
+	if s.Later != nil && len(s.Later) != p.ranks {
+		return nil, fmt.Errorf("the schedule has %d later programs for %d ranks: give one for each", len(s.Later), p.ranks)
+	}
+	for repeat := range s.Starts() {
+		programs, _ := s.Start(repeat)
+		for rank, program := range programs {
+			if err := program.validate(rank, repeat, p.ranks); err != nil {
+				return nil, err
 			}
 		}
 	}
 	return p, nil
+}
+
+// An OpError says that an operation of a [Schedule] is malformed.
+type OpError struct {
+	// Repeat is as for [Schedule.Start].
+	Rank, Repeat, Op int
+	Err              error
+}
+
+func (e *OpError) Error() string { return fmt.Sprintf("rank %d, op %d: %v", e.Rank, e.Op, e.Err) }
+
+func (e *OpError) Unwrap() error { return e.Err }
+
+func (p RankProgram) validate(rank, repeat, ranks int) error {
+	for _, scratch := range p.Scratch {
+		if int(scratch.Memory) >= len(memoryNames) {
+			return fmt.Errorf("rank %d has scratch in an unknown memory space: use the constants of package coll", rank)
+		}
+		if scratch.Len < 0 || scratch.Len > MaxBytes {
+			return fmt.Errorf("rank %d has %d elements of scratch: give 0 to 2^56", rank, scratch.Len)
+		}
+	}
+	for i := range p.Ops {
+		if err := p.Ops[i].validate(i, ranks); err != nil {
+			return &OpError{Rank: rank, Repeat: repeat, Op: i, Err: err}
+		}
+	}
+	return nil
 }
 
 func (o *Op) validate(index, ranks int) error {

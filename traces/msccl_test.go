@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/testkit"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/traces"
@@ -25,10 +26,10 @@ func lower(t *testing.T, text string, chunk, slots int) (*coll.Program, error) {
 	call, _ := m.Call()
 	call.Count *= chunk
 	s, err := m.Schedule(call, slots)
-	if err != nil {
+	if s == nil {
 		return nil, err
 	}
-	return testkit.Must(s.Program())(t), nil
+	return testkit.Must(s.Program())(t), err
 }
 
 // judge returns the first fault of an MSCCL file as "kind: message", or else "ok" with its reader's warnings.
@@ -137,12 +138,28 @@ func TestMSCCLFaults(t *testing.T) {
 
 // twoGPUs writes a file in which each GPU has one thread block. A step is "TYPE SRC DST COUNT", as in "cpy i0 o2 2".
 func twoGPUs(attributes string, steps ...[]string) string {
-	text := fmt.Sprintf("<algo ngpus='2' %s>\n", attributes)
+	for name, preset := range map[string]string{"proto": "Simple", "inplace": "0"} {
+		if !strings.Contains(attributes, name) {
+			attributes += fmt.Sprintf(" %s='%s'", name, preset)
+		}
+	}
+	header := regexp.MustCompile(`coll="(\w+)" nchunksperloop="(\d+)"`).FindStringSubmatch(attributes)
+	in, out := header[2], header[2]
+	switch header[1] {
+	case "allgather", "gather":
+		in = "1"
+	case "reduce_scatter", "reducescatter", "scatter":
+		out = "1"
+	}
+	text := fmt.Sprintf("<algo name='two' ngpus='2' nchannels='1' %s>\n", attributes)
 	for id, own := range steps {
-		text += fmt.Sprintf("<gpu id='%d'><tb id='0' send='%d' recv='%[2]d'>\n", id, 1-id)
+		text += fmt.Sprintf("<gpu id='%d' i_chunks='%s' o_chunks='%s' s_chunks='40'>", id, in, out)
+		text += fmt.Sprintf("<tb id='0' send='%d' recv='%[1]d' chan='0'>\n", 1-id)
 		for i, step := range own {
-			f := strings.Fields(step)
-			text += fmt.Sprintf("<step s='%d' type='%s' srcbuf='%c' srcoff='%s' dstbuf='%c' dstoff='%s' cnt='%s'/>\n", i, f[0], f[1][0], f[1][1:], f[2][0], f[2][1:], f[3])
+			f := strings.Fields(strings.ReplaceAll(step, "-", "i-1"))
+			text += fmt.Sprintf("<step s='%d' type='%s' srcbuf='%c' srcoff='%s' dstbuf='%c' dstoff='%s' cnt='%s'",
+				i, f[0], f[1][0], f[1][1:], f[2][0], f[2][1:], f[3])
+			text += " depid='-1' deps='-1' hasdep='0'/>\n"
 		}
 		text += "</tb></gpu>\n"
 	}
@@ -155,17 +172,17 @@ func TestMSCCLCollectives(t *testing.T) {
 		{`coll="allgather" nchunksperloop="2" inplace="1"`, "s i0 - 1, r - o1 1", "s i0 - 1, r - o0 1", "ok$"},
 		{`coll="allgather" nchunksperloop="2" inplace="1"`, "s i0 - 1, r - o1 1", "s i1 - 1, r - o0 1", "out-of-bounds"},
 		{`coll="reduce_scatter" nchunksperloop="2" inplace="1"`, "s i1 - 1, rrc o0 o0 1", "s i0 - 1, rrc i1 o0 1", "ok$"},
-		{`coll="reducescatter" nchunksperloop="2"`, "s i1 - 1, rrc i0 i0 1, cpy i0 o0 1", "s i0 - 1, rrc i1 o0 1", "ok, input-reused"},
+		{`coll="reducescatter" nchunksperloop="2"`, "s i1 - 1, rrc i0 i0 1, cpy i0 o0 1", "s i0 - 1, rrc i1 o0 1", "ok, loader-limit.*reducescatter.*input-reused"},
 		{`coll="alltoall" nchunksperloop="2" inplace="1"`, "s i1 - 1, r - o1 1", "s o0 - 1, r - i0 1", "ok$"},
 		{`coll="broadcast" nchunksperloop="3"`, "s i0 - 3, cpy i0 o0 3", "r - o0 3", "ok$"},
 		{`coll="broadcast" nchunksperloop="3"`, "s i0 - 3, cpy i0 o0 3", "r - i0 3", "wrong-result"},
 		{`coll="broadcast" nchunksperloop="3" inplace="1" root="1"`, "r - i0 3", "s i0 - 3", "ok$"},
 		{`coll="reduce" nchunksperloop="1"`, "rrc i0 o0 1", "cpy i0 o0 1, s o0 - 1", "ok$"},
-		{`coll="gather" nchunksperloop="2"`, "cpy i0 o0 1, r - o1 1", "s i0 - 1", "ok$"},
-		{`coll="scatter" nchunksperloop="2"`, "cpy i0 o0 1, s i1 - 1", "r - o0 1", "ok$"},
-		{`coll="custom" nchunksperloop="1"`, "s i5 - 1, r - o7 1", "rrs i0 - 1", "ok$"},
+		{`coll="gather" nchunksperloop="2"`, "cpy i0 o0 1, r - o1 1", "s i0 - 1", `ok, loader-limit: a.xml:1 has coll="gather"`},
+		{`coll="scatter" nchunksperloop="2"`, "cpy i0 o0 1, s i1 - 1", "r - o0 1", `ok, loader-limit: a.xml:1 has coll="scatter"`},
+		{`coll="custom" nchunksperloop="8"`, "s i5 - 1, r - o7 1", "rrs i0 - 1", "ok$"},
 		{`coll="custom" nchunksperloop="1"`, "r - o0 1, s i0 - 1", "rcs - o0 1", "deadlock.*waits for a message"},
-		{`coll="allreduce" nchunksperloop="3"`, "s i0 - 3, rrc i0 o0 3", "s i0 - 3, rrc i0 o0 3", "ok, link-slots: links need 3 slots, and the protocol Simple has 2.*a.xml:3 .*waits for a slot"},
+		{`coll="allreduce" nchunksperloop="3"`, "s i0 - 3, rrc i0 o0 3", "s i0 - 3, rrc i0 o0 3", "link-slots: links need 3 slots, and the protocol Simple has 2.*a.xml:3 .*waits for a slot"},
 		{`coll="allreduce" nchunksperloop="3" proto="LL"`, "s i0 - 3, rrc i0 o0 3", "s i0 - 3, rrc i0 o0 3", "ok$"},
 		{`coll="broadcast" nchunksperloop="72"`, "s i0 - 72", "r - o0 72", "ok, loader-limit: a.xml:3 has 72 chunks"},
 	} {
@@ -191,7 +208,7 @@ func TestMSCCLSavedOtherwise(t *testing.T) {
 	variants, lines := savedOtherwise(t, `<?xml version="1.0" encoding="UTF-16"?>`+text), strings.SplitAfter(text, "\n")
 	variants["comments"] = "<!DOCTYPE algo>" + strings.ReplaceAll(text, "\n", "<!-- <gpu> -->\n")
 	variants["one line"] = strings.NewReplacer("\n", "", `"`, "'", "/>", " later='1'></step>").Replace(text)
-	slices.Reverse(lines[3:6])
+	variants["other elements"] = strings.ReplaceAll(text, "</gpu>", `<copy i_off="0" o_off="0"/><more><tb/></more></gpu>`)
 	variants["another order"] = strings.Join(slices.Concat(lines[:1], lines[8:19], lines[1:8], lines[19:]), "")
 	want := write(t, testkit.Must(lower(t, text, 1, 0))(t))
 	for how, variant := range variants {
@@ -223,7 +240,8 @@ func TestMSCCLErrors(t *testing.T) {
 		{20, `</algo>`, "</algo>\nTrue", `a.xml:21: the text "True" stands outside any tag`},
 		{20, `</algo>`, `</algo><algo/>`, `a.xml:20: this is a second <algo>`},
 	} {
-		if _, err := traces.ReadMSCCL(strings.NewReader(edit(t, text, c.line, c.from, c.to)), "a.xml"); err == nil || !strings.HasPrefix(err.Error(), c.want) {
+		_, err := traces.ReadMSCCL(strings.NewReader(edit(t, text, c.line, c.from, c.to)), "a.xml")
+		if at, ok := errors.AsType[*textfile.PositionError](err); !ok || !strings.HasPrefix(at.Error(), c.want) {
 			t.Errorf("line %d with %.40s: got %v\nwant %s", c.line, c.to, err, c.want)
 		}
 	}

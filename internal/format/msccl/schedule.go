@@ -1,4 +1,4 @@
-package traces
+package msccl
 
 import (
 	"cmp"
@@ -10,48 +10,70 @@ import (
 // creditTag plus a channel is the tag of the empty messages that hand slots back.
 const creditTag = 1 << 16
 
-// Schedule returns the schedule for a call that [MSCCL.Fit] has returned. Sends
-// are buffered. If slots is not 0, a link holds that many messages: each chunk
-// then travels alone, and an empty message returns its slot.
-//
-// The error is a [*coll.Flaw] if a step leaves its buffer, messages do not pair
-// up, or thread blocks wait for each other.
-func (m *MSCCL) Schedule(call coll.Call, slots int) (*coll.Schedule, error) {
-	if fitted, err := m.Fit(call); err != nil {
-		return nil, err
-	} else if fitted.Count != call.Count || slots < 0 {
-		return nil, fmt.Errorf("%s needs a count that is a multiple of %d, and 0 or more slots: use Fit", m.name, m.call.Count)
-	}
-	if err := cmp.Or(m.checkBounds(), m.checkLinks()); err != nil {
-		return nil, err
-	}
-	w, err := m.newWalk()
+// Schedule returns the schedule for a call that [File.Fit] has returned, with links of so many slots, or
+// unbounded ones for 0. If the error is a [*coll.Flaw] that only MSCCL's own rules cause, there is a schedule too.
+func (m *File) Schedule(call coll.Call, slots int) (*coll.Schedule, error) {
+	fitted, err := m.Fit(call)
 	if err != nil {
 		return nil, err
 	}
-	if w.run(); w.stuck() != nil {
-		return nil, flawf("deadlock", "thread blocks wait for each other, however many slots the links have\n%s", w.cycle())
+	if fitted.Count != call.Count || slots < 0 {
+		return nil, fmt.Errorf("%s needs a count that is a multiple of %d, and 0 or more slots: use Fit", m.name, m.call.Count)
 	}
-	s := &coll.Schedule{Programs: make([]coll.RankProgram, call.Ranks), Kinds: map[string]string{"uninitialized": "wrong-result"}}
-	has := cmp.Or(slots, protocolSlots[m.proto])
-	if needed, why := m.fewestSlots(has); needed > has && slots > 0 {
-		return nil, flawf("deadlock", "links need %d slots, and have %d\n%s", needed, has, why)
-	} else if needed > has {
-		s.Warnings = append(s.Warnings, *flawf("link-slots", "links need %d slots, and the protocol %s has %d, so it can hang at sizes where each chunk is a message\n%s", needed, m.proto, has, why))
+	w, flaw := m.walkThrough(slots)
+	if flaw != nil {
+		return nil, flaw
 	}
-	if flaw := m.checkLoader(); flaw != nil {
-		s.Warnings = append(s.Warnings, *flaw)
+	s := &coll.Schedule{
+		Programs: make([]coll.RankProgram, call.Ranks),
+		Kinds:    map[string]string{"uninitialized": "wrong-result"},
+		Notes:    m.notes,
 	}
-	return s, (&lowering{MSCCL: m, Schedule: s, slots: slots, chunk: call.Count / m.call.Count}).run(call, w)
+	if refusal := m.firstRefusal(); refusal != nil {
+		s.Warnings = append(s.Warnings, *refusal)
+	}
+	l := lowering{File: m, Schedule: s, slots: slots, chunk: call.Count / m.call.Count}
+	if err := l.run(call, w); err != nil {
+		return nil, err
+	}
+	flaw = m.firstMisrun()
+	if flaw == nil && slots == 0 {
+		slots = protocolSlots[m.proto]
+		flaw = m.checkSlots(asKernel, slots, linkSlots,
+			fmt.Sprintf("the protocol %s has %d, so it hangs at sizes where each chunk is a message", m.proto, slots))
+	}
+	if flaw != nil {
+		return s, flaw
+	}
+	return s, nil
+}
+
+// walkThrough returns a walk of the file to its end, or why there is none.
+func (m *File) walkThrough(slots int) (*walk, *coll.Flaw) {
+	if flaw := cmp.Or(m.checkBounds(), m.checkLinks()); flaw != nil {
+		return nil, flaw
+	}
+	w, flaw := m.newWalk(asWritten)
+	if flaw != nil {
+		return nil, flaw
+	}
+	w.run()
+	if w.stuck() != nil {
+		return nil, w.flaw(deadlock, "thread blocks wait for each other, however many slots the links have")
+	}
+	if slots > 0 {
+		flaw = m.checkSlots(asWritten, slots, deadlock, fmt.Sprint("have ", slots))
+	}
+	return w, flaw
 }
 
 // A lowering turns steps into operations.
 type lowering struct {
-	*MSCCL
+	*File
 	*coll.Schedule
 	slots, chunk int // chunk is in elements
 	homes        []homes
-	source       mscclSource
+	source       source
 	ops          int
 }
 
@@ -75,18 +97,22 @@ type lane struct {
 	sends, receives, toReceive int
 }
 
-// mscclSource has the step of each operation.
-type mscclSource struct {
-	file   *MSCCL
+// source has the step of each operation.
+type source struct {
+	file   *File
 	places [][]place
+	// secondMode is set out of place, if the file declares both modes.
+	secondMode bool
 }
 
-func (s *mscclSource) Where(rank, op int) string {
-	return s.file.at(s.places[rank][op].block, s.places[rank][op].step)
+func (s *source) Where(rank, op int) string {
+	return s.file.at(s.places[rank][op])
 }
 
 func (l *lowering) run(call coll.Call, w *walk) error {
-	l.source = mscclSource{l.MSCCL, make([][]place, call.Ranks)}
+	l.source = source{file: l.File, places: make([][]place, call.Ranks)}
+	inPlace := call.InPlace || l.inPlace && !call.Collective.HasInPlace()
+	l.source.secondMode = l.alsoApart && !inPlace
 	l.Source = &l.source
 	if l.custom { // it only moves bytes
 		l.chunk *= call.DType.Size()
@@ -104,9 +130,12 @@ func (l *lowering) run(call coll.Call, w *walk) error {
 				widest = max(widest, s.count)
 			}
 		}
-		if lanes[c.threadBlock] = own; !l.custom {
+		lanes[c.threadBlock] = own
+		if !l.custom {
 			registers := &l.Programs[c.gpu].Scratch[scratchRegisters.Index()]
-			own.last, own.register, registers.Len = l.homes[c.gpu].ready, registers.Len, registers.Len+widest*l.chunk
+			own.last = l.homes[c.gpu].ready
+			own.register = registers.Len
+			registers.Len += widest * l.chunk
 		}
 	}
 	for _, at := range w.order {
@@ -114,11 +143,14 @@ func (l *lowering) run(call coll.Call, w *walk) error {
 		if on := own.awaited[at.step.index]; on.from != nil {
 			awaited = lanes[on.from.threadBlock].ends[on.step]
 		}
-		if l.slots > 0 && l.ops+5*at.step.count > maxFileOps {
-			return fmt.Errorf("with bounded links %s has more than %d operations: leave the slots unbounded", l.name, int(maxFileOps))
+		if l.slots > 0 && l.ops+5*at.count > maxOps {
+			return fmt.Errorf("with bounded links %s has more than %d operations: leave the slots unbounded", l.name, maxOps)
 		}
 		l.step(own, at, awaited)
 		own.ends = append(own.ends, own.last)
+	}
+	if l.custom {
+		l.PlaceData(call.MemoryOf)
 	}
 	return nil
 }
@@ -131,10 +163,11 @@ func (l *lowering) placeBuffers(call coll.Call) error {
 	if err != nil {
 		return err
 	}
+	separate := call.Collective == coll.Bcast && !l.inPlace // its input and output are two buffers
 	for _, g := range l.gpus {
 		a := empty.Parts()[0].Layout.Args(g.id)
 		program, h := &l.Programs[g.id], homes{in: a.Src, out: a.Dst, ready: -1}
-		program.Scratch = []coll.Scratch{{Len: g.scratch * l.chunk, Memory: a.Memory}, {Memory: a.Memory}}
+		program.Scratch = []coll.Scratch{{Len: g.declared['s'] * l.chunk, Memory: a.Memory}, {Memory: a.Memory}}
 		standIn := func(buffer byte) coll.Span {
 			n := l.length(g.id, buffer) * l.chunk
 			program.Scratch = append(program.Scratch, coll.Scratch{Len: n, Memory: a.Memory})
@@ -143,14 +176,15 @@ func (l *lowering) placeBuffers(call coll.Call) error {
 		reads, writes := g.firstUse('i')
 		switch {
 		case reads.step == nil && writes.step == nil:
-		case a.Src.Len == 0 || l.separate && g.id != a.Root:
+		case a.Src.Len == 0 || separate && g.id != a.Root:
 			h.in = standIn('i')
-		case l.separate && writes.step == nil:
-		case writes.step != nil && (l.separate || !a.InPlace()):
+		case separate && writes.step == nil:
+		case writes.step != nil && (separate || !a.InPlace()):
 			h.in = standIn('i')
 			h.ready = l.add(writes, coll.Op{Kind: coll.OpCopy, Dst: h.in, A: a.Src})
-			if n := len(l.Warnings); !call.InPlace && (n == 0 || l.Warnings[n-1].Kind != "input-reused") {
-				l.Warnings = append(l.Warnings, *flawf("input-reused", "gpu %d overwrites the caller's input, though the call is not in place\nat %s", g.id, l.at(writes.block, writes.step)))
+			if n := len(l.Warnings); !call.InPlace && (n == 0 || l.Warnings[n-1].Kind != inputReused) {
+				flaw := l.stepFlaw(writes, inputReused, "gpu %d overwrites the caller's input, though the call is not in place", g.id)
+				l.Warnings = append(l.Warnings, *flaw)
 			}
 		}
 		if reads, writes := g.firstUse('o'); a.Dst.Len == 0 && (reads.step != nil || writes.step != nil) {
@@ -163,14 +197,12 @@ func (l *lowering) placeBuffers(call coll.Call) error {
 
 // firstUse returns the first step that reads a buffer, and the first that writes it.
 func (g *gpu) firstUse(buffer byte) (reads, writes place) {
-	for _, b := range g.blocks {
-		for i := range b.steps {
-			if s := &b.steps[i]; reads.step == nil && s.src.buffer == buffer {
-				reads = place{b, s}
-			}
-			if s := &b.steps[i]; writes.step == nil && s.dst.buffer == buffer {
-				writes = place{b, s}
-			}
+	for p := range g.places {
+		if reads.step == nil && p.src.buffer == buffer {
+			reads = p
+		}
+		if writes.step == nil && p.dst.buffer == buffer {
+			writes = p
 		}
 	}
 	return reads, writes
@@ -179,7 +211,8 @@ func (g *gpu) firstUse(buffer byte) (reads, writes place) {
 func (l *lowering) add(at place, op coll.Op) int {
 	rank := at.block.gpu
 	l.ops++
-	l.Programs[rank].Ops, l.source.places[rank] = append(l.Programs[rank].Ops, op), append(l.source.places[rank], at)
+	l.Programs[rank].Ops = append(l.Programs[rank].Ops, op)
+	l.source.places[rank] = append(l.source.places[rank], at)
 	return len(l.Programs[rank].Ops) - 1
 }
 
@@ -208,11 +241,12 @@ func (l *lowering) step(own *lane, at place, awaited int) {
 		}
 		own.last, awaited = l.add(at, op), -1
 	}
-	if s.stepType == (stepType{}) {
+	if s.isNop() {
 		then(coll.Op{Kind: coll.OpNop})
 		return
 	}
-	n, pieces, tag := s.count, 1, int64(b.channel)
+	n, pieces := s.count, 1
+	tag := int64(b.channel)
 	if l.slots > 0 && n > 1 && (s.sends || s.receives) {
 		n, pieces = 1, n
 	}
@@ -224,7 +258,8 @@ func (l *lowering) step(own *lane, at place, awaited int) {
 		}
 		if s.receives {
 			then(coll.Op{Kind: coll.OpRecv, Peer: b.recv, Tag: tag, Dst: arriving})
-			if own.receives++; l.slots > 0 && own.receives <= own.toReceive-l.slots {
+			own.receives++
+			if l.slots > 0 && own.receives <= own.toReceive-l.slots {
 				then(coll.Op{Kind: coll.OpSend, Peer: b.recv, Tag: creditTag + tag, Buffered: true})
 			}
 		}
@@ -243,7 +278,8 @@ func (l *lowering) step(own *lane, at place, awaited int) {
 			result = src
 		}
 		if s.sends {
-			if own.sends++; l.slots > 0 && own.sends > l.slots {
+			own.sends++
+			if l.slots > 0 && own.sends > l.slots {
 				then(coll.Op{Kind: coll.OpRecv, Peer: b.send, Tag: creditTag + tag})
 			}
 			then(coll.Op{Kind: coll.OpSend, Peer: b.send, Tag: tag, A: result, Buffered: true})
