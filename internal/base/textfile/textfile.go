@@ -35,7 +35,7 @@ func CheckWritable(path string) error {
 		return err
 	}
 	defer unfinished.Delete(f.Name())
-	return errors.Join(f.Close(), os.Remove(f.Name()))
+	return f.Cleanup()
 }
 
 func isReadOnly(info fs.FileInfo) bool { return info.Mode().IsRegular() && info.Mode()&0o222 == 0 }
@@ -50,27 +50,16 @@ func Abandon() {
 	}
 }
 
-// Explain adds the remedy to an error of the system in writing the named output, and returns others as they are.
-func Explain(name string, err error) error {
-	if cause, ok := errors.AsType[*fs.PathError](err); ok && cause.Op == "write" {
-		return fmt.Errorf("cannot write %s: %w; make room, or write somewhere else", name, cause.Err)
-	}
-	return err
-}
-
 // Write creates path with what fill writes. If anything fails, an existing file stays as it was.
 func Write(path string, fill func(io.Writer) error) error {
-	mode := fs.FileMode(0o644)
 	if info, err := os.Stat(path); err == nil && (info.IsDir() || isReadOnly(info)) {
 		return CheckWritable(path)
 	} else if err == nil && !info.Mode().IsRegular() { // a device or a pipe cannot be replaced
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
-			return err
+			return ExplainCreate(path, err)
 		}
-		return Explain(path, pour(f, fill))
-	} else if err == nil {
-		mode = info.Mode().Perm()
+		return Explain(path, errors.Join(pour(f, fill), f.Close()))
 	}
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -80,31 +69,26 @@ func Write(path string, fill func(io.Writer) error) error {
 		return err
 	}
 	defer unfinished.Delete(f.Name())
-	if err = errors.Join(f.Chmod(mode), Explain(path, pour(f, fill))); err == nil {
-		err = os.Rename(f.Name(), path)
+	err = pour(f, fill)
+	if err == nil {
+		err = f.CloseAtomicallyReplace()
 	}
-	if err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return nil
+	return errors.Join(Explain(path, err), f.Cleanup())
 }
 
-func pour(f *os.File, fill func(io.Writer) error) error {
+func pour(f io.Writer, fill func(io.Writer) error) error {
 	w := bufio.NewWriterSize(f, 1<<16)
-	err := fill(w)
-	if err == nil {
-		err = w.Flush()
+	if err := fill(w); err != nil {
+		return err
 	}
-	return errors.Join(err, f.Close())
+	return w.Flush()
 }
 
-func temporary(path string) (*os.File, error) {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("cannot write %s: %w; choose a folder that exists and is writable", path, cause.Err)
+func temporary(path string) (*pendingFile, error) {
+	f, err := newPendingFile(path)
+	if err != nil {
+		return nil, ExplainCreate(path, err)
 	}
-	if err == nil {
-		unfinished.Store(f.Name(), nil)
-	}
-	return f, err
+	unfinished.Store(f.Name(), nil)
+	return f, nil
 }
