@@ -36,7 +36,20 @@ func refusals(rows []compare.Row) []cellName {
 	all := []cellName{}
 	for _, row := range rows {
 		for _, c := range row.Cells {
-			if c.Program == nil {
+			if c.Program == nil && !c.Unfinished {
+				all = append(all, nameCell(&row, &c))
+			}
+		}
+	}
+	return all
+}
+
+// unfinished returns the cells that an interrupt has left without a result.
+func unfinished(rows []compare.Row) []cellName {
+	var all []cellName
+	for _, row := range rows {
+		for _, c := range row.Cells {
+			if c.Unfinished {
 				all = append(all, nameCell(&row, &c))
 			}
 		}

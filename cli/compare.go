@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/internal/sweep"
 )
 
 // baselineName is the algorithm that the others are judged by.
@@ -56,19 +58,33 @@ each named algorithm also runs staged through the host, and the crossover is sho
 			return err
 		}
 		contenders = c.addBaseline(s, contenders, calls[0].Collective)
-		if err := a.withProgress("simulating", func(progress func(float64)) (err error) {
+		err = a.withProgress("simulating", func(progress func(float64)) (err error) {
 			if c.rows, err = compare.Times(cmd.Context(), contenders, calls, c.model.Model, progress); err != nil {
 				return err
 			}
 			return c.findCrossovers(cmd.Context())
-		}); err != nil {
-			return err
-		}
+		})
 		c.takeBaseline()
 		c.concurrent = s.used()
+		if err != nil {
+			return errors.Join(err, a.printInterrupted(cmd.Context(), &c))
+		}
 		return errors.Join(plot.draw(&c), a.print(cmd.Context(), &c))
 	}
 	return s.asSweep(cmd)
+}
+
+// printInterrupted prints the cells that were finished before an interrupt. They go to standard
+// output even with -o, so that a file never holds a part of a result.
+func (a *app) printInterrupted(ctx context.Context, c *comparison) error {
+	started := slices.ContainsFunc(c.rows, func(row compare.Row) bool {
+		return slices.ContainsFunc(row.Cells, func(cell compare.Cell) bool { return cell.Program != nil })
+	})
+	if ctx.Err() == nil || !started || sweep.From(ctx).ForMerge() {
+		return nil
+	}
+	c.interrupted = true
+	return a.format(a.stdout, c)
 }
 
 type comparison struct {
@@ -77,9 +93,10 @@ type comparison struct {
 	// baseline has UCC's own choice for each row, or is nil if UCC lacks the collective.
 	baseline []compare.Cell
 	// at is the baseline's column, and extra whether it was added only to serve as that.
-	at         int
-	extra      bool
-	concurrent bool
+	at          int
+	extra       bool
+	concurrent  bool
+	interrupted bool
 	// twins are the columns of an algorithm staged and direct.
 	twins      [][2]int
 	crossovers []crossover
@@ -143,6 +160,9 @@ func (c *comparison) text() string {
 		}
 		fmt.Fprintf(&out, "\n%v", c.times(lo, hi))
 	}
+	if c.interrupted {
+		out.WriteString("\nInterrupted: a row with an unfinished cell (?) has no winner.\n")
+	}
 	fmt.Fprintf(&out, "%s\nWinners (*):\n%v%s", refusalNotes(c.rows), c.winners(), c.crossoverText())
 	return out.String()
 }
@@ -158,9 +178,11 @@ func (c *comparison) times(lo, hi int) *table.Table {
 		line, ranking := []any{row.Call.Ranks, units.Size(compare.Size(&row.Call))}, compare.Ranking(row.Cells)
 		for _, cell := range row.Cells[lo:hi] {
 			switch {
+			case cell.Unfinished:
+				line = append(line, "? ")
 			case cell.Program == nil:
 				line = append(line, "- ")
-			case cell.Result.Time == ranking[0].Result.Time:
+			case len(ranking) > 0 && cell.Result.Time == ranking[0].Result.Time:
 				line = append(line, cell.Result.Time.String()+"*")
 			default:
 				line = append(line, cell.Result.Time.String()+" ")
@@ -213,15 +235,20 @@ func (c *comparison) json() any {
 			if cell := &row.Cells[j]; cell.Program != nil {
 				algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
 				results = append(results, result{
-					nameCell(&row, cell), cell.Result.Time.Nanoseconds(), cell.Result.Messages, algorithm, bus, c.gain(i, cell), cell == ranking[0],
+					nameCell(&row, cell), cell.Result.Time.Nanoseconds(), cell.Result.Messages, algorithm, bus,
+					c.gain(i, cell), len(ranking) > 0 && cell == ranking[0],
 				})
 			}
 		}
 	}
-	return map[string]any{
-		"collective": c.rows[0].Call.Collective.String(), "model": c.model.String(), "results": results, "unsupported": refusals(c.rows),
-		"crossovers": append([]crossover{}, c.crossovers...),
+	document := map[string]any{
+		"collective": c.rows[0].Call.Collective.String(), "model": c.model.String(), "model_changes": c.model.changes(),
+		"results": results, "unsupported": refusals(c.rows), "crossovers": append([]crossover{}, c.crossovers...),
 	}
+	if c.interrupted {
+		document["unfinished"] = append([]cellName{}, unfinished(c.rows)...)
+	}
+	return document
 }
 
 func (c *comparison) csv() *table.Table {

@@ -64,6 +64,8 @@ func (rows costs) text() string {
 func (rows costs) json() any {
 	type cost struct {
 		cellName
+		// N is the n of the formula. Bytes is only one block of it where there are blocks.
+		N     int     `json:"vector_bytes"`
 		Alpha float64 `json:"alpha"`
 		Beta  float64 `json:"beta"`
 		Gamma float64 `json:"gamma"`
@@ -72,7 +74,7 @@ func (rows costs) json() any {
 	for _, row := range rows {
 		for _, c := range row.Cells {
 			if c.Program != nil {
-				all = append(all, cost{nameCell(&row, &c), c.Cost.Alpha, c.Cost.Beta, c.Cost.Gamma})
+				all = append(all, cost{nameCell(&row, &c), row.Call.Bytes(), c.Cost.Alpha, c.Cost.Beta, c.Cost.Gamma})
 			}
 		}
 	}

@@ -147,6 +147,7 @@ func (e *explanation) text() string {
 func (e *explanation) json() any {
 	document := e.accounts[0].Document(e.withPath)
 	document["call"], document["model"] = e.title, e.model.String()
+	document["model_changes"] = e.model.changes()
 	if name, _ := e.picked(); name != "" {
 		document["picked"] = name
 	}

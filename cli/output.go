@@ -26,19 +26,22 @@ type result interface {
 }
 
 func (a *app) print(ctx context.Context, r result) error {
-	return a.write(ctx, func(w io.Writer) error {
-		switch {
-		case a.json:
-			e := json.NewEncoder(w)
-			e.SetEscapeHTML(false)
-			e.SetIndent("", "  ")
-			return e.Encode(r.json())
-		case a.csv:
-			return r.csv().CSV(w)
-		}
-		_, err := io.WriteString(w, r.text())
-		return err
-	})
+	return a.write(ctx, func(w io.Writer) error { return a.format(w, r) })
+}
+
+// format writes a result in the form that the flags ask for.
+func (a *app) format(w io.Writer, r result) error {
+	switch {
+	case a.json:
+		e := json.NewEncoder(w)
+		e.SetEscapeHTML(false)
+		e.SetIndent("", "  ")
+		return e.Encode(r.json())
+	case a.csv:
+		return r.csv().CSV(w)
+	}
+	_, err := io.WriteString(w, r.text())
+	return err
 }
 
 // write has fill write to standard output, or to the file of -o.

@@ -32,10 +32,12 @@ func (s *selection) asSweep(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Func("shard", "do only share `I/N` of the work, from 1/N; auto takes it from mpirun, srun or a Slurm array,\n"+
 		"and adds it to the name of the --results file; collsim merge joins those files", func(text string) (err error) {
 		if f.auto = text == "auto"; f.auto {
-			f.shard, err = sweep.Detect(os.Getenv)
-		} else {
-			f.shard, err = sweep.ParseShard(text)
+			if f.shard, err = sweep.Detect(os.Getenv); err != nil {
+				return fmt.Errorf("%w; or give --shard I/N", err)
+			}
+			return nil
 		}
+		f.shard, err = sweep.ParseShard(text)
 		return err
 	})
 	cmd.Flags().Func("memory", "run only as much at once as fits in `BYTES` (default 8G)", func(text string) error {
@@ -54,7 +56,11 @@ func (s *selection) asSweep(cmd *cobra.Command) *cobra.Command {
 			defer debug.SetMemoryLimit(debug.SetMemoryLimit(f.budget))
 		}
 		cmd.SetContext(sweep.With(cmd.Context(), sweep.NewJob(f.shard, results, cmp.Or(f.budget, sweep.DefaultMemory))))
-		if err = run(cmd, args); results == nil {
+		err = run(cmd, args)
+		if errors.Is(err, sweep.ErrOverBudget) {
+			err = fmt.Errorf("%w, or raise --memory", err)
+		}
+		if results == nil {
 			return err
 		}
 		saved := errors.Is(err, sweep.ErrShardSaved)

@@ -137,12 +137,16 @@ func (r *simulation) json() any {
 		Picked   string           `json:"picked,omitempty"`
 		Reason   string           `json:"reason,omitempty"`
 		Model    string           `json:"model"`
+		Changes  []string         `json:"model_changes"`
 		Time     float64          `json:"time_ns"`
 		Messages int64            `json:"messages"`
 		Bytes    int64            `json:"bytes_sent"`
 		Scratch  map[string]int64 `json:"peak_scratch_bytes,omitempty"`
 		Finish   []float64        `json:"finish_ns,omitempty"`
-	}{Call: r.title, Model: r.model.String(), Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes}
+	}{
+		Call: r.title, Model: r.model.String(), Changes: r.model.changes(),
+		Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes,
+	}
 	if part := r.only(); part != nil {
 		out.Params = paramValues(r.program)
 		out.Picked, out.Reason = part.Choice()

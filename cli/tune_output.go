@@ -90,10 +90,11 @@ func (t tuning) remarks(asJSON bool) (text string) {
 
 func (t tuning) json() any {
 	return struct {
-		Library string `json:"library"`
-		Model   string `json:"model"`
+		Library string   `json:"library"`
+		Model   string   `json:"model"`
+		Changes []string `json:"model_changes"`
 		*tune.Result
-	}{t.Library.Name, t.model.String(), t.Result}
+	}{t.Library.Name, t.model.String(), t.model.changes(), t.Result}
 }
 
 func (t tuning) csv() *table.Table {

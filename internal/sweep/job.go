@@ -26,6 +26,9 @@ const DefaultMemory = 8 << 30
 // ErrShardSaved ends a command whose share is in its results file.
 var ErrShardSaved = errors.New("the shard is saved")
 
+// ErrOverBudget is within the error for a unit that alone needs more memory than the job may use.
+var ErrOverBudget = errors.New("use fewer ranks")
+
 // A Job is the circumstances of a sweep. They never change a unit's result.
 type Job struct {
 	Shard   Shard
@@ -69,15 +72,22 @@ func (j *Job) ForMerge() bool { return j.Sharded() && j.results != nil }
 func (j *Job) Mine(i int) bool { return !j.Sharded() || i%j.Shard.Count == j.Shard.Index-1 }
 
 // Load reads the saved result of a unit into value, and reports whether there is one.
+// If value has a method Valid, a result for which that returns false is an error.
 func (j *Job) Load(key string, value any) (bool, error) {
 	if j.results == nil {
 		return false, nil
 	}
-	text, ok := j.results.get(key)
-	if ok && json.Unmarshal(text, value) != nil {
-		return false, fmt.Errorf("the saved result of %q is damaged: delete its line from the results file", key)
+	saved, ok := j.results.get(key)
+	if !ok || string(saved.value) == "0" { // a time of 0 would win, and is more often damage than true
+		return false, nil
 	}
-	return ok, nil
+	if json.Unmarshal(saved.value, value) != nil {
+		return false, saved.damaged()
+	}
+	if checked, ok := value.(interface{ Valid() bool }); ok && !checked.Valid() {
+		return false, saved.damaged()
+	}
+	return true, nil
 }
 
 // Save records the result of a unit.
@@ -98,7 +108,8 @@ const margin = 2
 // AtOnce returns how many units of an estimated size in bytes may run side by side.
 func (j *Job) AtOnce(bytes float64) (int, error) {
 	if bytes *= margin; bytes > float64(j.budget) {
-		return 0, fmt.Errorf("it needs up to %s of memory, and the budget is %s: raise --memory, or use fewer ranks", units.Volume(bytes), units.Volume(float64(j.budget)))
+		return 0, fmt.Errorf("it needs up to %s of memory, and the budget is %s: %w",
+			units.Volume(bytes), units.Volume(float64(j.budget)), ErrOverBudget)
 	}
 	return int(min(float64(runtime.GOMAXPROCS(0)), float64(j.budget)/max(bytes, 1))), nil
 }

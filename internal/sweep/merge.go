@@ -3,21 +3,29 @@ package sweep
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
 )
 
 // Merge returns the units of all shards of one sweep. It names every shard that
-// is missing, doubled, unfinished or of another sweep.
-func Merge(paths []string) (*Results, error) {
-	files := make([]*Results, len(paths))
-	for i, path := range paths {
-		var err error
-		if files[i], err = readFile(path); err != nil {
+// is missing, doubled, unfinished or of another sweep. A file may hold several shards.
+func Merge(names []string) (*Results, error) {
+	var files []*Results
+	var paths []string // what messages call each of them
+	for _, name := range names {
+		parts, err := readFile(name)
+		if err != nil {
 			return nil, err
+		}
+		for i, part := range parts {
+			path := name
+			if len(parts) > 1 {
+				path = fmt.Sprintf("part %d of %s", i+1, name)
+			}
+			files = append(files, part)
+			paths = append(paths, path)
 		}
 	}
 	at := commonest(files)
@@ -71,15 +79,15 @@ func commonest(files []*Results) (at int) {
 	return at
 }
 
-func readFile(path string) (*Results, error) {
-	f, err := os.Open(path)
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("cannot read %s: %w; check the path", path, cause.Err)
+func readFile(path string) ([]*Results, error) {
+	f, err := textfile.Open(path)
+	if err != nil {
+		return nil, err
 	}
 	defer f.Close()
-	r, whole, err := read(f, path)
-	if err == nil && whole == 0 {
+	parts, _, err := read(textfile.Decode(f), path)
+	if err == nil && len(parts) == 0 {
 		err = fmt.Errorf("%s holds no results: run its shard again", path)
 	}
-	return r, err
+	return parts, textfile.Explain(path, err)
 }

@@ -2,15 +2,20 @@ package sweep
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/collsim/collsim/internal/base/textfile"
 )
 
 const (
@@ -64,9 +69,21 @@ type line struct {
 type Results struct {
 	Header
 	mutex sync.Mutex
-	units map[string]json.RawMessage
+	units map[string]unit
 	done  bool
 	file  *os.File // nil if new units are not written
+	lock  *flock.Flock
+}
+
+// A unit is a saved result, with the place that it was read from.
+type unit struct {
+	value json.RawMessage
+	path  string
+	line  int
+}
+
+func (u unit) damaged() error {
+	return fmt.Errorf("line %d of %s is damaged: delete that line, and its work is done again", u.line, u.path)
 }
 
 // Open continues the results file at path, or starts it. It refuses, and leaves
@@ -76,21 +93,33 @@ func Open(path string, h Header) (_ *Results, err error) {
 		return nil, fmt.Errorf("cannot keep results in %s: it is no plain file; name one", path)
 	}
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("cannot write %s: %w; choose a folder that exists and is writable", path, cause.Err)
+	if err != nil {
+		return nil, textfile.ExplainCreate(path, err)
 	}
+	lock := flock.New(path, flock.SetFlag(os.O_RDWR))
 	defer func() {
 		if err != nil {
 			f.Close()
+			_ = lock.Unlock() // the first error says more
 		}
 	}()
-	if inUse(f) {
-		return nil, fmt.Errorf("another process is writing %s: wait for it, or give each its own file, as --shard auto does", path)
+	// Some cluster file systems have no locks, which is no reason to stop. Those of Windows would bar f too.
+	if runtime.GOOS != "windows" {
+		if locked, err := lock.TryLock(); err == nil && !locked {
+			return nil, fmt.Errorf("another process is writing %s: wait for it, or give each its own file", path)
+		}
 	}
-	r, whole, err := read(f, path)
-	switch {
-	case err != nil:
+	parts, whole, err := read(f, path)
+	if err != nil {
 		return nil, err
+	}
+	r := &Results{units: map[string]unit{}}
+	if len(parts) > 0 {
+		r = parts[0]
+	}
+	switch {
+	case len(parts) > 1:
+		return nil, fmt.Errorf("%s is %d results files joined: merge it, or resume each from its own file", path, len(parts))
 	case whole == 0:
 		r.Header = h
 	case r.Differs(&h) != "":
@@ -98,7 +127,7 @@ func Open(path string, h Header) (_ *Results, err error) {
 	case r.Shard != h.Shard:
 		return nil, fmt.Errorf("%s holds %s, not %s: name another results file", path, r.Shard.describe(), h.Shard.describe())
 	}
-	r.file = f
+	r.file, r.lock = f, lock
 	if err = f.Truncate(whole); err == nil && whole == 0 {
 		err = r.write(firstLine{formatName, version, h})
 	}
@@ -112,41 +141,78 @@ func (s Shard) describe() string {
 	return "shard " + s.String()
 }
 
-// read returns a file's units, and its length without a last line that was cut off.
-func read(f io.Reader, path string) (r *Results, whole int64, err error) {
-	r = &Results{units: map[string]json.RawMessage{}}
-	foreign := fmt.Errorf("%s is no results file of collsim: name one that --results wrote, or a new one", path)
+// headerStart is how a results file begins. No other line has it, since JSON escapes the quotes in a string.
+const headerStart = `{"format":"` + formatName + `"`
+
+// read returns the parts of a file, which has several if files were joined, and
+// its length without a last line that was cut off.
+func read(f io.Reader, path string) (parts []*Results, whole int64, err error) {
 	lines := bufio.NewReaderSize(f, longestLine)
 	for n := 1; ; n++ {
 		text, err := lines.ReadSlice('\n')
-		if start := `{"format":"` + formatName + `"`; n == 1 && err != nil && !strings.HasPrefix(start, string(text[:min(len(text), len(start))])) {
-			return nil, 0, foreign
-		}
-		if errors.Is(err, io.EOF) {
-			return r, whole, nil
-		} else if err != nil {
+		start := string(text[:min(len(text), len(headerStart))])
+		switch {
+		case n == 1 && err != nil && !strings.HasPrefix(headerStart, start):
+			return nil, 0, foreign(path)
+		case errors.Is(err, io.EOF):
+			return parts, whole, nil
+		case err != nil:
 			return nil, 0, fmt.Errorf("cannot read line %d of %s: %w", n, path, err)
 		}
-		var first firstLine
-		var next line
-		switch {
-		case n > 1 && (json.Unmarshal(text, &next) != nil || !next.Done && (next.Key == "" || next.Value == nil)):
-			return nil, 0, fmt.Errorf("line %d of %s is damaged: delete that line, and its work is done again", n, path)
-		case next.Done:
-			r.done = true
-		case n > 1:
-			r.units[next.Key] = next.Value
-		case json.Unmarshal(text, &first) != nil && first.Version <= version || first.Format != formatName:
-			return nil, 0, foreign
-		case first.Version != version:
-			return nil, 0, fmt.Errorf("%s has version %d, and this collsim reads version %d: use the collsim that wrote it", path, first.Version, version)
-		case len(first.Command) == 0 || first.Shard != Shard{} && !first.Shard.valid():
-			return nil, 0, fmt.Errorf("line 1 of %s is damaged: delete the file, and run its sweep again", path)
-		default:
-			r.Header = first.Header
-		}
 		whole += int64(len(text))
+		// A header may follow what is left of the last line of the part before.
+		if at := bytes.Index(text, []byte(headerStart)); at >= 0 && n > 1 {
+			text = text[at:]
+		} else if n > 1 {
+			if err := parts[len(parts)-1].readLine(text, path, n); err != nil {
+				return nil, 0, err
+			}
+			continue
+		}
+		h, err := readHeader(text, path, n)
+		if err != nil {
+			return nil, 0, err
+		}
+		parts = append(parts, &Results{Header: h, units: map[string]unit{}})
 	}
+}
+
+func foreign(path string) error {
+	return fmt.Errorf("%s is no results file of collsim: name one that a sweep saved, or a new one", path)
+}
+
+func readHeader(text []byte, path string, n int) (Header, error) {
+	var first firstLine
+	err := json.Unmarshal(text, &first)
+	switch {
+	case n == 1 && (err != nil && first.Version <= version || first.Format != formatName):
+		return Header{}, foreign(path)
+	case first.Format == formatName && first.Version != version:
+		return Header{}, fmt.Errorf("%s has version %d, and this collsim reads version %d: use the collsim that wrote it",
+			path, first.Version, version)
+	case err != nil || len(first.Command) == 0 || first.Shard != Shard{} && !first.Shard.valid():
+		return Header{}, fmt.Errorf("line %d of %s is damaged: delete the file, and run its sweep again", n, path)
+	}
+	return first.Header, nil
+}
+
+// readLine adds a line that follows the header.
+func (r *Results) readLine(text []byte, path string, n int) error {
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil
+	}
+	var next line
+	err := json.Unmarshal(text, &next)
+	found := unit{next.Value, path, n}
+	switch {
+	case err == nil && next.Done:
+		r.done = true
+	case err != nil || next.Key == "" || next.Value == nil || string(next.Value) == "null" || next.Value[0] == '-':
+		return found.damaged()
+	default:
+		r.units[next.Key] = found
+	}
+	return nil
 }
 
 // Len returns the number of finished units.
@@ -156,7 +222,7 @@ func (r *Results) Len() int {
 	return len(r.units)
 }
 
-func (r *Results) get(key string) (json.RawMessage, bool) {
+func (r *Results) get(key string) (unit, bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	value, ok := r.units[key]
@@ -166,7 +232,7 @@ func (r *Results) get(key string) (json.RawMessage, bool) {
 func (r *Results) put(key string, value json.RawMessage) error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.units[key] = value
+	r.units[key] = unit{value: value}
 	return r.write(line{Key: key, Value: value})
 }
 
@@ -187,6 +253,7 @@ func (r *Results) Close(done bool) (err error) {
 	if r.file == nil {
 		return nil
 	}
+	defer func() { err = errors.Join(err, r.lock.Unlock()) }()
 	if !done && !r.done && r.Len() == 0 {
 		return errors.Join(r.file.Close(), os.Remove(r.file.Name()))
 	}

@@ -62,12 +62,12 @@ func Detect(getenv func(string) string) (Shard, error) {
 		s := Shard{number(rank) + 1, number(size)}
 		all := Shard{max(task.Index-1, 0)*s.Count + s.Index, max(task.Count, 1) * s.Count}
 		if !s.valid() || !all.valid() {
-			return Shard{}, fmt.Errorf("%s=%s and %s=%s name no share: give --shard I/N", l.Rank, rank, l.Size, size)
+			return Shard{}, fmt.Errorf("%s=%s and %s=%s name no share", l.Rank, rank, l.Size, size)
 		}
 		return all, nil
 	}
 	if task == (Shard{}) {
-		return task, errors.New("--shard auto found no mpirun, srun or Slurm job array: start it under one, or give --shard I/N")
+		return task, errors.New("found no mpirun, srun or Slurm job array: start it under one")
 	}
 	return task, nil
 }
@@ -83,7 +83,7 @@ func arrayTask(getenv func(string) string) (Shard, error) {
 	id, first, step := get("ID"), get("MIN"), max(get("STEP"), 1)
 	s := Shard{(id-first)/step + 1, get("COUNT")}
 	if !s.valid() || first < 0 || id < first || (id-first)%step != 0 || first+(s.Count-1)*step != get("MAX") {
-		return Shard{}, errors.New("the SLURM_ARRAY_TASK variables describe no evenly spaced array: submit a range such as --array=1-8, or give --shard I/N")
+		return Shard{}, errors.New("the SLURM_ARRAY_TASK variables describe no evenly spaced array: submit a range such as 1-8")
 	}
 	return s, nil
 }

@@ -170,5 +170,24 @@ func TestBudgetHolds(t *testing.T) {
 	if n, _ := job.AtOnce(30); n != 3 || ran.Load() != 40 {
 		t.Errorf("%d of 30 fit, and %d units ran", n, ran.Load())
 	}
-	wantError(t, job.Within(t.Context(), 101, nil), "raise --memory")
+	wantError(t, job.Within(t.Context(), 101, nil), "the budget is 200 B")
+}
+
+func TestMergeTakesJoinedFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var texts []string
+	for index := 1; index <= 2; index++ {
+		name := fmt.Sprint(index)
+		fill(t, name, sweep.Header{Command: header.Command, Shard: sweep.Shard{Index: index, Count: 2}}, true)
+		texts = append(texts, string(testkit.Must(os.ReadFile(name))(t)))
+	}
+	check(t, os.WriteFile("both", []byte(texts[0]+"\n"+texts[1]), 0o600))
+	if all, err := sweep.Merge([]string{"both"}); err != nil || all.Len() != 6 {
+		t.Fatal(err)
+	}
+	_, err := sweep.Open("both", header)
+	wantError(t, err, "2 results files joined")
+	check(t, os.WriteFile("cut", []byte(texts[0][:len(texts[0])-20]+texts[1]), 0o600))
+	_, err = sweep.Merge([]string{"cut"})
+	wantError(t, err, "shard 1/2 in part 1 of cut is unfinished")
 }

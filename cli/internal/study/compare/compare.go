@@ -38,6 +38,8 @@ type Cell struct {
 	Unsupported string
 	Result      sim.Result
 	Cost        sim.Coefficients
+	// Unfinished is set if the comparison ended before this cell had its result. Program is then nil too.
+	Unfinished bool
 
 	call   *coll.Call
 	demand sim.Demand
@@ -57,9 +59,14 @@ type savedCell struct {
 	Scratch  [2]int64   `json:"scratch"`
 }
 
+// Valid reports whether a simulation can have such a result.
+func (s *savedCell) Valid() bool {
+	return min(int64(s.Time), s.Messages, s.Bytes, s.Scratch[0], s.Scratch[1]) >= 0 && s.Time <= 1<<60
+}
+
 // Times simulates every contender on every call, on all cores, as a sweep of the
 // context's job. A shard returns its share of the rows, or if it has a results
-// file [sweep.ErrShardSaved].
+// file [sweep.ErrShardSaved]. Once ctx is done, it returns the cells so far with its error.
 func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model, progress func(float64)) ([]Row, error) {
 	job := sweep.From(ctx)
 	if all := calls; job.Sharded() && !job.ForMerge() {
@@ -70,14 +77,15 @@ func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m mod
 			}
 		}
 		if calls == nil {
-			return nil, fmt.Errorf("shard %v has none of the %s: use fewer shards, or add --results and merge them", job.Shard, units.Plural(len(all), "call"))
+			return nil, fmt.Errorf("shard %v has none of the %s: use fewer shards, or save their results and merge them",
+				job.Shard, units.Plural(len(all), "call"))
 		}
 	}
 	return run(ctx, contenders, calls, m, progress, func(ctx context.Context, c *Cell, progress func(float64)) error {
 		key := fmt.Sprintf("%v %s -n %d --count %d", c.call.Collective, c.Label, c.call.Ranks, c.call.Count)
-		var saved savedCell
+		saved := savedCell{Time: -1, Messages: -1, Bytes: -1} // so that a missing field is not valid
 		found, err := job.Load(key, &saved)
-		if found || err != nil {
+		if found && saved.Time > 0 || err != nil { // a time of 0 would win, so it is not taken on trust
 			c.Result = sim.Result{Time: saved.Time, Messages: saved.Messages, Bytes: saved.Bytes, Scratch: saved.Scratch}
 			return err
 		}
@@ -142,7 +150,9 @@ func run(ctx context.Context, contenders []Contender, calls []coll.Call, m model
 		for j := range row.Cells {
 			// Counting along diagonals spreads both slow algorithms and large calls over the shards.
 			if c := &row.Cells[j]; c.Program != nil && (job.Mine(i+j) || !job.ForMerge()) {
-				cells, total = append(cells, c), total+c.weight()
+				c.Unfinished = true
+				cells = append(cells, c)
+				total += c.weight()
 			}
 		}
 	}
@@ -160,8 +170,14 @@ func run(ctx context.Context, contenders []Contender, calls []coll.Call, m model
 		if err := job.Within(ctx, c.demand.Bytes, func() error { return work(ctx, c, advance) }); err != nil {
 			return fmt.Errorf("%s with %s: %w", c.Label, c.call.Flags(), err)
 		}
+		c.Unfinished = false
 		return nil
 	})
+	for _, c := range cells {
+		if c.Unfinished {
+			c.Program, c.Unsupported = nil, "not finished"
+		}
+	}
 	if err == nil && job.ForMerge() {
 		err = sweep.ErrShardSaved
 	}

@@ -43,10 +43,14 @@ func (c *Cell) Choice() (name, reason string) {
 }
 
 // Ranking returns the cells that have a result, fastest first. One that stands
-// for another algorithm loses a tie, so that a winner is one to set.
+// for another algorithm loses a tie, so that a winner is one to set. There is
+// no ranking while a cell is unfinished.
 func Ranking(cells []Cell) []*Cell {
 	var ranking []*Cell
 	for i := range cells {
+		if cells[i].Unfinished {
+			return nil
+		}
 		if cells[i].Program != nil {
 			ranking = append(ranking, &cells[i])
 		}
