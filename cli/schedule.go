@@ -12,6 +12,7 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/format/schedule"
 	"github.com/collsim/collsim/traces"
 )
 
@@ -42,8 +43,12 @@ has 4 ranks and 2 elements for each.`,
 		if a.csv || a.json && *format != "" && *format != "json" {
 			return errors.New("a schedule has one of the formats text, json and goal: give only --format")
 		}
-		writers := map[string]func(io.Writer, *coll.Program) error{"text": traces.WriteText, "json": traces.WriteSchedule, "goal": traces.WriteGOAL}
-		switch ending := strings.TrimPrefix(filepath.Ext(a.output), "."); {
+		writers := map[string]func(io.Writer, *coll.Program) error{
+			"text": traces.WriteText,
+			"json": func(w io.Writer, p *coll.Program) error { return schedule.Write(w, p, valueOr(s.ppn, 0)) },
+			"goal": traces.WriteGOAL,
+		}
+		switch ending := strings.TrimPrefix(strings.ToLower(filepath.Ext(a.output)), "."); {
 		case a.json:
 			*format = "json"
 		case *format == "" && writers[ending] != nil:
@@ -58,7 +63,7 @@ has 4 ranks and 2 elements for each.`,
 			return err
 		}
 		size, err := estimate.Of(p, nil)
-		if err = errors.Join(err, size.Check("write out", estimate.StoredOps, 0)); err != nil {
+		if err := errors.Join(err, size.Check("write out", estimate.StoredOps, 0)); err != nil {
 			return err
 		}
 		if err := drawSteps(*plot, title(p, args), p); err != nil {

@@ -11,8 +11,18 @@ import (
 // checkBounds returns the first span of a stored schedule that leaves its
 // buffer. The simulator sees only lengths, and would time such a schedule.
 func checkBounds(p *coll.Program, path string) error {
-	for rank, program := range p.Stored().Programs {
-		lengths := bufferLengths(p, rank)
+	for repeat := range p.Stored().Starts() {
+		if err := checkStart(p, path, repeat); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkStart(p *coll.Program, path string, repeat int) error {
+	programs, source := p.Stored().Start(repeat)
+	for rank, program := range programs {
+		lengths := bufferLengths(p, rank, program.Scratch)
 		for i := range program.Ops {
 			op := &program.Ops[i]
 			spans, n := op.Spans()
@@ -32,7 +42,11 @@ func checkBounds(p *coll.Program, path string) error {
 				default:
 					continue
 				}
-				return &coll.Flaw{Kind: string(verify.OutOfBounds), Message: fmt.Sprintf("%s: rank %d, op %d touches %v, %s; keep each span within its buffer", path, rank, i, s, fault)}
+				return &coll.Flaw{
+					Kind: string(verify.OutOfBounds), File: path, Rank: new(rank), Step: new(i),
+					Message: fmt.Sprintf("%s: rank %d, op %d touches %v, %s; keep each span within its buffer",
+						source.Where(rank, i), rank, i, s, fault),
+				}
 			}
 		}
 	}
@@ -40,10 +54,10 @@ func checkBounds(p *coll.Program, path string) error {
 }
 
 // bufferLengths returns the elements in each buffer of a stored schedule's rank.
-func bufferLengths(p *coll.Program, rank int) map[coll.Buffer]int {
+func bufferLengths(p *coll.Program, rank int, scratch []coll.Scratch) map[coll.Buffer]int {
 	lengths := map[coll.Buffer]int{}
-	for i, scratch := range p.Stored().Programs[rank].Scratch {
-		lengths[coll.ScratchBuffer.At(i)] = scratch.Len
+	for i, s := range scratch {
+		lengths[coll.ScratchBuffer.At(i)] = s.Len
 	}
 	for i := range p.Parts() {
 		part := &p.Parts()[i]

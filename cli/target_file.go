@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -105,13 +107,61 @@ func (s *selection) readProgram(path string) (*coll.Program, error) {
 	}
 	defer f.Close()
 	if isGOAL(path) { // which has sizes, and no spans to check
-		return s.replay(traces.ReadGOAL(f, path))
+		return s.readGOAL(f, path)
 	}
 	p, err := s.replay(traces.ReadSchedule(f, path))
-	if err == nil && !s.verifies && !s.runs {
+	if err != nil {
+		return nil, err
+	}
+	if !s.verifies && !s.runs {
 		err = checkBounds(p, path)
 	}
-	return p, err
+	return p, cmp.Or(err, s.fillNodes(path, p.Stored().RanksPerNode))
+}
+
+// readGOAL puts the messages of a GOAL file, which names no memory space, where the flags say.
+func (s *selection) readGOAL(r io.Reader, path string) (*coll.Program, error) {
+	schedule, err := traces.ReadGOAL(r, path)
+	if err != nil {
+		return nil, err
+	}
+	if s.memory == nil && s.machine != nil && s.machine.GPU != nil {
+		s.warnOnce(path + " names no memory space, so its messages are in host memory: add --mem cuda for GPUs")
+	}
+	call := coll.Call{
+		Collective: coll.Barrier, Ranks: len(schedule.Programs),
+		Memory: valueOr(s.memory, coll.Host), MemoryRanks: s.memoryRanks,
+	}
+	if call.MemoryRanks != nil {
+		if err := call.Validate(); err != nil {
+			return nil, err
+		}
+	}
+	schedule.PlaceData(call.MemoryOf)
+	return s.replay(schedule, nil)
+}
+
+// fillNodes changes the machine as the --ppn that a file was written with would.
+func (s *selection) fillNodes(path string, ppn int) error {
+	if ppn == 0 || s.model.machine == nil {
+		return nil
+	}
+	const key = "ranks_per_node="
+	setting := fmt.Sprint(key, ppn)
+	if slices.ContainsFunc(s.model.overrides, func(other string) bool { return strings.HasPrefix(other, key) }) {
+		if given := s.model.machine.RanksPerNode; given != ppn {
+			return fmt.Errorf("%s was written with --ppn %d, and this command has %d ranks on a node: "+
+				"write it again with --ppn %[3]d", path, ppn, given)
+		}
+		return nil
+	}
+	changed, err := s.model.machine.With(setting)
+	if err != nil {
+		return fmt.Errorf("%s was written with --ppn %d, which the machine cannot take: %w", path, ppn, err)
+	}
+	*s.model.machine = *changed
+	s.model.overrides = append(s.model.overrides, setting)
+	return nil
 }
 
 // replay returns the program of a schedule that was read, and passes on its reader's warnings.
@@ -137,7 +187,8 @@ func (s *selection) warnOnce(text string) {
 // noCallFlags refuses the flags that a file would silently override.
 func (s *selection) noCallFlags(path string) error {
 	for _, flag := range s.given {
-		if s.machine == nil || flag != "ppn" && flag != "placement" {
+		places := s.machine != nil && (flag == "ppn" || flag == "placement")
+		if !places && (!isGOAL(path) || flag != "mem" && flag != "mem-ranks") {
 			return fmt.Errorf("%s fixes its own call, so --%s cannot apply: leave it out", path, flag)
 		}
 	}

@@ -1,4 +1,4 @@
-package traces
+package schedule
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// The limits of a schedule file's text; docs/formats.md lists them for users.
+// The limits of a schedule file's text; docs/limits.md lists them for users.
 const (
 	maxNesting = 32
 	maxPending = 256 << 20 // bytes before the first operation, or between two
@@ -19,7 +19,6 @@ type jsonText struct {
 	reader io.Reader
 	offset int64
 	ends   []int64 // of lines
-	opens  []int64 // the objects that lineOfObject may still be asked for
 	// pending counts the bytes since its user last set it to 0.
 	pending int
 	depth   int
@@ -56,7 +55,8 @@ func (t *jsonText) Read(p []byte) (int, error) {
 		}
 		t.offset++
 	}
-	if t.pending += n; t.pending > maxPending {
+	t.pending += n
+	if t.pending > maxPending {
 		t.err = errors.New("there are more than 256 MiB of text without an operation: shorten the lists and comments")
 	} else if errors.Is(err, io.EOF) && t.state >= inBlockComment {
 		t.err = errors.New("the file ends within a comment: close it with */")
@@ -92,17 +92,15 @@ func (t *jsonText) take(c byte) bool {
 }
 
 func (t *jsonText) takeCode(c byte) {
-	const opDepth = 5 // top, programs, program, ops, op
 	switch c {
 	case '"':
 		t.state = inString
 	case '/':
 		t.state = afterSlash
 	case '{', '[':
-		if t.depth++; t.depth > maxNesting {
-			t.err = fmt.Errorf("brackets nest more than %d deep: a schedule needs 6", maxNesting)
-		} else if t.depth == opDepth && c == '{' {
-			t.opens = append(t.opens, t.offset)
+		t.depth++
+		if t.depth > maxNesting {
+			t.err = fmt.Errorf("brackets nest more than %d deep: a schedule needs 7", maxNesting)
 		}
 	case '}', ']':
 		t.depth--
@@ -112,14 +110,4 @@ func (t *jsonText) takeCode(c byte) {
 func (t *jsonText) lineAt(offset int64) int {
 	line, _ := slices.BinarySearch(t.ends, offset)
 	return line + 1
-}
-
-// lineOfObject returns the line of the first operation that begins at an offset
-// or later. The offsets must not decrease from call to call.
-func (t *jsonText) lineOfObject(offset int64) int32 {
-	i, _ := slices.BinarySearch(t.opens, offset)
-	if t.opens = t.opens[i:]; len(t.opens) > 0 {
-		offset = t.opens[0]
-	}
-	return int32(t.lineAt(offset))
 }
