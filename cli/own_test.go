@@ -233,3 +233,20 @@ func TestSoundSchedulesStayInBounds(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatMSCCLMisrunsCanStillBeTimed(t *testing.T) {
+	samples := filepath.Join(testkit.Root(), "traces", "testdata", "loader")
+	t.Chdir(t.TempDir())
+	order := ownRead(t, samples, "order.xml")
+	ownWrite(t, "order.xml", order)
+	ownWrite(t, "wrong.xml", strings.Replace(order, `type="re"`, `type="cpy"`, 1))
+	wide := strings.NewReplacer(`cnt="1"`, `cnt="3"`, `chunks="1"`, `chunks="3"`, `loop="1"`, `loop="3"`)
+	ownWrite(t, "slots.xml", wide.Replace(ownRead(t, samples, "gap.xml")))
+	ownExpect(t, 1, "verify order.xml --json", `"kind": "loader-limit"`)
+	ownExpect(t, 1, "verify wrong.xml --json", `"kind": "wrong-result"`)
+	ownExpect(t, 1, "verify slots.xml --require link-slots --json", `"kind": "link-slots"`)
+	for _, command := range []string{"sim", "schedule", "explain", "compare allreduce ring"} {
+		ownExpect(t, 0, command+" order.xml", "warning, loader-limit: MSCCL runs steps in the order of the file")
+		ownExpect(t, 0, command+" slots.xml", "warning, link-slots: links need 3 slots")
+	}
+}

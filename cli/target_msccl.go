@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/format/msccl"
 	"github.com/collsim/collsim/verify"
 )
@@ -131,7 +132,7 @@ func (s *selection) mscclPrograms(arg string, count func(coll.Collective, int) i
 
 // fileArguments returns the arguments that name a file's program again; p is nil if it has none.
 func (s *selection) fileArguments(arg string, p *coll.Program) string {
-	words := []string{shellWord(arg)}
+	words := []string{shell.Path(arg)}
 	if !isMSCCL(arg) {
 		return words[0]
 	}
@@ -142,7 +143,7 @@ func (s *selection) fileArguments(arg string, p *coll.Program) string {
 		words = append(words, "--inplace=false")
 	}
 	for _, item := range s.params {
-		words = append(words, "-p", shellWord(item))
+		words = append(words, "-p", shell.Word(item))
 	}
 	return strings.Join(words, " ")
 }

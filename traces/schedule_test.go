@@ -15,6 +15,7 @@ import (
 
 	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/testkit"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
@@ -211,7 +212,10 @@ func savedOtherwise(t *testing.T, text string) map[string]string {
 
 func TestScheduleSavedOtherwise(t *testing.T) {
 	text := sample(t, "allreduce.json")
-	for how, variant := range savedOtherwise(t, text) {
+	variants := savedOtherwise(t, text)
+	variants["capitals"] = strings.NewReplacer(`"peer"`, `"Peer"`, `"count"`, `"COUNT"`).Replace(text)
+	variants["Latin-1"] = strings.Replace(text, `"root"`, "\"comment\": \"5 \xb5s\", \"root\"", 1)
+	for how, variant := range variants {
 		if got, err := traces.ReadSchedule(strings.NewReader(variant), "s.json"); err != nil || !reflect.DeepEqual(got, read(t, text).Stored()) {
 			t.Errorf("%s: got %+v, %v", how, got, err)
 		}
@@ -239,7 +243,7 @@ func TestTruncatedSchedule(t *testing.T) {
 func TestScheduleErrors(t *testing.T) {
 	text := sample(t, "allreduce.json")
 	for _, c := range [][3]string{
-		{`"version": 1,`, `"version": 2, "novelty": 1,`, "s.json: the file has version 2, and this collsim reads version 1"},
+		{`"version": 1,`, `"version": 3, "novelty": 1,`, "s.json: the file has version 3, and this collsim reads versions 1 to 2"},
 		{`"version": 1,`, `"version": 1.0,`, `s.json:1: found number 1.0 for "version": give a whole number`},
 		{`"version": 1,`, `"version": "1",`, `s.json:1: found string for "version": give a whole number`},
 		{`"version": 1,`, ``, "s.json: the version is missing"},
@@ -254,8 +258,8 @@ func TestScheduleErrors(t *testing.T) {
 		{`"count": 4,`, ``, `s.json: "count" is missing`},
 		{`"count": 4`, `"count": -4`, `s.json: the count -4 is negative`},
 		{`"inplace"`, `"in_place"`, `s.json:2: the field "in_place" is unknown`},
-		{`"programs": [`, `"programs": {`, `s.json:3: found { where the list of programs belongs`},
-		{`"scratch": 4`, `"scrap": 4`, `s.json:4: rank 0: a program has no field "scrap"`},
+		{`"programs": [`, `"programs": {`, `s.json:3: found an object for "programs": give a list in [ ]`},
+		{`"scratch": 4`, `"scrap": 4`, `s.json:4: rank 0: the field "scrap" is unknown`},
 		{`"scratch": 4`, `"scratch": -4`, `s.json: rank 0 has -4 elements of scratch`},
 		{`"op": "recv"`, `"op": "receive"`, `s.json:6: rank 0, op 1: unknown op "receive"`},
 		{`"op": "recv",`, ``, `s.json:6: rank 0, op 1: "op" is missing`},
@@ -266,13 +270,20 @@ func TestScheduleErrors(t *testing.T) {
 		{`"after": [1]`, `"after": [2]`, `s.json:7: rank 0, op 2: it depends on op 2, which is not an earlier one`},
 		{`"after": [1]`, `"after": 1`, `s.json:7: rank 0, op 2: 1 is not a list of operations`},
 		{`"after": [1]`, `"after": [null]`, `s.json:7: rank 0, op 2: [null] is not a list of operations`},
-		{`"after": [1]`, `"after": [1], "after": [0]`, `s.json:7: rank 0, op 2: "after" or "after_start" is there twice`},
+		{`"after": [1]`, `"after": [1], "after": [0]`, `s.json:7: rank 0, op 2: the field "after" is there twice`},
+		{`"peer": 0`, `"peer": 0, "peer": 1`, `s.json:9: rank 1, op 0: the field "peer" is there twice`},
+		{`"float32"`, `4`, `s.json:2: found number for "dtype": give text in quotes`},
+		{`"root": 0`, `"nodes": [0, "a"]`, `s.json:2: found string for an entry of "nodes": give a whole number`},
+		{`"root": 0`, `"ppn": -1`, `s.json: "ppn" is -1`},
+		{`"scratch": 4`, `"later": {"ops": [{"op": "nop", "after": [0]}]}`, `s.json:4: rank 0, op 0: it depends on op 0`},
+		{`["src", 0, 4]`, `["src", null, 4]`, `s.json:5: rank 0, op 0: ["src", null, 4] is not a span`},
+		{`["src", 0, 4]`, `["src", 0, 4, 1]`, `s.json:5: rank 0, op 0: ["src", 0, 4, 1] is not a span`},
 		{`"after"`, `"afer"`, `s.json:7: rank 0, op 2: the field "afer" is unknown`},
 		{`["src", 0, 4]`, `["src", 0]`, `s.json:5: rank 0, op 0: ["src", 0] is not a span`},
 		{`["src", 0, 4]`, `["src", 0, 2.5]`, `s.json:5: rank 0, op 0: ["src", 0, 2.5] is not a span`},
 		{`["src", 0, 4]`, `["input", 0, 4]`, `s.json:5: rank 0, op 0: there is no buffer "input"`},
 		{`"ops": [`, `"ops": [{"op": "calc", "ns": -1},`, `s.json:4: rank 0, op 0: a calc cannot take -1 ns`},
-		{`"peer": 0, "tag"`, `"peer": 0 "tag"`, `s.json:9: rank 1, op 0: this is not valid JSON, here or just below`},
+		{`"peer": 0, "tag"`, `"peer": 0 "tag"`, `s.json:9: rank 1, op 0: this is not valid JSON`},
 		{`"root": 0`, `"root": 0 / 1`, `s.json:2: a / stands outside a string`},
 		{`"root": 0`, `"comment": ` + strings.Repeat("[", 40), `s.json:2: brackets nest more than 32 deep`},
 		{`]}]}]}`, `]}]}]} /*`, `s.json:12: the file ends within a comment`},
@@ -280,7 +291,7 @@ func TestScheduleErrors(t *testing.T) {
 		{`]}]}]}`, `]}]}]}{}`, `s.json:11: there is more text after the schedule`},
 	} {
 		_, err := traces.ReadSchedule(strings.NewReader(strings.Replace(text, c[0], c[1], 1)), "s.json")
-		if err == nil || !strings.HasPrefix(err.Error(), c[2]) {
+		if at, ok := errors.AsType[*textfile.PositionError](err); !ok || !strings.HasPrefix(at.Error(), c[2]) {
 			t.Errorf("with %s for %s:\n got %v\nwant %s", c[1], c[0], err, c[2])
 		}
 	}

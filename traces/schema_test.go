@@ -32,6 +32,7 @@ func TestSchemaTakesWhatIsWritten(t *testing.T) {
 		gaps, testkit.Must(coll.Together(gaps, gaps))(t),
 		readGOAL(t, sample(t, "pingpong.goal")), testkit.Must(lower(t, sample(t, "allreduce.xml"), 1, 1))(t),
 	}
+	all = append(all, version2Programs(t)...)
 	for _, name := range coll.CollectiveNames() {
 		all = append(all, programs(t, registry.Of(testkit.Must(coll.ParseCollective(name))(t))[0])...)
 	}
@@ -44,7 +45,9 @@ func TestSchemaTakesWhatIsWritten(t *testing.T) {
 
 func TestSchemaAgreesWithTheReader(t *testing.T) {
 	edits := [][2]string{
-		{`"version": 1`, `"version": 2`}, {`"allreduce"`, `"alreduce"`}, {`"count": 4,`, ``}, {`"inplace"`, `"in_place"`}, {`"root": 0,`, ``},
+		{`"version": 1`, `"version": 2`}, {`"version": 1`, `"version": 3`}, {`"root": 0`, `"ppn": 2`}, {`"root": 0`, `"ppn": -2`},
+		{`"scratch": 4`, `"later": {"ops": []}`}, {`"scratch": 4`, `"later": {"later": {}}`},
+		{`"allreduce"`, `"alreduce"`}, {`"count": 4,`, ``}, {`"inplace"`, `"in_place"`}, {`"root": 0,`, ``},
 		{`"scratch": 4`, `"scrap": 4`}, {`"op": "recv"`, `"op": "send"`}, {`"peer": 0,`, ``}, {`"tag": 0,`, ``}, {`"tag": 0`, `"tag": -1`},
 		{`"after"`, `"afer"`}, {`"after"`, `"after_start"`}, {`["src", 0, 4]`, `["src", 0]`}, {`["src", 0, 4]`, `["input", 0, 4]`},
 		{`["src", 0, 4]`, `["src", -1, 4]`}, {`"tag": 0`, `"buffered": true`}, {`"after": [1]`, `"buffered": true`}, {`"tag": 0`, `"comment": 1`},
