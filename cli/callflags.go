@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +18,8 @@ import (
 // callFlags are the flags that describe a call. A nil or empty one was not given.
 type callFlags struct {
 	ranks, count, size, vcounts []int
+	displs                      []int
+	mpiLayout                   *bool
 	dtype                       *coll.DType
 	op                          *coll.Operator
 	memory                      *coll.Memory
@@ -30,6 +33,8 @@ type callFlags struct {
 	// machine, if set, places the ranks.
 	machine *model.Machine
 	params  []string
+	// listFiles has the files of the flags that were given as @FILE, by the flag's name.
+	listFiles map[string]listFile
 	// given names the flags that were given, for those that a file rules out.
 	given []string
 }
@@ -53,15 +58,17 @@ func (f *callFlags) define(flags *pflag.FlagSet) {
 	add("count", "", "`N` elements: the whole vector for bcast, reduce and allreduce, one rank's block otherwise", list(&f.count, false))
 	add("size", "", "the same in `BYTES`, such as 64K or 1MiB", list(&f.size, true))
 	add("sizes", "", "a `LIST` of sizes, or a range such as 8:64M, which doubles", list(&f.size, true))
-	add("counts", "", "the `LIST` of a v-collective's counts; for alltoallv the matrix, row by row", func(s string) (err error) {
-		f.vcounts, err = units.ParseInts(s)
-		return err
-	})
+	add("counts", "", "the `LIST` of a v-collective's counts, or @FILE with numbers in rows;\n"+
+		"for alltoallv the matrix, row by row", f.listOrFile("counts", &f.vcounts))
+	add("displs", "", "the `LIST` or @FILE of where a v-collective's blocks start, in elements (default packed)",
+		f.listOrFile("displs", &f.displs))
 	add("dtype", "", "the element `TYPE`, by UCC's name (default float32)", pointerTo(&f.dtype, coll.ParseDType))
 	add("op", "", "the reduction's `OPERATOR`, by UCC's name (default sum)", pointerTo(&f.op, coll.ParseOperator))
 	add("root", "", "the root, a `RANK` of the whole team (default 0)", pointerTo(&f.root, units.ParseSize))
 	add("inplace", "", "input and output share a buffer", pointerTo(&f.inPlace, parseSwitch)).NoOptDefVal = "true"
 	flags.Lookup("inplace").Value = switchValue{flags.Lookup("inplace").Value}
+	add("layout", "", "`WHERE` an in-place reduce-scatter leaves its result: ucc, in the rank's block (default),\n"+
+		"or mpi, at the front", pointerTo(&f.mpiLayout, parseLayout))
 	add("mem", "", "the buffers' memory `SPACE`, host or cuda; only a --machine with GPUs prices them apart", pointerTo(&f.memory, coll.ParseMemory))
 	add("mem-ranks", "", "only these `RANKS` have their buffers there, such as 0:3,8; the others use host memory", list(&f.memoryRanks, false))
 	add("vector", "", "the datatype has gaps: `BLOCK:STRIDE`, such as 2:8 for 2 elements in every 8", pointerTo(&f.vector, coll.ParseVector))
@@ -92,6 +99,16 @@ func parseSwitch(s string) (bool, error) {
 		return false, errors.New("give true or false")
 	}
 	return s == "true" || s == "1", nil
+}
+
+var layouts = []string{"mpi", "ucc"}
+
+// parseLayout reports whether a layout is MPI's.
+func parseLayout(s string) (bool, error) {
+	if !slices.Contains(layouts, strings.ToLower(s)) {
+		return false, suggest.Unknown("layout", s, layouts)
+	}
+	return strings.EqualFold(s, "mpi"), nil
 }
 
 func (f *callFlags) setPlacement(s string) (err error) {
@@ -139,6 +156,8 @@ func (f *callFlags) teams(kind coll.Collective, preset ...int) []int {
 		return f.ranks
 	case f.nodes != nil:
 		return []int{len(f.nodes)}
+	case f.vcounts == nil && f.displs != nil && f.set == nil && kind != coll.Alltoallv:
+		return []int{len(f.displs)}
 	case f.vcounts == nil && len(preset) == 1 && f.machine != nil && f.machine.Capacity() > 0:
 		return []int{min(preset[0], f.machine.Capacity())}
 	case f.vcounts == nil || f.set != nil:
@@ -181,13 +200,14 @@ func (f *callFlags) placement(ranks int) ([]int, error) {
 // call returns the valid call with a given team size and count.
 func (f *callFlags) call(kind coll.Collective, ranks, count int) (coll.Call, error) {
 	nodes, err := f.placement(ranks)
-	if err != nil {
+	if err = cmp.Or(f.checkCountsShape(kind), err); err != nil {
 		return coll.Call{}, err
 	}
 	call := coll.Call{
 		Collective: kind, Ranks: ranks, Counts: f.vcounts, Nodes: nodes, MemoryRanks: f.memoryRanks, Vector: valueOr(f.vector, coll.Vector{}),
 		DType: valueOr(f.dtype, coll.Float32), Op: valueOr(f.op, coll.Sum), Memory: valueOr(f.memory, coll.Host),
 		InPlace: valueOr(f.inPlace, false) && kind.HasInPlace(), Set: valueOr(f.set, coll.ActiveSet{}),
+		Displs: f.displs, MPILayout: valueOr(f.mpiLayout, false),
 	}
 	if kind.HasData() && f.vcounts == nil {
 		call.Count = count

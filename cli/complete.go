@@ -42,6 +42,7 @@ func (s *selection) addCompletion(cmd *cobra.Command, algorithms int) {
 	completeWith(cmd, "dtype", coll.DTypeNames(), 0)
 	completeWith(cmd, "op", coll.OperatorNames(), 0)
 	completeWith(cmd, "mem", []string{"host", "cuda"}, 0)
+	completeWith(cmd, "layout", layouts, 0)
 	completeWith(cmd, "placement", []string{"block", "cyclic"}, 0)
 	completeWith(cmd, "along", []string{"rows", "columns", "both"}, 0)
 	must(cmd.RegisterFlagCompletionFunc("param", func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/suggest"
 )
 
@@ -51,8 +52,8 @@ func (s *selection) sizeTeam() error {
 		return nil
 	case s.ranks != nil && !slices.Equal(s.ranks, []int{n}):
 		return fmt.Errorf("a %dx%d grid has %d ranks: leave out -n, or make them agree", s.rows, s.columns, n)
-	case s.set != nil || s.vcounts != nil:
-		return errors.New("--grid makes its own active sets: leave out --active-set and --counts")
+	case s.set != nil || s.vcounts != nil || s.displs != nil:
+		return errors.New("--grid makes its own active sets: leave out --active-set, --counts and --displs")
 	}
 	s.ranks = []int{n}
 	return nil
@@ -104,7 +105,11 @@ func (s *selection) bindOther(text string, first coll.Call) (*coll.Program, erro
 	flags := pflag.NewFlagSet("with", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	other.callFlags.define(flags)
-	if err := errors.Join(flags.Parse(strings.Fields(text)), other.validate()); err != nil {
+	words, err := shell.Split(text)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(flags.Parse(words), other.validate()); err != nil {
 		return nil, err
 	}
 	v, err := other.target(flags.Args())

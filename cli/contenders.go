@@ -8,6 +8,7 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 )
 
 // variants reads [COLL [ALGO...]], and passes over files. Where no algorithm is
@@ -65,7 +66,7 @@ func (s *selection) contest(args []string, preset func(kind coll.Collective, mem
 		return nil, nil, err
 	}
 	if isFile(args[0]) {
-		return nil, nil, fmt.Errorf("name the collective before the files, as in allreduce %s", args[0])
+		return nil, nil, fmt.Errorf("name the collective before the files, as in allreduce %s", shell.Path(args[0]))
 	}
 	variants, err := s.variants(args)
 	if err != nil {
@@ -105,6 +106,9 @@ func (f *callFlags) adopt(call *coll.Call) {
 	if f.adoptShape(call); f.count == nil && f.size == nil && f.vcounts == nil {
 		f.count, f.vcounts = []int{call.Count}, call.Counts
 	}
+	if f.displs == nil {
+		f.displs = call.Displs
+	}
 }
 
 // adoptShape is adopt without the counts.
@@ -122,6 +126,7 @@ func (f *callFlags) adoptShape(call *coll.Call) {
 	if f.vector = cmp.Or(f.vector, &call.Vector); f.memoryRanks == nil {
 		f.memoryRanks = call.MemoryRanks
 	}
+	f.mpiLayout = cmp.Or(f.mpiLayout, &call.MPILayout)
 	f.root, f.inPlace = cmp.Or(f.root, &call.Root), cmp.Or(f.inPlace, &call.InPlace)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/study/explain"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/sim"
 )
@@ -67,8 +68,9 @@ func (e *explanation) run(ctx context.Context, s *selection, args []string, prog
 	if e.title = title(programs[0], args); len(programs) > 1 && len(programs[0].Parts()) > 0 {
 		first := programs[0].Parts()[0] // the title is to name the call, and not one side's algorithm
 		e.title = strings.Replace(e.title, first.String(), (&coll.Part{Call: first.Call}).String(), 1)
-		e.title = strings.TrimPrefix(e.title, args[0]+": ")
+		e.title = strings.TrimPrefix(e.title, shell.Word(args[0])+": ")
 	}
+	e.title = s.byFile(e.title)
 	for i, p := range programs {
 		account, err := e.account(ctx, names[i], e.title, p, sim.Options{Progress: func(done float64) { progress((float64(i) + done) / float64(len(programs))) }})
 		if err != nil {

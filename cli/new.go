@@ -10,6 +10,7 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/source/script"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 )
 
 func (a *app) newCommand() *cobra.Command {
@@ -38,7 +39,7 @@ the script in place of an algorithm's name. -o does not overwrite a file.`,
 				return err
 			})
 			if err == nil && isScript(a.output) {
-				fmt.Fprintf(a.stderr, "Check it with: collsim verify %s\n", shellWord(a.output))
+				fmt.Fprintf(a.stderr, "Check it with: collsim verify %s\n", shell.Path(a.output))
 			} else if info, missing := os.Lstat(a.output); err == nil && missing == nil && info.Mode().IsRegular() {
 				fmt.Fprintf(a.stderr, "collsim: warning, commands take %s for a script only once its name ends in .star\n", a.output)
 			}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/present/report"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/textfile"
 )
@@ -75,10 +75,7 @@ func (s *selection) reportRequest(cmd *cobra.Command, names []string) (r report.
 	if i := slices.IndexFunc(untunable, cmd.Flags().Changed); i >= 0 {
 		return r, fmt.Errorf("report takes no --%s, since it covers every algorithm and the tuning: leave it out, or use compare", untunable[i])
 	}
-	r = report.Request{Command: "collsim", Model: s.model.Model, Description: s.model.describe()}
-	for _, arg := range s.args {
-		r.Command += " " + cmp.Or(shellWord(arg), "''")
-	}
+	r = report.Request{Command: "collsim " + shell.Join(s.args...), Model: s.model.Model, Description: s.model.describe()}
 	if len(names) == 0 {
 		names = strings.Fields("allreduce bcast reduce allgather alltoall reduce_scatter")
 	}

@@ -137,7 +137,7 @@ func (f *sweepFlags) header(cmd *cobra.Command) (h sweep.Header, err error) {
 	} else if cmd.Flag("model") != nil {
 		machine.WriteString(f.model.String())
 	}
-	var files []string
+	files := f.listPaths()
 	for _, arg := range cmd.Flags().Args() {
 		if path, _ := cutFile(arg); isFile(arg) || isScript(arg) {
 			files = append(files, path)

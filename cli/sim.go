@@ -11,6 +11,7 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
@@ -67,7 +68,7 @@ func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim
 			return err
 		}
 		defer f.Close()
-		r.title = args[0]
+		r.title = shell.Word(args[0])
 		r.Result, err = sim.RunGOAL(ctx, f, args[0], m, o)
 		return err
 	}
@@ -75,7 +76,7 @@ func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim
 	if err != nil {
 		return err
 	}
-	r.title = title(r.program, args)
+	r.title = s.byFile(title(r.program, args))
 	r.Result, err = r.watch.simulate(ctx, args[len(args)-1], r.title, r.program, o)
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 )
 
 // selection is the flags with which a command chooses its programs.
@@ -145,11 +146,11 @@ func names(algorithms []*coll.Algorithm) []string {
 func title(p *coll.Program, args []string) string {
 	switch parts := p.Parts(); {
 	case len(parts) == 0:
-		return fmt.Sprintf("%s on %d ranks", args[0], p.Ranks())
+		return fmt.Sprintf("%s on %d ranks", shell.Word(args[0]), p.Ranks())
 	case len(parts) > 1:
 		return fmt.Sprintf("%d calls at once, the first of them %v", len(parts), &parts[0])
 	case p.Stored() != nil:
-		return fmt.Sprintf("%s: %v", args[0], &parts[0])
+		return fmt.Sprintf("%s: %v", shell.Word(args[0]), &parts[0])
 	}
 	return p.String()
 }

@@ -16,7 +16,9 @@ import (
 )
 
 // untunable are the flags for what no rule of a library can tell apart.
-var untunable = []string{"counts", "mem-ranks", "vector", "active-set", "param", "grid", "along", "with"}
+var untunable = []string{
+	"counts", "displs", "layout", "mem-ranks", "vector", "active-set", "param", "grid", "along", "with",
+}
 
 func (a *app) tuneCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/textfile"
 )
 
@@ -43,7 +44,7 @@ type Header struct {
 func (h *Header) Differs(other *Header) string {
 	switch {
 	case !slices.Equal(h.Command, other.Command):
-		return fmt.Sprintf("other arguments (%s)", strings.Join(h.Command, " "))
+		return fmt.Sprintf("other arguments (%s)", shell.Join(h.Command...))
 	case h.Machine != other.Machine:
 		return "another machine, or an earlier state of its file"
 	case h.Inputs != other.Inputs:
