@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/present/figures"
 	"github.com/collsim/collsim/cli/internal/study/calib"
 	"github.com/collsim/collsim/cli/internal/study/measure"
 	"github.com/collsim/collsim/coll"
@@ -72,7 +73,7 @@ host, and one of another host if a launcher has started any. Without -o it print
 			return err
 		}
 		if *plot != "" {
-			if err := writeDrawing(*plot, result.Figure()); err != nil {
+			if err := writeDrawing(*plot, figures.OfFit(result)); err != nil {
 				return err
 			}
 		}

@@ -35,7 +35,7 @@ func (tables fitTables) text() string {
 			rows.Add(cells[:len(header)]...)
 		}
 		out.WriteString(rows.String())
-		for _, note := range t.Notes {
+		for _, note := range fitNames.Texts(t.Notes) {
 			fmt.Fprintln(&out, "note:", note)
 		}
 	}
@@ -50,6 +50,7 @@ func (tables fitTables) json() any {
 		InPlace   float64 `json:"in_place_us,omitempty"`
 		Rate      float64 `json:"mb_per_s,omitempty"`
 		Ranks     int     `json:"ranks,omitempty"`
+		PerNode   int     `json:"ranks_per_node,omitempty"`
 		Algorithm string  `json:"algorithm,omitempty"`
 	}
 	type series struct {
@@ -60,14 +61,21 @@ func (tables fitTables) json() any {
 		Title     string   `json:"title,omitempty"`
 		Ranks     any      `json:"ranks"`
 		Device    bool     `json:"device_memory"`
+		InPlace   bool     `json:"in_place,omitempty"`
 		Rows      []row    `json:"rows"`
 		Notes     []string `json:"notes,omitempty"`
 	}
 	var all []series
 	for _, t := range tables {
-		s := series{t.File, t.Line, t.Tool, unless(t.Benchmark, ""), t.Title, unless(t.Ranks, 0), t.Device, nil, t.Notes}
+		s := series{
+			File: t.File, Line: t.Line, Tool: t.Tool, Benchmark: unless(t.Benchmark, ""), Title: t.Title,
+			Ranks: unless(t.Ranks, 0), Device: t.Device, InPlace: t.InPlace, Notes: fitNames.Texts(t.Notes),
+		}
 		for _, r := range t.Rows {
-			s.Rows = append(s.Rows, row{unless(r.Bytes, benchlog.NoSize), r.Time, r.MaxTime, r.InPlaceTime, r.MBPerSecond, r.Ranks, r.Algorithm})
+			s.Rows = append(s.Rows, row{
+				unless(r.Bytes, benchlog.NoSize), r.Time, r.MaxTime, r.InPlaceTime, r.MBPerSecond,
+				r.Ranks, r.PerNode, r.Algorithm,
+			})
 		}
 		all = append(all, s)
 	}
@@ -78,7 +86,8 @@ func (tables fitTables) csv() *table.Table {
 	out := table.New("table", "tool", "benchmark", "ranks", "algorithm", "bytes", "time_us")
 	for i, t := range tables {
 		for _, r := range t.Rows {
-			out.Add(i+1, t.Tool, t.Benchmark, unless(max(r.Ranks, t.Ranks), 0), r.Algorithm, unless(r.Bytes, benchlog.NoSize), number(r.Time))
+			ranks := unless(max(r.Ranks, t.Ranks), 0)
+			out.Add(i+1, t.Tool, t.Benchmark, ranks, r.Algorithm, unless(r.Bytes, benchlog.NoSize), number(r.Time))
 		}
 	}
 	return out
@@ -92,11 +101,10 @@ type fitReport struct {
 }
 
 func (r *fitReport) machineFile() string {
-	var out strings.Builder
-	if r.fitted {
-		must(r.Machine.Write(&out)) // Fit has validated it
+	if !r.fitted {
+		return ""
 	}
-	return out.String()
+	return machineText(r.Machine)
 }
 
 func (r *fitReport) text() string {
@@ -108,12 +116,14 @@ func (r *fitReport) text() string {
 		if heldOut != nil {
 			held = percent(heldOut.MedianError())
 		}
-		summary.Add(name, len(all), percent(all.MedianError()), held, fmt.Sprintf("%+.0f%% at %s", 100*worst.Miss(), units.Size(worst.Bytes)))
+		summary.Add(name, len(all), percent(all.MedianError()), held,
+			fmt.Sprintf("%+.0f%% at %s", 100*worst.Miss(), units.Size(worst.Bytes)))
 	}
 	for _, c := range r.Comparisons {
 		rows := table.New(">size", ">measured", ">predicted", ">error")
 		for _, at := range c.Residuals {
-			rows.Add(units.Size(at.Bytes), units.Time(at.Time), units.Time(at.Predicted), fmt.Sprintf("%+.1f%%", 100*at.Miss()))
+			rows.Add(units.Size(at.Bytes), units.Time(at.Time), units.Time(at.Predicted),
+				fmt.Sprintf("%+.1f%%", 100*at.Miss()))
 		}
 		fmt.Fprintf(&out, "%s\n%v\n", c.Name, rows)
 		add(c.Name, c.Residuals, c.HeldOut)
@@ -129,7 +139,8 @@ func (r *fitReport) text() string {
 				if p.From > t.EagerLimit {
 					protocol = "rendezvous"
 				}
-				pieces.Add(t.Name, units.Size(int(p.From)), p.Latency, p.Overhead, p.Gap, units.Rate(1e12/float64(p.ByteGap)), protocol)
+				pieces.Add(t.Name, units.Size(int(p.From)), p.Latency, p.Overhead, p.Gap,
+					units.Rate(1e12/float64(p.ByteGap)), protocol)
 			}
 		}
 		fmt.Fprintln(&out, pieces)

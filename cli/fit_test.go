@@ -32,7 +32,14 @@ func fitJSON[T any](t *testing.T, line string) (v T) {
 
 type fitResult struct {
 	Median float64 `json:"median_error"`
-	Curves []struct{ Name string }
+	Notes  []string
+	Curves []struct {
+		Name string
+		Rows []struct {
+			Predicted float64 `json:"predicted_ns"`
+		}
+	}
+	Machine string `json:"machine_file"`
 }
 
 func fitLatency(base, perByte float64, bytes int) float64 {
@@ -135,10 +142,13 @@ func TestFitAsksForWhatIsMissing(t *testing.T) {
 		"near.txt --check":                    "add --machine",
 		"near.txt --sizes 1G:2G":              "check --sizes",
 		"near.txt --algorithm ring":           "applies to nothing",
-		"near.txt --plot m.gif":               ".png",
-		"near.txt -o near.txt":                "overwrite",
-		"ucc.txt":                             "add --algorithm",
-		"ucc.txt --table 1 --algorithm ring":  "add -n",
+		"in_place.txt --algorithm all_gather_perf=ring":         "labels are in_place.txt, all_gather, allgather",
+		"near.txt --set nodez=4":                                "nodes",
+		"near.txt --benchmark allredce":                         "allreduce",
+		"near.txt --plot m.gif":                                 ".png",
+		"near.txt -o near.txt":                                  "overwrite",
+		"ucc.txt":                                               "add --algorithm",
+		"ucc.txt --table 1 --algorithm ring":                    "add -n",
 		"ucc.txt --table 1 --algorithm ring -n 1":               "one rank sends no message",
 		"imb.txt --table 4 --algorithm dbt":                     "add --ppn",
 		"imb.txt --table 4 --algorithm dbtt":                    "dbt",
@@ -152,6 +162,86 @@ func TestFitAsksForWhatIsMissing(t *testing.T) {
 		if _, err := os.Stat("m.yaml"); status != 2 || out != "" || !strings.Contains(errs, want) || err == nil {
 			t.Errorf("fit %s: status %d, want 2 and %q, and no file\n%s%s", line, status, want, out, errs)
 		}
+	}
+}
+
+// Each log's last row is predicted as the call that it stands for, but for the mean over ranks.
+func TestFitKnowsWhatASizeMeans(t *testing.T) {
+	fitFolder(t)
+	for name, text := range map[string]string{
+		"nodes.csv":   "Nodes,bytes,us\n4,4096,9\n",
+		"placed.csv":  "nodes,ppn,bytes,us\n8,1,4096,9\n",
+		"barrier.csv": "Cores,Latency (us)\n8,2\n",
+		"old.txt":     "Collective:  Alltoall\n Count Size Time, us\n 1 4 2.00 2.00 2.00\n 8 32 2.00 2.00 2.00\n",
+	} {
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const ucc = "ucc_perftest_1.5_alltoall.txt --algorithm pairwise -n 8 --ppn 1"
+	const gather = " --benchmark allgather --algorithm ring"
+	for line, call := range map[string]string{
+		ucc:                      "alltoall pairwise -n 8 --ppn 1 --size 256K",
+		ucc + " --size-is block": "alltoall pairwise -n 8 --ppn 1 --size 2M",
+		"old.txt --algorithm pairwise -n 8 --ppn 1": "alltoall pairwise -n 8 --ppn 1 --size 32",
+		"nccl_columns.csv -n 8" + gather:            "allgather ring -n 8 --size 8M --mem cuda",
+		"nodes.csv" + gather:                        "allgather ring -n 4 --ppn 1 --size 4K",
+		"placed.csv" + gather:                       "allgather ring -n 8 --ppn 1 --size 4K",
+		"barrier.csv --algorithm dissemination":     "barrier dissemination -n 8",
+		"in_place.txt --column in-place" + gather:   "allgather ring -n 2 --size 8M --mem cuda --inplace",
+	} {
+		rows := fitJSON[fitResult](t, "fit --check --machine h100 "+line).Curves[0].Rows
+		want := fitJSON[map[string]any](t, "sim --machine h100 "+call)["time_ns"].(float64)
+		if got := rows[len(rows)-1].Predicted; math.Abs(got/want-1) > 0.1 {
+			t.Errorf("%s predicts %g ns, and %s takes %g", line, got, call, want)
+		}
+	}
+}
+
+// fitRing is an MSCCL allgather on two ranks, in place only.
+const fitRing = `<algo name="a" nchannels="1" nchunksperloop="2" proto="Simple" coll="allgather" inplace="1" ngpus="2">
+%s%s</algo>`
+
+const fitRingGPU = `<gpu id="%[1]d" i_chunks="1" o_chunks="2" s_chunks="0"><tb id="0" send="%[2]d" recv="%[2]d" chan="0">
+<step s="0" type="s" srcbuf="o" srcoff="%[1]d" dstbuf="o" dstoff="%[1]d" cnt="1" depid="-1" deps="-1" hasdep="0"/>
+<step s="1" type="r" srcbuf="o" srcoff="%[2]d" dstbuf="o" dstoff="%[2]d" cnt="1" depid="-1" deps="-1" hasdep="0"/>
+</tb></gpu>`
+
+func TestFitNotesWhatItDoesNotUse(t *testing.T) {
+	fitFolder(t)
+	ring := fmt.Sprintf(fitRing, fmt.Sprintf(fitRingGPU, 0, 1), fmt.Sprintf(fitRingGPU, 1, 0))
+	if err := os.WriteFile("ring.xml", []byte(ring), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	fitRun(t, "schedule allgather ring -n 2 --size 512K --format json -o ring.json")
+	const check = "in_place.txt --check --machine h100 --algorithm "
+	for line, want := range map[string]string{
+		"near.txt --benchmark bcast":                        "--benchmark bcast is not used",
+		"near.txt -n 4":                                     "-n 4 is not used",
+		"near.txt --size-is whole":                          "--size-is is not used",
+		"near.txt --seed 3":                                 "--seed is not used",
+		"near.txt --unit ms":                                "--unit does not apply",
+		"near.txt --check --machine h100 --ppn 2":           "--ppn does not place",
+		"near.txt --check --machine h100 --sockets 2":       "--sockets changes no time",
+		"near.txt --machine h100 --set tiers.network.o=9ns": "the fit has replaced that value",
+		check + "ring --algorithm bruck":                    "--algorithm bruck is not used",
+		check + "ring --tier node":                          "--tier is not used",
+		check + "ring.xml":                                  "the file runs in place",
+		check + "ring.json":                                 "2 sizes left out",
+	} {
+		if notes := strings.Join(fitJSON[fitResult](t, "fit "+line).Notes, "\n"); !strings.Contains(notes, want) {
+			t.Errorf("fit %s lacks the note %q:\n%s", line, want, notes)
+		}
+	}
+	if _, errs, _ := fitRun(t, "fit near.txt --parse-only --tier node -n 2"); !strings.Contains(errs, "--tier, --ranks") {
+		t.Errorf("--parse-only notes %q", errs)
+	}
+}
+
+func TestFitChangesTheFittedMachine(t *testing.T) {
+	fitFolder(t)
+	if file := fitJSON[fitResult](t, "fit far.txt --set nodes=32").Machine; !strings.Contains(file, "\nnodes: 32\n") {
+		t.Errorf("the machine is\n%s", file)
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package benchlog reads the saved output of communication benchmarks: OSU,
-// Intel MPI Benchmarks, nccl-tests, ucc_perftest and ucx_perftest, and tables of
-// size and time from spreadsheets. It recognises each by content.
+// Intel MPI Benchmarks, oneCCL's benchmark, nccl-tests, rccl-tests, ucc_perftest and
+// ucx_perftest, and tables of size and time from spreadsheets. It recognises each by content.
 package benchlog
 
 import (
@@ -10,8 +10,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
+	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
 )
@@ -39,44 +41,47 @@ type Table struct {
 	Ranks                  int
 	// Nodes is the node of each rank, numbered in order of appearance.
 	Nodes []int
-	// Device says that a buffer was in GPU memory.
-	Device bool
+	// Device says that a buffer was in GPU memory, and InPlace that the times are of calls in place.
+	Device, InPlace bool
+	// Whole says that a size is that of all ranks' blocks together.
+	Whole bool
+	// CountsNodes says that the rows' Ranks are numbers of nodes, since nothing gives the ranks on each.
+	CountsNodes bool
 	// Window is how many messages of a Stream are sent before an acknowledgement is awaited.
 	Window int
 	Rows   []Row
 	// Notes say what was assumed or left out.
-	Notes []string
+	Notes []remark.Remark
 }
 
-// NoSize is the size of a row that has none, such as a barrier's.
+// NoSize is the size of a row that a tool printed without one, such as a barrier's.
 const NoSize = -1
 
 // A Row holds numbers as printed, with times in microseconds.
 type Row struct {
 	Bytes int
-	// Time is the average. For a bandwidth it is Bytes over MBPerSecond.
+	// Time is the average, or the column that was chosen. For a bandwidth it is Bytes over MBPerSecond.
 	Time, MaxTime, InPlaceTime float64
 	MBPerSecond                float64
-	// Ranks and Algorithm are set where a spreadsheet has columns for them.
-	Ranks     int
-	Algorithm string
-}
-
-// Options settle what a table without a tool's header leaves open.
-type Options struct {
-	// Unit is that of the measured column, if its header has none: one of Units.
-	Unit string
-	// Decimal is "point" or "comma".
-	Decimal string
-	// Column is the header of the measured column.
-	Column string
+	// Count is the elements, where ucc_perftest prints them.
+	Count int
+	// Ranks, PerNode and Algorithm are set where a spreadsheet has columns for them.
+	Ranks, PerNode int
+	Algorithm      string
 }
 
 // maxFile is far above any log with debug output, and keeps a wrong path from filling the memory.
 const maxFile = 256 << 20
 
+func tooLarge(name string) error {
+	return fmt.Errorf("%s is larger than %s: cut out the benchmark's tables", name, units.Size(maxFile))
+}
+
 // ReadFile returns the tables in a file: one at least, and none without rows.
 func ReadFile(path string, o Options) ([]Table, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxFile {
+		return nil, tooLarge(path)
+	}
 	var tables []Table
 	f, err := os.Open(path)
 	if err == nil {
@@ -99,25 +104,44 @@ func Read(r io.Reader, name string, o Options) ([]Table, error) {
 		return nil, err
 	}
 	if len(data) > maxFile {
-		return nil, fmt.Errorf("%s is larger than %s: cut out the benchmark's tables", name, units.Size(maxFile))
+		return nil, tooLarge(name)
 	}
-	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))
-	tables, header := readLog(text)
-	if len(tables) == 0 && header != "" {
-		return nil, fmt.Errorf("%s has a header of %s but no row of results: the run may have failed; run it again", name, header)
-	}
-	if len(tables) == 0 {
-		if tables, err = readSheet(text, o); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
+	tables, err := readText(strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data)), o)
+	if err != nil {
+		return nil, remark.New("%s: %v", name, err)
 	}
 	if len(tables) == 0 {
-		return nil, fmt.Errorf("%s has no table of sizes and times: give the text output of OSU, IMB, nccl-tests, ucc_perftest or ucx_perftest, or CSV with the header bytes,time_us", name)
+		return nil, fmt.Errorf("%s has no table of sizes and times: give the output of OSU, IMB, oneCCL, nccl-tests, "+
+			"ucc_perftest or ucx_perftest, or CSV with the header bytes,time_us", name)
 	}
 	for i := range tables {
 		tables[i].File = name
 	}
 	return tables, nil
+}
+
+// readText finds out which form a text has, and reads it.
+func readText(text string, o Options) ([]Table, error) {
+	if jsonStart.MatchString(text) {
+		return readJSON(text, o)
+	}
+	bare, throughout := stripPrefixes(text)
+	if jsonStart.MatchString(bare) {
+		return readJSON(bare, o)
+	}
+	tables, header := readLog(bare, o)
+	if len(tables) > 0 {
+		return tables, nil
+	}
+	if throughout {
+		text = bare
+	}
+	tables, err := readSheet(text, o)
+	if header != "" && (len(tables) == 0 || tables[0].Tool != "csv") {
+		return nil, fmt.Errorf("it has a header of %s but no row of results that can be read: "+
+			"the run may have failed; run it again", header)
+	}
+	return tables, err
 }
 
 // String describes the table in a few words.
@@ -129,8 +153,43 @@ func (t *Table) String() string {
 	if t.Device {
 		text += " in device memory"
 	}
+	if t.InPlace {
+		text += ", in place"
+	}
 	if t.Title != "" {
 		text += fmt.Sprintf(" (%s)", t.Title)
 	}
 	return text
+}
+
+// note adds a note. Copies of the table do not get it.
+func (t *Table) note(format string, args ...any) {
+	t.Notes = append(slices.Clip(t.Notes), remark.New(format, args...))
+}
+
+// omissions collects the lines that look like rows and are left out.
+type omissions struct {
+	named       []remark.Remark
+	more, final int
+}
+
+// mostNamed is how many such lines of a table get a note of their own.
+const mostNamed = 5
+
+func (o *omissions) add(line int, reason string) {
+	if len(o.named) < mostNamed {
+		o.named = append(o.named, remark.New("line %d %s, and is left out", line, reason))
+		return
+	}
+	o.more++
+	o.final = line
+}
+
+// moveTo turns the lines so far into notes of a table.
+func (o *omissions) moveTo(t *Table) {
+	t.Notes = append(slices.Clip(t.Notes), o.named...)
+	if o.more > 0 {
+		t.note("also left out: %s, up to line %d", units.Plural(o.more, "more line"), o.final)
+	}
+	*o = omissions{}
 }

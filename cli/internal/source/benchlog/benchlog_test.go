@@ -157,7 +157,7 @@ func TestAssumptionsAreNoted(t *testing.T) {
 		"bytes\tus\n8\t1.500\n":                             "taken for a decimal mark",
 		"# Size   Latency (us)\n8     1.50\n16      1234.5": "line 3 is cut off",
 	} {
-		if notes := testkit.Must(read(text, benchlog.Options{}))(t)[0].Notes; !strings.Contains(strings.Join(notes, "\n"), want) {
+		if notes := testkit.Must(read(text, benchlog.Options{}))(t)[0].Notes; !strings.Contains(fmt.Sprint(notes), want) {
 			t.Errorf("%q has the notes %q, want %q", text, notes, want)
 		}
 	}
@@ -169,15 +169,19 @@ func TestRefusals(t *testing.T) {
 		"Dear all,\nit ran.\n":             "no table",
 		"PK\x03\x04\x00\x00":               "not text",
 		"# Size  Latency (us)\n":           "no row",
-		"bytes;us\n8;1,250\n":              "--decimal",
+		"bytes;us\n8;1,250\n":              "the decimal option",
 		"bytes,us\n8,1,25\n":               "line 2 has more cells",
 		"bytes,us\n8,about 1\n16,2\n":      "line 2",
 		"bytes,us\n8,-1\n":                 "line 2: \"-1\" is negative",
 		"bytes,us\n8.5,1\n":                "line 2: the size",
 		"bytes,us\n8,1.2.3\n":              "line 2: \"1.2.3\"",
+		"elements,us\n8,1\n":               "the dtype option",
+		"N,ranks,us\n8,2,1\n":              "is a size",
+		`{"results": [{"size": 8`:          "cut off",
+		`{"name": "no log"}`:               "no size and time",
 		"bytes,Gb/s\n8,1\n":                "not in MB/s",
 		"1,8,1.5\n2,16,1.6\n":              "no header",
-		"bytes,old time,new time\n8,1,2\n": "--column",
+		"bytes,old time,new time\n8,1,2\n": "the column option",
 		"1 5.00\n2 10.00\n4 20.00\n65536 9000.00\n131072 9500.00\n262144 9600.00\n": "like a bandwidth",
 	} {
 		if _, err := read(text, benchlog.Options{}); err == nil || !strings.Contains(err.Error(), want) {
@@ -255,7 +259,7 @@ func FuzzRead(f *testing.F) {
 func TestImpossibleTimeIsNoted(t *testing.T) {
 	for _, value := range []string{"nan", "-1.00", "1e300"} {
 		table := testkit.Must(read("# OSU MPI Latency Test\n# Size Latency (us)\n1 1.00\n8 "+value+"\n64 1.10\n", benchlog.Options{}))(t)[0]
-		if len(table.Rows) != 2 || !strings.Contains(strings.Join(table.Notes, "\n"), "line 4 has "+value) {
+		if len(table.Rows) != 2 || !strings.Contains(fmt.Sprint(table.Notes), "line 4 has "+value) {
 			t.Errorf("with %s the table is %+v", value, table)
 		}
 	}

@@ -1,8 +1,6 @@
 package benchlog
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -15,45 +13,86 @@ import (
 // A scanner walks through a log, which may hold the output of several tools
 // amid any other lines. A tool's header installs the reader of its rows.
 type scanner struct {
-	tables []Table
-	line   int
+	options Options
+	tables  []Table
+	line    int
 	// next collects what is stated before a table's first row, and open is set from that row on.
-	next Table
-	open bool
-	// hosts is the host of each rank, as start-up lines list them.
-	hosts map[int]string
+	next  Table
+	open  bool
+	hosts hostList
 	tool  string
-	row   func(fields []string)
+	// row reads a line, and reports whether it has dealt with it.
+	row     func(line string) bool
+	omitted omissions
 	// cut is set on a last line that has no end.
 	cut bool
-	ucx ucxRun
+	// Commas and fewer than two decimals show that the open table is not as its tool printed it.
+	commas, shortened bool
+	// unfinished is the line of a row of nccl-tests that still lacks its time.
+	unfinished int
+	ucx        ucxRun
+	oneCCL     oneCCLOptions
 }
 
-var colour = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+var headerReaders = []func(*scanner, string) bool{
+	(*scanner).launch, (*scanner).osu, (*scanner).imb, (*scanner).nccl, (*scanner).ucc, (*scanner).ucxHeader,
+}
 
-// decoration is what launchers, CI systems and mail put before a line.
-var decoration = regexp.MustCompile(`^(?:\s*(?:\[[^\]]*\]\s?<std(?:out|err)>:|\d+: |\[\d+\] |>+|\d{4}-\d\d-\d\dT[\d:.]+Z ))+`)
+var (
+	// rowLike matches a line that starts with a number, or ends like a row that other output ran into.
+	rowLike = regexp.MustCompile(`^(?:"?\d[\d.,]*(?:[\s,;"\[a-zA-Z]|$)|Final:)|\d\s{3,}\d+\.\d+$`)
+	// bareNumbers matches a row wherever it stands.
+	bareNumbers = regexp.MustCompile(`^\d+[\s,;]+\d[\d\s.,;]*$`)
+)
 
 // readLog returns the tables of the tools, and the last tool whose header it saw.
-func readLog(text string) (tables []Table, header string) {
-	s := &scanner{}
-	headers := []func(*scanner, string) bool{(*scanner).launch, (*scanner).osu, (*scanner).imb, (*scanner).nccl, (*scanner).ucc, (*scanner).ucxHeader}
+func readLog(text string, o Options) (tables []Table, header string) {
+	s := &scanner{options: o}
 	for line := range strings.Lines(text) {
-		s.line, s.cut = s.line+1, !strings.HasSuffix(line, "\n")
-		if len(line) > 4096 { // no tool's, and slow to search
-			continue
-		}
-		line = strings.TrimSpace(decoration.ReplaceAllString(colour.ReplaceAllString(line, ""), ""))
-		if !slices.ContainsFunc(headers, func(read func(*scanner, string) bool) bool { return read(s, line) }) && s.row != nil && line != "" {
-			s.row(strings.Fields(line))
+		s.line++
+		s.cut = !strings.HasSuffix(line, "\n")
+		s.read(strings.TrimSpace(line[:min(len(line), longestLine)]))
+	}
+	s.abandonRow()
+	if len(s.tables) > 0 {
+		s.omitted.moveTo(s.last())
+	}
+	for i := range s.tables {
+		o.noteFixedForm(&s.tables[i])
+		if s.tables[i].Tool == ncclTool {
+			choosePlace(&s.tables[i], o)
 		}
 	}
 	return s.tables, s.tool
 }
 
+func (s *scanner) read(line string) {
+	switch {
+	case line == "":
+	case slices.ContainsFunc(headerReaders, func(read func(*scanner, string) bool) bool { return read(s, line) }):
+	case s.row == nil:
+		if bareNumbers.MatchString(line) {
+			s.omitted.add(s.line, "stands under no known header")
+		}
+	case !s.row(line) && rowLike.MatchString(line) && line[0] != '#':
+		s.omitted.add(s.line, "is no whole row of its table")
+	}
+}
+
 // begin makes the next row start a table.
-func (s *scanner) begin(tool string, row func(fields []string)) {
-	s.tool, s.row, s.open = tool, row, false
+func (s *scanner) begin(tool string, row func(line string) bool) {
+	s.abandonRow()
+	s.closeTable()
+	s.tool = tool
+	s.row = row
+	s.shortened = false
+}
+
+func (s *scanner) closeTable() {
+	if s.open {
+		s.omitted.moveTo(s.last())
+	}
+	s.open = false
 }
 
 // add appends a row to the open table, or opens one with what has been stated.
@@ -61,11 +100,9 @@ func (s *scanner) add(row Row) {
 	if !s.open {
 		t := s.next
 		t.Tool, t.Line = s.tool, s.line
-		if nodes := s.nodes(); nodes != nil && cmp.Or(t.Ranks, len(nodes)) <= len(nodes) {
-			t.Ranks = cmp.Or(t.Ranks, len(nodes))
-			t.Nodes = nodes[:t.Ranks]
-		}
-		s.tables, s.next, s.open = append(s.tables, t), Table{}, true
+		s.hosts.place(&t)
+		s.tables = append(s.tables, t)
+		s.next, s.open = Table{}, true
 	}
 	s.last().Rows = append(s.last().Rows, row)
 }
@@ -74,8 +111,9 @@ func (s *scanner) add(row Row) {
 // another run of the same benchmark.
 func (s *scanner) addAscending(row Row) {
 	if s.open && row.Bytes < s.lastRow().Bytes {
-		s.next, s.open = *s.last(), false
-		s.next.Rows, s.next.Notes = nil, slices.Clone(s.next.Notes)
+		s.next = *s.last()
+		s.next.Rows = nil
+		s.closeTable()
 	}
 	s.add(row)
 }
@@ -84,54 +122,104 @@ func (s *scanner) last() *Table { return &s.tables[len(s.tables)-1] }
 
 func (s *scanner) lastRow() *Row { return &s.last().Rows[len(s.last().Rows)-1] }
 
-// cutShort reports whether the log ends within a number that is printed with two decimals or more.
-func (s *scanner) cutShort(fields []string, column int) bool {
-	_, decimals, _ := strings.Cut(fields[column], ".")
-	if !s.cut || column < len(fields)-1 || len(decimals) >= 2 {
-		return false
+var (
+	commaRow     = regexp.MustCompile(`^"?[\d.]+"?\s*,(?:\s|[^\s]*$|[^\s]*,)`)
+	decimalComma = regexp.MustCompile(`^\d+,\d\d?$`)
+)
+
+// cells splits a row at white space, or at the commas or semicolons that a script put there.
+// Such a row must not have more than a number of cells, and must not join rows of the other form.
+func (s *scanner) cells(line string, most int) []string {
+	var cells []string
+	commas := true
+	switch {
+	case strings.Contains(line, ";"):
+		cells = strings.Split(strings.TrimRight(line, ";"), ";")
+	case commaRow.MatchString(line) && most > 1:
+		cells = strings.Split(strings.TrimRight(line, ","), ",")
+	default:
+		cells, commas = strings.Fields(line), false
 	}
-	if s.open {
-		s.last().Notes = append(s.last().Notes, fmt.Sprintf("line %d is cut off, and left out", s.line))
+	if commas && len(cells) > most || s.open && commas != s.commas {
+		return nil
 	}
-	return true
+	s.commas = commas
+	for i, cell := range cells {
+		cells[i] = strings.Trim(cell, "\" \t")
+		if decimalComma.MatchString(cells[i]) {
+			cells[i] = strings.Replace(cells[i], ",", ".", 1)
+		}
+	}
+	return cells
 }
 
-// host records where a rank runs. A rank that is listed again starts another job.
-func (s *scanner) host(rank, name string) {
-	r, ok := whole(rank)
-	if _, again := s.hosts[r]; again || s.hosts == nil {
-		s.hosts = map[int]string{}
-	}
-	if ok {
-		s.hosts[r] = name
-	}
+// A grid says where the rows of OSU, IMB and ucc_perftest have what; -1 for none.
+type grid struct {
+	columns                        int
+	size, count, value, most, rate int
 }
 
-// nodes numbers the hosts, if every rank was listed.
-func (s *scanner) nodes() (nodes []int) {
-	numbers := map[string]int{}
-	for rank := range len(s.hosts) {
-		host, ok := s.hosts[rank]
+// gridRows returns the reader of such rows.
+func (s *scanner) gridRows(g grid) func(line string) bool {
+	var surplus bool
+	return func(line string) bool {
+		cells := s.cells(line, g.columns)
+		if len(cells) <= max(g.value, g.size) || !allNumbers(cells[:max(g.value, g.size)+1]) {
+			return false
+		}
+		row := Row{Bytes: NoSize}
+		if g.size >= 0 && cells[g.size] != "N/A" {
+			var ok bool
+			if row.Bytes, ok = whole(cells[g.size]); !ok {
+				return false
+			}
+		}
+		value, ok := number(cells[g.value])
 		if !ok {
-			return nil
+			s.omitted.add(s.line, "has "+cells[g.value]+" for a measurement")
+			return true
 		}
-		if _, seen := numbers[host]; !seen {
-			numbers[host] = len(numbers)
+		_, decimals, _ := strings.Cut(cells[g.value], ".")
+		short := len(decimals) < 2 && !s.commas // the tools print two or more
+		if short && s.cut && g.value == len(cells)-1 && !s.shortened {
+			s.omitted.add(s.line, "is cut off")
+			return true
 		}
-		nodes = append(nodes, numbers[host])
+		// A whole number is taken only from a line that is a row in every other way.
+		if decimals == "" && (len(cells) != g.columns || !allNumbers(cells) || g.size < 0 && s.open) {
+			return false
+		}
+		if g.size < 0 && !allNumbers(cells) {
+			return false
+		}
+		s.shortened = s.shortened || short
+		if g.value == g.rate {
+			row = rateRow(row.Bytes, value)
+		} else {
+			row.Time = value
+			row.MaxTime, row.MBPerSecond = numberAt(cells, g.most), numberAt(cells, g.rate)
+		}
+		row.Count = int(numberAt(cells, g.count))
+		s.addAscending(row)
+		if len(cells) > g.columns && allNumbers(cells) && !surplus {
+			surplus = true
+			s.last().note("line %d has more numbers than the header has titles, and the rest are not used", s.line)
+		}
+		return true
 	}
-	return nodes
 }
 
 var (
 	intelRank  = regexp.MustCompile(`^MPI startup\(\): (\d+)\s+\d+\s+(\S+)`)
-	launchLine = regexp.MustCompile(`\b(?:mpirun|mpiexec|srun)\b.*?\s(?:-np?|--np|--ntasks)[ =]?(\d+)\s.*(?:osu_|ucc_perftest)`)
+	launchLine = regexp.MustCompile(
+		`\b(?:mpirun|mpiexec|srun)\b.*?\s(?:-np?|--np|--ntasks)[ =]?(\d+)\s.*(?:osu_|ucc_perftest)`)
 )
 
 // launch reads the ranks from Intel MPI's start-up lines and from an echoed command.
 func (s *scanner) launch(line string) bool {
 	if m := intelRank.FindStringSubmatch(line); m != nil {
-		s.host(m[1], m[2])
+		rank, _ := whole(m[1])
+		s.hosts.add(seat{rank: rank}, m[2])
 		return true
 	}
 	if m := launchLine.FindStringSubmatch(line); m != nil {
@@ -187,7 +275,7 @@ func rateRow(bytes int, mbPerSecond float64) Row {
 
 // CollectiveOf returns the collective that a benchmark's name stands for.
 func CollectiveOf(benchmark string) (coll.Collective, bool) {
-	name := strings.NewReplacer("_block", "", "_", "", "broadcast", "bcast").Replace(benchmark)
+	name := strings.NewReplacer("block", "", "broadcast", "bcast").Replace(squeezed(benchmark))
 	c, err := coll.ParseCollective(strings.Replace(name, "reducescatter", "reduce_scatter", 1))
 	return c, err == nil
 }

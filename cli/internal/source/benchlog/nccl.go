@@ -4,11 +4,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/collsim/collsim/internal/base/units"
 )
 
+const ncclTool = "nccl-tests"
+
 var (
-	ncclProgram = regexp.MustCompile(`\b(all_reduce|all_gather|reduce_scatter|alltoallv?|sendrecv|broadcast|reduce|gather|scatter|hypercube)_(?:perf|test)(?:_mpi)?(?:\s|$)`)
-	ncclRank    = regexp.MustCompile(`^#?\s*Rank\s+(\d+)\s.*?\bon\s+(\S+)\s+device`)
+	ncclOnlyInPlace = regexp.MustCompile(`^#\s+in-place$`)
+	ncclProgram     = regexp.MustCompile(`\b(all_reduce|all_gather|reduce_scatter|alltoallv?|sendrecv|broadcast|reduce|` +
+		`gather|scatter|hypercube)_(?:perf|test)(?:_mpi)?(?:\s|$)`)
+	ncclRank    = regexp.MustCompile(`^#?\s*Rank\s+(\d+)\s+(?:Group\s+(\d+)\s)?.*?\bon\s+(\S+)\s+device`)
 	ncclColumns = regexp.MustCompile(`^#?\s*(?:size\s+count|bytes\s+N)\s+type\s`)
 	ncclRow     = regexp.MustCompile(`^\d+\s+\d+\s+(?:u?int\d*|char|half|b?float\d*|double|f(?:p|loat)?8\w*)(?:\s|$)`)
 	// ncclDebug is a line of NCCL_DEBUG, which may start right after a row's last number so far.
@@ -17,12 +23,18 @@ var (
 
 func (s *scanner) nccl(line string) bool {
 	if m := ncclRank.FindStringSubmatch(line); m != nil {
-		s.host(m[1], m[2])
+		rank, _ := whole(m[1])
+		group, _ := whole(m[2])
+		s.hosts.add(seat{group, rank}, m[3])
+		return true
+	}
+	if ncclOnlyInPlace.MatchString(line) {
+		s.next.InPlace = true
 		return true
 	}
 	if strings.HasPrefix(line, "# nThread") {
 		s.hosts = nil
-		s.begin("nccl-tests", nil)
+		s.begin(ncclTool, nil)
 		return true
 	}
 	if m := ncclProgram.FindStringSubmatch(line); m != nil {
@@ -35,7 +47,7 @@ func (s *scanner) nccl(line string) bool {
 		s.beginNCCL(strings.Fields(strings.TrimPrefix(line, "#")))
 		return true
 	}
-	if (s.tool != "nccl-tests" || s.row == nil) && ncclRow.MatchString(line) { // rows whose header was not saved
+	if (s.tool != ncclTool || s.row == nil) && ncclRow.MatchString(line) { // rows whose header was not saved
 		switch n := len(strings.Fields(line)); n {
 		case 13:
 			s.beginNCCL(strings.Fields("size count type redop root time algbw busbw #wrong time"))
@@ -46,17 +58,51 @@ func (s *scanner) nccl(line string) bool {
 	return false
 }
 
-func (s *scanner) beginNCCL(titles []string) {
-	s.next.Device = true
-	switch s.next.Benchmark {
+// describeNCCL fills in what holds for every table of nccl-tests and rccl-tests, once its benchmark is known.
+func describeNCCL(t *Table) {
+	t.Device, t.Whole = true, true
+	switch t.Benchmark {
 	case "":
-		s.next.Kind = Collective
+		t.Kind = Collective
 	case "sendrecv":
-		s.next.Kind = Latency
-		s.next.Notes = []string{"in sendrecv every rank sends and receives at once; it is taken for one message's time"}
+		t.Kind = Latency
+		t.note("in sendrecv every rank sends and receives at once; it is taken for one message's time")
 	default:
-		s.next.Kind = collectiveOrOther(s.next.Benchmark)
+		t.Kind = collectiveOrOther(t.Benchmark)
 	}
+}
+
+// choosePlace makes a table's times those in place, if the options ask for them.
+func choosePlace(t *Table, o Options) {
+	lacksInPlace := func(r Row) bool { return r.InPlaceTime == 0 }
+	timed := slices.DeleteFunc(slices.Clone(t.Rows), lacksInPlace)
+	switch {
+	case t.InPlace:
+		o.choose(t, []string{inPlace}, 0)
+	case len(timed) == 0:
+		o.choose(t, []string{outOfPlace}, 0)
+	case o.choose(t, []string{outOfPlace, inPlace}, 0) == 1:
+		if len(timed) < len(t.Rows) {
+			t.note("left out: %s without a time in place", units.Plural(len(t.Rows)-len(timed), "row"))
+		}
+		t.Rows, t.InPlace = timed, true
+		for i := range timed {
+			timed[i].Time = timed[i].InPlaceTime
+		}
+	}
+}
+
+// abandonRow gives up waiting for the rest of a row.
+func (s *scanner) abandonRow() {
+	if s.unfinished > 0 {
+		s.omitted.add(s.unfinished, "has no time that can be read")
+	}
+	s.unfinished = 0
+}
+
+func (s *scanner) beginNCCL(titles []string) {
+	s.next.Notes = nil
+	describeNCCL(&s.next)
 	r := ncclReader{scanner: s, root: slices.Contains(titles, "root"), scale: 1, inPlace: 4}
 	if titles[0] == "bytes" { // the first versions printed milliseconds
 		r.scale = 1000
@@ -65,7 +111,7 @@ func (s *scanner) beginNCCL(titles []string) {
 	if first := slices.IndexFunc(titles, isTime); first >= 0 {
 		r.inPlace = 1 + slices.IndexFunc(titles[first+1:], isTime)
 	}
-	s.begin("nccl-tests", r.read)
+	s.begin(ncclTool, r.read)
 }
 
 // An ncclReader puts rows together. The tool prints each in three parts, and
@@ -79,20 +125,24 @@ type ncclReader struct {
 	added   bool
 }
 
-func (r *ncclReader) read(fields []string) {
+func (r *ncclReader) read(line string) bool {
+	fields := r.cells(line, longestLine)
 	if i := slices.IndexFunc(fields, ncclDebug.MatchString); i >= 0 {
 		glued := ncclDebug.FindStringSubmatch(fields[i])[1]
-		if fields = fields[:i]; glued != "" && i > 0 {
+		fields = fields[:i]
+		if glued != "" && i > 0 {
 			fields = append(fields, glued)
 		}
 	}
 	switch {
 	case ncclRow.MatchString(strings.Join(fields, " ")):
+		r.abandonRow()
 		r.fields, r.added = fields, false
+		r.unfinished = r.line
 	case r.fields != nil && len(fields) > 0 && allNumbers(fields):
 		r.fields = append(r.fields, fields...)
 	default:
-		return
+		return false
 	}
 	// The operator is blank for some collectives, so the time is found by what comes before it.
 	values := r.fields[3:]
@@ -104,13 +154,14 @@ func (r *ncclReader) read(fields []string) {
 	}
 	bytes, isSize := whole(r.fields[0])
 	if len(values) < 2 || !isSize { // a time is whole only if something follows it
-		return
+		return true
 	}
 	if time, ok := number(values[0]); ok && !r.added {
 		r.add(Row{Bytes: bytes, Time: time * r.scale})
-		r.added = true
+		r.added, r.unfinished = true, 0
 	}
 	if r.added && r.inPlace > 0 && len(values) > r.inPlace+1 {
 		r.lastRow().InPlaceTime, r.fields = numberAt(values, r.inPlace)*r.scale, nil
 	}
+	return true
 }

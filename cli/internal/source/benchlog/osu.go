@@ -2,7 +2,6 @@ package benchlog
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,7 +12,8 @@ var (
 	osuBuffers = regexp.MustCompile(`^#\s*(?:Send Buffer on|Rank 0 Memory on)`)
 	osuWindow  = regexp.MustCompile(`^#\s*\[ pairs: (\d+) \] \[ window size: (\d+) \]`)
 	// osuColumn matches one title, which may have spaces in it.
-	osuColumn = regexp.MustCompile(`(?i)^\s*(Size(?:\s?\(B\w*\))?|Iterations|Validation|Messages/s|MB/s|[a-z][\w .\-]*?\s?\((?:us|MB/s|%)\))`)
+	osuColumn = regexp.MustCompile(`(?i)^\s*(Size(?:\s?\(B\w*\))?|Iterations|Validation|Messages/s|MB/s|` +
+		`[a-z][\w .\-]*?\s?\((?:us|MB/s|%)\))`)
 	osuDevice = regexp.MustCompile(`(?i)cuda|rocm|openacc|sycl|ccl`)
 )
 
@@ -26,7 +26,8 @@ var osuNames = map[string]string{
 	"multi-threaded latency": "latency_mt", "multi-process latency": "latency_mp",
 }
 
-var osuWords = strings.NewReplacer("non-blocking ", "i", "all-to-all", "alltoall", " personalized exchange", "", " latency", "", "broadcast", "bcast", " ", "_")
+var osuWords = strings.NewReplacer("non-blocking ", "i", "all-to-all", "alltoall", " personalized exchange", "",
+	" latency", "", "broadcast", "bcast", " ", "_")
 
 func (s *scanner) osu(line string) bool {
 	if m := osuTitle.FindStringSubmatch(line); m != nil {
@@ -35,7 +36,8 @@ func (s *scanner) osu(line string) bool {
 		words := strings.ToLower(strings.TrimSpace(strings.TrimPrefix(call, "_") + " " + m[3]))
 		s.next.Benchmark = cmp.Or(osuNames[words], osuWords.Replace(words))
 		s.next.Device = osuDevice.MatchString(m[1] + m[2])
-		switch s.next.Kind = collectiveOrOther(s.next.Benchmark); s.next.Benchmark {
+		s.next.Kind = collectiveOrOther(s.next.Benchmark)
+		switch s.next.Benchmark {
 		case "latency":
 			s.next.Kind = Latency
 		case "bw":
@@ -59,8 +61,13 @@ func (s *scanner) osu(line string) bool {
 
 func (s *scanner) osuColumns(line string) bool {
 	rest, marked := strings.CutPrefix(line, "#")
-	if !marked && (s.tool != "osu" || s.row != nil) { // Markdown swallows the mark, but then a title came before
+	titled := s.tool == "osu" && s.row == nil
+	if !marked && !titled { // Markdown swallows the mark, but then a title came before
 		return false
+	}
+	parted := titled && strings.ContainsAny(rest, ",;")
+	if parted {
+		rest = strings.NewReplacer(",", " ", ";", " ").Replace(rest)
 	}
 	var titles []string
 	for m := osuColumn.FindStringSubmatch(rest); m != nil; m = osuColumn.FindStringSubmatch(rest) {
@@ -74,40 +81,21 @@ func (s *scanner) osuColumns(line string) bool {
 		}
 		return -1
 	}
-	size, rate, most := find("size"), find("mb/s"), find("max lat")
-	value := max(rate, find("overall", "avg lat", "latency"))
-	if value < 0 || size < 0 && find("avg lat", "overall") != 0 {
+	g := grid{columns: len(titles), size: find("size"), count: -1, rate: find("mb/s"), most: find("max lat")}
+	g.value = max(g.rate, find("overall", "avg lat", "latency"))
+	if g.value < 0 || g.size < 0 && find("avg lat", "overall") != 0 || parted && strings.TrimSpace(rest) != "" {
 		return false
 	}
 	if s.tool == "osu" && s.open && s.next.Benchmark == "" { // the next datatype of the same run
 		s.next = *s.last()
-		s.next.Rows, s.next.Notes = nil, nil
+		s.next.Rows = nil
 	}
-	if s.next.Benchmark == "" && rate >= 0 && len(titles) == 2 {
+	if s.next.Benchmark == "" && g.rate >= 0 && len(titles) == 2 {
 		s.next.Kind, s.next.Window = Stream, osuWindowSize
 	}
-	s.begin("osu", func(fields []string) {
-		if len(fields) <= value || !allNumbers(fields[:min(len(fields), len(titles))]) {
-			return
-		}
-		if _, ok := number(fields[value]); !ok && s.open {
-			s.last().Notes = append(s.last().Notes, fmt.Sprintf("line %d has %s for a measurement, and is left out", s.line, fields[value]))
-			return
-		}
-		if s.cutShort(fields, value) || !strings.Contains(fields[value], ".") {
-			return
-		}
-		bytes, isSize := NoSize, true
-		if size >= 0 {
-			bytes, isSize = whole(fields[0])
-		}
-		switch v, ok := number(fields[value]); {
-		case !ok || !isSize:
-		case rate >= 0:
-			s.addAscending(rateRow(bytes, v))
-		default:
-			s.addAscending(Row{Bytes: bytes, Time: v, MaxTime: numberAt(fields, most)})
-		}
-	})
+	s.next.Notes = nil
+	isMeasured := func(title string) bool { return strings.Contains(title, "(us)") || title == titles[g.value] }
+	g.value = s.options.choose(&s.next, only(titles, isMeasured), g.value)
+	s.begin("osu", s.gridRows(g))
 	return true
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -19,6 +18,8 @@ import (
 type record struct {
 	line  int
 	cells []string
+	// phrases are the cells of a line of text if only wide gaps part them, as in a header.
+	phrases []string
 }
 
 func (r record) at(column int) string {
@@ -29,7 +30,8 @@ func (r record) at(column int) string {
 }
 
 // numeric matches a cell that holds a number in any spelling, with or without a unit.
-var numeric = regexp.MustCompile(`^([-+]?[.,]?\d(?:[\d.,' \x{a0}\x{202f}’]*\d)?\.?(?:[eE][-+]?\d{1,3})?)\s*([a-zA-Zµμ\x{fffd}]{0,7}(?:/s)?)$`)
+var numeric = regexp.MustCompile(`^([-+]?[.,]?\d(?:[\d.,' \x{a0}\x{202f}’]*\d)?\.?(?:[eE][-+]?\d{1,3})?)` +
+	`\s*([a-zA-Zµμ\x{fffd}]{0,7}(?:/s)?)$`)
 
 // isData reports whether a record has two numbers at least.
 func (r record) isData() bool {
@@ -48,6 +50,8 @@ const spaces = ' '
 // spacedUnit joins "Latency (us)" into one cell.
 var spacedUnit = regexp.MustCompile(`\s+([(\[])`)
 
+var wideGap = regexp.MustCompile(`\s{2,}`)
+
 // split returns the records that are not blank.
 func split(text string, separator rune) (records []record) {
 	add := func(line int, cells []string) {
@@ -55,17 +59,22 @@ func split(text string, separator rune) (records []record) {
 			cells[i] = strings.Trim(strings.TrimSpace(cells[i]), `="'`)
 		}
 		if strings.Join(cells, "") != "" {
-			records = append(records, record{line, cells})
+			records = append(records, record{line: line, cells: cells})
 		}
 	}
 	if separator == spaces {
 		for i, line := range strings.Split(text, "\n") {
-			add(i+1, strings.Fields(spacedUnit.ReplaceAllString(strings.TrimLeft(line, "# "), "$1")))
+			line = spacedUnit.ReplaceAllString(strings.TrimSpace(strings.TrimLeft(line, "# ")), "$1")
+			add(i+1, strings.Fields(line))
+			if n := len(records); n > 0 && records[n-1].line == i+1 && (line[0] < '0' || line[0] > '9') {
+				records[n-1].phrases = wideGap.Split(line, -1)
+			}
 		}
 		return records
 	}
 	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.LazyQuotes, r.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	r.Comma, r.FieldsPerRecord = separator, -1
+	r.LazyQuotes, r.TrimLeadingSpace = true, separator != '\t'
 	for {
 		cells, err := r.Read()
 		if errors.Is(err, io.EOF) {
@@ -91,7 +100,8 @@ func splitBest(text string) (best []record, separator rune) {
 		}
 		// Titles and footers can pass for rows under a wrong separator, so a later one has to be well ahead.
 		if n > 2*most {
-			best, separator, most = records, candidate, n
+			best, separator = records, candidate
+			most = n
 		}
 	}
 	return best, separator
@@ -108,29 +118,48 @@ func readSheet(text string, o Options) ([]Table, error) {
 		return nil, errors.New("it is not text: unpack it, or save the spreadsheet as CSV")
 	}
 	records, separator := splitBest(width.Fold.String(strings.ToValidUTF8(text, "\ufffd")))
-	var cutOff []string
-	if n := len(records); separator == spaces && n > 2 && !strings.HasSuffix(text, "\n") && records[n-2].isOSU() && records[n-1].isData() && !records[n-1].isOSU() {
-		records, cutOff = records[:n-1], []string{fmt.Sprintf("line %d is cut off, and left out", records[n-1].line)}
+	n := len(records)
+	cutOff := separator == spaces && n > 2 && !strings.HasSuffix(text, "\n") &&
+		records[n-2].isOSU() && records[n-1].isData() && !records[n-1].isOSU()
+	if !cutOff {
+		return readBlocks(blocks(records, separator), o, separator)
 	}
-	var tables []Table
+	tables, err := readBlocks(blocks(records[:n-1], separator), o, separator)
+	if len(tables) > 0 {
+		tables[len(tables)-1].note("line %d is cut off, and is left out", records[n-1].line)
+	}
+	return tables, err
+}
+
+// readBlocks reads each block by its own header, or else by the one before. A
+// block that cannot be read is an error only if there is no other.
+func readBlocks(all []block, o Options, separator rune) (tables []Table, err error) {
 	var columns *layout
 	var refusal error
-	for _, b := range blocks(records, separator) {
+	var omitted omissions
+	for _, b := range all {
 		own, title, err := findLayout(b, o, separator)
 		switch {
-		case err != nil && columns == nil:
-			refusal = cmp.Or(refusal, err)
+		case err != nil && (own != nil || columns == nil):
+			if refusal == nil {
+				refusal = err
+			}
+			columns = nil
+			for _, r := range b.rows {
+				omitted.add(r.line, "stands under no header that names a size and one time")
+			}
 			continue
 		case own != nil && (own.titles != nil || columns == nil):
 			columns = own
 		}
-		found, err := columns.read(b.rows, o, separator)
+		found, err := columns.read(b.rows, o, separator, &omitted)
 		if err != nil {
 			return nil, err
 		}
 		for _, t := range found {
 			t.Title = cmp.Or(t.Title, title)
-			if t.Tool = "csv"; separator == spaces {
+			t.Tool = "csv"
+			if separator == spaces {
 				t.Tool = plainTool(b.rows, columns)
 			}
 			if t.Kind == Unstated && t.Tool == "osu" && strings.Contains(strings.ToLower(title), "latency") {
@@ -142,8 +171,7 @@ func readSheet(text string, o Options) ([]Table, error) {
 	if len(tables) == 0 {
 		return nil, refusal
 	}
-	last := &tables[len(tables)-1]
-	last.Notes = slices.Concat(last.Notes, cutOff)
+	omitted.moveTo(&tables[len(tables)-1])
 	return tables, nil
 }
 
@@ -151,15 +179,27 @@ func readSheet(text string, o Options) ([]Table, error) {
 // or if the sizes start over after it.
 func blocks(records []record, separator rune) (all []block) {
 	var above []record
+	var header record
+	var sizeFirst bool // in that header
 	for _, r := range records {
-		if !r.isData() || separator == spaces && !numeric.MatchString(r.cells[0]) || isHeader(r) {
+		// Between spaces, a row starts with a word only if the header has a title for it.
+		prose := separator == spaces && !numeric.MatchString(r.cells[0]) && (len(r.cells) != len(header.cells) || sizeFirst)
+		if !r.isData() || prose {
 			above = append(above, r)
+			if isHeader(r) {
+				header, sizeFirst = r, sizeColumn(r.cells) == 0
+			}
 			continue
 		}
-		if n := len(all); n == 0 || slices.ContainsFunc(above, isHeader) || (above != nil || separator == spaces) && startsOver(all[n-1].rows, r) {
+		n := len(all)
+		mayStartOver := above != nil || separator == spaces && (header.cells == nil || sizeFirst)
+		if n == 0 || slices.ContainsFunc(above, isHeader) || mayStartOver && startsOver(all[n-1].rows, r) {
 			text := len(above) // rows that lack their measurement may come first
-			for text > 0 && slices.ContainsFunc(above[:text-1], isHeader) && gaps(above[text-1:text], r, separator) != nil {
+			for text > 0 && gaps(above[text-1:text], r, separator) != nil {
 				text--
+			}
+			if !slices.ContainsFunc(above[:text], isHeader) {
+				text = len(above)
 			}
 			all, above = append(all, block{above: above[:text]}), above[text:]
 		}
@@ -176,7 +216,11 @@ func blocks(records []record, separator rune) (all []block) {
 // gaps returns the records that are like a row but lack its measurement, so that they can be reported.
 func gaps(records []record, row record, separator rune) (found []record) {
 	for _, r := range records {
-		if separator != spaces && len(r.cells) <= len(row.cells) && slices.ContainsFunc(r.cells, numeric.MatchString) {
+		like := len(r.cells) <= len(row.cells) && slices.ContainsFunc(r.cells, numeric.MatchString)
+		if separator == spaces {
+			like = numeric.MatchString(r.cells[0])
+		}
+		if like && !isHeader(r) {
 			found = append(found, r)
 		}
 	}
@@ -195,62 +239,8 @@ func (r record) isOSU() bool { return osuRow.MatchString(strings.Join(r.cells, "
 
 // plainTool recognises OSU's rows where its header was stripped.
 func plainTool(rows []record, columns *layout) string {
-	if columns.titles != nil || slices.ContainsFunc(rows, func(r record) bool { return !r.isOSU() }) {
+	if columns.titles != nil || slices.ContainsFunc(rows, func(r record) bool { return r.isData() && !r.isOSU() }) {
 		return "text"
 	}
 	return "osu"
-}
-
-var totalLabel = regexp.MustCompile(`(?i)^(grand |sub)?total:?$`)
-
-// read turns rows into a table, or into several if a column of labels tells runs apart.
-func (l *layout) read(rows []record, o Options, separator rune) ([]Table, error) {
-	t := Table{Line: rows[0].line}
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool {
-		missing := !strings.ContainsAny(r.at(l.size), "0123456789") || !strings.ContainsAny(r.at(l.value), "0123456789")
-		reason := "lacks a size or a measurement"
-		if slices.ContainsFunc(r.cells, totalLabel.MatchString) {
-			missing, reason = true, "is a total"
-		}
-		if missing && len(t.Notes) < 5 {
-			t.Notes = append(t.Notes, fmt.Sprintf("line %d %s, and is left out", r.line, reason))
-		}
-		return missing
-	})
-	if len(rows) == 0 {
-		return nil, nil
-	}
-	for _, r := range rows {
-		if separator == ',' && l.titles != nil && strings.Join(r.cells[min(len(l.titles), len(r.cells)):], "") != "" {
-			return nil, fmt.Errorf("line %d has more cells than the header: put numbers that have commas in quotes, or save with semicolons", r.line)
-		}
-	}
-	if err := l.convert(&t, rows, o, separator); err != nil {
-		return nil, err
-	}
-	return l.byLabel(t, rows), nil
-}
-
-// byLabel parts rows that measure the same thing under different labels, such as two placements.
-func (l *layout) byLabel(t Table, rows []record) []Table {
-	var tables []Table
-	index, seen := map[string]int{}, map[Row]bool{}
-	for i, row := range t.Rows {
-		var words []string
-		for column, cell := range rows[i].cells {
-			if column != l.algorithm && cell != "" && !numeric.MatchString(cell) {
-				words = append(words, cell)
-			}
-		}
-		label := strings.Join(words, " ")
-		if _, ok := index[label]; !ok {
-			index[label], tables = len(tables), append(tables, Table{Line: rows[i].line, Title: label, Kind: t.Kind, Window: t.Window, Notes: t.Notes})
-		}
-		tables[index[label]].Rows = append(tables[index[label]].Rows, row)
-		seen[Row{Bytes: row.Bytes, Ranks: row.Ranks, Algorithm: row.Algorithm}] = true
-	}
-	if repeats := len(t.Rows) - len(seen); len(tables) == 1 || 4*repeats < len(t.Rows) || 2*len(tables) > len(t.Rows) {
-		return []Table{t}
-	}
-	return tables
 }

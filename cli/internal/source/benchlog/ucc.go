@@ -5,17 +5,23 @@ import (
 	"strings"
 )
 
+// UCCTool is the Tool of ucc_perftest's tables.
+const UCCTool = "ucc_perftest"
+
 var (
-	uccSetting = regexp.MustCompile(`^(Collective|Memory type):\s+(\S.*)$`)
+	uccSetting = regexp.MustCompile(`^(Collective|Memory type|Inplace):\s+(\S.*)$`)
 	uccColumns = regexp.MustCompile(`^Count\s+Size\s+Time, us`)
 )
 
 func (s *scanner) ucc(line string) bool {
 	if m := uccSetting.FindStringSubmatch(line); m != nil {
 		value := strings.ReplaceAll(strings.ToLower(m[2]), " ", "_")
-		if m[1] == "Collective" {
+		switch m[1] {
+		case "Collective":
 			s.next.Benchmark = value
-		} else {
+		case "Inplace":
+			s.next.InPlace = value == "1"
+		default:
 			s.next.Device = value != "host"
 		}
 		return true
@@ -23,21 +29,16 @@ func (s *scanner) ucc(line string) bool {
 	if !uccColumns.MatchString(line) {
 		return false
 	}
-	if s.next.Kind = Collective; s.next.Benchmark != "" {
+	s.next.Kind = Collective
+	if s.next.Benchmark != "" {
 		s.next.Kind = collectiveOrOther(s.next.Benchmark)
 	}
-	const size, average, most = 1, 2, 4
-	s.begin("ucc_perftest", func(fields []string) {
-		if len(fields) <= average || !allNumbers(fields[:min(len(fields), most+1)]) || s.cutShort(fields, average) {
-			return
-		}
-		bytes, ok := whole(fields[size])
-		if fields[size] == "N/A" {
-			bytes, ok = NoSize, true
-		}
-		if time, isTime := number(fields[average]); ok && isTime {
-			s.addAscending(Row{Bytes: bytes, Time: time, MaxTime: numberAt(fields, most)})
-		}
-	})
+	g := grid{columns: 5, count: 0, size: 1, most: 4, rate: -1}
+	if strings.Contains(line, "Bandwidth") {
+		g.columns = 8
+	}
+	s.next.Notes = nil
+	g.value = s.options.choose(&s.next, []string{"", "", "avg", "min", "max"}, 2)
+	s.begin(UCCTool, s.gridRows(g))
 	return true
 }

@@ -12,13 +12,15 @@ var (
 	ucxSetting = regexp.MustCompile(`^\|\s*(Test|Send memory|Recv memory|Message size):\s*(.*?)\s*\|$`)
 	ucxGroups  = regexp.MustCompile(`^\|.*\b(latency|overhead) \(usec\)`)
 	ucxColumns = regexp.MustCompile(`^\|.*# iterations\s*\||iterations,\S*overall_lat,`)
-	ucxNames   = strings.NewReplacer("tag match", "tag", "active message", "am", " / message rate", "", "latency", "lat", "bandwidth", "bw", " ", "_")
+	ucxNames   = strings.NewReplacer("tag match", "tag", "active message", "am", " / message rate", "",
+		"latency", "lat", "bandwidth", "bw", " ", "_")
 )
 
 // A ucxRun is one test at one size. Its lines report progress, and the last is the result.
 type ucxRun struct {
 	stated     int  // the size that the log gives, or 0
 	streams    bool // the header says overhead, not latency
+	column     int  // of the time that is taken
 	csv        bool
 	running    bool
 	iterations float64
@@ -63,61 +65,91 @@ func (s *scanner) ucxSet(key, value string) {
 	}
 }
 
-func (s *scanner) ucxRow(fields []string) {
-	line := strings.Join(fields, " ")
+// ucxTimes are the titles of a row's times. The first is the median, which later versions call 50.0%ile.
+var ucxTimes = []string{"typical or 50.0%ile", "average", "overall"}
+
+func (s *scanner) ucxRow(line string) bool {
 	separator := "" // of thousands
 	if s.ucx.csv {
 		separator = " "
 	}
-	fields = strings.Fields(strings.ReplaceAll(line, ",", separator))
-	// Iterations, three times, two bandwidths and two rates; the sum over threads has one of each.
-	final, width := strings.Contains(line, "Final:"), 8
-	at := [3]int{3, 5, 7}
-	if final && (len(fields) < width || !allNumbers(fields[len(fields)-width:])) {
-		width, at = 4, [3]int{1, 2, 3}
+	fields := strings.Fields(strings.ReplaceAll(line, ",", separator))
+	endsInNumbers := func(n int) bool { return len(fields) >= n && allNumbers(fields[len(fields)-n:]) }
+	final := strings.Contains(line, "Final:")
+	var values []string // iterations, three times, two bandwidths and two rates
+	switch {
+	case endsInNumbers(8):
+		values = fields[len(fields)-8:]
+	case final && endsInNumbers(4): // the sum over threads has one of each
+		v := fields[len(fields)-4:]
+		values = []string{v[0], v[1], v[1], v[1], v[2], v[2], v[3], v[3]}
+	default:
+		return false
 	}
-	if len(fields) < width || !allNumbers(fields[len(fields)-width:]) {
-		return
-	}
-	labelled, values := strings.Contains(line, "[thread"), fields[len(fields)-width:]
-	iterations, time, bandwidth, rate := numberAt(values, 0), numberAt(values, at[0]), numberAt(values, at[1]), numberAt(values, at[2])
+	iterations, time := numberAt(values, 0), numberAt(values, 3)
+	bandwidth, rate := numberAt(values, 5), numberAt(values, 7)
 	// The rate is one message, or half a round trip, for each such time. A line that is cut off fails this.
 	_, counted := whole(values[0])
-	if !counted || s.cut && (rate+1)*(time+0.001) < 0.4e6 || rate == 0 && s.ucx.stated == 0 {
-		return
+	if !counted || s.cut && (rate+1)*(time+0.001) < 0.4e6 || time == 0 {
+		return false
 	}
-	row := Row{Bytes: ucxSize(s.ucx.stated, bandwidth, rate), Time: time, MBPerSecond: bandwidth}
 	if s.open && s.next.Benchmark != "" && s.next.Benchmark != s.last().Benchmark {
-		s.open = false
+		s.closeTable()
 	}
 	if !s.open {
 		s.next.Kind = ucxKind(s.next.Benchmark, s.ucx)
+		s.ucx.column = 1 + s.options.choose(&s.next, ucxTimes, 2)
 	}
-	if s.open && s.ucx.running && (labelled || final || iterations >= s.ucx.iterations && near(row.Bytes, s.lastRow().Bytes)) {
+	row := Row{Time: numberAt(values, s.ucx.column), MBPerSecond: bandwidth}
+	row.Bytes = ucxSize(s.ucx.stated, bandwidth, time, rate)
+	labelled := strings.Contains(line, "[thread")
+	running := s.open && s.ucx.running
+	if running && (labelled || final || iterations >= s.ucx.iterations && near(row.Bytes, s.lastRow().Bytes)) {
 		*s.lastRow() = row
 	} else {
 		s.add(row)
 	}
 	s.ucx.running, s.ucx.iterations = !final, iterations
+	return true
 }
 
 func near(a, b int) bool { return math.Abs(float64(a-b)) <= 0.02*float64(a) }
 
-// ucxSize returns the size that bandwidth over rate gives, as far as their printed digits tell.
-func ucxSize(stated int, bandwidth, rate float64) int {
-	const mb = 1 << 20
-	low, high := (bandwidth-0.005)*mb/(rate+0.5), (bandwidth+0.005)*mb/max(rate-0.5, 1e-9)
-	size := min(max(1, bandwidth*mb/max(rate, 1)), 1<<50)
-	decade := math.Pow10(int(math.Log10(size)))
-	for _, likely := range []float64{float64(stated), math.Exp2(math.Round(math.Log2(size))), decade * math.Round(size/decade)} {
-		if likely > 0 && likely >= low && likely <= high {
-			return int(likely)
+// ucxSize returns the roundest size that a row's printed digits allow. Bandwidth over rate
+// is exact for small messages, and bandwidth times time for large ones.
+func ucxSize(stated int, bandwidth, time, rate float64) int {
+	const mb, largest = 1 << 20, 1 << 50
+	least, most := max(bandwidth-0.005, 0)*mb, (bandwidth+0.005)*mb // bytes a second
+	low, high := least/(rate+0.5), most/max(rate-0.5, 1e-9)
+	size := bandwidth * mb / max(rate, 1)
+	for _, trips := range []float64{1, 2} { // some versions count a round trip as one message
+		shortest, longest := trips*(time-0.0005)/1e6, trips*(time+0.0005)/1e6
+		if least*shortest <= high && most*longest >= low {
+			low, high = max(low, least*shortest), min(high, most*longest)
+			size = (low + high) / 2
+			break
 		}
 	}
-	if near(stated, int(size)) || rate == 0 {
+	size = min(max(size, 1), largest)
+	allowed := func(bytes float64) bool { return bytes >= max(low, 1) && bytes <= min(high, largest) }
+	if allowed(float64(stated)) {
 		return stated
 	}
-	return int(math.Round(size))
+	if power := math.Exp2(math.Round(math.Log2(size))); allowed(power) {
+		return int(power)
+	}
+	if near(stated, int(size)) {
+		return stated
+	}
+	best, bestStep := math.Round(size), 1.0
+	for _, base := range []float64{2, 10} {
+		for step := base; step <= largest; step *= base {
+			if multiple := step * math.Round(size/step); allowed(multiple) && step > bestStep {
+				best, bestStep = multiple, step
+			}
+		}
+	}
+	return int(best)
 }
 
 func ucxKind(test string, run ucxRun) Kind {

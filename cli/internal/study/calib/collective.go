@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
@@ -27,7 +28,8 @@ func (f *fitter) fitCollectives(ctx context.Context, curves []Curve) error {
 				if err != nil {
 					return err
 				}
-				if all = append(all, trials...); lead == nil || cmp.Or(len(trials)-len(lead), c.Ranks-lead[0].curve.Ranks) > 0 {
+				all = append(all, trials...)
+				if lead == nil || cmp.Or(len(trials)-len(lead), c.Ranks-lead[0].curve.Ranks) > 0 {
 					lead = trials
 				}
 			}
@@ -58,7 +60,8 @@ func affordable(trials []trial) error {
 	case total == 0:
 		return fmt.Errorf("%s sends no message, so there is nothing to fit: give a log of 2 ranks or more", trials[0].curve.Name)
 	case total > mostMessages:
-		return fmt.Errorf("the calls to fit have %s messages, and the limit is %s: choose fewer with --sizes, or measure a smaller team", units.Count(total), units.Count(mostMessages))
+		return remark.New("the calls to fit have %s messages, and the limit is %s: "+
+			"choose fewer with %v, or measure a smaller team", units.Count(total), units.Count(mostMessages), SizesOption)
 	}
 	return nil
 }
@@ -67,9 +70,8 @@ func affordable(trials []trial) error {
 func distances(trials []trial, m *model.Machine) (used [model.Network + 1]bool) {
 	perSocket := (max(m.RanksPerNode, 1)-1)/max(m.Sockets, 1) + 1
 	for _, t := range trials {
-		nodes := t.program.Parts()[0].Call.Nodes
-		most := mostOnANode(nodes)
-		used[model.Network] = used[model.Network] || most < len(nodes)
+		most := mostOnANode(t.nodes)
+		used[model.Network] = used[model.Network] || most < len(t.nodes)
 		used[model.Node] = used[model.Node] || most > 1 && (most > perSocket || m.Sockets <= 1)
 		used[model.Socket] = used[model.Socket] || most > 1 && perSocket > 1
 	}
@@ -83,7 +85,8 @@ func (f *fitter) openTier(lead *Curve, used [model.Network + 1]bool) (s slot, ok
 		return slices.ContainsFunc(f.tiers, func(t *tierFit) bool { return t.slot == slot{lead.Device, d} })
 	}
 	if d := lead.Distance; d != model.Self && !used[d] {
-		return s, false, fmt.Errorf("no two ranks of %s are as far apart as the %v tier: check --tier and --ppn", lead.Name, d)
+		return s, false, remark.New("no two ranks of %s are as far apart as the %v tier: check %v and %v",
+			lead.Name, d, TiersOption, RanksPerNodeOption)
 	} else if d != model.Self {
 		return lead.slot(), !measured(d), nil
 	}
@@ -92,7 +95,8 @@ func (f *fitter) openTier(lead *Curve, used [model.Network + 1]bool) (s slot, ok
 			d = model.Socket
 		}
 		if used[d] && !measured(d) && (d != model.Node || f.machine.Sockets > 1 || !measured(model.Socket)) {
-			if s = (slot{lead.Device, d}); d == model.Node && f.machine.Sockets <= 1 && s.tiers(f.machine)[model.Socket] != nil {
+			s = slot{lead.Device, d}
+			if d == model.Node && f.machine.Sockets <= 1 && s.tiers(f.machine)[model.Socket] != nil {
 				s.distance = model.Socket // with one socket, that is the tier that counts
 			}
 			return s, true, nil
@@ -109,6 +113,9 @@ func (f *fitter) fitTrials(ctx context.Context, all, lead []trial) error {
 	s, open, err := f.openTier(curve, used)
 	if err != nil {
 		return err
+	}
+	if slices.ContainsFunc(all, func(t trial) bool { return t.curve.Distance != curve.Distance }) {
+		f.note("collectives determine one tier at a time, so of %v only that of %s counts for them", TiersOption, curve.Name)
 	}
 	var knobs []knob
 	var fresh *tierFit
@@ -149,7 +156,10 @@ func (f *fitter) fitTrials(ctx context.Context, all, lead []trial) error {
 		return &m
 	}
 	notes, err := refine(knobs, f.Progress, func() (Residuals, error) { return residuals(ctx, all, build(), runtime.GOMAXPROCS(0)) })
-	*f.machine, f.notes = *build(), append(f.notes, notes...)
+	*f.machine = *build()
+	for _, note := range notes {
+		f.note("%s", note)
+	}
 	return err
 }
 
@@ -176,7 +186,8 @@ func (t *tierFit) knobs(measured bool) (knobs []knob) {
 // a function of its mean message size, and returns them as knobs.
 func (f *fitter) seed(ctx context.Context, t *tierFit, lead []trial) ([]knob, error) {
 	const unit = 1e6
-	points, steps, volumes := []Point{}, map[int]float64{}, map[int]float64{}
+	var points []Point
+	steps, volumes := map[int]float64{}, map[int]float64{}
 	for _, trial := range lead {
 		// With one cost alone, the time counts the steps, or the bytes, on the way to a rank's end.
 		var counts [2]float64

@@ -34,13 +34,28 @@ type Curve struct {
 	// Window is the messages between acknowledgements, or 0 if there are none.
 	Window int
 
-	Algorithm *coll.Algorithm
-	Settings  coll.Settings
+	Algorithm *Target
+	InPlace   bool
 	Ranks     int
 	// Nodes is the node of each rank. If nil, the machine places them.
 	Nodes []int
 	// Whole says that a size is that of all blocks together.
 	Whole bool
+}
+
+// A Target is what ran in a collective's benchmark: an algorithm, a script or a file.
+type Target struct {
+	Collective coll.Collective
+	// Bind returns a call's program, or a *coll.UnsupportedError.
+	Bind func(coll.Call) (*coll.Program, error)
+	// Stored is the call that a file was written for. It is nil for an algorithm.
+	Stored *coll.Call
+}
+
+// TargetOf returns an algorithm as a target.
+func TargetOf(alg *coll.Algorithm, settings coll.Settings) *Target {
+	bind := func(call coll.Call) (*coll.Program, error) { return coll.Bind(alg, call, settings) }
+	return &Target{Collective: alg.Collective, Bind: bind}
 }
 
 // A slot names one tier of a machine.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 )
@@ -18,7 +19,9 @@ type Options struct {
 	Base *model.Machine
 	// Name is that of the new machine, and Notes are what the caller assumed on the way to the curves.
 	Name  string
-	Notes []string
+	Notes []remark.Remark
+	// Names are the caller's names for the options, for the notes of the result and of the machine's source.
+	Names remark.Names
 	// RanksPerNode and Sockets, unless 0, give the machine's shape.
 	RanksPerNode, Sockets int
 	// Overhead, unless 0, is o in each fitted tier, and EagerLimit, unless nil, is S.
@@ -36,6 +39,20 @@ func (o *Options) shaped() *model.Machine {
 	}
 	m.Sockets = cmp.Or(o.Sockets, m.Sockets)
 	return &m
+}
+
+// idleShape notes what of the shape, and of the collectives' tiers, a check has no use for.
+func (o *Options) idleShape(curves []Curve) (notes []remark.Remark) {
+	some := func(is func(c Curve) bool) bool { return slices.ContainsFunc(curves, is) }
+	placed := func(c Curve) bool { return c.Nodes == nil || mostOnANode(c.Nodes) == min(o.RanksPerNode, c.Ranks) }
+	if o.RanksPerNode > 0 && !some(func(c Curve) bool { return c.Algorithm != nil && placed(c) }) {
+		notes = append(notes, remark.New("%v does not place the ranks: the logs do, or %v for two ranks",
+			RanksPerNodeOption, TiersOption))
+	}
+	if o.Sockets > 0 && !some(func(c Curve) bool { return c.Algorithm != nil || c.Distance == model.Node }) {
+		notes = append(notes, remark.New("%v changes no time of these logs", SocketsOption))
+	}
+	return notes
 }
 
 // wholeNode renames the socket tier of a machine with one socket to node, where
@@ -63,7 +80,11 @@ type fitter struct {
 	Options
 	machine *model.Machine
 	tiers   []*tierFit
-	notes   []string
+	notes   []remark.Remark
+}
+
+func (f *fitter) note(format string, args ...any) {
+	f.notes = append(f.notes, remark.New(format, args...))
 }
 
 // Fit returns the machine that best explains the curves. Those between two ranks
@@ -75,7 +96,8 @@ func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 	}
 	f := &fitter{Options: o, machine: o.shaped()}
 	f.machine.WhatIf = model.WhatIf{}
-	if wholeNode(f.machine, curves); o.Base == nil {
+	wholeNode(f.machine, curves)
+	if o.Base == nil {
 		if err := f.startMachine(curves); err != nil {
 			return nil, err
 		}
@@ -87,7 +109,7 @@ func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 	if err := f.fitCollectives(ctx, curves); err != nil {
 		return nil, err
 	}
-	result, err := Check(ctx, curves, Options{Base: f.machine, Notes: o.Notes})
+	result, err := Check(ctx, curves, Options{Base: f.machine, Notes: o.Notes, Names: o.Names})
 	if err != nil {
 		return nil, err
 	}
@@ -96,15 +118,17 @@ func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 	}
 	for _, t := range f.tiers {
 		t.describeOverhead()
-		result.Notes = append(result.Notes, t.notes...)
+		result.Notes = append(result.Notes, o.Names.Texts(t.notes)...)
 		result.Tiers = append(result.Tiers, NamedTier{t.String(), t.tiers(f.machine)[t.distance]})
 	}
-	if result.Notes = append(result.Notes, f.notes...); f.machine.NIC.ByteGap != start.NIC.ByteGap {
-		result.Notes = append(result.Notes, "nic.bandwidth is raised to the fitted rate, "+units.ExactPerByte(float64(f.machine.NIC.ByteGap)))
+	if f.machine.NIC.ByteGap != start.NIC.ByteGap {
+		f.note("nic.bandwidth is raised to the fitted rate, %s", units.ExactPerByte(float64(f.machine.NIC.ByteGap)))
 	}
 	if miss := result.Residuals().MedianError(); miss > poorFit {
-		result.Notes = append(result.Notes, fmt.Sprintf("the fit is poor, with a median error of %.0f%%: check the algorithm, the ranks and their placement, and the costs that were not fitted", 100*miss))
+		f.note("the fit is poor, with a median error of %.0f%%: "+
+			"check the algorithm, the ranks and their placement, and the costs that were not fitted", 100*miss)
 	}
+	result.Notes = append(result.Notes, o.Names.Texts(f.notes)...)
 	f.sign(result)
 	return result, result.Machine.Validate()
 }
@@ -139,37 +163,44 @@ func (f *fitter) startMachine(curves []Curve) error {
 		case c.Algorithm == nil:
 			measured[d] = true
 		case c.Nodes == nil && f.RanksPerNode == 0:
-			return fmt.Errorf("%s does not say how its ranks lay on nodes: add --ppn, or --machine", c.Name)
+			return remark.New("%s does not say how its ranks lay on nodes: add %v, or %v",
+				c.Name, RanksPerNodeOption, BaseOption)
 		case c.Nodes == nil && c.Ranks > f.RanksPerNode, mostOnANode(c.Nodes) < len(c.Nodes):
 			d, measured[model.Network] = model.Network, true
 		default:
 			d = model.Node
 		}
-		if farthest = max(farthest, d); !c.Device {
+		farthest = max(farthest, d)
+		if !c.Device {
 			farthestHost = max(farthestHost, d)
 		}
 	}
-	if bothInner := measured[model.Socket] && measured[model.Node]; bothInner && m.RanksPerNode == 0 && !measured[model.Network] {
-		return errors.New("with a socket and a node tier, a message's cost depends on where a socket ends: add --ppn with the cores of a node")
-	} else if bothInner && m.Sockets == 0 {
+	bothInner := measured[model.Socket] && measured[model.Node]
+	if bothInner && m.RanksPerNode == 0 && !measured[model.Network] {
+		return remark.New("with a socket and a node tier, a message's cost depends on where a socket ends: "+
+			"add %v with the cores of a node", RanksPerNodeOption)
+	}
+	if bothInner && m.Sockets == 0 {
 		m.Sockets = 2
-		f.notes = append(f.notes, "a node is taken to have 2 sockets; --sockets says otherwise")
+		f.note("a node is taken to have 2 sockets; %v says otherwise", SocketsOption)
 	}
 	if m.Sockets > 1 && measured[model.Socket] && !measured[model.Node] && measured[model.Network] {
-		f.notes = append(f.notes, "nothing was measured between sockets, so those messages cost what the network's do; add a log with --tier node")
+		f.note("nothing was measured between sockets, so those messages cost what the network's do; "+
+			"add a log with %v node", TiersOption)
 	}
 	switch {
 	case !measured[model.Network]:
 		m.Nodes, m.RanksPerNode = 1, cmp.Or(m.RanksPerNode, roomyNode)
-		f.notes = append(f.notes, fmt.Sprintf("nothing was measured between nodes, so the machine is one node, of up to %d ranks", m.RanksPerNode))
+		f.note("nothing was measured between nodes, so the machine is one node, of up to %d ranks", m.RanksPerNode)
 	case m.RanksPerNode == 0:
-		f.notes = append(f.notes, "each rank has a node to itself, and the nodes share one switch; --ppn says otherwise")
+		f.note("each rank has a node to itself, and the nodes share one switch; %v says otherwise", RanksPerNodeOption)
 	}
 	m.Reduce, m.Copy = estimates.Gamma, estimates.Copy
-	f.notes = append(f.notes, "messages do not determine the rates of reduce and copy: they are estimates unless fitted to a collective")
+	f.note("messages do not determine the rates of reduce and copy: they are estimates unless fitted to a collective")
 	if slices.ContainsFunc(curves, func(c Curve) bool { return c.Device }) && farthestHost < farthest {
 		m.Tiers = estimates.Machine().Tiers
-		f.notes = append(f.notes, "the logs do not cover host memory, whose network tier is an estimate for "+strings.TrimSuffix(model.DefaultName, ", estimated"))
+		f.note("the logs do not cover host memory, whose network tier is an estimate for %s",
+			strings.TrimSuffix(model.DefaultName, ", estimated"))
 	}
 	return nil
 }
@@ -214,7 +245,8 @@ func (f *fitter) fitPairs(ctx context.Context, curves []Curve) error {
 func (f *fitter) startTier(ctx context.Context, from *model.Machine, s slot) (*tierFit, error) {
 	t := newTierFit(from, s, &f.Options)
 	if s.device && f.machine.GPU == nil {
-		f.notes = append(f.notes, "messages do not determine the GPU's copies, reductions and kernel launch, which cost nothing here; refine a preset with --machine to have estimates")
+		f.note("messages do not determine the GPU's copies, reductions and kernel launch, which cost nothing here; "+
+			"refine a preset with %v to have estimates", BaseOption)
 	}
 	f.tiers = append(f.tiers, t)
 	if s.distance != model.Network || from.Topology.HopLatency == 0 {

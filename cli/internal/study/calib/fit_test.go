@@ -89,7 +89,7 @@ func near(t *testing.T, what string, got, want, tolerance float64) {
 }
 
 func collective(t *testing.T, kind coll.Collective, name string, ranks int) calib.Curve {
-	return calib.Curve{Algorithm: testkit.Must(algos.Registry().Find(kind, name))(t), Ranks: ranks}
+	return calib.Curve{Algorithm: calib.TargetOf(testkit.Must(algos.Registry().Find(kind, name))(t), nil), Ranks: ranks}
 }
 
 func TestCheckMeasuresAsTheBenchmarksDo(t *testing.T) {

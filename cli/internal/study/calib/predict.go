@@ -19,6 +19,7 @@ type trial struct {
 	Point
 	curve   *Curve
 	program *coll.Program
+	nodes   []int
 }
 
 // endlessWindow stands for a stream without acknowledgements.
@@ -27,7 +28,8 @@ const endlessWindow = 1024
 // messages returns an algorithm in which rank 0 sends rank 1 its buffer n times.
 func messages(n int, acknowledged bool) *coll.Algorithm {
 	return &coll.Algorithm{Collective: coll.Bcast, Name: "messages", Run: func(c coll.Comm, a coll.Args) {
-		forth, back, peer := c.Send, c.Recv, 1-c.Rank()
+		forth, back := c.Send, c.Recv
+		peer := 1 - c.Rank()
 		if c.Rank() == 1 {
 			forth, back = back, forth
 		}
@@ -35,7 +37,8 @@ func messages(n int, acknowledged bool) *coll.Algorithm {
 		for i := range requests {
 			requests[i] = forth(peer, a.Dst)
 		}
-		if c.Wait(requests...); acknowledged {
+		c.Wait(requests...)
+		if acknowledged {
 			c.Wait(back(peer, a.Dst.First(min(1, a.Dst.Len))))
 		}
 	}}
@@ -52,44 +55,87 @@ func (c *Curve) window() int {
 	return c.Window
 }
 
-// trials returns the curve's points with their programs. It leaves out the calls
-// that the algorithm does not support, and says so.
-func (c *Curve) trials(m *model.Machine) (trials []trial, notes []string, err error) {
-	alg, call := c.Algorithm, coll.Call{Ranks: c.Ranks, Nodes: c.Nodes, DType: coll.Uint8, Op: coll.Sum}
-	if alg == nil {
-		alg, call.Ranks, call.Nodes = messages(c.window(), c.Window > 0), 2, []int{0, 0}
+// call returns what the curve's benchmark did, but for the count.
+func (c *Curve) call(m *model.Machine) (target *Target, call coll.Call, err error) {
+	target = c.Algorithm
+	call = coll.Call{Ranks: c.Ranks, Nodes: c.Nodes, DType: coll.Uint8, Op: coll.Sum, InPlace: c.InPlace}
+	if target == nil {
+		target = TargetOf(messages(c.window(), c.Window > 0), nil)
+		call.Ranks, call.Nodes = 2, []int{0, 0}
 		if c.slot().distance == model.Network {
 			call.Nodes[1] = 1
 		}
 	} else if call.Nodes == nil {
-		if call.Nodes, err = m.Place(c.Ranks); err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", c.Name, err)
-		}
+		call.Nodes, err = m.Place(c.Ranks)
 	}
-	if call.Collective = alg.Collective; c.Device {
+	call.Collective = target.Collective
+	if c.Device {
 		call.Memory = coll.CUDA
 	}
 	// The tools reduce floats, unless they print a size that no floats make.
 	if call.Collective.Reduces() && !slices.ContainsFunc(c.Points, func(p Point) bool { return p.Bytes%4 != 0 }) {
 		call.DType = coll.Float32
 	}
+	return target, call, err
+}
+
+func isUnsupported(err error) bool {
+	_, ok := errors.AsType[*coll.UnsupportedError](err)
+	return ok
+}
+
+// bind is like Bind. A file that works only in place, or only out of place, stands for both.
+func (t *Target) bind(call coll.Call) (*coll.Program, error) {
+	program, err := t.Bind(call)
+	if isUnsupported(err) && t.Stored != nil && t.Stored.InPlace != call.InPlace {
+		call.InPlace = t.Stored.InPlace
+		return t.Bind(call)
+	}
+	return program, err
+}
+
+// differences says in what a file's program is not the call that was measured.
+func differences(measured, own *coll.Call) (notes []string) {
+	if own.InPlace != measured.InPlace && own.Collective.HasInPlace() {
+		places := map[bool]string{true: "in place", false: "out of place"}
+		notes = append(notes, fmt.Sprintf("the file runs %s, and the times are %s", places[own.InPlace], places[!own.InPlace]))
+	}
+	if own.Memory != measured.Memory {
+		notes = append(notes, fmt.Sprintf("the file uses %v memory, and the times are of %v", own.Memory, measured.Memory))
+	}
+	if own.Nodes != nil && !slices.Equal(own.Nodes, measured.Nodes) {
+		notes = append(notes, "the file places its ranks otherwise than the log or the machine does")
+	}
+	return notes
+}
+
+// trials returns the curve's points with their programs. It leaves out the calls
+// that the algorithm does not support, and says so.
+func (c *Curve) trials(m *model.Machine) (trials []trial, notes []string, err error) {
+	target, call, err := c.call(m)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", c.Name, err)
+	}
 	var unsupported error
+	var empty int
 	for _, p := range c.Points {
-		if call.Count = p.Bytes / call.DType.Size(); c.Whole && call.Collective.HasBlocks() {
+		call.Count = p.Bytes / call.DType.Size()
+		if c.Whole && call.Collective.HasBlocks() {
 			call.Count /= c.Ranks
 		}
 		if c.Algorithm != nil && call.Collective.HasData() && call.Count == 0 { // libraries return at once
+			empty++
 			continue
 		}
-		program, err := coll.Bind(alg, call, c.Settings)
-		if _, ok := errors.AsType[*coll.UnsupportedError](err); ok {
+		program, err := target.bind(call)
+		if isUnsupported(err) {
 			unsupported = err
 			continue
 		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", c.Name, err)
 		}
-		trials = append(trials, trial{p, c, program})
+		trials = append(trials, trial{p, c, program, call.Nodes})
 	}
 	switch {
 	case trials == nil && unsupported != nil:
@@ -97,7 +143,16 @@ func (c *Curve) trials(m *model.Machine) (trials []trial, notes []string, err er
 	case trials == nil:
 		return nil, nil, fmt.Errorf("%s has no call that moves data: measure larger sizes", c.Name)
 	case unsupported != nil:
-		notes = []string{fmt.Sprintf("%s: %s left out: %v", c.Name, units.Plural(len(c.Points)-len(trials), "size"), unsupported)}
+		notes = append(notes, fmt.Sprintf("%s left out: %v", units.Plural(len(c.Points)-len(trials)-empty, "size"), unsupported))
+	}
+	if empty > 0 {
+		notes = append(notes, units.Plural(empty, "size")+" left out, where a call moves no data")
+	}
+	if parts := trials[0].program.Parts(); target.Stored != nil && len(parts) > 0 {
+		notes = append(notes, differences(&call, &parts[0].Call)...)
+	}
+	for i := range notes {
+		notes[i] = c.Name + ": " + notes[i]
 	}
 	return trials, notes, nil
 }
@@ -106,7 +161,8 @@ func (c *Curve) trials(m *model.Machine) (trials []trial, notes []string, err er
 func (t *trial) predict(ctx context.Context, m *model.Machine) (float64, error) {
 	if t.curve.Algorithm == nil {
 		pair := *m // on which ranks 0 and 1 are at the curve's distance
-		pair.RanksPerNode, pair.Sockets, pair.Map, pair.Cyclic = 2, 1, nil, false
+		pair.RanksPerNode, pair.Sockets = 2, 1
+		pair.Map, pair.Cyclic = nil, false
 		switch t.curve.slot().distance {
 		case model.Node:
 			if m.Sockets > 1 || t.curve.slot().tiers(m)[model.Node] != nil {
@@ -138,9 +194,11 @@ func residuals(ctx context.Context, trials []trial, m *model.Machine, atATime in
 	group.SetLimit(atATime)
 	for i := range trials {
 		group.Go(func() (err error) {
-			if all[i].Point, err = trials[i].Point, ctx.Err(); err == nil {
-				all[i].Predicted, err = trials[i].predict(ctx, m)
+			if err := ctx.Err(); err != nil {
+				return err
 			}
+			all[i].Point = trials[i].Point
+			all[i].Predicted, err = trials[i].predict(ctx, m)
 			return err
 		})
 	}
@@ -177,7 +235,7 @@ func Check(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 		return nil, err
 	}
 	m := o.shaped()
-	result := &Result{Machine: m, Notes: slices.Clone(o.Notes)}
+	result := &Result{Machine: m, Notes: o.Names.Texts(slices.Concat(o.Notes, o.idleShape(curves)))}
 	for i := range curves {
 		if o.Progress != nil {
 			o.Progress(float64(i) / float64(len(curves)))

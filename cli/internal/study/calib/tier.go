@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 )
@@ -29,7 +30,7 @@ type tierFit struct {
 	hops    float64
 	streams bool
 	shared  model.PerByte
-	notes   []string
+	notes   []remark.Remark
 }
 
 // newTierFit starts from the tier that a machine has in a slot, or else from the default model.
@@ -52,7 +53,7 @@ func newTierFit(m *model.Machine, s slot, o *Options) *tierFit {
 }
 
 func (t *tierFit) note(format string, args ...any) {
-	t.notes = append(t.notes, t.String()+": "+fmt.Sprintf(format, args...))
+	t.notes = append(t.notes, remark.New("%v: %v", t.slot, remark.New(format, args...)))
 }
 
 // o returns the CPU time of a message. A stream shows only that it is no longer than the gap.
@@ -83,7 +84,8 @@ func (t *tierFit) fitPairs(curves []*Curve, eagerLimit *int64) {
 			latencies = append(latencies, c.Points...)
 		}
 	}
-	if t.lines = []line{t.guess}; latencies != nil {
+	t.lines = []line{t.guess}
+	if latencies != nil {
 		t.segment(latencies, nil, eagerLimit)
 	}
 	for _, c := range curves {
@@ -131,7 +133,8 @@ func (t *tierFit) segment(latencies, streams []Point, eagerLimit *int64) {
 	// Sizes so large that they hide the latency leave it as it was.
 	least := min(t.guess.lone, r.samples[0].smooth/100)
 	t.lines[0].lone = max(t.lines[0].lone, least)
-	if t.eagerLimit = t.findRendezvous(); eagerLimit != nil {
+	t.eagerLimit = t.findRendezvous()
+	if eagerLimit != nil {
 		t.eagerLimit = *eagerLimit
 	} else if t.eagerLimit != model.Unlimited {
 		r.cut = int(t.eagerLimit) + 1
@@ -187,7 +190,8 @@ func (t *tierFit) describe(latencies, streams []Point, limitGiven bool) {
 // describeOverhead comes last, since a collective may have determined o.
 func (t *tierFit) describeOverhead() {
 	if t.overhead == 0 && !t.shareFitted {
-		t.note("the times determine 2o + L, not o against L: 2o is taken as %.0f%% of a small message's time, and O as 0; --overhead sets o", 200*t.o()/t.lines[0].lone)
+		t.note("the times determine 2o + L, not o against L: 2o is taken as %.0f%% of a small message's time, "+
+			"and O as 0; %v sets o", 200*t.o()/t.lines[0].lone, OverheadOption)
 	}
 }
 
@@ -195,15 +199,17 @@ func (t *tierFit) describeLimit(given bool) {
 	switch {
 	case given:
 	case t.eagerLimit == model.Unlimited:
-		t.note("no switch looks like a rendezvous, so all messages are eager; --eager-limit sets S")
+		t.note("no switch looks like a rendezvous, so all messages are eager; %v sets S", EagerLimitOption)
 	default:
-		t.note("the switch at %s has room for a handshake, and is taken for the rendezvous; --eager-limit sets S", units.Size(int(t.eagerLimit+1)))
+		t.note("the switch at %s has room for a handshake, and is taken for the rendezvous; %v sets S",
+			units.Size(int(t.eagerLimit+1)), EagerLimitOption)
 	}
 }
 
 // install puts the tier into a machine, whose GPU it replaces and does not change.
 func (t *tierFit) install(m *model.Machine) {
-	tier, o, fastest := &model.Tier{EagerLimit: t.eagerLimit}, t.o(), model.PerByte(math.Inf(1))
+	tier := &model.Tier{EagerLimit: t.eagerLimit}
+	o, fastest := t.o(), model.PerByte(math.Inf(1))
 	for _, l := range t.lines {
 		fixed, gap := l.lone-t.hops, l.gap
 		if int64(max(l.from, t.smallest)) > t.eagerLimit {

@@ -1,17 +1,18 @@
-package calib
+package figures
 
 import (
 	"fmt"
 
+	"github.com/collsim/collsim/cli/internal/study/calib"
 	"github.com/collsim/collsim/plots"
 )
 
-// mostPanelRows is the most curves that get panels of their own.
-const mostPanelRows = 4
+// mostFittedCurves is the most curves that get panels of their own.
+const mostFittedCurves = 4
 
-// Figure draws each curve with its prediction, and beside it the misses. Of many
+// OfFit draws each curve with its prediction, and beside it the misses. Of many
 // curves it draws only the misses, in one panel.
-func (r *Result) Figure() *plots.Figure {
+func OfFit(r *calib.Result) *plots.Figure {
 	f := &plots.Figure{
 		Title:    "Predicted against measured",
 		Subtitle: fmt.Sprintf("machine: %s; median error %.1f%%", r.Machine.Name, 100*r.Residuals().MedianError()),
@@ -24,16 +25,18 @@ func (r *Result) Figure() *plots.Figure {
 			if len(c.Residuals) == 1 { // a barrier has no size, and the axis no place for 0
 				x = max(x, 1)
 			}
-			measured, predicted = append(measured, plots.Point{X: x, Y: at.Time}), append(predicted, plots.Point{X: x, Y: at.Predicted})
+			measured = append(measured, plots.Point{X: x, Y: at.Time})
+			predicted = append(predicted, plots.Point{X: x, Y: at.Predicted})
 			misses = append(misses, plots.Point{X: x, Y: at.Miss()})
 		}
+		median := fmt.Sprintf("median error %.1f%%", 100*c.Residuals.MedianError())
 		f.Rows = append(f.Rows, []plots.Panel{
 			{Title: c.Name, X: plots.Bytes, Y: plots.Picoseconds, Curves: [][]plots.Point{measured, predicted}},
-			{Title: fmt.Sprintf("median error %.1f%%", 100*c.Residuals.MedianError()), X: plots.Bytes, Y: plots.Miss, Curves: [][]plots.Point{nil, misses}},
+			{Title: median, X: plots.Bytes, Y: plots.Miss, Curves: [][]plots.Point{nil, misses}},
 		})
 		f.Series, all.Curves = append(f.Series, c.Name), append(all.Curves, misses)
 	}
-	if len(f.Rows) > mostPanelRows {
+	if len(f.Rows) > mostFittedCurves {
 		f.Rows = [][]plots.Panel{{all}}
 	} else {
 		f.Series, f.Baseline = []string{"measured", "predicted"}, "measured"
