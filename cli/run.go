@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -128,6 +129,7 @@ type realRow struct {
 	Bus       float64 `json:"bus_bytes_per_s"`
 	Repeats   int     `json:"repeats"`
 	Checks    int     `json:"checks"`
+	Partial   string  `json:"partial_check,omitempty"`
 }
 
 func (r *realRun) rows() []realRow {
@@ -135,6 +137,7 @@ func (r *realRun) rows() []realRow {
 	for i, result := range r.results {
 		row := &rows[i]
 		*row = realRow{Min: int64(result.Min), Median: int64(result.Median), Max: int64(result.Max), Repeats: result.Repeats, Checks: result.Checks}
+		row.Partial = result.Partial
 		if parts := r.programs[i].Parts(); len(parts) > 0 {
 			row.Bytes = compare.Size(&parts[0].Call)
 			row.Algorithm, row.Bus = compare.Bandwidths(&parts[0].Call, model.Time(row.Median)*model.Nanosecond)
@@ -168,20 +171,36 @@ func (r *realRun) text() string {
 	for _, note := range r.skipped {
 		fmt.Fprintln(&out, "skipped", note)
 	}
-	switch {
-	case r.fault != nil:
-	case len(parts) == 0:
-		fmt.Fprintln(&out, "ok: all operations completed; the schedule has no result to check")
-	default:
-		fmt.Fprintln(&out, "ok: every result on every rank is right")
+	if r.fault != nil {
+		return out.String()
 	}
+	for _, row := range r.rows() {
+		if row.Partial != "" {
+			fmt.Fprintf(&out, "checked in part at %s: %s\n", units.Size(row.Bytes), row.Partial)
+		}
+	}
+	verdict, _ := r.verdict()
+	fmt.Fprintln(&out, "ok:", verdict)
 	return out.String()
+}
+
+// verdict says what a run without a fault has shown, and whether its checks were complete.
+func (r *realRun) verdict() (text string, complete bool) {
+	switch {
+	case len(r.programs[0].Parts()) == 0:
+		return "all operations completed; the schedule has no result to check", false
+	case slices.ContainsFunc(r.results, func(result real.Result) bool { return result.Partial != "" }):
+		return "no fault showed in the data that was tried, but the check is partial; collsim verify gives a proof", false
+	}
+	return "every result on every rank is right", true
 }
 
 func (r *realRun) json() any {
 	out := struct {
 		OK        bool      `json:"ok"`
 		Fault     string    `json:"fault,omitempty"`
+		Checked   string    `json:"checked,omitempty"`
+		Complete  bool      `json:"check_complete"`
 		Call      string    `json:"call"`
 		Transport string    `json:"transport"`
 		Ranks     int       `json:"ranks"`
@@ -196,6 +215,8 @@ func (r *realRun) json() any {
 	}
 	if r.fault != nil {
 		out.Fault = r.fault.Error()
+	} else {
+		out.Checked, out.Complete = r.verdict()
 	}
 	return out
 }

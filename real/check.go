@@ -2,8 +2,8 @@ package real
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/real/internal/kernel"
@@ -20,8 +20,7 @@ const (
 	guardByte = 0xc5
 )
 
-// poison fills what holds no input. It is in turn very large, very small and
-// false, so that no operator is blind to all of it.
+// poison fills what holds no input. It is in turn very large, very small and false.
 var poison = [...]byte{0x7b, 0xfb, 0x00}
 
 // A role is a rank's part in one call.
@@ -31,46 +30,89 @@ type role struct {
 	member int
 }
 
-// check starts the program with new data each time, and compares all results.
-// fault is what this rank has found, and faulty whether any rank has found something.
-func (r *rank) check(p *coll.Program, memory *plan.Memory, plans [plan.Starts]*plan.Plan, weight int, seed int64) (rounds int, fault string, faulty bool, err error) {
-	c := r.newChecker(memory)
-	for i := range p.Parts() {
-		part := &p.Parts()[i]
-		data, err := pattern.New(&part.Call, seed+int64(i)<<32)
+// A trial is a series of starts of a program, each with new data, after which all results are compared.
+type trial struct {
+	program *coll.Program
+	memory  *plan.Memory
+	plans   [plan.Starts]*plan.Plan
+	roles   []role
+	rounds  int
+	// wide is set if the data stands in for that of the call. The rounds then repeat the first starts.
+	wide bool
+}
+
+// A finding is how a trial has ended.
+type finding struct {
+	// fault is what this rank has found, and faulty whether any rank has found something.
+	fault  string
+	faulty bool
+}
+
+// hasElements reports whether a call has data to compare.
+func hasElements(call *coll.Call) bool {
+	return call.Collective.HasData() && (call.Count > 0 || call.Counts != nil)
+}
+
+// A maker makes the data of a call.
+type maker func(call *coll.Call, seed int64) (*pattern.Pattern, error)
+
+// cast gives the trial the rank's roles, and as many rounds as their data needs.
+func (t *trial) cast(rank int, seed int64, newData maker) error {
+	t.roles = nil
+	t.rounds = plan.Starts
+	for i := range t.program.Parts() {
+		part := &t.program.Parts()[i]
+		data, err := newData(&part.Call, seed+int64(i)<<32)
 		if err != nil {
-			return 0, "", false, err
+			return err
 		}
-		if member := part.Call.Members().Member(r.id); member >= 0 {
-			c.roles = append(c.roles, role{part, data, member})
+		if member := part.Call.Members().Member(rank); member >= 0 {
+			t.roles = append(t.roles, role{part, data, member})
 		}
-		if part.Call.Bytes() > 0 || part.Call.Counts != nil {
-			rounds = max(rounds, data.Rounds())
-		}
-	}
-	rounds = max(plan.Starts, min(rounds, checkBudget/weight))
-	for round := 0; round < rounds; round++ {
-		if err = c.fill(round); err == nil {
-			_, err = r.start(plans[min(round, plan.Starts-1)], nil)
-		}
-		if err == nil {
-			fault, err = c.compare(round)
-		}
-		if err == nil && round < plan.Starts && synchronises(p) {
-			fault, err = r.checkSynchronisation(p, round, fault)
-		}
-		var all ballot
-		if err == nil {
-			all, err = r.vote(ballot{stop: int64(len(fault))})
-		}
-		if fault != "" && round > 0 {
-			fault += fmt.Sprintf(", in start %d of the same call", round+1)
-		}
-		if faulty = all.stop != 0; faulty || err != nil {
-			break
+		if hasElements(&part.Call) {
+			t.rounds = max(t.rounds, data.Rounds())
 		}
 	}
-	return rounds, fault, faulty, err
+	return nil
+}
+
+// try runs a trial until a rank finds a fault.
+func (r *rank) try(t *trial) (finding, error) {
+	c := r.newChecker(t.memory)
+	c.roles, c.wide = t.roles, t.wide
+	for round := range t.rounds {
+		start := round
+		if t.wide {
+			start %= plan.Starts
+		}
+		fault, err := c.round(t, round, start)
+		if err != nil {
+			return finding{}, err
+		}
+		if fault != "" && start > 0 {
+			fault += fmt.Sprintf(", in start %d of the same call", start+1)
+		}
+		all, err := r.vote(ballot{stop: int64(len(fault))})
+		if all.stop != 0 || err != nil {
+			return finding{fault, true}, err
+		}
+	}
+	return finding{}, nil
+}
+
+func (c *checker) round(t *trial, round, start int) (fault string, err error) {
+	if err := c.fill(round, start == 0); err != nil {
+		return "", err
+	}
+	if _, err := c.start(t.plans[min(start, plan.Starts-1)], nil); err != nil {
+		return "", err
+	}
+	fault, err = c.compare(round)
+	if err != nil || t.wide || start >= plan.Starts {
+		return fault, err
+	}
+	unheard, err := c.checkSynchronisation(t.program, start)
+	return cmp.Or(fault, unheard), err
 }
 
 // A checker fills and compares the buffers of one rank.
@@ -78,6 +120,7 @@ type checker struct {
 	*rank
 	memory    *plan.Memory
 	roles     []role
+	wide      bool
 	want, got []byte
 }
 
@@ -96,6 +139,14 @@ func constant(b byte) source {
 			copy(dst[n:], dst[:n])
 		}
 	}
+}
+
+// blank returns what a buffer holds where it has no input.
+func (c *checker) blank(b coll.Buffer, round int) source {
+	if !c.wide {
+		return constant(poison[round%len(poison)])
+	}
+	return func(dst []byte, from int) { pattern.Junk(dst, round, c.id, b, from) }
 }
 
 func (c *checker) write(to transport.Region, data source) error {
@@ -143,21 +194,23 @@ func (c *checker) read(from transport.Region, data source) (d difference, err er
 }
 
 // fill sets up a round. Scratch keeps its contents from one start to the next.
-func (c *checker) fill(round int) error {
+func (c *checker) fill(round int, first bool) error {
 	type stroke struct {
 		to   transport.Region
 		data source
 	}
 	var strokes []stroke
-	if round == 0 { // an untouched page would be read from one page of zeros
+	if first { // an untouched page would be read from one page of zeros
 		strokes = append(strokes, stroke{c.memory.Source(), constant(poison[0])})
 	}
 	for i, b := range c.memory.Buffers {
-		if before, after := c.memory.Guards(i); round == 0 {
+		if first {
+			before, after := c.memory.Guards(i)
 			strokes = append(strokes, stroke{before, constant(guardByte)}, stroke{after, constant(guardByte)})
 		}
-		if b.Kind() == coll.DstBuffer || b.Kind() == coll.ScratchBuffer && round == 0 {
-			strokes = append(strokes, stroke{c.memory.Region(coll.Span{Buf: b.Buffer, Len: b.Len}), constant(poison[round%len(poison)])})
+		if b.Kind() == coll.DstBuffer || b.Kind() == coll.ScratchBuffer && first {
+			whole := c.memory.Region(coll.Span{Buf: b.Buffer, Len: b.Len})
+			strokes = append(strokes, stroke{whole, c.blank(b.Buffer, round)})
 		}
 	}
 	for _, ro := range c.roles {
@@ -206,9 +259,4 @@ func (c *checker) guards() (fault string, err error) {
 		}
 	}
 	return "", nil
-}
-
-// synchronises reports whether the program is all barriers, fanins and fanouts.
-func synchronises(p *coll.Program) bool {
-	return len(p.Parts()) > 0 && !slices.ContainsFunc(p.Parts(), func(part coll.Part) bool { return part.Call.Collective.HasData() })
 }

@@ -164,3 +164,16 @@ func TestAHugeTeamIsRefusedBeforeAllOfItIsRead(t *testing.T) {
 		t.Error("400 MB of operations are hopeless in 50 MiB, and not in 200")
 	}
 }
+
+func TestACheckWithoutRoomForWideDataSaysSo(t *testing.T) {
+	defer func(own func() int64) { freeMemory = own }(freeMemory)
+	freeMemory = func() int64 { return 4 << 20 }
+	team := testkit.Must(Start(t.Context(), Config{Ranks: 2}))(t)
+	results := testkit.Must(team.Run(append(ring(10), ring(100_000)...), Options{Repeats: 1}))(t)
+	if results[0].Partial != "" || !strings.Contains(results[1].Partial, "memory is too short") {
+		t.Errorf("the results are %+v", results)
+	}
+	if err := team.Close(); err != nil {
+		t.Error(err)
+	}
+}

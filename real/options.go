@@ -107,12 +107,14 @@ func (o *Options) validate() error {
 	return nil
 }
 
-// A Result is the time of a program whose results were right. The time of one
+// A Result is the time of a program that has passed its checks. The time of one
 // repeat is that of its slowest rank.
 type Result struct {
 	Min, Median, Max time.Duration
 	// Repeats counts the timed starts, and Checks those whose results were checked.
 	Repeats, Checks int
+	// Partial is empty if the checks were complete. Otherwise it says what they may have missed, and why.
+	Partial string
 	// Timeline has the operations of one more start, which is not timed, by rank
 	// and as [coll.Program.Rank] lists them. Only the leading process gets it.
 	Timeline [][]Interval

@@ -58,6 +58,8 @@ type demand struct {
 	// Bytes is the arenas, and Ops the length of the stream.
 	Bytes plan.Sizes
 	Ops   int
+	// Wide is the bytes of host memory for the same operations on wide data.
+	Wide int
 }
 
 // An inventory is what one rank needs for all programs, and what it has.
@@ -68,6 +70,9 @@ type inventory struct {
 	// Free is what is left of each memory space, and Held what the rank has of it already.
 	Free, Held   plan.Sizes
 	GPU, GPUName string `json:",omitzero"`
+
+	// wide is the host memory that has been granted for wide data.
+	wide int
 }
 
 func (have *inventory) mostOps() (ops int) {
@@ -89,8 +94,8 @@ func hopeless(programs []*coll.Program, free int64) bool {
 	})
 }
 
-// prepare does all that can fail before a message is sent. It returns the weight of each program.
-func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
+// prepare does all that can fail before a message is sent. It returns how to check each program.
+func (t *Team) prepare(programs []*coll.Program) (efforts []effort, err error) {
 	for _, p := range programs {
 		if err := t.admit(p); err != nil {
 			return nil, err
@@ -120,7 +125,7 @@ func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 		return nil, fmt.Errorf("the operations of %d ranks need more than the %s of memory that are free: give fewer ranks, or simulate the call",
 			len(all), units.Volume(float64(free())))
 	}
-	weights = make([]int, len(programs))
+	efforts = make([]effort, len(programs))
 	for i, p := range programs {
 		var balance uint64
 		for _, have := range all {
@@ -128,7 +133,9 @@ func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 			if d.Fault != "" {
 				return nil, &FaultError{name(p), d.Fault}
 			}
-			balance, weights[i] = balance+d.Balance, plan.Add(weights[i], plan.Add(d.Bytes[coll.Host], d.Bytes[coll.CUDA])+(d.Ops+8)*plan.OpBytes)
+			balance += d.Balance
+			bytes := plan.Add(d.Bytes[coll.Host], d.Bytes[coll.CUDA])
+			efforts[i].weight = plan.Add(efforts[i].weight, bytes+(d.Ops+8)*plan.OpBytes)
 		}
 		if balance != 0 {
 			return nil, t.findUnmatched(p)
@@ -142,10 +149,14 @@ func (t *Team) prepare(programs []*coll.Program) (weights []int, err error) {
 	if err := t.checkMemory(all); err != nil {
 		return nil, err
 	}
+	for i, p := range programs {
+		efforts[i].blurred = blurred(p)
+		efforts[i].widens = efforts[i].blurred && t.makeRoomForWide(all, i)
+	}
 	if err := t.connect(); err != nil {
 		return nil, err
 	}
-	return weights, t.allocate()
+	return efforts, t.allocate(all)
 }
 
 func (r *rank) survey(programs []*coll.Program, free int) (have inventory, err error) {
@@ -167,7 +178,9 @@ func (r *rank) survey(programs []*coll.Program, free int) (have inventory, err e
 			have.Demands[i].Fault = err.Error()
 			return have, nil
 		}
-		r.surveys[i], have.Demands[i] = s, demand{Balance: s.Balance(), Bytes: r.place(s).Need, Ops: s.Ops}
+		r.surveys[i] = s
+		wide := s.Wide(s.Op).Place(false).Need[coll.Host]
+		have.Demands[i] = demand{Balance: s.Balance(), Bytes: r.place(s).Need, Ops: s.Ops, Wide: wide}
 		s.Links = nil // for all ranks and programs they could fill the memory before it is checked
 		if s.UsesDevice() && r.Device == nil && refusal == nil {
 			runtime.LockOSThread()
@@ -314,13 +327,13 @@ func (t *Team) connect() error {
 }
 
 // allocate gets each rank the memory of its largest program.
-func (t *Team) allocate() error {
+func (t *Team) allocate(all []inventory) error {
 	type answer struct {
 		Refusal string
 		Staged  bool
 	}
 	answers, err := gather(t, job.Step{Label: "allocate"}, func(r *rank) (answer, error) {
-		var need plan.Sizes
+		need := plan.Sizes{coll.Host: all[r.id].wide}
 		for _, s := range r.surveys {
 			for space, n := range r.place(s).Need {
 				need[space] = max(need[space], n)

@@ -32,12 +32,12 @@ func (t *Team) Run(programs []*coll.Program, o Options) (results []Result, err e
 	if err := o.validate(); err != nil {
 		return nil, err
 	}
-	weights, err := t.prepare(programs)
+	efforts, err := t.prepare(programs)
 	if err != nil {
 		return nil, t.translate(err, "")
 	}
 	for i, p := range programs {
-		result, err := t.run(p, i, weights[i], &o)
+		result, err := t.run(p, i, efforts[i], &o)
 		if err != nil {
 			return results, t.translate(err, name(p))
 		}
@@ -78,25 +78,21 @@ type outcome struct {
 	Result Result `json:",omitzero"`
 }
 
-// run takes the weight of the program, which is about the bytes that one check touches on all ranks.
-func (t *Team) run(p *coll.Program, index, weight int, o *Options) (Result, error) {
+func (t *Team) run(p *coll.Program, index int, e effort, o *Options) (Result, error) {
 	timelines := make([][]plan.Interval, t.config.Ranks)
 	outcomes, err := gather(t, job.Step{Label: "run"}, func(r *rank) (out outcome, err error) {
-		memory := r.place(r.surveys[index])
+		survey := r.surveys[index]
 		r.surveys[index] = nil
-		plans, err := r.compile(p, memory)
-		if err != nil {
-			return out, err
+		own, found, err := r.check(p, survey, e, o.Seed, &out.Result)
+		if found.faulty || err != nil {
+			return outcome{Fault: found.fault}, err
 		}
-		var faulty bool
-		if out.Result.Checks, out.Fault, faulty, err = r.check(p, memory, plans, weight, o.Seed); faulty || err != nil {
-			return out, err
-		}
-		if err = r.measure(plans[1], memory, o, &out.Result); err == nil && o.Timeline {
-			timelines[r.id], err = r.trace(plans[0])
+		err = r.measure(own.plans[1], own.memory, o, &out.Result)
+		if err == nil && o.Timeline {
+			timelines[r.id], err = r.trace(own.plans[0])
 		}
 		if err == nil {
-			out.Fault, err = r.newChecker(memory).guards()
+			out.Fault, err = r.newChecker(own.memory).guards()
 		}
 		if r.id > 0 {
 			out.Result = Result{}

@@ -11,10 +11,12 @@
 // team, all members give one background value but for a single one, which decides
 // the result. That role moves on by one member from each element to the next,
 // and from each round to the next.
+//
+// A narrow type or a sparse scheme can hide a fault. [Pattern.Telling] says so, and
+// [Wide] then gives data on which the same operations show it.
 package pattern
 
 import (
-	"fmt"
 	"math/bits"
 
 	"github.com/collsim/collsim/coll"
@@ -32,11 +34,15 @@ type Pattern struct {
 	// Whole numbers of up to digits bits are exact. If wraps is set, sums may overflow.
 	digits int
 	wraps  bool
-	// unit divides every contribution, so that avg may divide early or late.
+	// unit divides every contribution, so that an avg of floats may divide early or late.
 	unit int64
+	// truncates is set for an avg of integers. Its contributions get remainders, which an early division loses.
+	truncates bool
 	// step is the mean contribution to a dense sum that does not wrap, in units.
 	step  int64
 	dense bool
+	// sets is for [Sets].
+	sets bool
 
 	values []int64
 }
@@ -58,9 +64,8 @@ func New(call *coll.Call, seed int64) (*Pattern, error) {
 	p.wraps = class != kernel.Float && d.Size() <= 8 && p.op != coll.Avg
 	if p.op == coll.Avg && p.members < 1<<p.digits {
 		p.unit = int64(p.members)
-	} else if p.op == coll.Avg && class != kernel.Float {
-		return nil, fmt.Errorf("the avg of %d members in %v is too coarse to check: give a wider --dtype", p.members, d)
 	}
+	p.truncates = p.op == coll.Avg && class != kernel.Float
 	room := (1<<p.digits - 1) / p.unit / int64(p.members+1)
 	p.step = 1 << bits.Len64(uint64(room)) / 2
 	p.dense = p.op == coll.BXor || (p.op == coll.Sum || p.op == coll.Avg) && (p.wraps || p.step >= 8)
@@ -70,12 +75,28 @@ func New(call *coll.Call, seed int64) (*Pattern, error) {
 // Rounds returns after how many rounds every member has shown in every element.
 func (p *Pattern) Rounds() int {
 	switch {
+	case p.sets:
+		return 2 * ((p.members + setSize - 1) / setSize)
 	case p.reduces && !p.dense:
 		return 2 * p.members
 	case p.dtype.Size() < 4: // two values agree by chance too often
 		return 6
+	case p.truncates: // a pair for each kind of remainders
+		return 4
 	}
 	return 2
+}
+
+// Telling reports whether two rounds are enough to show any contribution that is
+// missing, doubled or misplaced, any memory that was never written, and any wrong divisor.
+func (p *Pattern) Telling() bool {
+	switch {
+	case p.dtype.Size() < 4:
+		return false
+	case !p.reduces:
+		return true
+	}
+	return p.op == coll.Sum && (p.wraps || p.step >= 1<<16)
 }
 
 // Input fills dst with the elements of a member's input from an offset on.
@@ -99,6 +120,8 @@ func (p *Pattern) Result(dst []byte, round, first, last, from int) {
 		for i, key := 0, p.key(round, first); i < n; i++ {
 			values[i] = random(key, from+i)
 		}
+	case p.sets:
+		p.union(values, round, first, last, from)
 	case p.dense:
 		p.telescope(values, round, first, last, from)
 	default:
@@ -112,6 +135,7 @@ func (p *Pattern) Result(dst []byte, round, first, last, from int) {
 
 func (p *Pattern) telescope(values []int64, round, first, last, from int) {
 	low, high := p.key(round, first), p.key(round, last+1)
+	remainder := p.remainders(round, last+1) - p.remainders(round, first)
 	for i := range values {
 		switch a, b := random(low, from+i), random(high, from+i); {
 		case p.op == coll.BXor:
@@ -119,9 +143,21 @@ func (p *Pattern) telescope(values []int64, round, first, last, from int) {
 		case p.wraps:
 			values[i] = b - a
 		default:
-			values[i] = (int64(last-first+1)*p.step + b&(p.step-1) - a&(p.step-1)) * p.unit
+			values[i] = (int64(last-first+1)*p.step+b&(p.step-1)-a&(p.step-1))*p.unit + remainder
 		}
 	}
+}
+
+// remainders returns the sum of those of the first n members. Together they make one unit,
+// so that losing any lowers the result. In turn, all members have one, or only the first and the last.
+func (p *Pattern) remainders(round, n int) int64 {
+	switch {
+	case !p.truncates:
+		return 0
+	case round/2%2 == 0 || n == p.members:
+		return int64(n)
+	}
+	return int64(min(n, 1))
 }
 
 func (p *Pattern) sparse(values []int64, round, first, last, from int) {

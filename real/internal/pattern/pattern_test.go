@@ -27,7 +27,7 @@ func trials(t *testing.T, teams []int, visit func(trial)) {
 				data, err := pattern.New(&call, 1)
 				if err == nil {
 					visit(trial{data, call})
-				} else if kernel.Supports(d, op) == nil && (op != coll.Avg || d.Size() > 1 || p < 128) {
+				} else if kernel.Supports(d, op) == nil {
 					t.Errorf("%s: %v", call.Flags(), err)
 				}
 			}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/real/internal/transport"
 )
@@ -46,6 +48,18 @@ func (s *Survey) Place(stages bool) *Memory {
 		take(coll.Host, s.OnDevice)
 	}
 	return m
+}
+
+// Wide returns the survey of the same operations on int64 in host memory, with another operator.
+func (s *Survey) Wide(op coll.Operator) *Survey {
+	wide := *s
+	wide.DType, wide.Op = coll.Int64, op
+	wide.Buffers = slices.Clone(s.Buffers)
+	for i := range wide.Buffers {
+		wide.Buffers[i].Memory = coll.Host
+	}
+	wide.Buffered = min(s.Buffered, 1<<58) * max(wide.DType.Size()/s.DType.Size(), 1)
+	return &wide
 }
 
 // Region returns the memory of a span that is within its buffer.
