@@ -53,6 +53,7 @@ is timed. The time of one repeat is that of its slowest rank. Without flags it h
 			return err
 		}
 		r.title, f.options.Timeline = title(r.programs[0], args), trace != ""
+		f.fixedSize = r.programs[0].Stored() != nil
 		var leads bool
 		r.info, leads, err = f.withTeam(cmd.Context(), r.programs[0].Ranks(), "running", func(team *real.Team, o real.Options) (err error) {
 			r.results, err = team.Run(r.programs, o)
@@ -206,12 +207,13 @@ func (r *realRun) json() any {
 		Ranks     int       `json:"ranks"`
 		Crowded   bool      `json:"ranks_outnumber_cores"`
 		GPU       string    `json:"gpu,omitempty"`
+		SharesGPU bool      `json:"ranks_share_gpu,omitempty"`
 		Staged    bool      `json:"staged,omitempty"`
 		Results   []realRow `json:"results"`
 		Skipped   []string  `json:"skipped,omitempty"`
 	}{
 		OK: r.fault == nil, Call: r.title, Transport: r.info.Transport, Ranks: r.programs[0].Ranks(), Crowded: r.info.Crowded > 0,
-		GPU: r.info.GPU, Staged: r.info.Staged, Results: r.rows(), Skipped: r.skipped,
+		GPU: r.info.GPU, SharesGPU: r.info.SharesGPU(), Staged: r.info.Staged, Results: r.rows(), Skipped: r.skipped,
 	}
 	if r.fault != nil {
 		out.Fault = r.fault.Error()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,12 +17,15 @@ import (
 // teamFlags are the flags of the commands that run on real ranks.
 type teamFlags struct {
 	*app
-	config  real.Config
-	options real.Options
+	cmd *cobra.Command
+	// fixedSize is set if the team's size comes from a file.
+	fixedSize bool
+	config    real.Config
+	options   real.Options
 }
 
 func (a *app) newTeamFlags(cmd *cobra.Command, budget time.Duration) *teamFlags {
-	f, flags := &teamFlags{app: a}, cmd.Flags()
+	f, flags := &teamFlags{app: a, cmd: cmd}, cmd.Flags()
 	flags.Func("transport", "`HOW` messages travel: inproc, between goroutines (default), or ucx, between processes", func(s string) (err error) {
 		f.config.Transport, err = real.ParseTransport(s)
 		return err
@@ -52,13 +56,53 @@ func (f *teamFlags) teamSize(preset int) int {
 	return preset
 }
 
-// withTeam has every process of a team do some work, and tells whether this one is to report it.
-func (f *teamFlags) withTeam(ctx context.Context, ranks int, title string, work func(*real.Team, real.Options) error) (info real.Info, leads bool, err error) {
-	launch, _ := real.Launched()
-	if launch.Ranks > 1 && launch.Rank == 0 && f.config.Transport == real.InProc {
-		fmt.Fprintf(f.stderr, "collsim: warning: each of the %d processes from %s runs a whole team of its own: add --transport ucx\n", launch.Ranks, launch.Launcher)
+// flagNames turns the fields that package real names in its errors into the flags that set them.
+var flagNames = strings.NewReplacer(
+	"Config.Transport InProc", "--transport inproc", "Config.Transport UCX", "--transport ucx",
+	"Config.Rendezvous", "--rendezvous", "Config.Timeout", "--timeout", "Config.Ranks", "-n",
+	"Call.Memory Host", "--mem host", "Call.DType", "--dtype", "Call.Op", "--op", "Call.Vector", "--vector",
+)
+
+// inFlags words an error of a real run for the command line.
+func inFlags(err error) error {
+	if fault, ok := errors.AsType[*real.FaultError](err); ok {
+		return &real.FaultError{Program: fault.Program, Message: flagNames.Replace(fault.Message)}
 	}
-	f.config.Ranks, f.config.Stderr, f.options.Seed = ranks, f.stderr, f.seed
+	if err != nil && flagNames.Replace(err.Error()) != err.Error() {
+		return errors.New(flagNames.Replace(err.Error()))
+	}
+	return err
+}
+
+// checkLaunch warns, in one process of a launch, of what will not go as its user may expect.
+func (f *teamFlags) checkLaunch(launch real.Launch) error {
+	several := launch.Launcher != "" && launch.Ranks != 1
+	if f.config.Transport == real.InProc {
+		if several && launch.Rank == 1 {
+			fmt.Fprintf(f.stderr, "collsim: warning: each process from %s runs a whole team of its own: add --transport ucx\n",
+				launch.Launcher)
+		}
+		return nil
+	}
+	if launch.Ignored != "" && (!several || launch.Rank == 1) {
+		fmt.Fprintln(f.stderr, "collsim: warning:", launch.Ignored)
+	}
+	if several && launch.Ranks == 0 && !f.fixedSize && !f.cmd.Flags().Changed("ranks") {
+		return fmt.Errorf("%s does not tell its processes how many they are: give collsim that number as -n", launch.Launcher)
+	}
+	return nil
+}
+
+// withTeam has every process of a team do some work, and tells whether this one is to report it.
+func (f *teamFlags) withTeam(ctx context.Context, ranks int, title string, work func(*real.Team, real.Options) error) (
+	info real.Info, leads bool, err error,
+) {
+	launch, _ := real.Launched() // Start reports a bad environment
+	if err := f.checkLaunch(launch); err != nil {
+		return info, false, err
+	}
+	f.config.Ranks, f.config.Stderr = ranks, f.stderr
+	f.options.Seed = f.seed
 	team, err := real.Start(ctx, f.config)
 	if err == nil {
 		if leads = team.Leads(); leads {
@@ -74,9 +118,20 @@ func (f *teamFlags) withTeam(ctx context.Context, ranks int, title string, work 
 	if err != nil && launch.Child {
 		err = errFaults
 	}
-	if err == nil && leads && info.Crowded > 0 {
-		fmt.Fprintf(f.stderr, "collsim: warning: ranks outnumber cores (%d ranks on %s): results are checked, but the times mean nothing\n",
-			info.Crowded, units.Plural(info.Cores, "core"))
+	if err == nil && leads {
+		f.warnOfSharing(info)
 	}
-	return info, leads, err
+	return info, leads, inFlags(err)
+}
+
+// warnOfSharing warns of times that tell of a scheduler.
+func (f *teamFlags) warnOfSharing(info real.Info) {
+	if info.Crowded > 0 {
+		fmt.Fprintf(f.stderr, "collsim: warning: ranks outnumber cores (%d ranks on %s): "+
+			"results are checked, but the times mean nothing\n", info.Crowded, units.Plural(info.Cores, "core"))
+	}
+	if info.SharesGPU() {
+		fmt.Fprintln(f.stderr, "collsim: warning: ranks share a GPU, and take turns on it: "+
+			"the times of their messages and calls in device memory cannot be trusted; give each rank a GPU")
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -152,4 +153,24 @@ func TestOneRunHasNoSpread(t *testing.T) {
 			t.Errorf("after %s runs the spreads are %+v", runs, r)
 		}
 	}
+}
+
+// The errors of a real run name fields, and the command line must have a flag for each.
+func TestRunSpeaksInFlags(t *testing.T) {
+	for _, command := range []string{
+		"run allreduce ring --op band", "run allreduce ring --count 8 --vector 2:4", "calibrate -n 1",
+		"run allreduce ring --rendezvous somewhere", "run allreduce ring --mem cuda --dtype int128",
+	} {
+		var stdout, stderr bytes.Buffer
+		cli.Run(t.Context(), algos.Registry(), strings.Fields(command), &stdout, &stderr)
+		if text := stderr.String(); !strings.Contains(text, " -") || regexp.MustCompile(`(Config|Call)\.`).MatchString(text) {
+			t.Errorf("%s: %s", command, text)
+		}
+	}
+}
+
+func TestRunSaysWhatItChecked(t *testing.T) {
+	runWant(t, 0, "run allreduce ring --size 8 --repeats 1 --json", `"check_complete": true`, `"checked": "every result`)
+	goal := filepath.Join(testkit.Root(), "traces", "testdata", "pingpong.goal")
+	runWant(t, 0, "run --repeats 1 --json "+goal, `"check_complete": false`, "no result to check")
 }

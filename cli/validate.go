@@ -200,9 +200,11 @@ func (r *validation) json() any {
 		Transport string   `json:"transport"`
 		Model     string   `json:"model"`
 		Crowded   bool     `json:"ranks_outnumber_cores"`
+		SharesGPU bool     `json:"ranks_share_gpu,omitempty"`
 		Results   []trial  `json:"results"`
 		Winners   []winner `json:"winners"`
 	}{OK: r.ok(), Call: r.title, Transport: r.info.Transport, Model: r.model, Crowded: r.info.Crowded > 0}
+	out.SharesGPU = r.info.SharesGPU()
 	miss, spread := r.Medians()
 	out.Error, out.Spread = miss, r.known(spread)
 	for _, race := range r.Races {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/real/internal/kernel"
@@ -217,6 +218,9 @@ func (c *checker) fill(round int, first bool) error {
 		if ro.Layout.HasInput(ro.member) {
 			strokes = append(strokes, stroke{c.memory.Region(ro.Layout.Args(ro.member).Src), ro.input(round)})
 		}
+		for _, gap := range ro.gaps() {
+			strokes = append(strokes, stroke{c.memory.Region(gap), ro.filler(round, gap)})
+		}
 	}
 	for _, s := range strokes {
 		if err := c.write(s.to, s.data); err != nil {
@@ -230,6 +234,34 @@ func (ro role) input(round int) source {
 	return func(dst []byte, from int) { ro.Input(dst, round, ro.member, from) }
 }
 
+// gaps returns the ranges of the rank's output that lie between its blocks.
+func (ro role) gaps() (gaps []coll.Span) {
+	if ro.Call.Displs == nil {
+		return nil
+	}
+	dst := ro.Layout.Args(ro.member).Dst
+	next := dst.Off
+	byOffset := func(a, b coll.Piece) int { return a.At.Off - b.At.Off }
+	for _, piece := range slices.SortedFunc(ro.Layout.Expected(ro.member), byOffset) {
+		if piece.At.Len == 0 {
+			continue
+		}
+		if piece.At.Off > next {
+			gaps = append(gaps, coll.Span{Buf: dst.Buf, Off: next, Len: piece.At.Off - next})
+		}
+		next = piece.At.End()
+	}
+	if next < dst.End() { // an empty block lies beyond the others
+		gaps = append(gaps, coll.Span{Buf: dst.Buf, Off: next, Len: dst.End() - next})
+	}
+	return gaps
+}
+
+// filler is the contents of a gap: the input of a member that does not exist, and another on each rank.
+func (ro role) filler(round int, gap coll.Span) source {
+	return func(dst []byte, from int) { ro.Input(dst, round, ro.Call.Ranks+ro.member, gap.Off+from) }
+}
+
 // compare returns the first fault that the rank's buffers show after a round.
 func (c *checker) compare(round int) (fault string, err error) {
 	for _, ro := range c.roles {
@@ -238,6 +270,12 @@ func (c *checker) compare(round int) (fault string, err error) {
 			if d.count > 0 || err != nil {
 				return fmt.Sprintf("wrong result on rank %d: %v[%d] is %s and should be %s; wrong elements in %v: %d",
 					c.id, piece.At.Buf, piece.At.Off+d.at, d.got, d.want, piece.At, d.count), err
+			}
+		}
+		for _, gap := range ro.gaps() {
+			if d, err := c.read(c.memory.Region(gap), ro.filler(round, gap)); d.count > 0 || err != nil {
+				return fmt.Sprintf("wrong result on rank %d: %v[%d] lies between the blocks, and was overwritten",
+					c.id, gap.Buf, gap.Off+d.at), err
 			}
 		}
 		if a := ro.Layout.Args(ro.member); !a.InPlace() {

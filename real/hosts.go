@@ -1,6 +1,7 @@
 package real
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"slices"
@@ -24,13 +25,35 @@ type Info struct {
 	// any rank's messages pass through host memory.
 	GPU    string
 	Staged bool
+	// Devices gives the GPU of each rank, numbered from 0, or -1 for a rank that has used none.
+	Devices []int
+}
+
+// SharesGPU reports whether two ranks have used the same GPU. Their work on it then takes
+// turns, and times tell of the driver's scheduler.
+func (i Info) SharesGPU() bool {
+	used := slices.DeleteFunc(slices.Sorted(slices.Values(i.Devices)), func(device int) bool { return device < 0 })
+	return len(slices.Compact(used)) < len(used)
 }
 
 // Info describes the team.
 func (t *Team) Info() Info {
 	info := t.info
-	info.Hosts = slices.Clone(info.Hosts)
+	info.Hosts, info.Devices = slices.Clone(info.Hosts), slices.Clone(info.Devices)
 	return info
+}
+
+// noteDevices numbers the GPUs that the ranks have opened.
+func (t *Team) noteDevices(all []inventory) {
+	numbers := map[string]int{"": -1}
+	t.info.Devices = make([]int, len(all))
+	for id, have := range all {
+		if _, seen := numbers[have.GPU]; !seen {
+			numbers[have.GPU] = len(numbers) - 1
+		}
+		t.info.Devices[id] = numbers[have.GPU]
+		t.info.GPU = cmp.Or(t.info.GPU, have.GPUName)
+	}
 }
 
 // hostOf is what a rank tells the others of its host.
@@ -48,12 +71,9 @@ const spin = 5 * time.Millisecond
 func (t *Team) settle() (err error) {
 	c := &t.config
 	mine := hostOf{host.Identity(), host.Cores(), runtime.GOMAXPROCS(0)}
-	step := job.Step{Label: fmt.Sprintf("-n %d --transport %v --stage=%t, in protocol %d", c.Ranks, c.Transport, c.Stage, protocol)}
+	step := job.Step{Label: fmt.Sprintf("%d ranks on %v, staged %t, protocol %d", c.Ranks, c.Transport, c.Stage, protocol)}
 	if t.hosts, err = gather(t, step, func(*rank) (hostOf, error) { return mine, nil }); err != nil {
 		return err
-	}
-	if len(t.hosts) != c.Ranks {
-		return fmt.Errorf("the launcher has started %d ranks, but the call is for %d: make them agree, or leave out -n", len(t.hosts), c.Ranks)
 	}
 	t.info = Info{Transport: c.Transport.String(), Hosts: make([]int, c.Ranks)}
 	numbers := map[string]int{}

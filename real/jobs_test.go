@@ -14,7 +14,7 @@ import (
 // CUDA read their settings when they are loaded.
 var jobs = map[string]func() error{
 	"catalogue": func() error {
-		return runAll(real.UCX, 3, append(catalogue(3, coll.Host, 0, 7, 20_011), loopback(coll.Host, 300_000)))
+		return runAll(real.UCX, 3, append(catalogue(3, coll.Host, 0, 7, 20_011), loopback(coll.Host, 300_000), padded(coll.Host, 4, 2)))
 	},
 	"graph": func() error {
 		var programs []*coll.Program
@@ -51,7 +51,8 @@ func onDevice() []*coll.Program {
 	call := coll.Call{Collective: coll.Allreduce, Ranks: 3, Count: 1001, Memory: coll.CUDA}
 	staged := must(coll.Bind(algos.Staged(must(algos.Registry().Find(coll.Allreduce, "ring"))), call, coll.Settings{"staged": 1}))
 	call.MemoryRanks = []int{1}
-	return append(catalogue(3, coll.CUDA, 0, 35), loopback(coll.CUDA, 5000), staged, must(bind("allreduce sra_knomial", call, nil)))
+	return append(catalogue(3, coll.CUDA, 0, 35), loopback(coll.CUDA, 5000), padded(coll.CUDA, 4, 2),
+		staged, must(bind("allreduce sra_knomial", call, nil)))
 }
 
 // runAll runs a small program in host memory first, so that the team's memory has to grow and move.

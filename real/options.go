@@ -69,7 +69,7 @@ func (c *Config) validate() error {
 	case c.Timeout < 0:
 		return fmt.Errorf("the timeout %v is negative: give a time such as 30s", c.Timeout)
 	case c.Rendezvous != "" && c.Transport != UCX:
-		return errors.New("the ranks of one process need no --rendezvous: leave it out, or add --transport ucx")
+		return errors.New("the ranks of one process need no Config.Rendezvous: leave it out, or use Config.Transport UCX")
 	}
 	return nil
 }
@@ -142,14 +142,21 @@ func (e *FaultError) Error() string {
 // A Launch is how a process came to be one rank of a job.
 type Launch struct {
 	// Launcher names who started it, such as "mpirun". It is empty for a process on its own.
-	Launcher    string
+	Launcher string
+	// Ranks is 0 if the launcher does not tell how many it has started. [Config.Ranks] must then be right.
 	Rank, Ranks int
 	// Child is set if that was Start, in a process that will report all errors of the team.
 	Child bool
+	// Ignored, if not empty, tells of variables that give another place, and why they do not count.
+	Ignored string
 }
 
 // Launched reads what a launcher has left in the environment.
 func Launched() (Launch, error) {
 	p, err := job.FindPlace()
-	return Launch{p.Launcher, p.Rank, p.Size, p.Parent != ""}, err
+	launch := Launch{Rank: p.Rank, Ranks: p.Size, Child: p.Parent != "", Ignored: p.Ignored}
+	if p.Launcher != nil {
+		launch.Launcher = p.Launcher.Name
+	}
+	return launch, err
 }

@@ -1,10 +1,8 @@
 package real
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -29,7 +27,7 @@ func (t *Team) admit(p *coll.Program) error {
 		return fmt.Errorf("%s is for %s, but the team has %d: start one of that size", name(p), units.Plural(p.Ranks(), "rank"), t.config.Ranks)
 	}
 	if p.Vector() != (coll.Vector{}) {
-		return errors.New("a real run has no datatypes with gaps: leave out --vector, or simulate the call")
+		return errors.New("a real run has no datatypes with gaps: leave out Call.Vector, or simulate the call")
 	}
 	operators := map[coll.Operator]bool{}
 	for _, part := range p.Parts() {
@@ -46,7 +44,7 @@ func (t *Team) admit(p *coll.Program) error {
 		operators[call.Op] = true
 	}
 	if len(operators) > 1 {
-		return errors.New("calls that run together on real data must have one operator: give all the same --op")
+		return errors.New("calls that run together on real data must have one operator: give all the same Call.Op")
 	}
 	return nil
 }
@@ -137,12 +135,16 @@ func (t *Team) prepare(programs []*coll.Program) (efforts []effort, err error) {
 			bytes := plan.Add(d.Bytes[coll.Host], d.Bytes[coll.CUDA])
 			efforts[i].weight = plan.Add(efforts[i].weight, bytes+(d.Ops+8)*plan.OpBytes)
 		}
-		if balance != 0 {
-			return nil, t.findUnmatched(p)
+		if balance == 0 { // each receive has the length of its message
+			continue
+		}
+		if err := t.matchLinks(p, i); err != nil {
+			return nil, err
 		}
 	}
+	t.noteDevices(all)
 	for _, have := range all {
-		if t.info.GPU = cmp.Or(t.info.GPU, have.GPUName); have.Refusal != "" {
+		if have.Refusal != "" {
 			return nil, errors.New(have.Refusal)
 		}
 	}
@@ -213,8 +215,8 @@ func (r *rank) place(s *plan.Survey) *plan.Memory {
 	return m
 }
 
-// findUnmatched names the first link whose sends and receives differ.
-func (t *Team) findUnmatched(p *coll.Program) error {
+// matchLinks compares the links of all ranks in a program, and tells each rank what arrives in its longer receives.
+func (t *Team) matchLinks(p *coll.Program, index int) error {
 	type entry struct {
 		plan.Link
 		plan.Traffic
@@ -236,22 +238,16 @@ func (t *Team) findUnmatched(p *coll.Program) error {
 	for _, e := range slices.Concat(all...) {
 		links[e.Link] = e.Traffic
 	}
-	for _, link := range slices.SortedFunc(maps.Keys(links), func(a, b plan.Link) int {
-		return cmp.Or(a.Start-b.Start, a.From-b.From, a.To-b.To, cmp.Compare(a.Tag, b.Tag))
-	}) {
-		link.Send = false
-		received := links[link]
-		link.Send = true
-		if sent := links[link]; sent != received {
-			text := fmt.Sprintf("sends and receives do not match: under tag %d rank %d sends %s with %d bytes to rank %d, which receives %d with %d",
-				link.Tag, link.From, units.Plural(sent.Messages, "message"), sent.Bytes, link.To, received.Messages, received.Bytes)
-			if sent.Messages == received.Messages && sent.Bytes == received.Bytes {
-				text += ", cut differently"
-			}
-			return &FaultError{name(p), text}
-		}
+	if err := plan.Match(links); err != nil {
+		return &FaultError{name(p), err.Error()}
 	}
-	return &FaultError{name(p), "sends and receives do not match"}
+	if !p.LongerReceives() { // the balance has shown what the digests of the links have missed
+		return &FaultError{name(p), "sends and receives do not match"}
+	}
+	for _, r := range t.ranks {
+		r.surveys[index].Arriving = links
+	}
+	return nil
 }
 
 // checkMemory refuses programs that do not fit a host or a GPU.
@@ -300,7 +296,7 @@ func (t *Team) connect() error {
 			return card{}, nil
 		}
 		if r.worker == nil {
-			if r.worker, err = ucx.Open(r.id); err != nil {
+			if r.worker, err = ucx.Open(r.id, t.info.Crowded > 0); err != nil {
 				return card{Refusal: r.refusal(err)}, nil
 			}
 		}

@@ -153,6 +153,11 @@ func TestCUDAOnTheStandIn(t *testing.T) {
 	collsim(t, run, "COLLSIM_LIBCUDA="+rig.CUDA(t).Stub).ends(2, "the toolkit's stub") // which has every symbol
 	collsim(t, run, "COLLSIM_LIBCUDA=libabsent.so").ends(2, "cannot load the CUDA driver")
 	collsim(t, "validate allreduce ring --mem cuda --size 64 --runs 1 --budget 1ms", library).ends(0)
+	const calibrate = "calibrate --mem cuda --size 4K --runs 1 --budget 100us"
+	collsim(t, calibrate, library).ends(0, "ranks share a GPU")
+	if p := collsim(t, calibrate, library, "STANDIN_GPUS=2").ends(0); strings.Contains(p.stderr.String(), "share") {
+		t.Errorf("two ranks on two GPUs draw %s", &p.stderr)
+	}
 	rig.SystemUCX(t)
 	runJob(t, "cuda ucx", library)
 }
@@ -342,6 +347,29 @@ func TestRanksStartedApart(t *testing.T) {
 	}
 }
 
+func TestRanksOfOtherLaunchers(t *testing.T) {
+	rig.SystemUCX(t)
+	testkit.NeedProgram(t, "timeout", "install coreutils")
+	for _, variables := range []string{
+		"COLLSIM_SIZE=2 COLLSIM_RANK=", "PMI_SIZE=2 MPI_LOCALNRANKS=2 PMI_RANK=", "PMI_PORT=unused PMI_ID=",
+		"PMIX_NAMESPACE=prterun-here-1@1 PMIX_RANK=", "PALS_APID=a PALS_RANKID=",
+	} {
+		shared := "TMPDIR=" + t.TempDir()
+		rank := func(id, args string) *process { // behind a wrapper, so that the ranks have different parents
+			words := append([]string{"timeout", "60", program(t)}, strings.Fields(small+args)...)
+			return spawn(t, words, append(strings.Fields(variables+id), shared)...)
+		}
+		other := rank("1", " -n 2")
+		rank("0", " -n 2").reports(2)
+		other.ends(0)
+	}
+	collsim(t, small, "PALS_RANKID=0").ends(2, "give collsim that number as -n")
+	collsim(t, "run barrier knomial --repeats 1", "PALS_RANKID=1").ends(0, "a whole team of its own")
+	step := []string{"SLURM_PROCID=0", "SLURM_STEP_NUM_TASKS=1"}
+	collsim(t, small+" -n 2", step...).ends(2, "make -n agree", "unset SLURM_PROCID and SLURM_STEP_NUM_TASKS")
+	collsim(t, small+" -n 2", append(step, "SLURM_PTY_PORT=1")...).reports(2)
+}
+
 func TestOnlyTheTokenAdmits(t *testing.T) {
 	rig.SystemUCX(t)
 	port := freePort(t)
@@ -365,11 +393,12 @@ func TestOnlyTheTokenAdmits(t *testing.T) {
 func TestUnderMPIRun(t *testing.T) {
 	rig.SystemUCX(t)
 	testkit.NeedProgram(t, "mpirun", "install Debian's openmpi-bin")
-	mpirun := func(args string) *process {
+	mpirun := func(args string, env ...string) *process {
 		words := strings.Fields("mpirun -n 3 --oversubscribe --allow-run-as-root --mca plm isolated --mca oob_tcp_if_include lo")
-		return spawn(t, slices.Concat(words, []string{program(t)}, strings.Fields(args)))
+		return spawn(t, slices.Concat(words, []string{program(t)}, strings.Fields(args)), env...)
 	}
 	mpirun(small).reports(3)
+	mpirun(small, "RANK=0", "WORLD_SIZE=1").reports(3)
 	p := mpirun(endless)
 	signal(t, p.ranks(3, "OMPI_COMM_WORLD_RANK")[1], syscall.SIGKILL)
 	// mpirun passes on the status of whichever rank it reaps first: the killed one, or a survivor.

@@ -64,7 +64,7 @@ func describe(programs []*coll.Program, o *Options) string {
 			names = append(names, name(p))
 		}
 		if s := p.Stored(); s != nil {
-			fmt.Fprintln(digest, s.Programs)
+			fmt.Fprintln(digest, s.Programs, s.LongerReceives)
 		}
 	}
 	return fmt.Sprintf("%s; repeats %d, warm-up %d, budget %v, fresh %t, seed %d, timeline %t (digest %.4x)",
@@ -130,6 +130,7 @@ func (r *rank) compile(p *coll.Program, memory *plan.Memory) (plans [plan.Starts
 		if streams[start], err = p.RankAfter(r.id, start); err != nil {
 			return plans, err
 		}
+		streams[start] = memory.Trim(streams[start], start)
 		if start > 0 && reflect.DeepEqual(streams[start], streams[0]) {
 			plans[start] = plans[0]
 		} else if plans[start], err = r.Compile(streams[start], memory, firstProgramID); err != nil {

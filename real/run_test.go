@@ -193,12 +193,12 @@ func TestRefusalsComeFirstAndLeaveTheTeamUsable(t *testing.T) {
 	team := start(t, 2)
 	fine := testkit.Must(bind("allreduce ring", coll.Call{Ranks: 2, Count: 4}, nil))(t)
 	for want, call := range map[string]coll.Call{
-		"are free":        {Ranks: 2, Count: 1 << 53},
-		"integer --dtype": {Ranks: 2, Count: 4, Op: coll.BXor},
-		"use max or min":  {Ranks: 2, Count: 4, Op: coll.MaxLoc},
-		"real-valued":     {Ranks: 2, Count: 4, DType: coll.Complex64},
-		"on a GPU":        {Ranks: 2, Count: 4, DType: coll.Int128, Memory: coll.CUDA},
-		"the team has 2":  {Ranks: 3, Count: 4},
+		"are free":           {Ranks: 2, Count: 1 << 53},
+		"integer Call.DType": {Ranks: 2, Count: 4, Op: coll.BXor},
+		"use max or min":     {Ranks: 2, Count: 4, Op: coll.MaxLoc},
+		"real-valued":        {Ranks: 2, Count: 4, DType: coll.Complex64},
+		"on a GPU":           {Ranks: 2, Count: 4, DType: coll.Int128, Memory: coll.CUDA},
+		"the team has 2":     {Ranks: 3, Count: 4},
 	} {
 		results, err := team.Run([]*coll.Program{fine, testkit.Must(bind("allreduce knomial", call, nil))(t)}, once)
 		if _, isFault := errors.AsType[*real.FaultError](err); isFault || err == nil || results != nil || !strings.Contains(err.Error(), want) {

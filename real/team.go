@@ -78,19 +78,19 @@ func (t *Team) join() (err error) {
 		return err
 	}
 	if !dl.Available {
-		return fmt.Errorf("there is no ucx transport: %w; or use --transport inproc", dl.ErrUnavailable)
+		return fmt.Errorf("there is no ucx transport: %w; or use Config.Transport InProc", dl.ErrUnavailable)
 	}
 	place, err := job.FindPlace()
 	if err != nil {
 		return err
 	}
-	if place.Launcher == "" {
+	if place.Launcher == nil {
 		return t.launch(member)
 	}
-	if place.Size > mostRanks {
-		return fmt.Errorf("%s has started %d ranks: give at most %d", place.Launcher, place.Size, mostRanks)
+	if err := place.Seat(c.Ranks); err != nil {
+		return err
 	}
-	where, token, err := place.Rendezvous(c.Rendezvous)
+	where, token, err := place.Rendezvous(c.Rendezvous, c.Ranks)
 	if err != nil {
 		return err
 	}
@@ -98,8 +98,10 @@ func (t *Team) join() (err error) {
 		runtime.GOMAXPROCS(2)
 	}
 	t.ranks = []*rank{newRank(t, place.Rank)}
-	member.Member, member.Members, member.Token, member.Where = place.Rank, place.Size, token, where.String()
-	if member.Launched = place.Parent != ""; member.Launched {
+	member.Member, member.Members = place.Rank, c.Ranks
+	member.Token, member.Where = token, where.String()
+	member.Advice, member.Launched = place.Advice(), place.Parent != ""
+	if member.Launched {
 		member.Members++
 	}
 	if member.Launched || place.Rank > 0 {
@@ -121,9 +123,11 @@ func (t *Team) launch(member job.Config) error {
 	c := &t.config
 	switch most := min(mostProcesses, host.FreeMemory()/processBytes); {
 	case c.Rendezvous != "":
-		return errors.New("--rendezvous is for ranks that a launcher such as mpirun starts: leave it out, or set COLLSIM_RANK and COLLSIM_SIZE")
+		return errors.New("Config.Rendezvous is for ranks that a launcher such as mpirun starts: " +
+			"leave it out, or set COLLSIM_RANK and COLLSIM_SIZE")
 	case int64(c.Ranks) > most:
-		return fmt.Errorf("%s are too many processes for this host: give at most %d, use --transport inproc, or start them with mpirun", units.Plural(c.Ranks, "rank"), most)
+		return fmt.Errorf("%s are too many processes for this host: "+
+			"give at most %d, use Config.Transport InProc, or start them with mpirun", units.Plural(c.Ranks, "rank"), most)
 	case c.Args == nil:
 		c.Args = os.Args[1:]
 	}

@@ -54,15 +54,16 @@ func Detect(getenv func(string) string) (Shard, error) {
 	if err != nil {
 		return Shard{}, err
 	}
-	for _, l := range []launcher.Launcher{launcher.MPIRun, launcher.MPIExec, launcher.SRun} {
-		rank, size := getenv(l.Rank), getenv(l.Size)
-		if rank == "" || size == "" {
-			continue
-		}
-		s := Shard{number(rank) + 1, number(size)}
-		all := Shard{max(task.Index-1, 0)*s.Count + s.Index, max(task.Count, 1) * s.Count}
-		if !s.valid() || !all.valid() {
-			return Shard{}, fmt.Errorf("%s=%s and %s=%s name no share", l.Rank, rank, l.Size, size)
+	place, err := launcher.Find(getenv, launcher.All...)
+	switch {
+	case err != nil:
+		return Shard{}, fmt.Errorf("the launcher's variables name no share: %w", err)
+	case place.Launcher != nil && place.Size == 0:
+		return Shard{}, fmt.Errorf("%s does not tell how many processes it has started", place.Launcher.Name)
+	case place.Launcher != nil:
+		all := Shard{max(task.Index-1, 0)*place.Size + place.Rank + 1, max(task.Count, 1) * place.Size}
+		if !all.valid() {
+			return Shard{}, fmt.Errorf("%s name no share", place.Variables())
 		}
 		return all, nil
 	}

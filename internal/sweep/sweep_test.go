@@ -128,14 +128,17 @@ func TestDetect(t *testing.T) {
 	for variables, want := range map[string]string{
 		"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=4":                                       "1/4",
 		"OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2": "4/4",
-		"PMI_RANK=1 PMI_SIZE=2":                         "2/2",
-		"SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=8":         "3/8",
-		array + "SLURM_PROCID=0 SLURM_NTASKS=8":         "3/4",
-		array + "PMI_RANK=1 PMI_SIZE=3":                 "8/12",
-		"SLURM_PROCID=0 SLURM_NTASKS=8":                 "found no",
-		array + "SLURM_ARRAY_TASK_MAX=20":               "evenly spaced",
-		"SLURM_ARRAY_TASK_ID=1":                         "evenly spaced",
-		"OMPI_COMM_WORLD_RANK=4 OMPI_COMM_WORLD_SIZE=4": "name no share",
+		"FLUX_TASK_RANK=2 FLUX_JOB_SIZE=3":                                                    "3/3",
+		"PALS_RANKID=1 PMI_SIZE=4":                                                            "2/4",
+		"PALS_RANKID=1":                                                                       "does not tell how many",
+		"PMI_RANK=1 PMI_SIZE=2":                                                               "2/2",
+		"SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=8":                                               "3/8",
+		array + "SLURM_PROCID=0 SLURM_NTASKS=8":                                               "3/4",
+		array + "PMI_RANK=1 PMI_SIZE=3":                                                       "8/12",
+		"SLURM_PROCID=0 SLURM_NTASKS=8":                                                       "found no",
+		array + "SLURM_ARRAY_TASK_MAX=20":                                                     "evenly spaced",
+		"SLURM_ARRAY_TASK_ID=1":                                                               "evenly spaced",
+		"OMPI_COMM_WORLD_RANK=4 OMPI_COMM_WORLD_SIZE=4":                                       "name no share",
 	} {
 		env := map[string]string{}
 		for _, item := range strings.Fields(variables) {

@@ -47,10 +47,11 @@ func functions() map[string]*dl.Func {
 
 var load = sync.OnceValue(func() error {
 	if !dl.Available {
-		return fmt.Errorf("there is no CUDA: %w; or use --mem host", dl.ErrUnavailable)
+		return fmt.Errorf("there is no CUDA: %w; or use Call.Memory Host", dl.ErrUnavailable)
 	}
 	if err := dl.Load(cmp.Or(os.Getenv(LibraryVariable), "libcuda.so.1"), functions()); err != nil {
-		return fmt.Errorf("cannot load the CUDA driver: %w; install NVIDIA's driver, name its libcuda.so.1 in %s, or use --mem host", err, LibraryVariable)
+		return fmt.Errorf("cannot load the CUDA driver: %w; "+
+			"install NVIDIA's driver, name its libcuda.so.1 in %s, or use Call.Memory Host", err, LibraryVariable)
 	}
 	return nil
 })
@@ -65,9 +66,9 @@ func (e *Error) Error() string {
 	text := fmt.Sprintf("%s: %s (%d)", e.Function, cmp.Or(e.Name, "error"), e.Code)
 	switch e.Code {
 	case errorStubLibrary:
-		return text + ": this libcuda is the toolkit's stub; install NVIDIA's driver, or use --mem host"
+		return text + ": this libcuda is the toolkit's stub; install NVIDIA's driver, or use Call.Memory Host"
 	case errorNoDevice:
-		return text + ": there is no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --mem host"
+		return text + ": there is no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use Call.Memory Host"
 	}
 	return text
 }

@@ -22,7 +22,7 @@ func Supports(d coll.DType, op coll.Operator) error {
 		return err
 	}
 	if d.Size() > 8 {
-		return fmt.Errorf("%v cannot be reduced on a GPU: give a narrower --dtype, or --mem host", d)
+		return fmt.Errorf("%v cannot be reduced on a GPU: give a narrower Call.DType, or Call.Memory Host", d)
 	}
 	return nil
 }

@@ -21,6 +21,20 @@ func Identity() string {
 	return name
 }
 
+// Ancestor returns the ID of the nearest ancestor of this process that is not to be skipped,
+// given the environment and the arguments with which it was started.
+func Ancestor(skip func(environment, args []string) bool) int {
+	for id := os.Getppid(); ; {
+		folder := "/proc/" + strconv.Itoa(id)
+		parent, _ := field(read(folder+"/status"), "PPid:")
+		list := func(file string) []string { return strings.Split(read(folder+file), "\x00") }
+		if parent == 0 || !skip(list("/environ"), list("/cmdline")) {
+			return id
+		}
+		id = int(parent)
+	}
+}
+
 func read(file string) string {
 	text, _ := os.ReadFile(file)
 	return strings.TrimSpace(string(text))

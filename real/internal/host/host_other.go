@@ -17,6 +17,9 @@ func Identity() string {
 	return name
 }
 
+// Ancestor returns the ID of the parent: these systems do not show another process's environment.
+func Ancestor(func(environment, args []string) bool) int { return os.Getppid() }
+
 // FreeMemory returns three quarters of all memory, since what these systems
 // call free leaves out their caches.
 func FreeMemory() int64 {

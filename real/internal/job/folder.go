@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -32,13 +35,24 @@ func digest(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byt
 
 func (f Folder) prefix() string { return "collsim-" + digest(f.Job) + "-" }
 
-func (f Folder) unusable(err error) error {
-	return &Error{Usage: true, Text: fmt.Sprintf("cannot meet in %s: %v; give --rendezvous a folder that exists and that all ranks can write, or HOST:PORT", f.Path, err)}
+func (f Folder) unusable(err error) *Error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	return &Error{Usage: true, Text: fmt.Sprintf("cannot meet in %s: %v; "+
+		"give Config.Rendezvous a folder that exists, has room and that all ranks can write, or HOST:PORT", f.Path, err)}
 }
 
+// check lists the folder and writes to it. A full disk still takes empty files.
 func (f Folder) check() error {
-	if _, err := os.ReadDir(f.Path); err != nil {
-		return f.unusable(errors.Unwrap(err))
+	probe := filepath.Join(f.Path, f.prefix()+rand.Text())
+	defer os.Remove(probe)
+	_, err := os.ReadDir(f.Path)
+	if err == nil {
+		err = os.WriteFile(probe, make([]byte, 4096), 0o600)
+	}
+	if err != nil {
+		return f.unusable(err)
 	}
 	return nil
 }
@@ -49,7 +63,7 @@ func (f Folder) Dial(context.Context, time.Duration) (io.ReadWriteCloser, error)
 		return nil, err
 	}
 	base := filepath.Join(f.Path, f.prefix()+rand.Text())
-	conn := newFileConn(base+fromHub, base+toHub)
+	conn := f.connect(base+fromHub, base+toHub)
 	if err := errors.Join(os.WriteFile(conn.in, nil, 0o600), os.WriteFile(conn.out, nil, 0o600)); err != nil {
 		_ = conn.Close()
 		return nil, f.unusable(err)
@@ -95,7 +109,7 @@ func (l *folderListener) Accept() (io.ReadWriteCloser, error) {
 		for _, entry := range entries {
 			if name, ok := strings.CutSuffix(entry.Name(), toHub); ok && strings.HasPrefix(name, l.prefix()) && !l.seen[name] {
 				l.seen[name] = true
-				return newFileConn(filepath.Join(l.Path, name+toHub), filepath.Join(l.Path, name+fromHub)), nil
+				return l.connect(filepath.Join(l.Path, name+toHub), filepath.Join(l.Path, name+fromHub)), nil
 			}
 		}
 		if err := l.pause(looks); err != nil {
@@ -114,12 +128,20 @@ type fileConn struct {
 	poller
 	in, out string
 	offset  int64
+	folder  Folder
+	// broken is why a write has failed. Read returns it, since the other side cannot notice.
+	broken atomic.Pointer[Error]
 }
 
-func newFileConn(in, out string) *fileConn { return &fileConn{poller: newPoller(), in: in, out: out} }
+func (f Folder) connect(in, out string) *fileConn {
+	return &fileConn{poller: newPoller(), in: in, out: out, folder: f}
+}
 
 func (c *fileConn) Read(p []byte) (int, error) {
 	for looks := 0; ; looks++ {
+		if broken := c.broken.Load(); broken != nil {
+			return 0, broken
+		}
 		f, err := os.Open(c.in)
 		if err != nil {
 			return 0, err
@@ -144,7 +166,10 @@ func (c *fileConn) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := f.Write(p)
-	return n, errors.Join(err, f.Close())
+	if err = errors.Join(err, f.Close()); err != nil && !errors.Is(err, syscall.ESTALE) { // stale is removed
+		c.broken.Store(c.folder.unusable(err))
+	}
+	return n, err
 }
 
 func (c *fileConn) Close() error {

@@ -185,14 +185,14 @@ func (h *hub) stall() {
 		}
 	}
 	if missing == nil {
-		h.inquire(fmt.Sprintf("no rank has completed an operation for %v (--timeout)", h.Timeout))
+		h.inquire(fmt.Sprintf("no rank has completed an operation for %v (Config.Timeout)", h.Timeout))
 		return
 	}
 	who := "rank "
 	if len(missing) > 1 {
 		who = "ranks "
 	}
-	h.end(fmt.Sprintf("%s%s never started: the others waited %v (--timeout) to join the job at %s", who, units.Runs(missing, 8), h.Timeout, h.Where), false)
+	h.end(fmt.Sprintf("%s%s never started: the others %s", who, units.Runs(missing, 8), h.waited()), false)
 }
 
 // lose notes the end of a member's process. A death explains more than any other cause.

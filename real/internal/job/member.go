@@ -21,8 +21,8 @@ type Config struct {
 	// Launched is set if the hub is in one more member, the last, which started all others.
 	Launched bool
 	Token    string
-	// Where names the rendezvous in messages.
-	Where string
+	// Where names the rendezvous in messages, and Advice says what may help if members do not come there.
+	Where, Advice string
 	// Timeout is how long the job may go without progress.
 	Timeout time.Duration
 
@@ -38,6 +38,15 @@ func (c *Config) name() string {
 		return "the launching process"
 	}
 	return "rank 0"
+}
+
+// waited ends the message about members that have not come.
+func (c *Config) waited() string {
+	text := fmt.Sprintf("waited %v (Config.Timeout) to join the job at %s", c.Timeout, c.Where)
+	if c.Advice != "" {
+		text += "\n  " + c.Advice
+	}
+	return text
 }
 
 // A Job is one process's membership.
@@ -85,7 +94,8 @@ func Follow(ctx context.Context, c Config, r Rendezvous) (*Job, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return nil, &Error{Text: fmt.Sprintf("%s never started, or cannot be reached: rank %d waited %v (--timeout) to join the job at %s", c.name(), c.Member, c.Timeout, c.Where)}
+	text := fmt.Sprintf("%s never started, or cannot be reached: rank %d %s", c.name(), c.Member, c.waited())
+	return nil, &Error{Text: text}
 }
 
 func join(ctx context.Context, c Config, own *hub, conn io.ReadWriteCloser, limit time.Duration) (*Job, error) {
@@ -125,6 +135,11 @@ func (j *Job) greet() error {
 func (j *Job) listen() {
 	for {
 		f, err := j.link.receive()
+		if _, final := errors.AsType[*Error](err); final {
+			j.config.Halt()
+			j.end(func() error { return err })
+			return
+		}
 		if err != nil {
 			j.orphan("has died, or lost its connection")
 			return
@@ -158,7 +173,7 @@ func (j *Job) beat() {
 		case <-ticker.C:
 			j.link.send(frame{Kind: beat, Progress: j.config.Progress(), Busy: j.Busy.Load()})
 			if j.silence.Add(1) > int64(beats)+int64(patience/interval) && j.hub == nil {
-				j.orphan(fmt.Sprintf("hangs: it has not answered for %v (--timeout)", j.config.Timeout))
+				j.orphan(fmt.Sprintf("hangs: it has not answered for %v (Config.Timeout)", j.config.Timeout))
 			}
 		}
 	}

@@ -45,7 +45,8 @@ func (a Address) String() string { return string(a) }
 func (a Address) Listen() (Listener, error) {
 	l, err := net.Listen("tcp", string(a))
 	if err != nil {
-		return nil, fmt.Errorf("rank 0 cannot wait for the others: %w; give --rendezvous a free port, at an address of rank 0's host", err)
+		return nil, fmt.Errorf("rank 0 cannot wait for the others: %w; "+
+			"give Config.Rendezvous a free port, at an address of rank 0's host", err)
 	}
 	return netListener{l}, nil
 }

@@ -3,6 +3,7 @@ package job
 import (
 	"crypto/hmac"
 	"crypto/rand"
+	"errors"
 	"io"
 	"time"
 )
@@ -23,6 +24,7 @@ func (h *hub) serve(conn io.ReadWriteCloser, own bool) {
 	l.send(frame{Kind: challenge, Nonce: nonce})
 	f, err := l.greeting()
 	if err != nil {
+		h.endIfFinal(err)
 		return
 	}
 	if f.Kind != hello || !hmac.Equal(f.Proof, prove(h.Token, hello, nonce)) {
@@ -39,12 +41,20 @@ func (h *hub) serve(conn io.ReadWriteCloser, own bool) {
 	for {
 		f, err := l.receive()
 		if err != nil {
+			h.endIfFinal(err)
 			break
 		}
 		h.post(func() { h.handle(member, &f) })
 	}
 	if !h.Launched { // or else the process's exit will say more
 		h.post(func() { h.lose(member, "has died, or lost its connection") })
+	}
+}
+
+// endIfFinal ends the job if a connection has failed because the rendezvous is of no use.
+func (h *hub) endIfFinal(err error) {
+	if final, ok := errors.AsType[*Error](err); ok {
+		h.post(func() { h.end(final.Text, final.Usage) })
 	}
 }
 

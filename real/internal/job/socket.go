@@ -33,7 +33,8 @@ func (s socket) String() string { return filepath.Join(s.folder, "hub") }
 func (s socket) private() error {
 	info, err := os.Lstat(s.folder)
 	if err == nil && !host.Private(info) {
-		return &Error{Usage: true, Text: "cannot meet in " + s.folder + ", which is open to another user: remove it, or give --rendezvous"}
+		return &Error{Usage: true, Text: "cannot meet in " + s.folder +
+			", which is open to another user: remove it, or give Config.Rendezvous"}
 	}
 	return err
 }
@@ -49,7 +50,8 @@ func (s socket) Listen() (Listener, error) {
 		l, err = net.Listen("unix", s.String())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("rank 0 cannot wait for the others: %w; set TMPDIR to a folder that it can write, or give --rendezvous", err)
+		return nil, fmt.Errorf("rank 0 cannot wait for the others: %w; "+
+			"set TMPDIR to a folder that it can write, or give Config.Rendezvous", err)
 	}
 	return socketListener{netListener{l}, s.folder}, nil
 }

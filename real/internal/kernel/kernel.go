@@ -40,11 +40,11 @@ func ClassOf(d coll.DType) Class {
 func Supports(d coll.DType, op coll.Operator) error {
 	switch class := ClassOf(d); {
 	case class == Complex:
-		return fmt.Errorf("%v can be moved but not reduced in a real run: give a real-valued --dtype", d)
+		return fmt.Errorf("%v can be moved but not reduced in a real run: give a real-valued Call.DType", d)
 	case op == coll.MaxLoc || op == coll.MinLoc:
 		return fmt.Errorf("%v needs pairs of a value and an index, which a real run does not have: use max or min", op)
 	case class == Float && op != coll.Sum && op != coll.Avg && op != coll.Prod && op != coll.Min && op != coll.Max:
-		return fmt.Errorf("%v is not defined on %v: give an integer --dtype, such as int32", op, d)
+		return fmt.Errorf("%v is not defined on %v: give an integer Call.DType, such as int32", op, d)
 	}
 	return nil
 }

@@ -25,20 +25,6 @@ type Buffer struct {
 	Memory coll.Memory
 }
 
-// A Link is the messages that one rank sends to, or receives from, another under one tag.
-type Link struct {
-	Start, From, To int
-	Tag             int64
-	Send            bool
-}
-
-// Traffic sums up the messages of a link.
-type Traffic struct {
-	Messages, Bytes int
-	// Digest depends on the length of each, in order.
-	Digest uint64
-}
-
 // A Survey is what a rank needs for a program, found without holding its operations.
 type Survey struct {
 	Rank    int
@@ -46,6 +32,8 @@ type Survey struct {
 	Op      coll.Operator
 	Buffers []Buffer
 	Links   map[Link]Traffic
+	// Arriving must be set to the links of all ranks if the program lets a receive be longer than its message.
+	Arriving map[Link]Traffic
 	// Ops is the length of the longer stream.
 	Ops int
 	// Anonymous is the most elements of a span that is in no buffer.
@@ -55,14 +43,16 @@ type Survey struct {
 	// Computes is set if the rank reduces or divides, ComputesOnDevice if it does in device memory.
 	Computes, ComputesOnDevice bool
 
-	program *coll.Program
-	index   map[coll.Buffer]int
+	program        *coll.Program
+	index          map[coll.Buffer]int
+	longerReceives bool
 }
 
 // Take surveys a rank. The error is a fault of the program that would make it
 // unsafe or pointless to run.
 func Take(p *coll.Program, rank int) (*Survey, error) {
 	s := &Survey{Rank: rank, DType: p.DType(), Links: map[Link]Traffic{}, program: p, index: map[coll.Buffer]int{}}
+	s.longerReceives = p.LongerReceives()
 	for _, part := range p.Parts() {
 		if part.Call.Collective.Reduces() {
 			s.Op = part.Call.Op
@@ -175,31 +165,6 @@ func (s *Survey) buffer(b coll.Buffer) Buffer {
 		return s.Buffers[i]
 	}
 	return Buffer{}
-}
-
-func (s *Survey) count(start int, op *coll.Op, bytes int) {
-	link := Link{start, op.Peer, s.Rank, op.Tag, op.Kind == coll.OpSend}
-	if link.Send {
-		link.From, link.To = link.To, link.From
-	}
-	t := s.Links[link]
-	s.Links[link] = Traffic{t.Messages + 1, t.Bytes + bytes, (t.Digest<<29 | t.Digest>>35 + uint64(bytes) + 1) * 0x9e3779b97f4a7c15}
-}
-
-// Balance returns a number whose sum over all ranks is 0 if each send has a receive of its length.
-func (s *Survey) Balance() (sum uint64) {
-	for link, traffic := range s.Links {
-		digest := traffic.Digest
-		for _, n := range [...]int64{int64(link.Start), int64(link.From), int64(link.To), link.Tag, int64(traffic.Messages), int64(traffic.Bytes)} {
-			digest = (digest ^ digest>>31 + 1) * 0xbf58476d1ce4e5b9
-			digest = (digest ^ digest>>29 + uint64(n)) * 0x94d049bb133111eb
-		}
-		if digest = (digest ^ digest>>32) * 0x9e3779b97f4a7c15; link.Send {
-			digest = -digest
-		}
-		sum += digest
-	}
-	return sum
 }
 
 // UsesDevice reports whether any buffer is in device memory.

@@ -16,7 +16,7 @@ const LibraryVariable = "COLLSIM_LIBUCP"
 
 // The offsets and constants of ucp.h. A test holds each to the header.
 const (
-	apiMajor, apiMinor = 1, 13
+	apiMajor, apiMinor = 1, 10 // the oldest whose layouts are these; a library warns of a later one than its own
 
 	fieldMask = 0 // in every struct
 
@@ -64,7 +64,8 @@ var load = sync.OnceValue(func() error {
 		"ucp_request_check_status": &api.checkStatus, "ucp_request_free": &api.requestFree,
 	})
 	if err != nil {
-		return fmt.Errorf("cannot load UCX: %w; install it (apt-get install libucx0), name its libucp.so.0 in %s, or use --transport inproc", err, LibraryVariable)
+		return fmt.Errorf("cannot load UCX: %w; install it (apt-get install libucx0), "+
+			"name its libucp.so.0 in %s, or use Config.Transport InProc", err, LibraryVariable)
 	}
 	return nil
 })

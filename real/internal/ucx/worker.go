@@ -22,10 +22,12 @@ type Worker struct {
 	c               dl.Caller
 	rank            int
 	context, worker uintptr
-	descriptor      int
-	takesDevice     bool
-	addresses       [][]byte
-	endpoints       []uintptr
+	// descriptor signals events, if sleeps is set.
+	descriptor  int
+	sleeps      bool
+	takesDevice bool
+	addresses   [][]byte
+	endpoints   []uintptr
 
 	// inHost and onDevice are the parameters of requests.
 	scratch, inHost, onDevice *dl.Block
@@ -46,11 +48,12 @@ type request struct {
 const lookEvery = 32
 
 // Open starts UCX. If the thread is to use a GPU, its context must be current.
-func Open(rank int) (*Worker, error) {
+// Only a worker that is to sleep asks for wakeups, which rules out transports such as self.
+func Open(rank int, sleeps bool) (*Worker, error) {
 	if err := load(); err != nil {
 		return nil, err
 	}
-	w := &Worker{rank: rank, scratch: dl.NewBlock(), inHost: dl.NewBlock(), onDevice: dl.NewBlock()}
+	w := &Worker{rank: rank, sleeps: sleeps, scratch: dl.NewBlock(), inHost: dl.NewBlock(), onDevice: dl.NewBlock()}
 	for params, memory := range map[*dl.Block]uint32{w.inHost: memoryHost, w.onDevice: memoryCUDA} {
 		params.Set32(fieldMask, requestMemoryTypeBit)
 		params.Set32(requestMemoryType, memory)
@@ -79,7 +82,10 @@ func (w *Worker) call(f *dl.Func, args ...uintptr) error {
 
 func (w *Worker) start() error {
 	b := w.params(paramsFeaturesBit)
-	b.Set(paramsFeatures, featureTag|featureWakeup)
+	b.Set(paramsFeatures, featureTag)
+	if w.sleeps {
+		b.Set(paramsFeatures, featureTag|featureWakeup)
+	}
 	if err := w.call(&api.init, apiMajor, apiMinor, b.At(0), 0, b.At(out)); err != nil {
 		return err
 	}
@@ -93,10 +99,12 @@ func (w *Worker) start() error {
 		return err
 	}
 	w.worker = b.Get(out)
-	if err := w.call(&api.descriptor, w.worker, b.At(out)); err != nil {
-		return err
+	if w.sleeps {
+		if err := w.call(&api.descriptor, w.worker, b.At(out)); err != nil {
+			return err
+		}
+		w.descriptor = b.Get32(out)
 	}
-	w.descriptor = b.Get32(out)
 	if err := w.call(&api.getAddress, w.worker, b.At(out), b.At(out+8)); err != nil {
 		return err
 	}
@@ -190,6 +198,9 @@ func (w *Worker) free(keep int) {
 
 // Sleep waits for the worker's descriptor, and not for long: not every event is signalled.
 func (w *Worker) Sleep() error {
+	if !w.sleeps {
+		return nil
+	}
 	if w.quiet > 0 { // a request may have completed unseen
 		w.quiet = lookEvery
 		return nil

@@ -71,7 +71,7 @@ func Calibrate(ctx context.Context, team Team, s Settings) (*calib.Result, error
 		return nil, err
 	}
 	if len(hosts) < 2 {
-		return nil, errors.New("one rank has nobody to send to: give -n 2 or more")
+		return nil, errors.New("one rank has nobody to send to: give Config.Ranks 2 or more")
 	}
 	if s.Beside != nil { // it need not go beyond those calls
 		races := s.Beside.Races
@@ -81,7 +81,7 @@ func Calibrate(ctx context.Context, team Team, s Settings) (*calib.Result, error
 	for memory := coll.Host; memory == coll.Host || memory == coll.CUDA && s.Device; memory++ {
 		for _, distance := range []model.Distance{model.Node, model.Network} {
 			if i := slices.IndexFunc(hosts[1:], func(h int) bool { return (h == hosts[0]) == (distance == model.Node) }); i >= 0 {
-				c.links = append(c.links, &link{pair: pair{len(hosts), i + 1, memory}, distance: distance})
+				c.links = append(c.links, &link{pair: pair{ranks: len(hosts), peer: i + 1, memory: memory}, distance: distance})
 			}
 		}
 	}
@@ -169,13 +169,20 @@ func (c *calibration) findEagerLimit(p pair) (int64, error) {
 	return int64(eager), nil
 }
 
+// sharesGPU reports whether the ranks of a pair, which have run a probe, work on one GPU.
+func (c *calibration) sharesGPU(p pair) bool {
+	devices := c.team.Info().Devices
+	return p.memory == coll.CUDA && devices != nil && devices[0] == devices[p.peer]
+}
+
 func (c *calibration) planLocalWork() {
 	host, all := c.links[0], sizes(c.Largest, false)
 	c.reduce, c.copy = c.probe(host.local(coll.OpReduce, third, outgoing), all...), c.probe(host.local(coll.OpCopy, third, outgoing), all...)
 	if c.loopback = c.probe(host.loopback, all...); !c.Device {
 		return
 	}
-	p := c.links[len(c.links)-1]
+	p := c.links[len(c.links)-1].pair
+	p.alone = c.sharesGPU(p)
 	for i, program := range []func(int) *coll.Program{
 		p.local(coll.OpReduce, third, outgoing), p.local(coll.OpCopy, third, onHost), p.local(coll.OpCopy, onHost, third), p.local(coll.OpCopy, third, outgoing),
 	} {

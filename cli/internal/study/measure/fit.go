@@ -73,6 +73,19 @@ func rate(work, messages []calib.Point) (best model.PerByte) {
 	return best
 }
 
+// doubtsOfGPU says which of the costs of device memory cannot be trusted.
+func (c *calibration) doubtsOfGPU() (notes []string) {
+	if slices.ContainsFunc(c.links, func(l *link) bool { return c.sharesGPU(l.pair) }) {
+		notes = append(notes, "two ranks shared one GPU, so the costs of messages between GPUs of a node cannot be trusted: "+
+			"give each rank a GPU; kernels and copies were measured by one rank at a time on it")
+	}
+	if c.Device && slices.ContainsFunc(c.gpu[:], func(p []calib.Point) bool { return p[1].Time < 1.5*p[0].Time }) {
+		notes = append(notes, fmt.Sprintf("%s take the GPU little longer than a launch, so its rates cannot be trusted: "+
+			"measure larger sizes", units.Size(c.gpu[0][1].Bytes)))
+	}
+	return notes
+}
+
 // roomyNode is the ranks of a machine that was measured on one host.
 const roomyNode = 1024
 
@@ -110,6 +123,7 @@ func (c *calibration) fit(ctx context.Context) (*calib.Result, error) {
 	if info.Crowded > 0 {
 		all.Notes = append(all.Notes, "ranks outnumbered cores, so these costs mean nothing")
 	}
+	all.Notes = append(all.Notes, c.doubtsOfGPU()...)
 	c.machine.Name = c.Name
 	c.machine.Source = strings.Join(append([]string{fmt.Sprintf("measured by collsim calibrate up to %s, on %v", units.Size(c.Largest), info)}, all.Notes...), "\n")
 	return all, c.machine.Validate()

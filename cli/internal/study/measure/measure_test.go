@@ -3,6 +3,7 @@ package measure_test
 import (
 	"context"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,6 +109,50 @@ func TestWinners(t *testing.T) {
 		race := measure.Race{Trials: []*measure.Trial{&other, {Predicted: 10, Measured: 100}}}
 		if predicted, _, got := race.Winners(); got != want || predicted != race.Trials[1] {
 			t.Errorf("against %+v the predicted winner has %s, want %s", other, got, want)
+		}
+	}
+}
+
+// onGPUs is a team in which local work on a GPU takes 10 µs and 1 ps a byte, and 15 times that while another rank uses it.
+type onGPUs struct {
+	simulated
+	devices []int
+}
+
+func (g *onGPUs) Info() real.Info { return real.Info{Hosts: g.hosts, Devices: g.devices} }
+
+func (g *onGPUs) Run(programs []*coll.Program, o real.Options) ([]real.Result, error) {
+	results, err := g.simulated.Run(programs, o)
+	for i := range results {
+		ranks := programs[i].Stored().Programs
+		if op := ranks[0].Ops[0]; ranks[0].Scratch[0].Memory == coll.CUDA && len(ranks[0].Ops) == 1 {
+			results[i].Median = 10*time.Microsecond + time.Duration(4*op.Len()/1000)
+			if ranks[1].Ops != nil && g.devices[0] == g.devices[1] {
+				results[i].Median *= 15
+			}
+		}
+	}
+	return results, err
+}
+
+func TestRanksOnOneGPUAreMeasuredOneAtATime(t *testing.T) {
+	for _, c := range []struct {
+		devices []int
+		largest int
+		note    string
+	}{
+		{[]int{0, 0}, 16 << 20, "two ranks shared one GPU"},
+		{[]int{0, 1}, 16 << 20, ""},
+		{[]int{0, 1}, 4 << 10, "its rates cannot be trusted"},
+	} {
+		team := &onGPUs{simulated{LogGP: model.Default(), hosts: []int{0, 0}}, c.devices}
+		settings := measure.Settings{Runs: 1, Largest: c.largest, Device: true, Name: "found"}
+		m := testkit.Must(measure.Calibrate(t.Context(), team, settings))(t).Machine
+		if m.GPU.Launch != 10*model.Microsecond || c.largest > 1<<20 && !near(float64(m.GPU.Reduce), 1) {
+			t.Errorf("on GPUs %v a launch takes %v, and a byte %v", c.devices, m.GPU.Launch, m.GPU.Reduce)
+		}
+		if !strings.Contains(m.Source, c.note) || strings.Contains(m.Source, "trusted") != (c.note != "") {
+			t.Errorf("on GPUs %v the notes are %q, want %q", c.devices, m.Source, c.note)
 		}
 	}
 }

@@ -24,6 +24,8 @@ type Team interface {
 type pair struct {
 	ranks, peer int
 	memory      coll.Memory
+	// alone leaves local work to rank 0. Two ranks on one GPU would measure how its driver makes them take turns.
+	alone bool
 }
 
 const element = 4
@@ -123,12 +125,15 @@ func (p pair) loopback(bytes int) *coll.Program {
 	return p.program(bytes, []coll.Op{recv(0, bytes), send(0, bytes)}, []coll.Op{recv(p.peer, bytes), send(p.peer, bytes)})
 }
 
-// local has both ranks reduce or copy at once, as they do in a collective.
+// local has both ranks reduce or copy at once, as they do in a collective, unless rank 0 is to work alone.
 func (p pair) local(kind coll.OpKind, to, from int) func(bytes int) *coll.Program {
 	return func(bytes int) *coll.Program {
 		op := coll.Op{Kind: kind, Dst: buffer(to, bytes), A: buffer(from, bytes)}
 		if kind == coll.OpReduce {
 			op.B = buffer(incoming, bytes)
+		}
+		if p.alone {
+			return p.program(bytes, []coll.Op{op}, nil)
 		}
 		return p.program(bytes, []coll.Op{op}, []coll.Op{op})
 	}
