@@ -35,6 +35,9 @@ type Op struct {
 	Buffered bool
 	// Gaps marks a copy that takes along what lies between its elements, see [Comm.CopyWithGaps].
 	Gaps bool
+	// CPU and NIC say which of its rank's it uses, as a GOAL file may. The loggp
+	// model and machines have any number of CPUs, and only loggopsim several NICs.
+	CPU, NIC uint8
 	// Peer is a rank of the whole team.
 	Peer      int
 	Tag       int64

@@ -11,7 +11,7 @@ type eventKind uint32
 const (
 	// A rank's own events.
 	wake     eventKind = iota // ref is a lane to resume, or an operation of a graph that completes
-	cpuReady                  // ref is a request that now needs the CPU
+	cpuReady                  // ref is a request that now needs the CPU, or 0 if the NIC may be idle
 	portFree                  // ref is a port of the Hockney model
 	enter                     // the rank enters the call
 	// Messages that reach the rank's NIC.
@@ -26,6 +26,7 @@ const (
 	deviceBit    = 1 << 3 // the message comes from device memory
 	tripBit      = 1 << 4 // ref is a trip, which has the message's own ref
 	channelShift = 5
+	partialBit   = 1 << channelShift // in place of the channel of bulk data: more of it follows
 )
 
 // An event takes 32 bytes.

@@ -18,6 +18,9 @@ type Coefficients struct {
 // critical paths differ, their sum only approximates the time with all three.
 // For a program without a call, n is 1.
 func Cost(ctx context.Context, p *coll.Program) (Coefficients, error) {
+	if err := checkProgram(p); err != nil {
+		return Coefficients{}, err
+	}
 	n := 1.0
 	if parts := p.Parts(); len(parts) > 0 {
 		n = max(1, float64(parts[0].Call.Bytes()))

@@ -14,8 +14,10 @@ import (
 // rank is the state of one rank. It is flat and small: there may be millions.
 type rank struct {
 	cpu, tx, rx        model.Time // when each resource is next free
+	lastEnvelope       model.Time // when its latest eager message or request leaves
 	posted, unexpected mailbox
 	queued             int32 // its own events that are in the calendar
+	handshakes         int32 // the requests and replies that it may be waiting for
 	lone               lone
 	main               lane
 }
@@ -33,6 +35,7 @@ type job struct {
 	stage   stage
 	flags   packed.Flags
 	work    coll.OpKind // of a computation
+	partial bool        // it is a part of a rendezvous's data, and not the last
 	source  int32       // of the message, or else the rank itself
 	peer    int32
 	channel uint32
@@ -50,6 +53,7 @@ type engine struct {
 	requests     requests
 	source       packed.Source
 	lanes        lanes
+	senders      []sender // for each of its ranks, from the first rendezvous on
 	observer     *observer
 	result       Result
 	running      int // ranks that have not returned
@@ -71,6 +75,7 @@ type engine struct {
 	jobs      []job
 	arrivals  []event
 	departure departure
+	mayFill   bool     // the rank may have data to send out of turn
 	_         [64]byte // keeps engines off each other's cache lines
 }
 
@@ -95,7 +100,7 @@ func (e *engine) startRanks(model.Time) {
 			e.enter()
 			e.instant()
 		}
-		e.advance(e.calendar.width)
+		e.advance(e.calendar.width, e.calendar.width)
 	}
 }
 
@@ -117,7 +122,7 @@ func (e *engine) visit(r int32, end model.Time) {
 	e.me, e.rank = r, rk
 	if ev := &c.events[c.heads[r]]; rk.lone.peer != 0 && ev.rank == 0 && e.takeAtOnce(ev, end) {
 		c.heads[r] = 0
-		e.advance(max(end, rk.rx))
+		e.advance(end, max(end, rk.rx))
 		return
 	}
 	arrivals := e.arrivals[:0]
@@ -145,26 +150,32 @@ func (e *engine) visit(r int32, end model.Time) {
 	for i := range arrivals {
 		e.arrive(&arrivals[i])
 	}
-	// Later messages queue behind those, so the rank may run ahead until its
+	// Later data queues behind those, so the rank may run ahead until its
 	// NIC is free, provided that none of its own events is out of sight.
+	quiet := end
 	if rk.queued == 0 && e.lookahead > 0 && e.traffic == nil {
-		end = max(end, rk.rx)
+		quiet = max(end, rk.rx)
 	}
-	e.advance(end)
+	e.advance(end, quiet)
 }
 
 // advance runs the current rank's instants before end, and files its later events.
-func (e *engine) advance(end model.Time) {
+// No more data comes in before quiet, so it goes on until then if no handshake can interfere.
+func (e *engine) advance(end, quiet model.Time) {
 	if e.plain {
-		e.runAhead(end)
+		e.runAhead(quiet)
 	}
-	for len(e.timers) > 0 && e.timers[0].time < end {
+	for len(e.timers) > 0 && (e.timers[0].time < end || e.timers[0].time < quiet && e.isSafeFromHandshakes()) {
 		for e.now = e.timers[0].time; len(e.timers) > 0 && e.timers[0].time == e.now; {
 			switch t := e.timers.pop(); t.kind {
 			case wake:
 				e.ready = append(e.ready, t.ref)
 			case cpuReady:
-				e.claimFor(t.ref)
+				if t.ref == 0 {
+					e.mayFill = true
+				} else {
+					e.claimFor(t.ref)
+				}
 			case enter:
 				e.enter()
 			default:
@@ -172,7 +183,7 @@ func (e *engine) advance(end model.Time) {
 			}
 		}
 		if e.instant(); e.plain {
-			e.runAhead(end)
+			e.runAhead(quiet)
 		}
 	}
 	for i := range e.timers {
@@ -203,6 +214,9 @@ func (e *engine) instant() {
 	}
 	for i := range e.jobs {
 		e.serve(&e.jobs[i])
+	}
+	if e.mayFill {
+		e.fillIdleNIC()
 	}
 	e.untilPoll -= 1 + len(e.jobs)
 	if e.jobs = e.jobs[:0]; e.untilPoll < 0 {
@@ -274,19 +288,16 @@ func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64, flags p
 	if e.result.Bytes += bytes; e.result.Bytes < 0 {
 		fail(errOverflow)
 	}
-	limit := e.net.EagerLimit
-	if e.machine != nil {
-		limit = e.machine.tier(e.me, peer, flags).EagerLimit
-	}
 	switch {
 	case e.ports != nil:
 		e.offer(t, peer, channel, bytes)
-	case bytes <= limit:
+	case bytes <= e.eagerLimit(peer, flags):
 		j := e.claim(t, sendEager, bytes)
 		j.flags, j.peer, j.channel = flags, peer, channel
 	default:
 		id, q := e.requests.add(t, peer, channel, bytes)
 		q.stage, q.flags = sendAsk, flags
+		e.rank.handshakes++
 		e.claimFor(id)
 	}
 }
@@ -305,7 +316,7 @@ func (e *engine) work(kind coll.OpKind, flags packed.Flags, bytes int64) model.T
 // compute starts work of the given length, which is not 0, on the current rank.
 func (e *engine) compute(t ticket, work coll.OpKind, d model.Time) {
 	if e.uncontested() {
-		_, end := e.occupy(nil, d)
+		_, end := e.occupy(nil, d, 0)
 		e.setTimer(end, wake, t.owner)
 	} else {
 		e.claim(t, computing, int64(d)).work = work
@@ -321,6 +332,9 @@ func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64, flag
 	if id == 0 {
 		id, q := e.requests.add(t, peer, channel, bytes)
 		q.flags = flags
+		if bytes > e.surelyEager {
+			e.rank.handshakes++
+		}
 		e.requests.put(&e.rank.posted, e.me, true, id)
 		return
 	}

@@ -113,8 +113,11 @@ func (e *engine) resume(id int32, l *lane) {
 				l.more.done = append(l.more.done, done)
 			}
 		case packed.Recv:
-			if t := l.issue(id); e.plain && id == e.me && int32(op.Flags())|rk.lone.peer|rk.posted.head|rk.unexpected.head == 0 {
-				rk.lone.bytes, rk.lone.peer, rk.lone.channel, rk.lone.number = size, op.Peer()+1, op.Channel(), t.number
+			t := l.issue(id)
+			if e.plain && id == e.me && size <= e.surelyEager &&
+				int32(op.Flags())|rk.lone.peer|rk.posted.head|rk.unexpected.head == 0 {
+				rk.lone.bytes, rk.lone.peer = int32(size), op.Peer()+1
+				rk.lone.channel, rk.lone.number = op.Channel(), t.number
 			} else {
 				e.receive(t, op.Peer(), op.Channel(), size, op.Flags())
 			}

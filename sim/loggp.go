@@ -20,6 +20,9 @@ const (
 	takeData // eager or bulk
 )
 
+// isControl reports whether the stage is one of a request or a reply.
+func (s stage) isControl() bool { return s >= sendAsk && s <= takeGrant }
+
 // claimFor queues a request of the current rank for the CPU.
 func (e *engine) claimFor(id int32) {
 	q := &e.requests.all[id]
@@ -29,6 +32,7 @@ func (e *engine) claimFor(id int32) {
 	}
 	j := e.claim(q.ticket, q.stage, q.bytes)
 	j.flags, j.source, j.peer, j.channel, j.request = q.flags, source, q.peer, q.channel, id
+	j.partial = q.partial
 }
 
 // claim queues a job of the current rank, for the caller to fill in further.
@@ -40,6 +44,7 @@ func (e *engine) claim(t ticket, s stage, amount int64) *job {
 }
 
 // piece returns the costs of a message between the current rank and a peer.
+// Its flags are Device for the sender's buffer, and crossing.
 func (e *engine) piece(peer int32, bytes int64, flags packed.Flags) *model.Piece {
 	if e.machine == nil {
 		return &e.uniform
@@ -47,25 +52,26 @@ func (e *engine) piece(peer int32, bytes int64, flags packed.Flags) *model.Piece
 	return e.machine.tier(e.me, peer, flags).At(bytes)
 }
 
-// occupy reserves the current rank's CPU, and returns when the slot starts and ends.
-// Claims come in the order of service, so none ever has to be retried.
-func (e *engine) occupy(j *job, d model.Time) (start, end model.Time) {
-	if start = max(e.now, e.rank.cpu); e.stretches {
-		d = e.machine.stretch(e.me, start, d)
+// envelope returns how long after it leaves a message is matched.
+func (e *engine) envelope(from, to int32) model.Time {
+	if e.machine == nil {
+		return e.uniform.Latency
 	}
-	if e.rank.cpu = start + d; e.rank.cpu > model.MaxTime {
-		fail(errOverflow)
+	return e.machine.envelope[e.machine.network.Distance(from, to)]
+}
+
+// eagerLimit returns the largest eager message between the current rank and a peer.
+func (e *engine) eagerLimit(peer int32, flags packed.Flags) int64 {
+	if e.machine == nil {
+		return e.net.EagerLimit
 	}
-	if e.observer != nil {
-		e.observer.slot(e, j, start, e.rank.cpu)
-	}
-	return start, e.rank.cpu
+	return e.machine.tier(e.me, peer, flags).EagerLimit
 }
 
 func (e *engine) serve(j *job) {
 	switch j.stage {
 	case computing:
-		_, end := e.occupy(j, model.Time(j.amount))
+		_, end := e.occupy(j, model.Time(j.amount), 0)
 		if e.graph != nil {
 			e.completeOp(e.me, j.owner, end)
 		} else {
@@ -76,34 +82,36 @@ func (e *engine) serve(j *job) {
 	case takeData:
 		e.takeData(j)
 	case sendAsk:
-		j.flags = 0 // control messages are in host memory
-		e.transmit(j, sendRequest, 0, j.request)
+		e.takeTurn(j.request)
+		e.sendControl(j, sendRequest, j.request)
 	case takeAsk, takeGrant:
-		_, end := e.occupy(j, e.piece(j.peer, 0, 0).Overhead)
+		_, end := e.occupy(j, e.piece(j.peer, 0, 0).Overhead, 0)
 		e.requests.all[j.request].stage++
 		e.setTimer(end, cpuReady, j.request)
 	case sendGrant:
-		j.amount, j.flags = int64(j.request), 0
-		e.transmit(j, sendReply, 0, e.requests.all[j.request].other)
+		j.amount = int64(j.request)
+		e.sendControl(j, sendReply, e.requests.all[j.request].other)
 	case sendBulk:
-		e.transmit(j, bulkData, j.amount, e.requests.all[j.request].other)
-		e.requests.remove(j.request)
+		e.sendInTurn(j)
 	}
 }
 
 // takeData serves a receive. Its flags are those of a copy from the sender's buffer.
 func (e *engine) takeData(j *job) {
 	p := e.piece(j.peer, j.amount, j.flags>>1)
-	_, d := e.durations(p, j.amount)
-	d += p.Overhead
-	if j.flags == packed.Device { // the sender paid only for host memory
-		d += max(0, e.piece(j.peer, j.amount, packed.Device).Lone(j.amount)-p.Lone(j.amount))
+	_, perByte := e.durations(p, j.amount)
+	d, bulk := p.Overhead+perByte, model.Time(0)
+	if e.cpus != nil && j.amount > e.eagerLimit(j.peer, j.flags>>1) {
+		bulk = perByte
 	}
-	_, end := e.occupy(j, d)
+	if e.machine != nil && j.flags&packed.Device != j.flags>>1 {
+		d = e.machine.takeAcross(j.peer, e.me, j.flags>>1, j.amount, d)
+	}
+	_, end := e.occupy(j, d, bulk)
 	trip := e.requests.all[j.request].other
 	if e.requests.remove(j.request); trip != 0 {
 		e.take(trip, j.ticket, end)
-	} else {
+	} else if !j.partial {
 		e.complete(e.me, j.ticket, end)
 	}
 }
@@ -112,10 +120,15 @@ func (e *engine) takeData(j *job) {
 func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.Time {
 	p, extra := e.piece(j.peer, bytes, j.flags), max(bytes-1, 0)
 	wire, perByte := e.durations(p, bytes)
-	start, slotEnd := e.occupy(j, p.Overhead+perByte)
+	bulk := model.Time(0)
+	if kind == bulkData {
+		bulk = perByte
+	}
+	start, slotEnd := e.occupy(j, p.Overhead+perByte, bulk)
 	d := &e.departure
 	d.ticket, d.stage, d.flags, d.source, d.peer, d.channel, d.amount = j.ticket, j.stage, j.flags, j.source, j.peer, j.channel, j.amount
 	d.kind, d.ref, d.piece, d.extra, d.wire, d.earliest, d.slotEnd = kind, ref, p, extra, wire, start+p.Overhead, slotEnd
+	d.partial = j.partial
 	if e.stretches {
 		d.earliest = start + e.machine.stretch(e.me, start, p.Overhead)
 	}
@@ -136,13 +149,20 @@ func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.
 func (e *engine) depart(d *departure, delay model.Time, trip int32) (firstByte, lastByte model.Time) {
 	rk := &e.ranks[d.source]
 	firstByte = max(d.earliest, rk.tx)
+	if d.kind == eagerData {
+		firstByte = max(firstByte, rk.lastEnvelope)
+		rk.lastEnvelope = firstByte
+	}
 	lastByte = firstByte + d.wire
 	if rk.tx = lastByte + d.piece.Gap; rk.tx > model.MaxTime {
 		fail(errOverflow)
 	}
 	at, ref, code := firstByte+d.piece.Latency, d.ref, uint32(d.kind)|d.channel<<channelShift
+	if d.partial {
+		code |= partialBit
+	}
 	if m := e.machine; m != nil {
-		at, code = firstByte+delay+m.envelope[m.network.Distance(d.source, d.peer)], code|uint32(d.flags)*deviceBit
+		at, code = firstByte+delay+m.envelope[m.network.Distance(d.source, d.peer)], code|uint32(d.flags&packed.Device)*deviceBit
 		if trip != 0 {
 			ref, code = trip, code|tripBit
 		}
@@ -160,40 +180,41 @@ func (e *engine) sent(d *departure, lastByte model.Time) {
 		e.observer.sent(d, lastByte)
 	}
 	if d.kind == bulkData {
-		e.complete(d.source, d.ticket, max(d.slotEnd, lastByte))
+		e.bulkLeft(d, max(d.slotEnd, lastByte))
 	}
 }
 
 // arrive passes a message through the current rank's NIC, and queues it for the
 // CPU, or among the unexpected if its receive has not been posted.
 func (e *engine) arrive(ev *event) {
-	rk, kind, bytes := e.rank, ev.kind(), ev.bytes
+	rk, kind := e.rank, ev.kind()
 	if kind == sendRequest || kind == sendReply {
-		bytes = 0
+		e.arriveControl(ev)
+		return
 	}
-	p, firstByte := e.piece(ev.from, bytes, ev.flags()), max(ev.time, rk.rx)
+	ref, trip := ev.ref, int32(0)
+	if ev.code&tripBit != 0 {
+		ref, trip = e.traffic.trips[ref].ref, ref
+	}
+	bytes, flags := ev.bytes, ev.flags()
+	if kind == bulkData {
+		flags = bulkFlags(flags, e.requests.all[ref].flags)
+	}
+	p, firstByte := e.piece(ev.from, bytes, flags), max(ev.time, rk.rx)
 	wire, perByte := e.durations(p, bytes)
 	if rk.rx = firstByte + p.Gap + wire; rk.rx > model.MaxTime {
 		fail(errOverflow)
 	}
 	// The CPU's work for each byte overlaps the NIC's.
 	forCPU := firstByte + max(0, wire-perByte)
-	landed, ref, trip := forCPU, ev.ref, int32(0)
-	if m := e.machine; m != nil {
-		if landed += p.Latency - m.envelope[m.network.Distance(ev.from, e.me)]; ev.code&tripBit != 0 {
-			ref, trip = e.traffic.trips[ref].ref, ref
-		}
-	}
+	landed := forCPU + p.Latency - e.envelope(ev.from, e.me)
 	id := ref
-	switch kind {
-	case sendReply:
-		e.requests.all[id].stage, e.requests.all[id].other = takeGrant, int32(ev.bytes)
-		e.setTimer(landed, cpuReady, id)
-	case bulkData:
+	if kind == bulkData {
+		if ev.code&partialBit != 0 {
+			id = e.receivePart(id)
+		}
 		e.deliver(id, ev, takeData, trip, landed)
-	case sendRequest:
-		id = e.match(ev, takeAsk, ref, landed)
-	default:
+	} else {
 		id = e.match(ev, takeData, trip, landed)
 	}
 	if e.observer != nil {
@@ -209,6 +230,9 @@ func (e *engine) match(ev *event, next stage, other int32, landed model.Time) in
 	id := e.requests.take(&e.rank.posted, e.me, true, ev.from, ev.channel())
 	if id != 0 {
 		e.checkSize(e.me, ev.from, ev.bytes, e.requests.all[id].bytes)
+		if e.requests.all[id].bytes > e.surelyEager {
+			e.rank.handshakes--
+		}
 		e.deliver(id, ev, next, other, landed)
 		return id
 	}

@@ -15,7 +15,7 @@ import (
 type machine struct {
 	*model.Machine
 	network *network.Network
-	tiers   [2][model.Network + 1]*model.Tier // by memory and distance
+	tiers   [4][model.Network + 1]*model.Tier // by the flags Device and crossing, and by distance
 	// envelope is the least latency at each distance. Every message is matched
 	// after that long, so that none overtakes a slower one before it.
 	envelope  [model.Network + 1]model.Time
@@ -47,7 +47,7 @@ func newMachine(p *coll.Program, spec *model.Machine) (*machine, error) {
 	for d := range model.Network + 1 {
 		overhead, shared := model.MaxTime, false
 		m.envelope[d] = model.MaxTime
-		for memory := range m.tiers {
+		for memory := range 2 {
 			t := m.network.Tier(memory, d)
 			m.tiers[memory][d], shared = t, shared || m.network.Shares(memory, d)
 			for i := 0; t != nil && i < len(t.Pieces); i++ {
@@ -55,6 +55,8 @@ func newMachine(p *coll.Program, spec *model.Machine) (*machine, error) {
 			}
 		}
 		m.overhead = min(m.overhead, overhead)
+		m.tiers[crossing][d] = m.crossingTier(0, d)
+		m.tiers[crossing|packed.Device][d] = m.crossingTier(packed.Device, d)
 		// A flow slows others from its first byte on, wherever they go.
 		if !shared {
 			overhead += m.envelope[d]
@@ -91,9 +93,9 @@ var errNoGPU = errors.New("the machine has no gpu section, so it cannot price de
 // tier returns the costs between two ranks, for a buffer with the given flags.
 func (m *machine) tier(a, b int32, flags packed.Flags) *model.Tier {
 	d := m.network.Distance(a, b)
-	t := m.tiers[flags&packed.Device][d]
+	t := m.tiers[flags&(packed.Device|crossing)][d]
 	if t == nil {
-		fail(m.noTier(a, b, d, flags&packed.Device != 0))
+		fail(m.noTier(a, b, d, flags != 0))
 	}
 	return t
 }
@@ -115,6 +117,15 @@ func (m *machine) noTier(a, b int32, d model.Distance, device bool) error {
 		}
 	}
 	return fmt.Errorf("a message between ranks %d and %d needs %s.%v, which the machine lacks: add that tier, or place the ranks closer together", a, b, section, d)
+}
+
+// isOwnQueue reports whether the last link of a route is only the receiver's
+// queue over again: it leads to a single rank, and is no slower than the message.
+// Sharing it as well would slow both senders whenever two messages overlap there,
+// and in a ring that delay doubles with every step.
+func (m *machine) isOwnQueue(last int32, p *model.Piece) bool {
+	const rounding = 1e-9
+	return !m.network.Occurs(model.Socket) && m.network.Capacities[last]*float64(p.ByteGap) > 1-rounding
 }
 
 // work returns the duration of a reduction or a copy.

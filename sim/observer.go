@@ -14,17 +14,27 @@ type observer struct {
 	report   func(*coll.Activity)
 	activity coll.Activity
 	ranks    []watchedRank
+	cpus     []watchedCPU
 	messages int64
-	// onWire lists the messages between two ranks, which arrive in order.
+	// onWire lists the data between two ranks, which arrives in order.
 	onWire map[[2]int32][]sighting
+	// asking has the request or the reply that is on its way, by the send that it is about.
+	asking map[int32]sighting
 	landed map[int32]sighting // by request
 	load   []int64            // by link
 }
 
 type watchedRank struct {
-	cpu, tx, rx mark // why each resource is busy
-	slotStart   mark
-	tracks      []bool // in use, from track 1
+	tx, rx       mark // why each resource is busy
+	lastEnvelope mark
+	slotStart    mark
+	tracks       []bool // in use, from track 1
+}
+
+type watchedCPU struct {
+	free, prompt mark // why it is busy, for all work and for handshakes
+	// The tracks of a rank's further CPU, and of handshakes that pass other work; 0 until needed.
+	track, passing int32
 }
 
 // A sighting is a message at some point of its way.
@@ -40,6 +50,11 @@ func newObserver(e *engine) *observer {
 		chains: chains{off: !e.options.Explain, links: make([]link, 1), completions: make([][]completion, n)},
 		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[[2]int32][]sighting{}, landed: map[int32]sighting{},
 	}
+	o.asking = map[int32]sighting{}
+	if e.cpus != nil {
+		n = len(e.cpus.prompt)
+	}
+	o.cpus = make([]watchedCPU, n)
 	if e.traffic != nil {
 		o.load = make([]int64, len(e.machine.network.Capacities))
 	}
@@ -89,7 +104,8 @@ func about(j *job, rank int32) subject {
 }
 
 // slot sees the current rank's CPU serve a job.
-func (o *observer) slot(e *engine, j *job, start, end model.Time) {
+func (o *observer) slot(e *engine, j *job, t slot) {
+	cpu := &o.cpus[t.cpu]
 	rk, s, why := &o.ranks[e.me], about(j, e.me), o.at(e.me, e.now)
 	kind, cause, message := coll.OpSend, Overhead, o.messages+1
 	switch j.stage {
@@ -104,16 +120,51 @@ func (o *observer) slot(e *engine, j *job, start, end model.Time) {
 	default:
 		o.messages++
 	}
-	if start > e.now {
-		why = rk.cpu
+	// waited returns why the job begins at start, in a queue that was busy until a mark.
+	waited := func(start model.Time, busy mark) mark {
+		if start > e.now {
+			return busy
+		}
+		return why
 	}
-	rk.slotStart, rk.cpu = why, o.then(why, cause, s, e.me, end)
-	o.completes(e.me, rk.cpu)
-	track := int32(0)
-	if e.graph == nil && int(j.owner) >= len(e.ranks) {
-		track = e.lane(j.owner).more.track
+	early := waited(t.early, cpu.prompt)
+	rk.slotStart = early
+	if t.start > t.early {
+		rk.slotStart = waited(t.start, cpu.free)
 	}
-	o.show(kind, e.me, track, s, message, start, end)
+	done := o.then(rk.slotStart, cause, s, e.me, t.end)
+	o.completes(e.me, done)
+	cpu.prompt = done
+	if t.prompt != t.end {
+		cpu.prompt = o.then(early, cause, s, e.me, t.prompt)
+	}
+	if t.free == t.end {
+		cpu.free = done
+	} else {
+		cpu.free = o.then(cpu.free, cause, s, e.me, t.free)
+	}
+	o.show(kind, e.me, o.trackOf(e, j, t), s, message, t.start, t.end)
+}
+
+// trackOf returns the track on which a slot shows.
+func (o *observer) trackOf(e *engine, j *job, t slot) int32 {
+	var own *int32
+	switch {
+	case t.free != t.end:
+		own = &o.cpus[t.cpu].passing
+	case t.cpu != e.me:
+		own = &o.cpus[t.cpu].track
+	case e.graph == nil && int(j.owner) >= len(e.ranks):
+		return e.lane(j.owner).more.track
+	default:
+		return 0
+	}
+	if *own == 0 {
+		tracks := &o.ranks[e.me].tracks
+		*tracks = append(*tracks, true)
+		*own = int32(len(*tracks))
+	}
+	return *own
 }
 
 // handOver sees a message of the slot just served become ready to leave.
@@ -122,8 +173,16 @@ func (o *observer) handOver(d *departure) {
 }
 
 func (o *observer) depart(d *departure, firstByte, lastByte model.Time) {
-	if firstByte > d.earliest {
-		d.seen.mark = o.ranks[d.source].tx
+	rk := &o.ranks[d.source]
+	switch {
+	case firstByte == d.earliest:
+	case firstByte == o.links[rk.tx].end:
+		d.seen.mark = rk.tx
+	default:
+		d.seen.mark = rk.lastEnvelope
+	}
+	if d.kind == eagerData {
+		rk.lastEnvelope = d.seen.mark
 	}
 	pair := [2]int32{d.source, d.peer}
 	o.onWire[pair] = append(o.onWire[pair], d.seen)
@@ -139,6 +198,24 @@ func (o *observer) sent(d *departure, lastByte model.Time) {
 	if lastByte > d.seen.time {
 		o.show(coll.OpSend, d.source, coll.OutTrack, s, 0, d.seen.time, lastByte)
 	}
+}
+
+// departControl sees a request or a reply leave.
+func (o *observer) departControl(d *departure, leaves model.Time) {
+	rk := &o.ranks[d.source]
+	if leaves > d.earliest {
+		d.seen.mark = rk.lastEnvelope
+	}
+	if d.kind == sendRequest {
+		rk.lastEnvelope = d.seen.mark
+	}
+	o.asking[d.ref] = d.seen
+}
+
+// arriveControl sees a request or a reply land.
+func (o *observer) arriveControl(me int32, ev *event, request int32, landed model.Time) {
+	seen, s := o.asking[ev.ref], subject{from: ev.from, to: me, control: true}
+	o.landed[request] = sighting{seen.message, o.then(seen.mark, Latency, s, me, landed), landed}
 }
 
 // heldBack sees a receive complete late, because of its flow.
@@ -159,9 +236,6 @@ func (o *observer) arrive(me int32, ev *event, request int32, p passage) {
 	seen, s := o.onWire[pair][0], subject{bytes: ev.bytes, from: ev.from, to: me}
 	if o.onWire[pair] = o.onWire[pair][1:]; len(o.onWire[pair]) == 0 {
 		delete(o.onWire, pair)
-	}
-	if ev.kind() == sendRequest || ev.kind() == sendReply {
-		s.bytes, s.control = 0, true
 	}
 	first := rk.rx
 	if p.firstByte == ev.time {

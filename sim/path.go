@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/collsim/collsim/internal/base/heap"
@@ -24,7 +25,13 @@ const (
 )
 
 func (c Cause) String() string {
-	return [...]string{"latency", "overhead", "bandwidth", "contention", "rendezvous", "reduction", "copies", "computation", "lateness"}[c]
+	names := [...]string{
+		"latency", "overhead", "bandwidth", "contention", "rendezvous", "reduction", "copies", "computation", "lateness",
+	}
+	if int(c) >= len(names) {
+		return fmt.Sprintf("cause %d", c)
+	}
+	return names[c]
 }
 
 // A Step is a stretch of the critical path.

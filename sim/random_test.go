@@ -31,7 +31,9 @@ func randomModel(random *rand.Rand) model.Model {
 func randomSchedule(random *rand.Rand) *coll.Schedule {
 	s := &coll.Schedule{Programs: make([]coll.RankProgram, 1+random.IntN(6))}
 	density := random.IntN(4)
+	cpus := pick(random, 1, 1, 1, 3)
 	add := func(rank int, op coll.Op) {
+		op.CPU = uint8(random.IntN(cpus))
 		ops := &s.Programs[rank].Ops
 		for range min(len(*ops), random.IntN(1+density)) {
 			deps := pick(random, &op.After, &op.After, &op.AfterStart)

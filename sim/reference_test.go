@@ -22,6 +22,9 @@ type slowOp struct {
 	started     model.Time
 	done        model.Time
 	transferred bool
+	// Of a rendezvous send: whether its reply is in, and the bytes handed to the NIC.
+	granted bool
+	handed  int64
 }
 
 // A slowClaim asks for a rank's CPU from a time on, once its operation has started.
@@ -29,14 +32,14 @@ type slowClaim struct {
 	op     *slowOp
 	from   model.Time
 	source int
-	length model.Time
-	then   func(start, end model.Time)
+	serve  func()
 }
 
 type slowMessage struct {
 	from, to int
 	arrives  model.Time
 	bytes    int64
+	control  bool
 	then     func(landed model.Time)
 }
 
@@ -44,7 +47,11 @@ type slowSim struct {
 	net         model.LogGP
 	hockney     *model.Hockney
 	ops         [][]*slowOp
-	cpu, tx, rx []model.Time
+	tx, rx      []model.Time
+	envelope    []model.Time          // when a rank's latest eager message or request left
+	cpu, prompt map[[2]int]model.Time // by rank and number: when it is free, and free for a handshake
+	asked       [][]*slowOp           // by rank: the rendezvous sends with data left, in the order of their requests
+	bulkEnd     []model.Time          // when a rank's rendezvous data has left
 	claims      []slowClaim
 	messages    []slowMessage
 	now         model.Time
@@ -53,7 +60,10 @@ type slowSim struct {
 // slowFinish returns when each rank of a schedule that cannot get stuck returns.
 func slowFinish(s *coll.Schedule, elem int, m model.Model) []model.Time {
 	n := len(s.Programs)
-	r := &slowSim{ops: make([][]*slowOp, n), cpu: make([]model.Time, n), tx: make([]model.Time, n), rx: make([]model.Time, n)}
+	r := &slowSim{ops: make([][]*slowOp, n), tx: make([]model.Time, n), rx: make([]model.Time, n)}
+	r.asked, r.bulkEnd = make([][]*slowOp, n), make([]model.Time, n)
+	r.envelope = make([]model.Time, n)
+	r.cpu, r.prompt = map[[2]int]model.Time{}, map[[2]int]model.Time{}
 	if h, ok := m.(model.Hockney); ok {
 		r.hockney, r.net.Gamma = &h, h.Gamma
 	} else {
@@ -119,6 +129,7 @@ func (r *slowSim) tick() {
 	}
 	for rank, ops := range r.ops {
 		consider(r.tx[rank])
+		consider(r.bulkEnd[rank])
 		for _, op := range ops {
 			consider(op.done)
 		}
@@ -159,11 +170,25 @@ func (r *slowSim) round(rank int) (changed bool) {
 	})
 	slices.SortFunc(due, func(a, b slowClaim) int { return cmp.Or(a.source-b.source, a.op.index-b.op.index) })
 	for _, c := range due {
-		start := max(r.now, r.cpu[rank])
-		r.cpu[rank] = start + c.length
-		c.then(start, r.cpu[rank])
+		c.serve()
 	}
-	return changed || len(due) > 0
+	return r.fill(rank) || changed || len(due) > 0
+}
+
+// occupy gives an operation its CPU. Handshakes wait as if each slot were shorter by its bulk.
+func (r *slowSim) occupy(op *slowOp, length, bulk model.Time, handshake bool) (start, end model.Time) {
+	cpu := [2]int{op.rank, int(op.CPU)}
+	start = max(r.now, r.cpu[cpu])
+	if handshake {
+		start = max(r.now, r.prompt[cpu])
+	}
+	r.cpu[cpu] = max(r.now, r.cpu[cpu]) + length
+	r.prompt[cpu] = max(r.now, r.prompt[cpu]) + length - bulk
+	return start, start + length
+}
+
+func (r *slowSim) claim(op *slowOp, from model.Time, source int, serve func()) {
+	r.claims = append(r.claims, slowClaim{op, from, source, serve})
 }
 
 func (r *slowSim) start(op *slowOp) {
@@ -190,44 +215,108 @@ func (r *slowSim) start(op *slowOp) {
 		op.done = r.now
 		return
 	}
-	r.claims = append(r.claims, slowClaim{op, r.now, op.rank, length, func(_, end model.Time) { op.done = end }})
+	r.claim(op, r.now, op.rank, func() { _, op.done = r.occupy(op, length, 0, false) })
 }
 
 func (r *slowSim) send(send *slowOp) {
-	recv := send.mate
-	received := func(t model.Time) { recv.done = t }
-	nothing := func(_, _ model.Time) {}
 	if send.bytes <= r.net.EagerLimit {
-		r.message(send, recv, r.now, send.bytes, func(slotEnd, _ model.Time) { send.done = min(send.done, slotEnd) }, received)
+		r.claim(send, r.now, send.rank, func() { r.data(send, send.bytes) })
 		return
 	}
-	r.message(send, recv, r.now, 0, nothing, func(t model.Time) {
-		r.message(recv, send, t, 0, nothing, func(t model.Time) {
-			r.message(send, recv, t, send.bytes, func(slotEnd, lastByte model.Time) { send.done = min(send.done, max(slotEnd, lastByte)) }, received)
+	r.control(send, r.now, func(t model.Time) {
+		r.control(send.mate, t, func(t model.Time) {
+			r.claim(send, t, send.rank, func() {
+				send.granted = true
+				for asked := &r.asked[send.rank]; len(*asked) > 0 && (*asked)[0].granted; {
+					r.data((*asked)[0], (*asked)[0].bytes-(*asked)[0].handed)
+				}
+			})
 		})
 	})
 }
 
-// message takes bytes from the rank of one operation to that of another.
-func (r *slowSim) message(from, to *slowOp, at model.Time, bytes int64, sent func(slotEnd, lastByte model.Time), taken func(model.Time)) {
-	net, extra := r.net, max(bytes-1, 0)
-	slot := net.Overhead + net.ByteOverhead.For(extra)
-	r.claims = append(r.claims, slowClaim{from, at, from.rank, slot, func(start, end model.Time) {
-		firstByte := max(start+net.Overhead, r.tx[from.rank])
-		r.tx[from.rank] = firstByte + net.Gap + net.ByteGap.For(extra)
-		sent(end, firstByte+net.ByteGap.For(extra))
-		r.messages = append(r.messages, slowMessage{from.rank, to.rank, firstByte + net.Latency, extra, func(landed model.Time) {
-			r.claims = append(r.claims, slowClaim{to, landed, from.rank, slot, func(_, end model.Time) { taken(end) }})
-		}})
-	}})
+// fill sends a part of the first data that is out of turn, if the rank's other data has left.
+func (r *slowSim) fill(rank int) bool {
+	i := slices.IndexFunc(r.asked[rank], func(op *slowOp) bool { return op.granted })
+	if i < 0 || r.bulkEnd[rank] > r.now {
+		return false
+	}
+	send, net := r.asked[rank][i], r.net
+	part := send.bytes - send.handed
+	if net.ByteGap > 0 {
+		inHandshake := int64(float64(4*net.Overhead+2*net.Latency+1)/float64(net.ByteGap)) + 2
+		if least := max(send.handed, send.bytes/1024, net.EagerLimit+1, inHandshake); part >= 2*least {
+			part = least
+		}
+	}
+	r.data(send, part)
+	return true
+}
+
+// control takes a request or a reply from an operation to its mate.
+func (r *slowSim) control(from *slowOp, at model.Time, taken func(model.Time)) {
+	to := from.mate
+	landed := func(t model.Time) {
+		r.claim(to, t, from.rank, func() {
+			_, end := r.occupy(to, r.net.Overhead, 0, true)
+			taken(end)
+		})
+	}
+	r.claim(from, at, from.rank, func() {
+		_, leaves := r.occupy(from, r.net.Overhead, 0, true)
+		if from.Kind == coll.OpSend {
+			leaves = max(leaves, r.envelope[from.rank])
+			r.envelope[from.rank] = leaves
+			r.asked[from.rank] = append(r.asked[from.rank], from)
+		}
+		r.messages = append(r.messages, slowMessage{from.rank, to.rank, leaves + r.net.Latency, 0, true, landed})
+	})
+}
+
+// data has the CPU hand the next bytes of a send to the NIC.
+func (r *slowSim) data(send *slowOp, bytes int64) {
+	net, extra, rank := r.net, max(bytes-1, 0), send.rank
+	send.handed += bytes
+	eager, last := send.bytes <= net.EagerLimit, send.handed == send.bytes
+	slot, bulk := net.Overhead+net.ByteOverhead.For(extra), model.Time(0)
+	if !eager {
+		bulk = net.ByteOverhead.For(extra)
+	}
+	start, end := r.occupy(send, slot, bulk, false)
+	firstByte := max(start+net.Overhead, r.tx[rank])
+	if eager {
+		firstByte = max(firstByte, r.envelope[rank])
+		r.envelope[rank] = firstByte
+	} else {
+		end = max(end, firstByte+net.ByteGap.For(extra))
+		r.bulkEnd[rank] = max(r.bulkEnd[rank], end)
+	}
+	r.tx[rank] = firstByte + net.Gap + net.ByteGap.For(extra)
+	if last {
+		send.done = min(send.done, end)
+		r.asked[rank] = slices.DeleteFunc(r.asked[rank], func(op *slowOp) bool { return op == send })
+	}
+	landed := func(t model.Time) {
+		r.claim(send.mate, t, rank, func() {
+			if _, end := r.occupy(send.mate, slot, bulk, false); last {
+				send.mate.done = end
+			}
+		})
+	}
+	r.messages = append(r.messages, slowMessage{rank, send.Peer, firstByte + net.Latency, extra, false, landed})
 }
 
 func (r *slowSim) deliver() {
 	slices.SortStableFunc(r.messages, func(a, b slowMessage) int { return cmp.Or(cmp.Compare(a.arrives, b.arrives), a.from-b.from) })
 	for len(r.messages) > 0 && r.messages[0].arrives == r.now {
 		m := r.messages[0]
+		r.messages = r.messages[1:]
+		if m.control {
+			m.then(r.now)
+			continue
+		}
 		firstByte, wire := max(r.now, r.rx[m.to]), r.net.ByteGap.For(m.bytes)
-		r.rx[m.to], r.messages = firstByte+r.net.Gap+wire, r.messages[1:]
+		r.rx[m.to] = firstByte + r.net.Gap + wire
 		m.then(firstByte + max(0, wire-r.net.ByteOverhead.For(m.bytes)))
 	}
 }

@@ -17,6 +17,8 @@ type request struct {
 	other   int32 // the request at the other end, and at last the trip of the data
 	stage   stage
 	flags   packed.Flags
+	partial bool   // it stands for a part of the data that is not the last
+	turn    uint32 // of a send: its place among its rank's rendezvous
 }
 
 // A mailbox is a list of requests, oldest first. One that has to be searched

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"math"
 	"runtime"
 	"slices"
 
@@ -28,6 +29,9 @@ type common struct {
 	stretches bool        // its CPUs are slow or noisy
 	lookahead model.Time
 	plain     bool // the shortcuts apply
+	// surelyEager is the longest receive that no rendezvous can match.
+	surelyEager int64
+	cpus        *cpus // nil if each rank has one CPU with one queue
 	// These two couple all ranks at once, and so allow only one engine.
 	traffic *traffic
 	ports   *ports
@@ -61,6 +65,12 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	if c.ranks = hugepage.Make[rank](n); p.Stored() != nil {
 		c.graph = newGraph(p)
 	}
+	limit, passes := c.protocols()
+	c.surelyEager = min(limit, math.MaxInt32)
+	if limit != model.Unlimited && !c.checksSizes {
+		c.surelyEager = -1
+	}
+	c.cpus = newCPUs(p, passes)
 	return c, nil
 }
 

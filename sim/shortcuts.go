@@ -12,10 +12,10 @@ import (
 // set: algorithms, no shared links, no noise, no observer, and an overhead above
 // 0, so that nothing a CPU does ends in the instant in which it began.
 
-// A lone receive is one in host memory that a rank's main lane posted when no
-// other was. It stays in the rank, and needs no request.
+// A lone receive is an eager one in host memory that a rank's main lane posted
+// when no other was. It stays in the rank, and needs no request.
 type lone struct {
-	bytes   int64
+	bytes   int32
 	peer    int32 // plus 1; 0 if there is none
 	channel uint32
 	number  uint32
@@ -24,7 +24,7 @@ type lone struct {
 // spill makes an ordinary posted receive of the current rank's lone one.
 func (e *engine) spill() {
 	r := &e.rank.lone
-	id, _ := e.requests.add(ticket{e.me, r.number}, r.peer-1, r.channel, r.bytes)
+	id, _ := e.requests.add(ticket{e.me, r.number}, r.peer-1, r.channel, int64(r.bytes))
 	e.requests.put(&e.rank.posted, e.me, true, id)
 	r.peer = 0
 }
@@ -58,6 +58,8 @@ func (e *engine) sendAtOnce(peer int32, channel uint32, bytes int64) model.Time 
 	ready := max(e.now, rk.cpu) + p.Overhead
 	firstByte := max(ready, rk.tx)
 	rk.cpu, rk.tx = ready+perByte, firstByte+wire+p.Gap
+	rk.lastEnvelope = firstByte
+	e.delayHandshakes(p.Overhead + perByte)
 	e.result.Messages++
 	if e.result.Bytes += bytes; e.result.Bytes < 0 || max(rk.cpu, rk.tx) > model.MaxTime {
 		fail(errOverflow)
@@ -90,7 +92,8 @@ func (e *engine) remember(p *model.Piece, bytes int64) {
 // receive, if no other can get to the CPU first. It reports whether it did.
 func (e *engine) takeAtOnce(ev *event, end model.Time) bool {
 	rk := e.rank
-	if ev.from+1 != rk.lone.peer || ev.code != uint32(eagerData)|rk.lone.channel<<channelShift || ev.bytes != rk.lone.bytes || rk.queued != 0 {
+	if ev.from+1 != rk.lone.peer || ev.code != uint32(eagerData)|rk.lone.channel<<channelShift ||
+		ev.bytes != int64(rk.lone.bytes) || rk.queued|rk.handshakes != 0 {
 		return false
 	}
 	p, envelope := e.costs(ev.from, ev.bytes)
@@ -106,24 +109,33 @@ func (e *engine) takeAtOnce(ev *event, end model.Time) bool {
 	if rk.rx, rk.cpu = free, max(landed, rk.cpu)+p.Overhead+perByte; max(rk.cpu, rk.rx) > model.MaxTime {
 		fail(errOverflow)
 	}
+	e.delayHandshakes(p.Overhead + perByte)
 	e.completeRequest(e.me, ticket{e.me, rk.lone.number}, rk.cpu)
 	return true
 }
 
 // takeInTurn serves a receive whose message has just passed the NIC, if the rank
-// has no event of its own, and reports whether it did. Only another message could
-// then claim the CPU, and all of those are behind this one in the NIC.
+// has no event of its own and awaits no handshake, and reports whether it did. Only
+// other data could then claim the CPU, and all of that is behind this in the NIC.
 func (e *engine) takeInTurn(id int32, q *request, landed model.Time) bool {
-	if rk := e.rank; !e.plain || len(e.timers)|int(rk.queued) != 0 || landed >= rk.rx {
+	if rk := e.rank; !e.plain || len(e.timers)|int(rk.queued|rk.handshakes) != 0 || landed >= rk.rx {
 		return false
 	}
 	e.now = landed
-	e.takeData(&job{ticket: q.ticket, stage: takeData, flags: q.flags, peer: q.peer, request: id, amount: q.bytes})
+	e.takeData(&job{
+		ticket: q.ticket, stage: takeData, flags: q.flags, partial: q.partial, peer: q.peer, request: id, amount: q.bytes,
+	})
 	return true
 }
 
+// isSafeFromHandshakes reports whether no request or reply can come before the
+// current rank's next instant, or into it: the rank awaits none, and that instant posts no receive.
+func (e *engine) isSafeFromHandshakes() bool {
+	return e.rank.handshakes == 0 && e.timers.firstAreAll(cpuReady, 0)
+}
+
 // runAhead resumes the current rank's main lane beyond the window, for as long as
-// no message that is still unknown could make a difference. None arrives before end.
+// no message that is still unknown could make a difference. No data arrives before end.
 func (e *engine) runAhead(end model.Time) {
 	rk := e.rank
 	for len(e.timers) == 1 && e.timers[0].kind == wake && e.timers[0].ref == e.me && rk.main.open|rk.queued|rk.unexpected.head == 0 {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,11 +72,13 @@ func (e *FaultError) Error() string { return e.Reason }
 
 // Run simulates a program. The error is a [*FaultError] or a [*coll.PanicError]
 // if the program is at fault. A job beyond the limits is refused before it starts.
+// A pointer to a uniform model stands for that model.
 func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result, error) {
-	if m == nil {
-		return Result{}, errors.New("there is no model: pass model.Default()")
+	m, err := checkInput(p, m)
+	if err == nil {
+		err = o.check(ctx)
 	}
-	if err := m.Validate(); err != nil {
+	if err != nil {
 		return Result{}, err
 	}
 	size, memory, err := measure(p, m)
@@ -103,6 +106,10 @@ type Demand struct {
 // Estimate returns the demand of a simulation from a sample of its ranks, or
 // the error with which Run would refuse it.
 func Estimate(p *coll.Program, m model.Model) (Demand, error) {
+	m, err := checkInput(p, m)
+	if err != nil {
+		return Demand{}, err
+	}
 	size, memory, err := measure(p, m)
 	return Demand{size.Messages, memory}, err
 }
@@ -129,7 +136,10 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 // a program, such a file may have wildcards, several CPUs and NICs, and an
 // order of lines that matters. name is for error messages.
 func RunGOAL(ctx context.Context, r io.Reader, name string, m model.LogGOPSim, o Options) (Result, error) {
-	if err := m.Validate(); err != nil {
+	if r == nil {
+		return Result{}, errors.New("there is no GOAL file to read: pass a reader")
+	}
+	if err := cmp.Or(m.Validate(), o.check(ctx)); err != nil {
 		return Result{}, err
 	}
 	file, err := goal.Read(r, name)

@@ -43,3 +43,11 @@ func (h timers) sink(t timer) {
 	}
 	h[i] = t
 }
+
+// firstAreAll reports whether the earliest timers, from place i down, are all of one kind.
+func (h timers) firstAreAll(kind eventKind, i int) bool {
+	if i >= len(h) || h[i].time > h[0].time {
+		return true
+	}
+	return h[i].kind == kind && h.firstAreAll(kind, 2*i+1) && h.firstAreAll(kind, 2*i+2)
+}

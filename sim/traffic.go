@@ -28,6 +28,8 @@ type trip struct {
 	departure
 	route []int32
 	next  int32 // behind it at its NIC, or among the free
+	// followers are the requests that leave with this eager message.
+	followers []departure
 	// lastByte is when that leaves if nothing slows it, and once arrived is set, when it left.
 	lastByte model.Time
 	// tail is the least time from then until its receive is complete.
@@ -37,6 +39,12 @@ type trip struct {
 	taken   bool
 	receive ticket
 	takeEnd model.Time
+}
+
+// A nic lists the trip that is leaving a rank, and those that wait behind it.
+type nic struct {
+	head, tail int32
+	lastEager  int32 // among those that wait
 }
 
 type takeoff struct {
@@ -51,13 +59,14 @@ type traffic struct {
 	solver   *flow.Solver
 	trips    []trip
 	free     int32
-	nics     []mailbox // by rank: the trip that is leaving, and those that wait behind it
+	nics     []nic     // by rank
+	route    []int32   // of the latest request or reply
 	takeoffs []takeoff // heap
 	byFlow   []int32
 }
 
 func newTraffic(capacities []float64, ranks int) *traffic {
-	return &traffic{solver: flow.New(capacities), trips: make([]trip, 1, 2*ranks), nics: make([]mailbox, ranks)}
+	return &traffic{solver: flow.New(capacities), trips: make([]trip, 1, 2*ranks), nics: make([]nic, ranks)}
 }
 
 func (tr *traffic) remove(id int32) { tr.trips[id].next, tr.free = tr.free, id }
@@ -72,6 +81,9 @@ func (e *engine) enqueue(d *departure) {
 	}
 	t := &tr.trips[id]
 	tr.free, t.departure, t.next, t.arrived, t.taken = t.next, *d, 0, false, false
+	if d.kind == eagerData {
+		nic.lastEager = id
+	}
 	if nic.head != 0 {
 		tr.trips[nic.tail].next, nic.tail = id, id
 		return
@@ -93,8 +105,19 @@ func (e *engine) launch(r int32) {
 		for i := 0; e.observer != nil && i < len(t.route); i++ {
 			e.observer.load[t.route[i]] += t.extra
 		}
-		var firstByte model.Time
-		if firstByte, t.lastByte = e.depart(&t.departure, delay, flowing); flowing != 0 {
+		if flowing != 0 && m.isOwnQueue(t.route[len(t.route)-1], t.piece) {
+			t.route = t.route[:len(t.route)-1]
+		}
+		firstByte, lastByte := e.depart(&t.departure, delay, flowing)
+		t.lastByte = lastByte
+		if nic.lastEager == id {
+			nic.lastEager = 0
+		}
+		for i := range t.followers {
+			e.departControl(&t.followers[i])
+		}
+		t.followers = t.followers[:0]
+		if flowing != 0 {
 			t.tail, tr.takeoffs = delay+t.piece.Latency+t.piece.Overhead, heap.Push(tr.takeoffs, takeoff{firstByte, id}, sooner)
 			return
 		}
@@ -125,7 +148,7 @@ func (e *engine) moveFlows() {
 			var next takeoff
 			tr.takeoffs, next = heap.Pop(tr.takeoffs, sooner)
 			t := &tr.trips[next.trip]
-			id := tr.solver.Start(t.route, float64(t.extra), 1/float64(t.piece.ByteGap))
+			id := tr.solver.Start(t.route, t.flowBytes(), 1/float64(t.piece.ByteGap))
 			if int(id) == len(tr.byFlow) {
 				tr.byFlow = append(tr.byFlow, 0)
 			}
@@ -135,6 +158,15 @@ func (e *engine) moveFlows() {
 			e.poll()
 		}
 	}
+}
+
+// flowBytes returns the length of a trip's flow. That of rendezvous data follows a
+// time that was rounded down, or its sender would learn too late that its NIC is idle.
+func (t *trip) flowBytes() float64 {
+	if t.kind != bulkData || t.piece.ByteGap == 0 {
+		return float64(t.extra)
+	}
+	return min(float64(t.extra), float64(t.wire)/float64(t.piece.ByteGap))
 }
 
 // land ends a trip's flow.
@@ -161,7 +193,10 @@ func (e *engine) take(id int32, receive ticket, slotEnd model.Time) {
 func (e *engine) endTrip(id int32) {
 	if t := &e.traffic.trips[id]; t.arrived && t.taken {
 		at := max(t.takeEnd, t.lastByte+t.tail)
-		if e.complete(t.peer, t.receive, at); e.observer != nil && at > t.takeEnd {
+		if !t.partial {
+			e.complete(t.peer, t.receive, at)
+		}
+		if !t.partial && e.observer != nil && at > t.takeEnd {
 			e.observer.heldBack(t, at)
 		}
 		e.traffic.remove(id)

@@ -97,3 +97,16 @@ func TestLogGOPSimTakesOurGOAL(t *testing.T) {
 		}
 	}
 }
+
+func TestGOALKeepsCPUsAndNICs(t *testing.T) {
+	const text = "num_ranks 1\n\nrank 0 {\nl0: calc 5 cpu 3\n" +
+		"l1: send 8b to 0 tag 0 cpu 1 nic 2\nl2: recv 8b from 0 tag 0\n}\n"
+	s := testkit.Must(traces.ReadGOAL(strings.NewReader(text), "a.goal"))(t)
+	if len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0].Message, "a.goal:5: nic 2") {
+		t.Errorf("the warnings are %v, want one of the NIC", s.Warnings)
+	}
+	var out strings.Builder
+	if err := traces.WriteGOAL(&out, testkit.Must(s.Program())(t)); err != nil || out.String() != text {
+		t.Errorf("got %v and\n%s", err, out.String())
+	}
+}

@@ -9,8 +9,8 @@ import (
 )
 
 // Schedule converts the file for the back ends other than the loggopsim model.
-// Messages then match in listed order, and all of a rank's work shares one CPU
-// and one NIC. Operations keep their order unless they wait for later ones.
+// Messages then match in listed order, and all of a rank's messages share one
+// NIC, which draws a warning if the file has others. Operations keep their order unless they wait for later ones.
 // The error is a [*coll.Flaw] if dependencies form a cycle.
 func (f *File) Schedule() (*coll.Schedule, error) {
 	source := &source{f.Name, make([][]int32, len(f.Blocks))}
@@ -36,7 +36,20 @@ func (f *File) Schedule() (*coll.Schedule, error) {
 				rank, &ops[first], source.Where(rank, first), &ops[second], source.Where(rank, second))}}
 		}
 	}
+	s.Warnings = append(s.Warnings, f.furtherNICs()...)
 	return s, nil
+}
+
+// furtherNICs warns of the first message that names another NIC than a rank's first.
+func (f *File) furtherNICs() []coll.Flaw {
+	for _, b := range f.Blocks {
+		if i := slices.IndexFunc(b.Ops, func(op Op) bool { return op.NIC != 0 }); i >= 0 {
+			return []coll.Flaw{{Kind: "one-nic", Message: fmt.Sprintf(
+				"%s:%d: nic %d is timed as nic 0, since only the loggopsim model gives a rank several NICs; "+
+					"use that model if they matter", f.Name, b.Ops[i].Line, b.Ops[i].NIC)}}
+		}
+	}
+	return nil
 }
 
 // source has the line of each operation, by rank.
@@ -68,6 +81,7 @@ func (b Block) convert(place []int) ([]coll.Op, []int32) {
 	ops, lines := make([]coll.Op, len(b.Ops)), make([]int32, len(b.Ops))
 	for i, op := range b.Ops {
 		out := &ops[place[i]]
+		out.CPU, out.NIC = op.CPU, op.NIC
 		switch lines[place[i]] = op.Line; op.Kind {
 		case Send:
 			out.Kind, out.Peer, out.Tag, out.A.Len = coll.OpSend, int(op.Peer), op.Tag, int(op.Size)

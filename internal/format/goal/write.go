@@ -34,12 +34,19 @@ func Write(w io.Writer, p *coll.Program) error {
 		for i, op := range b.Ops {
 			switch op.Kind {
 			case Send:
-				fmt.Fprintf(out, "l%d: send %db to %d tag %d\n", i, op.Size, op.Peer, op.Tag)
+				fmt.Fprintf(out, "l%d: send %db to %d tag %d", i, op.Size, op.Peer, op.Tag)
 			case Recv:
-				fmt.Fprintf(out, "l%d: recv %db from %d tag %d\n", i, op.Size, op.Peer, op.Tag)
+				fmt.Fprintf(out, "l%d: recv %db from %d tag %d", i, op.Size, op.Peer, op.Tag)
 			case Calc:
-				fmt.Fprintf(out, "l%d: calc %d\n", i, op.Size)
+				fmt.Fprintf(out, "l%d: calc %d", i, op.Size)
 			}
+			if op.CPU != 0 {
+				fmt.Fprintf(out, " cpu %d", op.CPU)
+			}
+			if op.NIC != 0 {
+				fmt.Fprintf(out, " nic %d", op.NIC)
+			}
+			fmt.Fprintln(out)
 		}
 		for _, d := range b.Deps {
 			word := "requires"
@@ -111,7 +118,7 @@ func (c *converter) block(rank int) (Block, error) {
 func (c *converter) op(op *coll.Op) Op {
 	switch {
 	case op.Kind == coll.OpCalc:
-		return Op{Kind: Calc, Size: op.N/1000 + op.N%1000/500}
+		return Op{Kind: Calc, Size: op.N/1000 + op.N%1000/500, CPU: op.CPU}
 	case !op.IsMessage():
 		return Op{Kind: Calc}
 	}
@@ -119,6 +126,7 @@ func (c *converter) op(op *coll.Op) Op {
 		c.tags[op.Tag] = int64(len(c.tags))
 	}
 	out := Op{Size: int64(op.Len() * c.program.DType().Size()), Peer: int32(op.Peer), Tag: c.tags[op.Tag]}
+	out.CPU, out.NIC = op.CPU, op.NIC
 	if op.Kind == coll.OpRecv {
 		out.Kind = Recv
 	}
