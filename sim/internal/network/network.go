@@ -237,7 +237,11 @@ func (n *Network) slowDown() error {
 		case len(n.Capacities) == 0:
 			return errors.New("this job crosses no shared link, so none can be slow: spread it over several nodes, on a topology other than none")
 		case !found:
-			return fmt.Errorf("no link of this job is named %q: give a name such as %s or %s", pattern, n.Name(0), n.Name(max(n.perRail, 2)-1))
+			example := n.Name(max(0, slices.IndexFunc(n.Capacities, func(rate float64) bool { return rate < unbounded })))
+			if n.perRail > 0 {
+				example += " or " + n.Name(n.perRail-1)
+			}
+			return fmt.Errorf("no link of this job is named %q: give a name such as %s", pattern, example)
 		}
 	}
 	return nil
