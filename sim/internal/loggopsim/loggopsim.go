@@ -31,6 +31,8 @@ type event struct {
 	seq      int64
 	rank, op int32
 	arrival  bool
+	// deferred is set once it has found its clocks busy, and leads if it stands for a line.
+	deferred, leads bool
 }
 
 type host struct {
@@ -39,21 +41,22 @@ type host struct {
 	unmet       []int32
 	firstDep    []int32 // by operation, into Deps, which are sorted by what they wait for
 	ready       []int32
-	posted      []int32
-	unexpected  []event
+	posted      mailbox
+	unexpected  mailbox
 }
 
 type simulation struct {
 	model.LogGOPSim
 	hosts  []host
 	queue  []event
+	lines  map[gate]*line
 	seq    int64
 	result Result
 }
 
 // Run simulates a file.
 func Run(ctx context.Context, f *goal.File, m model.LogGOPSim) (Result, error) {
-	s := simulation{LogGOPSim: m, hosts: newHosts(f)}
+	s := simulation{LogGOPSim: m, hosts: newHosts(f), lines: map[gate]*line{}}
 	for r := range s.hosts {
 		s.release(int32(r))
 	}
@@ -64,6 +67,9 @@ func Run(ctx context.Context, f *goal.File, m model.LogGOPSim) (Result, error) {
 		var ev event
 		if s.queue, ev = heap.Pop(s.queue, sooner); ev.time > model.MaxTime || s.result.Bytes < 0 {
 			return Result{}, ErrOverflow
+		}
+		if !s.admit(ev) {
+			continue
 		}
 		other := s.handle(ev)
 		s.release(min(ev.rank, other))
@@ -143,16 +149,6 @@ func (h *host) mark(op int32, started bool) {
 	}
 }
 
-// deferred puts an event back, in its old place among ties, if it is before t.
-func (s *simulation) deferred(ev event, t model.Time) bool {
-	if t <= ev.time {
-		return false
-	}
-	ev.time = t
-	s.queue = heap.Push(s.queue, ev, sooner)
-	return true
-}
-
 // perByte is the cost of all bytes but the first, which is negative for an empty message.
 func perByte(c model.PerByte, size int64) model.Time {
 	if size == 0 {
@@ -170,11 +166,11 @@ func (s *simulation) handle(ev event) int32 {
 		return op.Peer
 	case op.Kind == goal.Recv:
 		return s.receive(ev, op)
-	case op.Kind == goal.Calc && !s.deferred(ev, h.cpu[op.CPU]):
+	case op.Kind == goal.Calc:
 		h.cpu[op.CPU] = t + min(model.Time(op.Size), model.MaxTime/model.Nanosecond+1)*model.Nanosecond
 		h.mark(ev.op, true)
 		h.mark(ev.op, false)
-	case op.Kind == goal.Send && !s.deferred(ev, max(h.cpu[op.CPU], h.tx[op.NIC])):
+	case op.Kind == goal.Send:
 		h.mark(ev.op, true)
 		h.cpu[op.CPU] = max(0, t+s.Overhead+perByte(s.ByteOverhead, op.Size))
 		h.tx[op.NIC] = max(0, t+s.Gap+perByte(s.ByteGap, op.Size))
@@ -189,58 +185,45 @@ func (s *simulation) handle(ev event) int32 {
 
 func (s *simulation) arrive(ev event, send *goal.Op) {
 	h, t := &s.hosts[send.Peer], ev.time
-	if s.deferred(ev, max(h.cpu[send.CPU], h.rx[send.NIC])) {
-		return
-	}
 	wire := perByte(s.ByteGap, send.Size)
 	work := max(perByte(s.ByteOverhead, send.Size), wire)
 	if send.Size == 0 && (s.ByteOverhead == 0 || s.ByteGap == 0) { // LogGOPSim compares without a sign
 		work = wire + perByte(s.ByteOverhead, 0)
 	}
 	h.cpu[send.CPU], h.rx[send.NIC] = max(0, t+s.Overhead+work), max(0, t+s.Gap+wire)
-	i := slices.IndexFunc(h.posted, func(recv int32) bool { return matches(&h.Ops[recv], ev.rank, send) })
-	if i < 0 {
-		h.unexpected = append(h.unexpected, ev)
+	message := entry{address: address{int64(ev.rank), int64(send.Tag)}, op: ev.op}
+	recv, found := h.posted.take(message.address)
+	if !found {
+		h.unexpected.put(message)
 		return
 	}
-	recv := h.posted[i]
-	if h.posted = without(h.posted, i); send.Size > s.EagerLimit {
-		s.free(ev, send, t)
+	if send.Size > s.EagerLimit {
+		s.free(message, send, t)
 	}
-	h.mark(recv, false)
+	h.mark(recv.op, false)
 }
 
 func (s *simulation) receive(ev event, recv *goal.Op) (sender int32) {
 	h := &s.hosts[ev.rank]
 	h.mark(ev.op, true)
-	i := slices.IndexFunc(h.unexpected, func(m event) bool { return matches(recv, m.rank, &s.hosts[m.rank].Ops[m.op]) })
-	if i < 0 {
-		h.posted = append(h.posted, ev.op)
+	wanted := address{int64(recv.Peer), int64(recv.Tag)}
+	message, found := h.unexpected.take(wanted)
+	if !found {
+		h.posted.put(entry{address: wanted, op: ev.op})
 		return ev.rank
 	}
-	message := h.unexpected[i]
-	if h.unexpected = without(h.unexpected, i); recv.Size > s.EagerLimit {
+	if recv.Size > s.EagerLimit {
 		s.free(message, recv, ev.time)
 	}
 	h.mark(ev.op, false)
-	return message.rank
+	return int32(message.source)
 }
 
 // free completes a rendezvous send at time t, on the clocks that op names.
-func (s *simulation) free(message event, op *goal.Op, t model.Time) {
-	h := &s.hosts[message.rank]
+func (s *simulation) free(message entry, op *goal.Op, t model.Time) {
+	h := &s.hosts[message.source]
 	h.mark(message.op, false)
 	h.cpu[op.CPU], h.tx[op.NIC] = max(h.cpu[op.CPU], t), max(h.tx[op.NIC], t)
-}
-
-func matches(recv *goal.Op, source int32, send *goal.Op) bool {
-	return (recv.Peer == source || recv.Peer == goal.Any) && (recv.Tag == send.Tag || recv.Tag == goal.Any || send.Tag == goal.Any)
-}
-
-// without removes item i, at no cost if it is the first.
-func without[T any](list []T, i int) []T {
-	copy(list[1:], list[:i])
-	return list[1:]
 }
 
 // leftovers says why some operations never finished, or is empty if all did.
@@ -249,16 +232,16 @@ func (s *simulation) leftovers(name string) string {
 	idle := ""
 	for r := range s.hosts {
 		h := &s.hosts[r]
-		for _, i := range h.posted {
-			op := &h.Ops[i]
+		for _, recv := range h.posted.waiting() {
+			op := &h.Ops[recv.op]
 			waits = append(waits, stuck.Wait{Kind: stuck.ForSend, Rank: r, Peer: int(op.Peer), Tag: op.Tag, Bytes: op.Size})
 		}
-		for _, m := range h.unexpected {
-			op, kind := &s.hosts[m.rank].Ops[m.op], stuck.Unreceived
+		for _, m := range h.unexpected.waiting() {
+			op, kind := &s.hosts[m.source].Ops[m.op], stuck.Unreceived
 			if op.Size > s.EagerLimit {
 				kind = stuck.ForReceive
 			}
-			waits = append(waits, stuck.Wait{Kind: kind, Rank: int(m.rank), Peer: r, Tag: op.Tag, Bytes: op.Size})
+			waits = append(waits, stuck.Wait{Kind: kind, Rank: int(m.source), Peer: r, Tag: op.Tag, Bytes: op.Size})
 		}
 		if i := slices.IndexFunc(h.unmet, func(n int32) bool { return n > 0 }); i >= 0 && idle == "" {
 			idle = fmt.Sprintf("the schedule is stuck: rank %d never starts its operation at %s:%d, whose dependencies form a cycle or are never done", r, name, h.Ops[i].Line)
