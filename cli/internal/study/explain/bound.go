@@ -30,9 +30,16 @@ func (b Bound) Time() model.Time {
 	return b[0].Time
 }
 
+// manyMessages is more than a rank of a small team sends or receives in any usual algorithm.
+const manyMessages = 4096
+
 // LowerBound returns the bound for a program's call, or for the hardest of its
 // calls. It holds for any algorithm in which only the call's members take part.
-func LowerBound(p *coll.Program, m model.Model) (Bound, error) {
+//
+// A message's first byte has no cost of its own, so where messages cost next to
+// nothing, data cut into single bytes would travel for free. A term then says how
+// many messages it allows a rank: far more than usual, and at least the given number.
+func LowerBound(p *coll.Program, m model.Model, messages int) (Bound, error) {
 	var nodes []int
 	for _, part := range slices.Backward(p.Parts()) {
 		if part.Call.Nodes != nil {
@@ -63,7 +70,7 @@ func LowerBound(p *coll.Program, m model.Model) (Bound, error) {
 		if hockney, ok := m.(model.Hockney); ok {
 			b = onHockney(call, hockney)
 		} else {
-			b = onMachine(call, machine, nodes)
+			b = onMachine(call, machine, nodes, max(messages, manyMessages, 8*p.Ranks()))
 		}
 		b = slices.DeleteFunc(b, func(t Term) bool { return t.Time <= 0 })
 		if slices.SortStableFunc(b, func(x, y Term) int { return cmp.Compare(y.Time, x.Time) }); b.Time() > hardest.Time() {
@@ -74,14 +81,15 @@ func LowerBound(p *coll.Program, m model.Model) (Bound, error) {
 }
 
 func onHockney(call *coll.Call, m model.Hockney) Bound {
-	beta, bytes := float64(m.Beta), crossing(call, alone(call))
+	beta := float64(m.Beta)
 	if m.Alpha == 0 {
 		beta = roundedDown(m.Beta, call.DType)
 	}
-	return Bound{spreading(call, m.Alpha, m.Alpha), passing("bandwidth", "a rank", bytes, 0, beta, m.Alpha), reducing(call, m.Gamma)}
+	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), m.Alpha}
+	return Bound{spreading(call, m.Alpha, m.Alpha), rank.at(beta, 0), reducing(call, m.Gamma)}
 }
 
-func onMachine(call *coll.Call, m *model.Machine, nodes []int) Bound {
+func onMachine(call *coll.Call, m *model.Machine, nodes []int, messages int) Bound {
 	homes := homesOf(call, nodes)
 	fullest, distances := slices.Max(homes.sizes), []model.Distance{}
 	if fullest > 1 {
@@ -95,24 +103,29 @@ func onMachine(call *coll.Call, m *model.Machine, nodes []int) Bound {
 		gamma = min(gamma, m.GPU.Reduce)
 	}
 	near := cheapest(m, distances...)
+	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), near.Lone(0)}
 	b := Bound{
 		spreading(call, near.Lone(0), max(near.Overhead, near.Gap)),
-		passing("bandwidth", "a rank", crossing(call, alone(call)), 1, perByte(near), near.Lone(0)),
+		rank.tightened(rank.at(perByte(near), 1), nominal(near), messages, call.DType),
 		reducing(call, gamma),
 	}
 	if len(homes.sizes) == 1 || nodes == nil {
 		return b
 	}
 	far := cheapest(m, model.Network)
-	cost := perByte(far) / float64(fullest)
-	if nic := float64(cmp.Or(m.NIC.ByteGap, far.ByteGap)); m.Topology.Shape != model.Unshared && nic > 0 && far.Overhead > 0 {
-		// Links do not carry the first byte of a message, and each rank can send one every o.
-		cost = max(cost, 1/(float64(max(1, m.NIC.Rails))/nic+float64(fullest)/float64(far.Overhead)))
+	cost, full := perByte(far)/float64(fullest), nominal(far)/float64(fullest)
+	if nic := float64(cmp.Or(m.NIC.ByteGap, far.ByteGap)); m.Topology.Shape != model.Unshared && nic > 0 {
+		rails := float64(max(1, m.NIC.Rails))
+		full = max(full, nic/rails)
+		if far.Overhead > 0 { // Links do not carry the first byte of a message, and each rank can send one every o.
+			cost = max(cost, 1/(rails/nic+float64(fullest)/float64(far.Overhead)))
+		}
 	}
 	if !call.Collective.HasData() {
 		return append(b, Term{"network", far.Lone(0), "one message between two nodes"})
 	}
-	network := passing("network", "a node", crossing(call, homes), float64(fullest), cost, far.Lone(0))
+	node := passage{"network", "a node", crossing(call, homes), far.Lone(0)}
+	network := node.tightened(node.at(cost, float64(fullest)), full, messages*fullest, call.DType)
 	if fullest == 1 && network.Time <= b[1].Time { // it would say the same again
 		return b
 	}
@@ -138,6 +151,9 @@ func cheapest(m *model.Machine, distances ...model.Distance) model.Piece {
 	}
 	return *cmp.Or(least, &model.Piece{})
 }
+
+// nominal returns what a byte costs a rank in a long message.
+func nominal(p model.Piece) float64 { return float64(max(p.ByteGap, p.ByteOverhead)) }
 
 // perByte returns the least that a byte costs a rank, however the data is cut.
 // A further message saves the price of its first byte and up to half a
@@ -182,16 +198,45 @@ func spreading(call *coll.Call, hop, gap model.Time) Term {
 	return Term{"latency", arrivals[len(arrivals)-1], fmt.Sprintf("the best tree over %d ranks, if a message takes %v and a rank handles one every %v", p, hop, gap)}
 }
 
-// passing is the time of one message, and of all but some free bytes at a cost for each.
-func passing(name, who string, bytes, free, cost float64, hop model.Time) Term {
-	if bytes == 0 {
+// A passage is the bytes that some rank or node must send or receive.
+type passage struct {
+	name, who string
+	bytes     float64
+	hop       model.Time // of an empty message
+}
+
+// at returns the time of one message, and of all but some free bytes at a cost for each.
+func (p passage) at(cost, free float64) Term {
+	if p.bytes == 0 {
 		return Term{}
 	}
 	rate := "no cost"
 	if cost > 0 {
 		rate = units.Rate(1e12 / cost)
 	}
-	return Term{name, hop + duration(max(0, bytes-free)*cost), fmt.Sprintf("%s must send or receive %s at %s, and a message takes %v", who, units.Volume(bytes), rate, hop)}
+	reason := fmt.Sprintf("%s must send or receive %s at %s, and a message takes %v",
+		p.who, units.Volume(p.bytes), rate, p.hop)
+	return Term{p.name, p.hop + duration(max(0, p.bytes-free)*cost), reason}
+}
+
+// tightened counts the free first bytes, if that gives a clearly longer time than a term that
+// holds for any number of them. A message has an element at least, and cost is that of its other bytes.
+func (p passage) tightened(general Term, cost float64, messages int, t coll.DType) Term {
+	if cost == 0 {
+		return general
+	}
+	elements := math.Ceil(p.bytes / float64(t.Size()))
+	free := min(elements, float64(messages))
+	term := p.at(cost, free*(1+0.5/cost)) // each message may also gain half a picosecond by rounding
+	if float64(term.Time) <= 1.02*float64(general.Time) {
+		return general
+	}
+	if free < elements {
+		term.Reason += fmt.Sprintf("; the first byte of each is free, and %d messages are allowed for", messages)
+	} else {
+		term.Reason += "; the first byte of each is free"
+	}
+	return term
 }
 
 // reducing is the time of the reductions, if all members share them evenly.

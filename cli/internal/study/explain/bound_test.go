@@ -104,7 +104,7 @@ func TestNoAlgorithmBeatsTheBound(t *testing.T) {
 			if p == nil {
 				continue
 			}
-			took, bound := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{}))(t).Time, testkit.Must(explain.LowerBound(p, m))(t)
+			took, bound := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{}))(t).Time, testkit.Must(explain.LowerBound(p, m, 0))(t)
 			if took < bound.Time() {
 				t.Fatalf("%v on %v takes %d ps, below the %d of %v", p, m, took, bound.Time(), bound)
 			}
@@ -139,9 +139,48 @@ func TestBoundsWorkedByHand(t *testing.T) {
 		{call(coll.Barrier, 8, 0), nodes, "network", 14},
 		{call(coll.Alltoall, 8, 100), nodes, "network", 14 + (16*100-4)/3}, // a link of 1 B/ns, and 4 first bytes every 2 ns
 	} {
-		got := testkit.Must(explain.LowerBound(bind(t, "ucc_default", c.call, nil), c.m))(t)
+		got := testkit.Must(explain.LowerBound(bind(t, "ucc_default", c.call, nil), c.m, 0))(t)
 		if len(got) == 0 || got[0].Name != c.term || (got.Time()+1)/model.Nanosecond != c.ns {
 			t.Errorf("%v %s on %v: got %v, want %d ns of %s", c.call.Collective, c.call.Flags(), c.m, got, int64(c.ns), c.term)
+		}
+	}
+}
+
+func TestTheBoundIsTightWhereMessagesAreFree(t *testing.T) {
+	free := parse(t, "loggp:L=1us,G=100Gb/s").(model.LogGP)
+	models := []model.Model{
+		free, parse(t, "loggp:L=1us,o=0.1ns,G=100Gb/s"), parse(t, "loggp:G=100Gb/s"), parse(t, "loggp:L=1us,g=0.01ns,G=1ns"),
+		testkit.Must(free.Machine().With("topology.kind=switch", "nic.bandwidth=10Gb/s"))(t),
+	}
+	for _, m := range models {
+		for _, dtype := range []coll.DType{coll.Uint8, coll.Float32} {
+			p := bind(t, "ring", coll.Call{Collective: coll.Allreduce, Ranks: 8, Count: 1 << 26, DType: dtype}, nil)
+			a := testkit.Must(explain.Run(t.Context(), "ring", p, m, sim.Options{}))(t)
+			if ratio := float64(a.Time) / float64(a.Bound.Time()); ratio < 1 || ratio > 1.02 {
+				t.Errorf("a ring of %v on %v takes %.3f times the bound %v", dtype, m, ratio, a.Bound)
+			}
+		}
+	}
+}
+
+func TestTheBoundAllowsForAFloodOfTinyMessages(t *testing.T) {
+	const count = 20000
+	for _, piece := range []int{1, 2} {
+		for _, dtype := range []coll.DType{coll.Uint8, coll.Float32} {
+			flood := &coll.Algorithm{Collective: coll.Bcast, Name: "flood", Run: func(c coll.Comm, a coll.Args) {
+				for i := 0; i < count; i += piece {
+					if c.Rank() == 0 {
+						c.Send(1, a.Dst.Slice(i, i+piece))
+					} else {
+						c.Recv(0, a.Dst.Slice(i, i+piece))
+					}
+				}
+			}}
+			p := testkit.Must(coll.Bind(flood, coll.Call{Collective: coll.Bcast, Ranks: 2, Count: count, DType: dtype}, nil))(t)
+			a := testkit.Must(explain.Run(t.Context(), "flood", p, parse(t, "loggp:L=1us,G=1ns"), sim.Options{}))(t)
+			if a.Time < a.Bound.Time() || float64(a.Time) > 1.02*float64(a.Bound.Time()) {
+				t.Errorf("messages of %d %v take %v, and the bound is %v", piece, dtype, a.Time, a.Bound)
+			}
 		}
 	}
 }

@@ -44,6 +44,7 @@ type RankLoad struct {
 	OnPath model.Time
 
 	receiving model.Time // only hockney tells
+	messages  [2]int     // sent and received
 }
 
 func (r *RankLoad) busy() model.Time { return max(r.CPU, r.Sending, r.receiving) }
@@ -61,8 +62,10 @@ func (r *RankLoad) add(a *coll.Activity) {
 	case a.Message == 0:
 	case a.Kind == coll.OpSend:
 		r.Sent += a.Bytes
+		r.messages[0]++
 	default:
 		r.Received += a.Bytes
+		r.messages[1]++
 	}
 }
 
@@ -84,8 +87,10 @@ func Run(ctx context.Context, name string, p *coll.Program, m model.Model, o sim
 	if a.Result, err = sim.Run(ctx, p, m, o); err != nil {
 		return nil, err
 	}
-	for rank := range loads() {
+	messages := 0
+	for rank, load := range loads() {
 		a.Ranks[rank].Rank = rank
+		messages = max(messages, load.messages[0], load.messages[1])
 	}
 	for _, step := range a.Path {
 		part, d := &a.Parts[step.Cause], step.End-step.Start
@@ -101,7 +106,7 @@ func Run(ctx context.Context, name string, p *coll.Program, m model.Model, o sim
 		return cmp.Or(cmp.Compare(y.busy(), x.busy()), cmp.Compare(y.OnPath, x.OnPath))
 	})
 	slices.SortStableFunc(a.Links, func(x, y sim.LinkLoad) int { return cmp.Compare(a.Load(y), a.Load(x)) })
-	a.Bound, err = LowerBound(p, m)
+	a.Bound, err = LowerBound(p, m, messages)
 	return a, err
 }
 
