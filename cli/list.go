@@ -28,7 +28,7 @@ func (a *app) listCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: a.completeTarget(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if machine.name != "" || machine.overrides != nil {
+			if cmd.Flags().Changed("machine") || machine.overrides != nil {
 				return a.showMachine(cmd, &machine)
 			}
 			l := listing{algorithms: slices.DeleteFunc(a.registry.All(), func(alg *coll.Algorithm) bool { return alg.Hidden != gallery })}
@@ -55,8 +55,8 @@ func (a *app) listCommand() *cobra.Command {
 
 // showMachine writes a machine file: a preset as it stands, with its comments.
 func (a *app) showMachine(cmd *cobra.Command, m *modelFlag) error {
-	if a.json || a.csv || cmd.Flags().NArg() > 0 {
-		return errors.New("a machine is shown alone and as YAML: leave out the collective, --json and --csv")
+	if a.json || a.csv || cmd.Flags().NArg() > 0 || cmd.Flags().Changed("gallery") {
+		return errors.New("a machine is shown alone and as YAML: leave out the collective, --gallery, --json and --csv")
 	}
 	if err := m.resolve(cmd, &callFlags{}); err != nil {
 		return err

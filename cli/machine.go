@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 )
@@ -41,6 +44,9 @@ func (m *modelFlag) defineOverride(cmd *cobra.Command, flag, prefix, usage strin
 func (m *modelFlag) define(cmd *cobra.Command) {
 	cmd.Flags().Func("model", "a uniform network, `KIND:K=V,...`: hockney:alpha=1us,beta=1ns,gamma=0.5ns, or loggp: or loggopsim: with\n"+
 		"L, o, g, G, O and S; a bare time is ns (default loggp for "+model.DefaultName+")", func(s string) (err error) {
+		if m.Model != nil {
+			warnOfSetting(cmd, "only the last --model counts: write all parameters in one, such as loggp:L=1us,G=100Gb/s")
+		}
 		m.Model, err = model.Parse(s)
 		return err
 	})
@@ -51,19 +57,23 @@ func (m *modelFlag) define(cmd *cobra.Command) {
 	m.defineOverride(cmd, "noise", "what_if.noise=", "what if each use of a CPU is longer by a random `FRACTION`, such as 5%")
 }
 
-// loadMachine returns a preset, or reads a machine file.
-func loadMachine(name string) (*model.Machine, error) {
-	if slices.Contains(model.PresetNames(), name) {
-		return model.Preset(name)
+// loadMachine returns a preset, or reads a machine file and lists its settings that have no effect.
+func loadMachine(name string) (*model.Machine, []model.Unused, error) {
+	if _, err := os.Stat(name); slices.Contains(model.PresetNames(), name) || err != nil && !isFile(name) {
+		m, err := model.Preset(name)
+		return m, nil, err
 	}
 	f, err := openFile(name)
-	if err != nil && !isFile(name) {
-		return model.Preset(name)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, nil, err
 	}
 	defer f.Close()
-	return model.ReadMachine(f, name)
+	text := bufio.NewReaderSize(textfile.Decode(f), 64<<10)
+	head, _ := text.Peek(text.Size()) // reading the file meets any error again
+	if err := foreignMachine(name, head); err != nil {
+		return nil, nil, err
+	}
+	return model.InspectMachine(text, name)
 }
 
 // resolve sets the model once all flags are known. A machine takes on the call's placement flags.
@@ -74,9 +84,10 @@ func (m *modelFlag) resolve(cmd *cobra.Command, call *callFlags) (err error) {
 	if m.Model == nil {
 		m.Model = model.Default()
 	}
+	var unusedInFile []model.Unused
 	switch uniform, extends := m.Model.(model.LogGP); {
 	case cmd.Flags().Changed("machine"):
-		if m.machine, err = loadMachine(m.name); err != nil {
+		if m.machine, unusedInFile, err = loadMachine(m.name); err != nil {
 			return err
 		}
 		call.machine = m.machine
@@ -88,6 +99,7 @@ func (m *modelFlag) resolve(cmd *cobra.Command, call *callFlags) (err error) {
 	default:
 		return errors.New("--set and the what-ifs need a machine or the loggp model: leave out --model, or use loggp")
 	}
+	given, hadGPU := m.overrides, m.machine.GPU != nil
 	if seed := cmd.Flag("seed"); seed.Changed {
 		m.overrides = append(m.overrides, "what_if.seed="+seed.Value.String())
 	}
@@ -100,10 +112,16 @@ func (m *modelFlag) resolve(cmd *cobra.Command, call *callFlags) (err error) {
 	if m.machine, err = m.machine.With(m.overrides...); err != nil {
 		return fmt.Errorf("cannot change the machine: %w", err)
 	}
-	if m.Model = m.machine; call.machine != nil || m.machine.RanksPerNode > 0 || m.machine.Map != nil {
+	if m.machine.GPU != nil && !hadGPU && cmd.Flags().Lookup("model") != nil && call.memory == nil && !hasSchedule(cmd) {
+		return errors.New("the machine has no GPUs, so --set gpu would have no effect: " +
+			"use a machine such as h100, with --mem cuda")
+	}
+	m.Model = m.machine
+	if call.machine != nil || m.machine.RanksPerNode > 0 || m.machine.Map != nil {
 		call.machine = m.machine
 	}
-	return nil
+	cmd.PostRun = func(*cobra.Command, []string) { m.warnOfJob(cmd, call, given) } // only then is the team known
+	return m.checkSettings(cmd, call, given, unusedInFile)
 }
 
 // changes returns the what-ifs of the machine's file and then every override, each as KEY=VALUE.
@@ -122,12 +140,12 @@ func (m *modelFlag) describe() string {
 	}
 	text := m.machine.Name
 	if m.machine.Description != "" {
-		text += ", " + m.machine.Description
+		text += ", " + strings.Join(strings.Fields(m.machine.Description), " ")
 	}
 	if changes := m.changes(); len(changes) > 0 {
 		text += "; with " + strings.Join(changes, " ")
 	}
-	return text
+	return textfile.Printable(text)
 }
 
 // placedAs returns a --placement as a machine file writes it.

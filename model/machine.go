@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
 )
 
@@ -187,7 +188,8 @@ func (m LogGP) Machine() *Machine {
 	return &Machine{Name: m.String(), Tiers: Tiers{Network: tier}, Reduce: m.Gamma, Copy: m.Copy, Topology: Topology{Shape: Unshared}}
 }
 
-func (m *Machine) String() string { return m.Name }
+// String returns the name, with escapes for characters that do not print.
+func (m *Machine) String() string { return textfile.Printable(m.Name) }
 
 // Capacity returns how many ranks fit, or 0 if there is no limit.
 func (m *Machine) Capacity() int {

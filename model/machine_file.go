@@ -23,14 +23,34 @@ var machineFormat = schema.Format{Name: "collsim-machine", Version: 1}
 // ReadMachine reads a machine file. name is for error messages, and names a
 // machine that does not name itself.
 func ReadMachine(r io.Reader, name string) (*Machine, error) {
+	m, _, err := readMachine(r, name)
+	return m, err
+}
+
+// InspectMachine is like [ReadMachine], and also lists the file's settings that have no effect, by line.
+func InspectMachine(r io.Reader, name string) (*Machine, []Unused, error) {
+	m, tree, err := readMachine(r, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	unused := m.Unused(nil)
+	for i, u := range unused {
+		unused[i].Line = schema.Line(tree, strings.Split(u.Key, "."))
+	}
+	slices.SortStableFunc(unused, func(a, b Unused) int { return a.Line - b.Line })
+	return m, unused, nil
+}
+
+func readMachine(r io.Reader, name string) (*Machine, *yaml.Node, error) {
 	m := &Machine{Name: name}
-	if err := machineFormat.Read(r, name, m.schema()); err != nil {
-		return nil, err
+	tree, err := machineFormat.Read(r, name, m.schema())
+	if err != nil {
+		return nil, nil, err
 	}
 	if err := m.checkWhole(); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return m, nil
+	return m, tree, nil
 }
 
 // Write writes the machine as a file that ReadMachine reads back the same.
@@ -43,11 +63,14 @@ func (m *Machine) Write(w io.Writer) error {
 
 // With returns a copy of the machine with some values changed. Each override is
 // a path of the file's keys and a value in YAML: "tiers.network.L=1.2us".
+// A tier's parameter then holds at all sizes, except where an override under
+// "from" says otherwise. [Machine.Unused] tells whether a change can have an effect.
 func (m *Machine) With(overrides ...string) (*Machine, error) {
 	if err := m.checkWhole(); err != nil {
 		return nil, err
 	}
 	tree, _ := m.schema().Write()
+	var overridden []*yaml.Node
 	for _, override := range overrides {
 		path, text, ok := strings.Cut(override, "=")
 		if !ok {
@@ -58,7 +81,10 @@ func (m *Machine) With(overrides ...string) (*Machine, error) {
 			return nil, fmt.Errorf("%q has no valid value: write it as in a machine file, such as 1.2us or [4, 4]", override)
 		}
 		m.startTier(tree, path)
-		schema.Set(tree, keysOf(tree, path), value.Content[0])
+		keys := keysOf(tree, path)
+		schema.Set(tree, keys, value.Content[0])
+		overridden = append(overridden, schema.Get(tree, keys))
+		dropFromPieces(tree, keys, overridden)
 	}
 	changed := &Machine{}
 	if err := changed.schema().Read(tree); err != nil {
@@ -70,14 +96,33 @@ func (m *Machine) With(overrides ...string) (*Machine, error) {
 // Overrides returns the what-ifs in the form that [Machine.With] takes.
 func (w WhatIf) Overrides() (all []string) {
 	tree, _ := w.schema().Write()
-	schema.Leaves(tree, "what_if", func(path string, _, value *yaml.Node) {
+	schema.Leaves(tree, "what_if", func(path string, value *yaml.Node) {
 		all = append(all, path+"="+value.Value)
 	})
 	return all
 }
 
+// dropFromPieces removes a tier's parameter from the pieces that would hide it, except from the nodes to keep.
+func dropFromPieces(tree *yaml.Node, keys []string, keep []*yaml.Node) {
+	last := len(keys) - 1
+	pieces := schema.Get(tree, append(keys[:last:last], "from"))
+	if pieces == nil || slices.Contains(keep, pieces) {
+		return
+	}
+	for _, piece := range pieces.Content {
+		value := schema.Get(piece, keys[last:])
+		if value != nil && !slices.Contains(keep, piece) && !slices.Contains(keep, value) {
+			i := slices.Index(piece.Content, value)
+			piece.Content = slices.Delete(piece.Content, i-1, i+1)
+		}
+	}
+}
+
 // keysOf splits a path. A piece's size is spelt as in the tree, so that 16K finds 16KiB.
 func keysOf(tree *yaml.Node, path string) []string {
+	if strings.HasPrefix(path, "what_if.slow_links.") { // a link's name may have dots
+		return strings.SplitN(path, ".", 3)
+	}
 	keys := strings.Split(path, ".")
 	i := slices.Index(keys, "from") + 1
 	if i == 0 || i == len(keys) {

@@ -135,6 +135,40 @@ func TestOverrideFindsAPieceInAnySpelling(t *testing.T) {
 	}
 }
 
+func TestAnOverrideHoldsAtAllSizes(t *testing.T) {
+	base := testkit.Must(read(head + "tiers: {network: {L: 1ns, from: {1K: {L: 2ns, o: 1ns}, 1M: {L: 3ns}}}}"))(t)
+	for overrides, want := range map[string][3]model.Time{
+		"tiers.network.L=9ns":                             {9000, 9000, 9000},
+		"tiers.socket.L=9ns":                              {9000, 9000, 9000},
+		"tiers.network.from.0.L=9ns":                      {9000, 2000, 3000},
+		"tiers.network.L=9ns tiers.network.from.1M.L=5ns": {9000, 9000, 5000},
+		"tiers.network.from.1M.L=5ns tiers.network.L=9ns": {9000, 9000, 5000},
+	} {
+		tier := testkit.Must(base.With(strings.Fields(overrides)...))(t).Tiers.At(model.Socket)
+		got := [3]model.Time{tier.At(0).Latency, tier.At(1 << 10).Latency, tier.At(1 << 20).Latency}
+		if got != want || tier.At(1<<20).Overhead != 1000 {
+			t.Errorf("%s gives %+v, want the latencies %v", overrides, tier.Pieces, want)
+		}
+	}
+}
+
+func TestWhatPastingLeavesIsNamed(t *testing.T) {
+	const tier = "tiers:\n  network:\n    L: 1us\n"
+	for text, want := range map[string]string{
+		"```yaml\n" + head + tier + "```\n":                "m.yaml:1: this is a Markdown code fence",
+		head + tier + "```\n":                              "m.yaml:6: this is a Markdown code fence",
+		head + strings.ReplaceAll(tier, "  ", "\u00a0 "):   "m.yaml:4: this line has a no-break space",
+		strings.ReplaceAll(head+tier, " ", "\u00a0"):       "m.yaml:1: this line has a no-break space",
+		head + tier + "\u200bnodes: 2":                     "U+200B",
+		head + "name: a\u00a0b\n" + tier + "nodez: 2":      "unknown key",
+		"format: collsim-schedule\nversion: 1\nranks: 2\n": "this is a collsim-schedule file",
+	} {
+		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", text, err, want)
+		}
+	}
+}
+
 func TestATierWithNothingInItIsLeftOut(t *testing.T) {
 	m := testkit.Must(read(head + "gpu:\ntiers:\n  self: {}\n  node:\n    # L: 1ns\n  network: {L: 1us}"))(t)
 	if m.GPU != nil || m.Tiers[model.Node] != nil || m.Tiers[model.Self] == nil {

@@ -2,9 +2,11 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -26,40 +28,78 @@ func (f *Format) head() Section {
 	return Section{Key("format", Text(&f.Name)), Key("version", Int(&f.Version, 1, 1<<30))}
 }
 
-// Read reads a file into the variables of its top section. name is for error messages.
-func (f Format) Read(r io.Reader, name string, top Section) error {
+// Read reads a file into the variables of its top section, and returns its tree. name is for error messages.
+func (f Format) Read(r io.Reader, name string, top Section) (*yaml.Node, error) {
 	text, err := io.ReadAll(io.LimitReader(textfile.Decode(r), maxBytes+1))
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", name, err)
+		return nil, fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	if len(text) > maxBytes {
-		return fmt.Errorf("%s is larger than %d MiB: give a %s file", name, maxBytes>>20, f.Name)
+		return nil, fmt.Errorf("%s is larger than %d MiB: give a %s file", name, maxBytes>>20, f.Name)
 	}
+	tree, err := f.parse(text, name, top)
+	if err != nil {
+		return nil, cmp.Or(pastingError(string(text), name, err), err)
+	}
+	return tree, nil
+}
+
+func (f Format) parse(text []byte, name string, top Section) (*yaml.Node, error) {
 	var document, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err = decoder.Decode(&document); err == nil {
+	err := decoder.Decode(&document)
+	if err == nil {
 		err = decoder.Decode(&second)
 	}
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
-		return fmt.Errorf("%s is not valid YAML: %s; indent with spaces, and close each bracket and quote", name, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, fmt.Errorf("%s is not valid YAML: %s; indent with spaces, and close each bracket and quote",
+			name, textfile.Printable(strings.TrimPrefix(err.Error(), "yaml: ")))
 	case len(document.Content) == 0:
-		return fmt.Errorf("%s is empty: give a %s file", name, f.Name)
+		return nil, fmt.Errorf("%s is empty: give a %s file", name, f.Name)
 	case err == nil && !isEmpty(second.Content[0]):
-		return fmt.Errorf("%s:%d: a second document starts here: keep one", name, second.Line)
+		return nil, fmt.Errorf("%s:%d: a second document starts here: keep one", name, second.Line)
 	}
-	if err = f.checkHead(document.Content[0]); err == nil {
-		err = append(f.head(), top...).Read(document.Content[0])
+	tree := document.Content[0]
+	if err = f.checkHead(tree); err == nil {
+		err = append(f.head(), top...).Read(tree)
 	}
 	if e, ok := errors.AsType[*Error](err); ok {
-		return fmt.Errorf("%s:%d: %w", name, e.Line, err)
+		return nil, fmt.Errorf("%s:%d: %w", name, e.Line, err)
 	}
-	return err
+	return tree, err
+}
+
+var (
+	fence = regexp.MustCompile("^\\s*(```|~~~)")
+	// falseSpace finds what looks like a space or like nothing, in the indentation, a key or the gap after it.
+	falseSpace = regexp.MustCompile(`^[^:#]*?(?:: *)?([^\PZ ]|\p{Cf})`)
+)
+
+// pastingError names what a copy from a web page or a chat has left in a file that gave an error, or is nil.
+func pastingError(text, name string, cause error) error {
+	e, hasLine := errors.AsType[*Error](cause)
+	for i, line := range strings.Split(text, "\n") {
+		if hasLine && e.Path != "" && e.Line != i+1 { // the file parses, and its fault is elsewhere
+			continue
+		}
+		if fence.MatchString(line) {
+			return fmt.Errorf("%s:%d: this is a Markdown code fence: keep only the lines between the fences", name, i+1)
+		}
+		if found := falseSpace.FindStringSubmatch(line); found != nil {
+			return fmt.Errorf("%s:%d: this line has a no-break space or another invisible character (%U): "+
+				"replace each with a plain space", name, i+1, []rune(found[1])[0])
+		}
+	}
+	return nil
 }
 
 // checkHead comes before all else, since a newer version may have keys that this one lacks.
 func (f Format) checkHead(top *yaml.Node) error {
 	name, version := Get(top, []string{"format"}), Get(top, []string{"version"})
+	if name != nil && name.Value != f.Name && strings.HasPrefix(name.Value, "collsim-") {
+		return at(name, fmt.Errorf("this is a %s file: give a %s file in its place", name.Value, f.Name))
+	}
 	if name == nil || version == nil || name.Value != f.Name {
 		return at(top, fmt.Errorf("this is not a %s file: start it with the lines \"format: %s\" and \"version: %d\"", f.Name, f.Name, f.Version))
 	}

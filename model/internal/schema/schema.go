@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/textfile"
 )
 
 // A Value is a variable in its written form.
@@ -28,7 +29,10 @@ type Error struct {
 	Err  error
 }
 
-func (e *Error) Error() string { return strings.TrimPrefix(e.Path+": ", ": ") + e.Err.Error() }
+func (e *Error) Error() string {
+	return textfile.Printable(strings.TrimPrefix(e.Path+": ", ": ") + e.Err.Error())
+}
+
 func (e *Error) Unwrap() error { return e.Err }
 
 func at(n *yaml.Node, err error) error {
@@ -151,8 +155,23 @@ func Get(n *yaml.Node, path []string) *yaml.Node {
 	return nil
 }
 
+// Line returns the line of the last key of a path, or of as many of its keys as there are.
+func Line(n *yaml.Node, path []string) int {
+	line := n.Line
+	for _, key := range path {
+		n = resolve(n)
+		value := Get(n, []string{key})
+		if value == nil {
+			break
+		}
+		line = n.Content[slices.Index(n.Content, value)-1].Line
+		n = value
+	}
+	return line
+}
+
 // Leaves visits the scalars and lists under a node, each with the path of its keys.
-func Leaves(n *yaml.Node, path string, visit func(path string, key, value *yaml.Node)) {
+func Leaves(n *yaml.Node, path string, visit func(path string, value *yaml.Node)) {
 	n = resolve(n)
 	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
 		key, value := resolve(n.Content[i]), resolve(n.Content[i+1])
@@ -160,7 +179,7 @@ func Leaves(n *yaml.Node, path string, visit func(path string, key, value *yaml.
 		if value.Kind == yaml.MappingNode {
 			Leaves(value, below, visit)
 		} else {
-			visit(below, key, value)
+			visit(below, value)
 		}
 	}
 }
