@@ -45,7 +45,7 @@ func (m *modelFlag) define(cmd *cobra.Command) {
 	cmd.Flags().Func("model", "a uniform network, `KIND:K=V,...`: hockney:alpha=1us,beta=1ns,gamma=0.5ns, or loggp: or loggopsim: with\n"+
 		"L, o, g, G, O and S; a bare time is ns (default loggp for "+model.DefaultName+")", func(s string) (err error) {
 		if m.Model != nil {
-			warnOfSetting(cmd, "only the last --model counts: write all parameters in one, such as loggp:L=1us,G=100Gb/s")
+			warnOfSetting(cmd, "only the last --model counts: write all parameters in one, with commas")
 		}
 		m.Model, err = model.Parse(s)
 		return err

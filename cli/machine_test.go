@@ -31,7 +31,8 @@ func extremeValues() map[string]string {
 		"reduce": "1MB/s", "copy": "1MB/s",
 		"nic.rails": "3", "nic.bandwidth": "1MB/s", "nic.use": "striped",
 		"topology.kind": "torus", "topology.bandwidth": "1MB/s", "topology.hop_latency": "1ms",
-		"topology.routing": "hashed", "topology.levels": "3", "topology.down": "[1]", "topology.oversubscription": "[50]",
+		"topology.routing": "hashed", "topology.levels": "3",
+		"topology.down": "[1]", "topology.oversubscription": "[50]",
 		"topology.nodes_per_router": "3", "topology.routers_per_group": "3", "topology.global_links": "1",
 		"topology.dimensions": "[32]", "topology.links": "[[node0,node1,1MB/s]]",
 		"what_if.slow_links.node0": "50", "what_if.slow_ranks.1": "50", "what_if.late_ranks.1": "1s",
@@ -42,9 +43,10 @@ func extremeValues() map[string]string {
 		values["gpu."+copying+".latency"] = "1s"
 		values["gpu."+copying+".bandwidth"] = "1MB/s"
 	}
+	ofTier := map[string]string{"L": "1s", "o": "1s", "g": "1s", "G": "1MB/s", "O": "1MB/s", "S": "1"}
 	for _, section := range []string{"tiers.", "gpu.tiers."} {
 		for _, tier := range []string{"self", "socket", "node", "network"} {
-			for key, value := range map[string]string{"L": "1s", "o": "1s", "g": "1s", "G": "1MB/s", "O": "1MB/s", "S": "1"} {
+			for key, value := range ofTier {
 				values[section+tier+"."+key] = value
 			}
 			values[section+tier+".from.1KiB.L"] = "2s"
@@ -102,10 +104,12 @@ func TestEverySettingChangesATimeOrDrawsAWord(t *testing.T) {
 	var machines []string
 	for _, topology := range []string{
 		"switch", "none", "fat_tree, down: 2", "fat_tree, down: 16", "torus, dimensions: [4, 4]",
-		"dragonfly, nodes_per_router: 1, routers_per_group: 2, global_links: 4", "graph, links: [" + strings.Join(links, ",") + "]",
+		"dragonfly, nodes_per_router: 1, routers_per_group: 2, global_links: 4",
+		"graph, links: [" + strings.Join(links, ",") + "]",
 	} {
 		for _, shape := range []string{"", "sockets: 2\nranks_per_node: 4\nnic: {rails: 2}\n"} {
-			machines = append(machines, costs+shape+"topology: {kind: "+topology+", hop_latency: 1us, bandwidth: 0.1GB/s}\n")
+			machines = append(machines,
+				costs+shape+"topology: {kind: "+topology+", hop_latency: 1us, bandwidth: 0.1GB/s}\n")
 		}
 	}
 	machines = append(machines, costs+"nodes: 1\nranks_per_node: 16\n", costs+"sockets: 2\nranks_per_node: 32\n",
@@ -119,7 +123,8 @@ func TestEverySettingChangesATimeOrDrawsAWord(t *testing.T) {
 		}
 		file := machineFile(t, text)
 		run := func(call string, more ...string) (time, words string) {
-			status, out, errs := command(t, "sim "+call+" -n 16 --size 2K --csv --per-rank --machine", append([]string{file}, more...)...)
+			status, out, errs := command(t, "sim "+call+" -n 16 --size 2K --csv --per-rank --machine",
+				append([]string{file}, more...)...)
 			if status != 0 && more == nil {
 				t.Fatalf("%s fails on\n%s%s", call, text, errs)
 			}
@@ -154,7 +159,7 @@ func TestSettingsWithoutEffectAreNamed(t *testing.T) {
 		status int
 		want   string
 	}{
-		{sim + "-n 64 --machine infiniband --set topology.bandwidth=1Gb/s", 2, "topology.bandwidth would have no effect"},
+		{sim + "-n 64 --machine infiniband --set topology.bandwidth=1Gb/s", 2, "topology.bandwidth would"},
 		{sim + "--machine infiniband --set topology={kind:\tswitch,down:\t4}", 2, "topology.down would have no effect"},
 		{sim + "--set nic.bandwidth=1Gb/s", 2, "topology.kind is none"},
 		{sim + "--machine laptop --set tiers.network.L=1us", 2, "only one node"},
@@ -182,7 +187,8 @@ func TestAFileWarnsWithTheLineAndKeepsItsTime(t *testing.T) {
 	const text = machineHead + "tiers: {network: {L: 1us, G: 1GB/s}}\ntopology:\n  kind: switch\n"
 	const line = "sim allreduce ring --csv --machine"
 	status, out, errs := command(t, line, machineFile(t, text+"  bandwidth: 1Gb/s\n"))
-	if status != 0 || out != output(t, line, machineFile(t, text)) || !strings.Contains(errs, "m.yaml:6: topology.bandwidth has no effect") {
+	if status != 0 || out != output(t, line, machineFile(t, text)) ||
+		!strings.Contains(errs, "m.yaml:6: topology.bandwidth has no effect") {
 		t.Errorf("got %d, %q and %q", status, out, errs)
 	}
 	for _, name := range model.PresetNames() {
@@ -216,7 +222,9 @@ func TestAMachinesTextCannotSteerTheTerminal(t *testing.T) {
 		tier + "what_if: {slow_links: {" + bad + ": 2}}", tier + "what_if: {slow_links: {" + bad + ": x}}",
 		tier + "topology: {kind: graph, links: [[node0, " + bad + "], [node1, " + bad + "]]}",
 	} {
-		for _, line := range []string{"explain bcast knomial -n 2", "compare bcast -n 2 --size 1K", "tune bcast -n 2 --sizes 8", "list"} {
+		for _, line := range []string{
+			"explain bcast knomial -n 2", "compare bcast -n 2 --size 1K", "tune bcast -n 2 --sizes 8", "list",
+		} {
 			_, out, errs := command(t, line, "--machine", machineFile(t, text))
 			if all := out + errs; strings.ContainsAny(all, "\x1b\r\u009b") || strings.Contains(all, "\nFAKE") {
 				t.Errorf("%s prints %q", line, all)

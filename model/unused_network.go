@@ -23,7 +23,8 @@ func (a *audit) checkNetwork() {
 	t := &a.Topology
 	for shape, keys := range shapeKeys {
 		if Shape(shape) != t.Shape {
-			a.add(fmt.Sprintf("it belongs to a %v, and topology.kind is %v: change the kind", Shape(shape), t.Shape), keys...)
+			reason := fmt.Sprintf("it belongs to a %v, and topology.kind is %v", Shape(shape), t.Shape)
+			a.add(reason+": change the kind, or leave it out", keys...)
 		}
 	}
 	unreached := a.apart(Network)
@@ -62,7 +63,7 @@ func (a *audit) checkLinks() {
 	oneSwitch := fmt.Sprintf("all nodes of the %s are on one switch: use more nodes, or lower ", a.subject)
 	switch {
 	case t.Shape == Switch:
-		a.add("a switch has no links but those of the NICs: set nic.bandwidth or tiers.network, or another topology.kind",
+		a.add("a switch has only the links of the NICs: set nic.bandwidth or tiers.network, or change topology.kind",
 			linkKeys...)
 	case t.Shape == FatTree && t.TreeLevels() == 1:
 		a.add("a fat tree of one level has no links between switches: raise topology.levels", linkKeys...)

@@ -56,8 +56,8 @@ func newGraph(cables []model.Link, nodes int, gap model.PerByte) (*graph, error)
 	}
 	for i, c := range cables {
 		if c.ByteGap > 0 && gap == 0 {
-			return nil, fmt.Errorf("the link from %q to %q has a rate, but the others have none: give topology.bandwidth",
-				c.A, c.B)
+			return nil, fmt.Errorf(
+				"the link from %q to %q has a rate, but the others have none: give topology.bandwidth", c.A, c.B)
 		}
 		for side, name := range []string{c.A, c.B} {
 			if _, ok := vertices[name]; !ok {

@@ -21,7 +21,8 @@ func plainRoute(g *graph, from, to, choice int) (route []int32) {
 		}
 	}
 	for at := int32(from); at != int32(to); {
-		nearer := slices.DeleteFunc(slices.Clone(g.out[at]), func(link int32) bool { return hops[g.head[link]] >= hops[at] })
+		astray := func(link int32) bool { return hops[g.head[link]] >= hops[at] }
+		nearer := slices.DeleteFunc(slices.Clone(g.out[at]), astray)
 		link := nearer[choice%len(nearer)]
 		choice /= len(nearer)
 		route = append(route, link)
@@ -62,7 +63,8 @@ func TestGraphRoutesEqualThoseOfAPlainSearch(t *testing.T) {
 			}
 			from, to := random.IntN(nodes), random.IntN(nodes)
 			choice := random.IntN(1000)
-			if got, want := g.route(nil, 0, from, to, choice), plainRoute(g, from, to, choice); !slices.Equal(got, want) {
+			got, want := g.route(nil, 0, from, to, choice), plainRoute(g, from, to, choice)
+			if !slices.Equal(got, want) {
 				t.Fatalf("from %d to %d in %v: got the links %v, want %v", from, to, cables, got, want)
 			}
 		}

@@ -237,7 +237,8 @@ func (n *Network) slowDown() error {
 		case len(n.Capacities) == 0:
 			return errors.New("this job crosses no shared link, so none can be slow: spread it over several nodes, on a topology other than none")
 		case !found:
-			example := n.Name(max(0, slices.IndexFunc(n.Capacities, func(rate float64) bool { return rate < unbounded })))
+			limiting := slices.IndexFunc(n.Capacities, func(rate float64) bool { return rate < unbounded })
+			example := n.Name(max(0, limiting))
 			if n.perRail > 0 {
 				example += " or " + n.Name(n.perRail-1)
 			}

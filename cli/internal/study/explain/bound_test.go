@@ -104,7 +104,8 @@ func TestNoAlgorithmBeatsTheBound(t *testing.T) {
 			if p == nil {
 				continue
 			}
-			took, bound := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{}))(t).Time, testkit.Must(explain.LowerBound(p, m, 0))(t)
+			took := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{}))(t).Time
+			bound := testkit.Must(explain.LowerBound(p, m, 0))(t)
 			if took < bound.Time() {
 				t.Fatalf("%v on %v takes %d ps, below the %d of %v", p, m, took, bound.Time(), bound)
 			}
@@ -149,7 +150,8 @@ func TestBoundsWorkedByHand(t *testing.T) {
 func TestTheBoundIsTightWhereMessagesAreFree(t *testing.T) {
 	free := parse(t, "loggp:L=1us,G=100Gb/s").(model.LogGP)
 	models := []model.Model{
-		free, parse(t, "loggp:L=1us,o=0.1ns,G=100Gb/s"), parse(t, "loggp:G=100Gb/s"), parse(t, "loggp:L=1us,g=0.01ns,G=1ns"),
+		free, parse(t, "loggp:L=1us,o=0.1ns,G=100Gb/s"), parse(t, "loggp:G=100Gb/s"),
+		parse(t, "loggp:L=1us,g=0.01ns,G=1ns"),
 		testkit.Must(free.Machine().With("topology.kind=switch", "nic.bandwidth=10Gb/s"))(t),
 	}
 	for _, m := range models {
@@ -176,7 +178,8 @@ func TestTheBoundAllowsForAFloodOfTinyMessages(t *testing.T) {
 					}
 				}
 			}}
-			p := testkit.Must(coll.Bind(flood, coll.Call{Collective: coll.Bcast, Ranks: 2, Count: count, DType: dtype}, nil))(t)
+			call := coll.Call{Collective: coll.Bcast, Ranks: 2, Count: count, DType: dtype}
+			p := testkit.Must(coll.Bind(flood, call, nil))(t)
 			a := testkit.Must(explain.Run(t.Context(), "flood", p, parse(t, "loggp:L=1us,G=1ns"), sim.Options{}))(t)
 			if a.Time < a.Bound.Time() || float64(a.Time) > 1.02*float64(a.Bound.Time()) {
 				t.Errorf("messages of %d %v take %v, and the bound is %v", piece, dtype, a.Time, a.Bound)
