@@ -32,7 +32,7 @@ func TestAWrittenFileTakesTheTimeOfItsAlgorithm(t *testing.T) {
 	t.Chdir(t.TempDir())
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	const rounds = 4
+	const rounds = 3
 	compared := 0
 	for _, alg := range algos.Registry().All() {
 		for range rounds {

@@ -36,7 +36,8 @@ has 4 ranks and 2 elements for each.`,
   collsim schedule allreduce knomial -n 64 --size 8 --format goal -o allreduce.goal`,
 	}
 	s, formats := a.newSelection(cmd, 1), []string{"text", "json", "goal"}
-	format := cmd.Flags().String("format", "", "the `FORMAT`: text, json or goal (default by the name of -o, else text)")
+	format := cmd.Flags().String("format", "",
+		"the `FORMAT`: text, json or goal (default by the name of -o, else text)")
 	completeWith(cmd, "format", formats, 0)
 	plot := cmd.Flags().String("plot", "", "also draw a step diagram into a .png, .svg or .pdf `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -22,7 +22,11 @@ var largest = map[string]int64{".json": 4 << 30, ".goal": 4 << 30, ".xml": 1 << 
 
 // cutFile splits FILE:K=V,... for the files that have parameters.
 func cutFile(arg string) (path, own string) {
-	if i := strings.LastIndexByte(arg, ':'); i >= 0 && !strings.ContainsAny(arg[i:], `/\`) && slices.Contains([]string{".star", ".xml"}, strings.ToLower(filepath.Ext(arg[:i]))) {
+	i := strings.LastIndexByte(arg, ':')
+	if i < 0 || strings.ContainsAny(arg[i:], `/\`) {
+		return arg, ""
+	}
+	if kind := strings.ToLower(filepath.Ext(arg[:i])); kind == ".star" || kind == ".xml" {
 		return arg[:i], arg[i+1:]
 	}
 	return arg, ""
@@ -47,12 +51,14 @@ func isFile(arg string) bool {
 func openSchedule(path string) (*os.File, error) {
 	most := largest[ending(path)]
 	if most == 0 {
-		return nil, fmt.Errorf("cannot tell what %s holds: a script's name ends in .star, and a schedule's in .json, .goal or .xml", path)
+		return nil, fmt.Errorf(
+			"cannot tell what %s holds: a script's name ends in .star, and a schedule's in .json, .goal or .xml", path)
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("cannot read %s: it is a folder; name a file", path)
 	} else if err == nil && info.Size() > most {
-		return nil, fmt.Errorf("%s has %s, and the limit is %s: write it for fewer ranks", path, units.Volume(float64(info.Size())), units.Volume(float64(most)))
+		return nil, fmt.Errorf("%s has %s, and the limit is %s: write it for fewer ranks",
+			path, units.Volume(float64(info.Size())), units.Volume(float64(most)))
 	}
 	return openFile(path)
 }

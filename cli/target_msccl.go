@@ -53,7 +53,8 @@ func (s *selection) readMSCCL(arg string, shared bool) (*mscclTarget, error) {
 // bindMSCCL returns the program for a call that Fit has made of the one that was asked for.
 func (s *selection) bindMSCCL(t *mscclTarget, asked, fitted coll.Call) (*coll.Program, error) {
 	if own, _ := t.Call(); fitted.Count != asked.Count {
-		s.warnOnce(fmt.Sprintf("%s cuts its data into equal chunks, so counts are rounded up to a multiple of %d", t.path, own.Count))
+		s.warnOnce(fmt.Sprintf("%s cuts its data into equal chunks, so counts are rounded up to a multiple of %d",
+			t.path, own.Count))
 	}
 	schedule, err := t.Schedule(fitted, t.slots)
 	if schedule == nil || err == nil {
@@ -108,7 +109,8 @@ func (s *selection) mscclPrograms(arg string, count func(coll.Collective, int) i
 		return nil, err
 	}
 	if len(calls) > 1 {
-		return nil, errors.New("this command takes one team size and one count for an MSCCL file: use compare for several")
+		return nil, errors.New(
+			"this command takes one team size and one count for an MSCCL file: use compare for several")
 	}
 	fitted, err := t.Fit(calls[0])
 	if err != nil {
@@ -136,7 +138,8 @@ func (s *selection) fileArguments(arg string, p *coll.Program) string {
 	if !isMSCCL(arg) {
 		return words[0]
 	}
-	if p != nil && len(p.Parts()) > 0 && slices.ContainsFunc(s.given, func(flag string) bool { return flag != "param" }) {
+	shaped := slices.ContainsFunc(s.given, func(flag string) bool { return flag != "param" })
+	if p != nil && len(p.Parts()) > 0 && shaped {
 		words = append(words, p.Parts()[0].Call.Flags())
 	}
 	if p != nil && msccl.IsSecondMode(p.Stored()) {

@@ -167,14 +167,16 @@ func (s *Schedule) Program() (*Program, error) {
 		case err != nil:
 			return nil, err
 		case call.Ranks != p.ranks:
-			return nil, fmt.Errorf("the schedule is for %d ranks but has %d programs: give one for each rank", call.Ranks, p.ranks)
+			return nil, fmt.Errorf("the schedule is for %d ranks but has %d programs: give one for each rank",
+				call.Ranks, p.ranks)
 		case call.DType != s.Calls[0].DType || call.Vector != s.Calls[0].Vector:
 			return nil, errors.New("the calls of a schedule must have the same dtype: give their sizes in one")
 		}
 		p.parts = append(p.parts, Part{Call: call, Layout: newLayout(call, i)})
 	}
 	if s.Later != nil && len(s.Later) != p.ranks {
-		return nil, fmt.Errorf("the schedule has %d later programs for %d ranks: give one for each", len(s.Later), p.ranks)
+		return nil, fmt.Errorf("the schedule has %d later programs for %d ranks: give one for each",
+			len(s.Later), p.ranks)
 	}
 	for repeat := range s.Starts() {
 		programs, _ := s.Start(repeat)
@@ -219,7 +221,8 @@ func (o *Op) validate(index, ranks int) error {
 	for _, deps := range [][]int{o.After, o.AfterStart} {
 		for _, d := range deps {
 			if d < 0 || d >= index {
-				return fmt.Errorf("it depends on op %d, which is not an earlier one: list each operation after those it waits for", d)
+				return fmt.Errorf(
+					"it depends on op %d, which is not an earlier one: list each operation after those it waits for", d)
 			}
 		}
 	}

@@ -89,7 +89,8 @@ func (m *File) checkLinks() *coll.Flaw {
 	for _, l := range links {
 		for k, send := range l.sends {
 			if recv := l.receives[k]; send.count != recv.count {
-				return m.flawAt(send, unmatched, "on %v a send of %s meets a receive of %d\nthe send: %s\nthe receive: %s",
+				return m.flawAt(send, unmatched,
+					"on %v a send of %s meets a receive of %d\nthe send: %s\nthe receive: %s",
 					l.linkKey, units.Plural(send.count, "chunk"), recv.count, m.at(send), m.at(recv))
 			}
 		}

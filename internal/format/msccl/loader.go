@@ -71,7 +71,8 @@ func (m *File) refusedBlocks(g *gpu) *coll.Flaw {
 		case b.send == g.id || b.recv == g.id:
 			return m.lineFlaw(b.line, "has gpu %d as its own peer, which MSCCL's loader refuses: use a cpy", g.id)
 		case b.channel > mostChannels:
-			return m.lineFlaw(b.line, "has chan=\"%d\", which MSCCL's loader refuses: give 0 to %d", b.channel, mostChannels-1)
+			return m.lineFlaw(b.line, "has chan=\"%d\", which MSCCL's loader refuses: give 0 to %d",
+				b.channel, mostChannels-1)
 		}
 		flaw = cmp.Or(
 			m.over(b.line, max(senders[b.channel], receivers[b.channel]), mostOnChannel, "thread blocks on a channel"),
@@ -87,7 +88,8 @@ func (m *File) refusedBuffers(g *gpu) *coll.Flaw {
 			want = m.chunks
 		}
 		if n := g.declared[buffer]; n > 0 && n != want {
-			return m.lineFlaw(g.line, "has %c_chunks=\"%d\", which MSCCL's loader refuses with nchunksperloop=\"%d\": give %d",
+			return m.lineFlaw(g.line,
+				"has %c_chunks=\"%d\", which MSCCL's loader refuses with nchunksperloop=\"%d\": give %d",
 				buffer, n, m.chunks, want)
 		}
 	}
@@ -105,8 +107,9 @@ func (m *File) refusedSteps(g *gpu) *coll.Flaw {
 			continue
 		}
 		if afterWaitingNop && p.depBlock < 0 {
-			return m.stepFlaw(p, loaderLimit, "MSCCL's loader refuses a step without a dependency after a nop that has one: "+
-				"move the last nop's depid and deps to this step")
+			return m.stepFlaw(p, loaderLimit,
+				"MSCCL's loader refuses a step without a dependency after a nop that has one: "+
+					"move the last nop's depid and deps to this step")
 		}
 		afterWaitingNop = false
 		if flaw := m.over(p.line, p.count, mostChunks, "chunks in a step"); flaw != nil {
@@ -116,8 +119,9 @@ func (m *File) refusedSteps(g *gpu) *coll.Flaw {
 		for _, ref := range [...]chunkRef{p.src, p.dst} {
 			// The loader looks at the first chunk alone, and not at all at an rrc.
 			if n := g.declared[ref.buffer]; ref.buffer != 0 && ref.off >= n && p.name != "rrc" {
-				return m.stepFlaw(p, loaderLimit, "MSCCL's loader refuses a use of %c[%d] where %[1]c_chunks is %[3]d: "+
-					"declare the buffer's chunks", ref.buffer, ref.off, n)
+				return m.stepFlaw(p, loaderLimit,
+					"MSCCL's loader refuses a use of %c[%d] where %[1]c_chunks is %[3]d: "+
+						"declare the buffer's chunks", ref.buffer, ref.off, n)
 			}
 		}
 	}
@@ -163,7 +167,8 @@ func (m *File) checkWidths(p place) *coll.Flaw {
 	off := max(p.src.off, p.dst.off)
 	switch {
 	case off > math.MaxInt16:
-		return m.stepFlaw(p, loaderLimit, "MSCCL keeps an offset in 16 signed bits, so %d becomes %d: keep offsets below %d",
+		return m.stepFlaw(p, loaderLimit,
+			"MSCCL keeps an offset in 16 signed bits, so %d becomes %d: keep offsets below %d",
 			off, int16(off), math.MaxInt16+1)
 	case p.depBlock > math.MaxInt8:
 		return m.stepFlaw(p, loaderLimit, "MSCCL keeps depid in 8 signed bits, so %d becomes %d: "+
@@ -207,8 +212,9 @@ func (m *File) checkFusion(b *threadBlock) *coll.Flaw {
 			harm = fmt.Sprintf("has room for %d of them", mostFused)
 		}
 		if harm != "" {
-			return m.stepFlaw(place{b, s}, loaderLimit, "MSCCL joins re steps in a row that have the same dst, and %s; "+
-				"hasdep=\"1\" on the earlier step keeps them apart", harm)
+			return m.stepFlaw(place{b, s}, loaderLimit,
+				"MSCCL joins re steps in a row that have the same dst, and %s; "+
+					"hasdep=\"1\" on the earlier step keeps them apart", harm)
 		}
 		last, waited = s, false
 		if s.signals || total == mostFused { // the loader counts through the thread block, not the run

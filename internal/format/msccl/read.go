@@ -86,7 +86,8 @@ func (x *reader) call() {
 	if call.Collective.HasBlocks() {
 		call.Count /= call.Ranks
 		if m.chunks%call.Ranks != 0 {
-			x.failf("%d chunks do not make %d equal blocks: nchunksperloop must be a multiple of ngpus", m.chunks, call.Ranks)
+			x.failf("%d chunks do not make %d equal blocks: nchunksperloop must be a multiple of ngpus",
+				m.chunks, call.Ranks)
 		}
 	}
 	m.call = call
@@ -143,7 +144,8 @@ func (x *reader) threadBlock(gpu int) *threadBlock {
 	slices.SortStableFunc(b.steps, func(a, b step) int { return cmp.Compare(a.index, b.index) })
 	for i, s := range b.steps {
 		if s.index != i {
-			x.failAt(s.line, "step %d stands where step %d belongs: number a thread block's steps from 0, each once", s.index, i)
+			x.failAt(s.line, "step %d stands where step %d belongs: number a thread block's steps from 0, each once",
+				s.index, i)
 		}
 	}
 	return b

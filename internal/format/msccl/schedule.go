@@ -18,7 +18,8 @@ func (m *File) Schedule(call coll.Call, slots int) (*coll.Schedule, error) {
 		return nil, err
 	}
 	if fitted.Count != call.Count || slots < 0 {
-		return nil, fmt.Errorf("%s needs a count that is a multiple of %d, and 0 or more slots: use Fit", m.name, m.call.Count)
+		return nil, fmt.Errorf("%s needs a count that is a multiple of %d, and 0 or more slots: use Fit",
+			m.name, m.call.Count)
 	}
 	w, flaw := m.walkThrough(slots)
 	if flaw != nil {
@@ -140,11 +141,12 @@ func (l *lowering) run(call coll.Call, w *walk) error {
 	}
 	for _, at := range w.order {
 		own, awaited := lanes[at.block], -1
-		if on := own.awaited[at.step.index]; on.from != nil {
+		if on := own.awaited[at.index]; on.from != nil {
 			awaited = lanes[on.from.threadBlock].ends[on.step]
 		}
 		if l.slots > 0 && l.ops+5*at.count > maxOps {
-			return fmt.Errorf("with bounded links %s has more than %d operations: leave the slots unbounded", l.name, maxOps)
+			return fmt.Errorf("with bounded links %s has more than %d operations: leave the slots unbounded",
+				l.name, maxOps)
 		}
 		l.step(own, at, awaited)
 		own.ends = append(own.ends, own.last)
@@ -183,7 +185,8 @@ func (l *lowering) placeBuffers(call coll.Call) error {
 			h.in = standIn('i')
 			h.ready = l.add(writes, coll.Op{Kind: coll.OpCopy, Dst: h.in, A: a.Src})
 			if n := len(l.Warnings); !call.InPlace && (n == 0 || l.Warnings[n-1].Kind != inputReused) {
-				flaw := l.stepFlaw(writes, inputReused, "gpu %d overwrites the caller's input, though the call is not in place", g.id)
+				flaw := l.stepFlaw(writes, inputReused,
+					"gpu %d overwrites the caller's input, though the call is not in place", g.id)
 				l.Warnings = append(l.Warnings, *flaw)
 			}
 		}

@@ -125,21 +125,25 @@ func (m *File) findSignals(c *cursor, onGPU []*cursor, how reading) *coll.Flaw {
 		if p.depBlock < 0 {
 			continue
 		}
-		index, exists := slices.BinarySearchFunc(onGPU, p.depBlock, func(c *cursor, id int) int { return cmp.Compare(c.id, id) })
+		index, exists := slices.BinarySearchFunc(onGPU, p.depBlock,
+			func(c *cursor, id int) int { return cmp.Compare(c.id, id) })
 		if !exists {
 			return m.stepFlaw(p, deadlock, "a step waits for tb %d, which gpu %d does not have", p.depBlock, c.gpu)
 		}
 		other := onGPU[index]
-		at, _ := slices.BinarySearchFunc(other.flags, p.depsOn, func(f flag, n int) int { return cmp.Compare(f.number, n) })
+		at, _ := slices.BinarySearchFunc(other.flags, p.depsOn,
+			func(f flag, n int) int { return cmp.Compare(f.number, n) })
 		switch {
 		case at < len(other.flags):
 			c.awaited[i] = signal{other, other.flags[at].step}
 		case how == asKernel:
-			return m.stepFlaw(p, loaderLimit, "a step would wait for ever for tb %d step %d, since in MSCCL a nop never signals, "+
-				"and has no number unless it has a dependency: remove such nops, and put hasdep on another step",
+			return m.stepFlaw(p, loaderLimit,
+				"a step would wait for ever for tb %d step %d, since in MSCCL a nop never signals, "+
+					"and has no number unless it has a dependency: remove such nops, and put hasdep on another step",
 				p.depBlock, p.depsOn)
 		default:
-			return m.stepFlaw(p, deadlock, "a step waits for tb %d step %d, but neither that nor a later one has hasdep=\"1\"",
+			return m.stepFlaw(p, deadlock,
+				"a step waits for tb %d step %d, but neither that nor a later one has hasdep=\"1\"",
 				p.depBlock, p.depsOn)
 		}
 	}

@@ -60,7 +60,8 @@ func (x *reader) refusef(format string, args ...any) {
 // check fails if package xml has.
 func (x *reader) check(err error) {
 	if wrong, ok := errors.AsType[*xml.SyntaxError](err); ok {
-		x.failAt(wrong.Line, "this is not valid XML (%s): repair it, or write the file again if it is cut off", wrong.Msg)
+		x.failAt(wrong.Line, "this is not valid XML (%s): repair it, or write the file again if it is cut off",
+			wrong.Msg)
 	} else if err != nil {
 		x.failf("%v", err)
 	}
@@ -106,9 +107,9 @@ func (x *reader) child(name string, read func()) {
 	default:
 		x.check(x.decoder.Skip())
 		text := fmt.Sprintf("MSCCL skips the element <%.40s>, and so does collsim", found)
-		notes := x.file.notes
-		if len(notes) < mostNotes && !slices.ContainsFunc(notes, func(n string) bool { return strings.HasSuffix(n, text) }) {
-			x.file.notes = append(notes, fmt.Sprintf("%s:%d: %s", x.file.name, x.line, text))
+		repeats := func(note string) bool { return strings.HasSuffix(note, text) }
+		if len(x.file.notes) < mostNotes && !slices.ContainsFunc(x.file.notes, repeats) {
+			x.file.notes = append(x.file.notes, fmt.Sprintf("%s:%d: %s", x.file.name, x.line, text))
 		}
 	}
 }

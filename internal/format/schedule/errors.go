@@ -42,7 +42,8 @@ func reword(err error) (int64, error) {
 	cause := e.Err
 	switch {
 	case errors.Is(cause, json.ErrUnknownName):
-		cause = fmt.Errorf("the field %q is unknown: check its spelling against docs/formats.md", e.JSONPointer.LastToken())
+		cause = fmt.Errorf("the field %q is unknown: check its spelling against docs/formats.md",
+			e.JSONPointer.LastToken())
 	case cause == nil, errors.Is(cause, strconv.ErrSyntax), errors.Is(cause, strconv.ErrRange),
 		e.GoType.Kind() == reflect.Uint8 && e.JSONKind != '"': // a name
 		found := kindNames[e.JSONKind]

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -10,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/collsim/collsim/coll"
 )
@@ -43,23 +43,25 @@ func (list *indices) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// mergeIntoFields has package json store the entries of an array through the pointers that it holds.
-var mergeIntoFields = jsonv1.MergeWithLegacySemantics(true)
-
 // fileSpan is written [buffer, offset, length].
 type fileSpan coll.Span
 
 func (s *fileSpan) MarshalJSON() ([]byte, error) {
-	return fmt.Appendf(nil, "[%q,%d,%d]", s.Buf, s.Off, s.Len), nil
+	return []byte(`["` + s.Buf.String() + `",` + strconv.Itoa(s.Off) + "," + strconv.Itoa(s.Len) + "]"), nil
 }
 
+// UnmarshalJSON gets valid JSON, which it cuts at the commas: spans are most of a file, and this is the fastest way.
 func (s *fileSpan) UnmarshalJSON(data []byte) error {
-	var name string
-	fields := [...]any{&name, &s.Off, &s.Len}
-	if err := json.Unmarshal(data, &fields, mergeIntoFields); err != nil || slices.Contains(fields[:], nil) {
-		return fmt.Errorf(`%.60s is not a span: write [buffer, offset, length] with whole numbers, such as ["dst", 0, 4]`,
-			data)
+	first, rest, _ := strings.Cut(strings.TrimPrefix(string(data), "["), ",")
+	second, third, _ := strings.Cut(strings.TrimSuffix(rest, "]"), ",")
+	name, nameErr := strconv.Unquote(strings.TrimSpace(first))
+	off, offErr := strconv.Atoi(strings.TrimSpace(second))
+	n, lenErr := strconv.Atoi(strings.TrimSpace(third))
+	if cmp.Or(nameErr, offErr, lenErr) != nil {
+		return fmt.Errorf(`%.60s is not a span: write [buffer, offset, length] with whole numbers, `+
+			`such as ["dst", 0, 4]`, data)
 	}
+	s.Off, s.Len = off, n
 	for _, kind := range []coll.BufferKind{coll.NoBuffer, coll.SrcBuffer, coll.DstBuffer, coll.ScratchBuffer} {
 		if number, ok := strings.CutPrefix(name, kind.At(0).String()); ok {
 			if i, err := strconv.ParseUint("0"+number, 10, 28); err == nil {

@@ -143,7 +143,8 @@ func (f *file) checkVersion(whole bool) error {
 	case f.Version == 0 && whole:
 		return fmt.Errorf(`the version is missing: add "version": %d`, newestVersion)
 	case f.Version < 0 || f.Version > newestVersion:
-		return fmt.Errorf("the file has version %d, and this collsim reads versions 1 to %d: if it is newer, update collsim",
+		return fmt.Errorf(
+			"the file has version %d, and this collsim reads versions 1 to %d: if it is newer, update collsim",
 			f.Version, newestVersion)
 	}
 	return nil
@@ -206,7 +207,8 @@ func (f *file) programs(name string, repeat int, call *coll.Call) ([]coll.RankPr
 // withoutCollective returns a schedule that only moves bytes, so its scratch is converted from the file's dtype.
 func (f *file) withoutCollective(name string) (*coll.Schedule, error) {
 	if f.With != nil {
-		return nil, errors.New(`a schedule without a collective has no calls "with" it: move the first of them to the top`)
+		return nil, errors.New(
+			`a schedule without a collective has no calls "with" it: move the first of them to the top`)
 	}
 	if f.hasLater() {
 		return nil, errors.New(`a schedule without a collective is started only once: remove "later"`)

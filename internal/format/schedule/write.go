@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"hash/maphash"
 	"io"
+	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -47,7 +49,9 @@ func encodeHeader(p *coll.Program, ranksPerNode int) fileHeader {
 	if s := p.Stored(); s != nil {
 		h.RanksPerNode = cmp.Or(ranksPerNode, s.RanksPerNode)
 	}
-	h.fileCall = fileCall{Collective: noCollective, Ranks: new(p.Ranks()), Count: new(0), DType: new(dtypeName(p.DType()))}
+	h.fileCall = fileCall{
+		Collective: noCollective, Ranks: new(p.Ranks()), Count: new(0), DType: new(dtypeName(p.DType())),
+	}
 	for i, part := range p.Parts() {
 		if i == 0 {
 			h.fileCall = encodeCall(&part.Call)
@@ -74,33 +78,54 @@ func start(p *coll.Program, rank, repeat int) (coll.RankProgram, error) {
 
 // startsDiffer reports whether a rank does something else in its second start than in its first.
 func startsDiffer(p *coll.Program, rank int) (bool, error) {
-	first, err := start(p, rank, 0)
+	if s := p.Stored(); s != nil {
+		return s.Later != nil && !reflect.DeepEqual(s.Programs[rank], s.Later[rank]), nil
+	}
+	first, err := digest(p, rank, 0)
 	if err != nil {
 		return false, err
 	}
-	second, err := start(p, rank, 1)
-	return !slices.Equal(first.Scratch, second.Scratch) || !slices.EqualFunc(first.Ops, second.Ops, sameOp), err
+	second, err := digest(p, rank, 1)
+	return first != second, err
 }
 
-func sameOp(a, b coll.Op) bool {
-	return a.Kind == b.Kind && a.Buffered == b.Buffered && a.Gaps == b.Gaps && a.Peer == b.Peer && a.Tag == b.Tag &&
-		a.Dst == b.Dst && a.A == b.A && a.B == b.B && a.N == b.N &&
-		slices.Equal(a.After, b.After) && slices.Equal(a.AfterStart, b.AfterStart)
+var digestSeed = maphash.MakeSeed()
+
+// digest hashes what an algorithm's rank does in one start, without keeping it.
+func digest(p *coll.Program, rank, repeat int) (uint64, error) {
+	var h maphash.Hash
+	h.SetSeed(digestSeed)
+	r := coll.Recorder{Repeat: repeat, Visit: func(op *coll.Op) {
+		maphash.WriteComparable(&h, [...]coll.Span{op.Dst, op.A, op.B})
+		maphash.WriteComparable(&h, [...]int64{int64(op.Kind), int64(op.Peer), op.Tag, op.N})
+		maphash.WriteComparable(&h, [...]bool{op.Buffered, op.Gaps})
+		for _, list := range [...][]int{op.After, op.AfterStart} {
+			maphash.WriteComparable(&h, len(list))
+			for _, index := range list {
+				maphash.WriteComparable(&h, index)
+			}
+		}
+	}}
+	err := r.Record(p, rank)
+	for _, scratch := range r.Scratch {
+		maphash.WriteComparable(&h, scratch)
+	}
+	return h.Sum64(), err
 }
 
 func comma(i int) string { return ","[:min(i, 1)] }
 
 func writeRank(out *bufio.Writer, p *coll.Program, rank int, hasLater bool) error {
-	out.WriteString("{")
+	fmt.Fprint(out, "{")
 	if err := writeStart(out, p, rank, 0, hasLater); err != nil {
 		return err
 	}
 	if hasLater {
-		out.WriteString(",\n   \"later\": {")
+		fmt.Fprint(out, ",\n   \"later\": {")
 		if err := writeStart(out, p, rank, 1, hasLater); err != nil {
 			return err
 		}
-		out.WriteString("}")
+		fmt.Fprint(out, "}")
 	}
 	_, err := out.WriteString("}")
 	return err
