@@ -2,6 +2,7 @@ package goal_test
 
 import (
 	"bytes"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -121,6 +122,30 @@ func TestWarnsWhereOnlyLinesOrderMessages(t *testing.T) {
 		warnings := testkit.Must(f.Schedule())(t).Warnings
 		if len(warnings) > 0 != warns || warns && !strings.Contains(warnings[0].Message, "at f:3\nsend 2 bytes to rank 0, at f:4") {
 			t.Errorf("with %q: got %v", deps, warnings)
+		}
+	}
+}
+
+// All of these messages are in order. Side branches cut the second file into short chains.
+func TestLongSearchStatesNoFinding(t *testing.T) {
+	const n = 4400
+	for branch, want := range map[bool][]string{false: nil, true: {"order-unchecked"}} {
+		var lines []string
+		for i := range n {
+			lines = append(lines, fmt.Sprintf("l%d: send 1b to 0 tag %d", i, i%(n/2)))
+			if i > 0 {
+				lines = append(lines, fmt.Sprintf("l%d requires l%d", i, i-1))
+			}
+			if branch {
+				lines = append(lines, fmt.Sprintf("c%d: calc 1\nc%d requires l%d", i, i, i))
+			}
+		}
+		var got []string
+		for _, w := range testkit.Must(testkit.Must(read(alone(lines...)))(t).Schedule())(t).Warnings {
+			got = append(got, w.Kind)
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("with branches %v: the warnings are %v, want %v", branch, got, want)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 func (f *File) Schedule() (*coll.Schedule, error) {
 	source := &source{f.Name, make([][]int32, len(f.Blocks))}
 	s := &coll.Schedule{Programs: make([]coll.RankProgram, len(f.Blocks)), Source: source}
+	var unchecked []coll.Flaw
 	for rank, b := range f.Blocks {
 		if i := slices.IndexFunc(b.Ops, func(op Op) bool { return op.Peer == Any || op.Tag == Any }); i >= 0 {
 			what := map[bool]string{true: "source (from -1)", false: "tag (tag -1)"}[b.Ops[i].Peer == Any]
@@ -30,13 +31,18 @@ func (f *File) Schedule() (*coll.Schedule, error) {
 		if s.Warnings != nil {
 			continue
 		}
-		if first, second := unforced(ops, place, previous); second >= 0 {
+		first, second, gaveUp := unforced(ops, place, previous)
+		if gaveUp {
+			unchecked = []coll.Flaw{{Kind: "order-unchecked", Message: fmt.Sprintf(
+				"%s: rank %d has too many dependencies to check that they order its messages with the same peer and tag; "+
+					"those match as listed, and different tags would leave no doubt", f.Name, rank)}}
+		} else if second >= 0 {
 			s.Warnings = []coll.Flaw{{Kind: "message-order", Message: fmt.Sprintf(
 				"no dependency orders two messages of rank %d with the same peer and tag, so they match as listed; add an irequires, or give them different tags\n%v, at %s\n%v, at %s",
 				rank, &ops[first], source.Where(rank, first), &ops[second], source.Where(rank, second))}}
 		}
 	}
-	s.Warnings = append(s.Warnings, f.furtherNICs()...)
+	s.Warnings = slices.Concat(s.Warnings, unchecked, f.furtherNICs())
 	return s, nil
 }
 
@@ -127,8 +133,9 @@ func (f *File) unordered(rank, op int) error {
 
 // unforced returns the places of the first two messages of one peer and tag that
 // could start in either order, or -1. To stay linear on any file it limits its
-// search, and takes an order that it cannot find within the limit as not forced.
-func unforced(ops []coll.Op, place, previous []int) (first, second int) {
+// search, and gives up beyond that.
+func unforced(ops []coll.Op, place, previous []int) (first, second int, gaveUp bool) {
+	chain := chains(ops)
 	seen, budget := make([]int32, len(ops)), 1<<20+64*len(ops)
 	var stack []int
 	reaches := func(from, to int) bool {
@@ -137,7 +144,7 @@ func unforced(ops []coll.Op, place, previous []int) (first, second int) {
 			stack = stack[:len(stack)-1]
 			for _, deps := range [...][]int{op.After, op.AfterStart} {
 				for _, d := range deps {
-					if budget--; d == to {
+					if budget--; d >= to && chain[d] == chain[to] {
 						return true
 					} else if d > to && seen[d] != int32(from) {
 						seen[d], stack = int32(from), append(stack, d)
@@ -149,10 +156,31 @@ func unforced(ops []coll.Op, place, previous []int) (first, second int) {
 	}
 	for i, p := range previous {
 		if p >= 0 && !reaches(place[i], place[p]) {
-			return place[p], place[i]
+			return place[p], place[i], budget <= 0
 		}
 	}
-	return -1, -1
+	return -1, -1, false
+}
+
+// chains parts the operations into chains in which each waits for the one
+// before, and returns for each operation the first of its chain.
+func chains(ops []coll.Op) []int32 {
+	chain, continued := make([]int32, len(ops)), make([]bool, len(ops))
+	for i := range ops {
+		latest := -1
+		for _, deps := range [...][]int{ops[i].After, ops[i].AfterStart} {
+			for _, d := range deps {
+				if !continued[d] {
+					latest = max(latest, d)
+				}
+			}
+		}
+		chain[i] = int32(i)
+		if latest >= 0 {
+			chain[i], continued[latest] = chain[latest], true
+		}
+	}
+	return chain
 }
 
 // order gives each operation a place after all that it waits for. If there is
