@@ -162,7 +162,8 @@ func (e *engine) depart(d *departure, delay model.Time, trip int32) (firstByte, 
 		code |= partialBit
 	}
 	if m := e.machine; m != nil {
-		at, code = firstByte+delay+m.envelope[m.network.Distance(d.source, d.peer)], code|uint32(d.flags&packed.Device)*deviceBit
+		at = firstByte + delay + m.envelope[m.network.Distance(d.source, d.peer)]
+		code |= uint32(d.flags&packed.Device) * deviceBit
 		if trip != 0 {
 			ref, code = trip, code|tripBit
 		}

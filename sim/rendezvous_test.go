@@ -69,7 +69,9 @@ func TestRendezvousWorkedByHand(t *testing.T) {
 			},
 			2, 250 + 10000 + 210},
 		{"a request passes data coming in, and a reply data going out", "0ns",
-			[]string{"recv 10001b from 2; send 10001b to 2; recv 1001b from 1", late, "send 10001b to 0; recv 10001b from 0"},
+			[]string{
+				"recv 10001b from 2; send 10001b to 2; recv 1001b from 1", late, "send 10001b to 0; recv 10001b from 0",
+			},
 			1, 1000 + 240 + 10 + 1000},
 		{"a reply passes the CPU's work for data", "1ns",
 			[]string{"send 10001b to 2; recv 1001b from 1", late, "recv 10001b from 0"},
@@ -121,7 +123,8 @@ func TestNoMessageOutrunsTheHostLink(t *testing.T) {
 			c.Wait(c.Recv(0, to), c.Send(0, from))
 		}
 	}
-	slowUp, twoNodes := "gpu.host_to_device.bandwidth=5GB/s", "ranks_per_node=1"
+	slowUp, slowDown := "gpu.host_to_device.bandwidth=5GB/s", "gpu.device_to_host.bandwidth=5GB/s"
+	twoNodes := "ranks_per_node=1"
 	for _, c := range []struct {
 		name      string
 		ranks     int
@@ -132,7 +135,7 @@ func TestNoMessageOutrunsTheHostLink(t *testing.T) {
 	}{
 		{"down", 2, []int{0}, flatBcast, nil, 50},
 		{"down to seven", 8, []int{0}, flatBcast, nil, 50},
-		{"down, eager", 2, []int{0}, flatBcast, []string{"gpu.tiers.node.S=2GiB", "gpu.device_to_host.bandwidth=5GB/s"}, 5},
+		{"down, eager", 2, []int{0}, flatBcast, []string{"gpu.tiers.node.S=2GiB", slowDown}, 5},
 		{"down to itself", 1, []int{0}, toSelf(false), nil, 50},
 		{"up", 2, []int{1}, flatBcast, []string{slowUp}, 5},
 		{"up to itself", 1, []int{0}, toSelf(true), []string{slowUp}, 5},
@@ -140,7 +143,8 @@ func TestNoMessageOutrunsTheHostLink(t *testing.T) {
 		{"to a GPU on a slower network", 2, []int{1}, flatBcast, []string{twoNodes, "gpu.tiers.network.G=5GB/s"}, 5},
 	} {
 		call := coll.Call{
-			Collective: coll.Bcast, Ranks: c.ranks, Count: bytes, DType: coll.Uint8, Memory: coll.CUDA, MemoryRanks: c.onGPU,
+			Collective: coll.Bcast, Ranks: c.ranks, Count: bytes, DType: coll.Uint8,
+			Memory: coll.CUDA, MemoryRanks: c.onGPU,
 		}
 		p := testkit.Must(coll.Bind(&coll.Algorithm{Collective: coll.Bcast, Name: "custom", Run: c.run}, call, nil))(t)
 		r := run(t, p, testkit.Must(testkit.Must(model.Preset("h100"))(t).With(c.overrides...))(t))

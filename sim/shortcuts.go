@@ -123,7 +123,8 @@ func (e *engine) takeInTurn(id int32, q *request, landed model.Time) bool {
 	}
 	e.now = landed
 	e.takeData(&job{
-		ticket: q.ticket, stage: takeData, flags: q.flags, partial: q.partial, peer: q.peer, request: id, amount: q.bytes,
+		ticket: q.ticket, stage: takeData, flags: q.flags, partial: q.partial,
+		peer: q.peer, request: id, amount: q.bytes,
 	})
 	return true
 }

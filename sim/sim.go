@@ -121,9 +121,12 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 	// Bytes for each rank, open request, recorded operation, lane and coroutine.
 	ranks, limit := float64(p.Ranks()), estimate.SimOps
 	memory = 140*ranks + 80*size.Open + 12*min(size.Ops, 256*ranks) + 450*size.Lanes + 12000*size.Long
-	switch m.(type) {
+	switch m := m.(type) {
 	case *model.Machine:
 		memory += 500*ranks + 100*size.Open
+		if shape := m.Topology.Shape; shape != model.Unshared && (shape != model.Switch || m.RanksPerNode > 1) {
+			memory += 250 * size.Open // a trip over shared links for each send
+		}
 	case model.Hockney:
 		memory += 80*ranks + 40*size.Open
 	case model.LogGOPSim:

@@ -34,8 +34,8 @@ func (f *File) Schedule() (*coll.Schedule, error) {
 		first, second, gaveUp := unforced(ops, place, previous)
 		if gaveUp {
 			unchecked = []coll.Flaw{{Kind: "order-unchecked", Message: fmt.Sprintf(
-				"%s: rank %d has too many dependencies to check that they order its messages with the same peer and tag; "+
-					"those match as listed, and different tags would leave no doubt", f.Name, rank)}}
+				"%s: rank %d has too many dependencies to check that they order its messages "+
+					"with the same peer and tag; those match as listed, and other tags would leave no doubt", f.Name, rank)}}
 		} else if second >= 0 {
 			s.Warnings = []coll.Flaw{{Kind: "message-order", Message: fmt.Sprintf(
 				"no dependency orders two messages of rank %d with the same peer and tag, so they match as listed; add an irequires, or give them different tags\n%v, at %s\n%v, at %s",
