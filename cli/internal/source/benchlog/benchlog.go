@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
@@ -94,6 +96,8 @@ func ReadFile(path string, o Options) ([]Table, error) {
 	return tables, err
 }
 
+var plainBlanks = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n", "\u00a0", " ")
+
 // Read is like ReadFile. name is for messages.
 func Read(r io.Reader, name string, o Options) ([]Table, error) {
 	if err := o.validate(); err != nil {
@@ -106,7 +110,7 @@ func Read(r io.Reader, name string, o Options) ([]Table, error) {
 	if len(data) > maxFile {
 		return nil, tooLarge(name)
 	}
-	tables, err := readText(strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data)), o)
+	tables, err := readText(plainBlanks.Replace(width.Fold.String(strings.ToValidUTF8(string(data), "\ufffd"))), o)
 	if err != nil {
 		return nil, remark.New("%s: %v", name, err)
 	}

@@ -14,7 +14,14 @@ import (
 
 // This file reads JSON: the document of nccl-tests, and objects that each hold a row, as rccl-tests writes them.
 
-var jsonStart = regexp.MustCompile(`^\s*(?:\[\s*)?\{\s*"`)
+// betweenObjects is what may stand around the objects: the marks of lists, whether closed or not,
+// comments, and Markdown's fences.
+const betweenObjects = "^(?:[\\s\\[\\],]|(?:#|//|```).*(?:\\n|$))*"
+
+var (
+	jsonFiller = regexp.MustCompile(betweenObjects)
+	jsonStart  = regexp.MustCompile(betweenObjects + `\{\s*"`)
+)
 
 // An ncclDocument is what nccl-tests writes of one run.
 type ncclDocument struct {
@@ -102,7 +109,7 @@ type jsonObject struct {
 // jsonObjects returns the objects of a text, and the line of a last one that is cut off.
 func jsonObjects(text string) (objects []jsonObject, cutOff int, err error) {
 	for line := 1; ; {
-		rest := strings.TrimLeft(text, "[], \t\n") // lists, whether closed or not, only hold the objects
+		rest := text[len(jsonFiller.FindString(text)):]
 		line += strings.Count(text[:len(text)-len(rest)], "\n")
 		if rest == "" {
 			return objects, 0, nil

@@ -28,6 +28,8 @@ type scanner struct {
 	cut bool
 	// Commas and fewer than two decimals show that the open table is not as its tool printed it.
 	commas, shortened bool
+	// spreadsheet says that the last header with the titles of nccl-tests was a sheet's.
+	spreadsheet bool
 	// unfinished is the line of a row of nccl-tests that still lacks its time.
 	unfinished int
 	ucx        ucxRun
@@ -69,6 +71,7 @@ func readLog(text string, o Options) (tables []Table, header string) {
 func (s *scanner) read(line string) {
 	switch {
 	case line == "":
+	case line[0] > '9' && strings.Contains(line, " NCCL INFO "): // most lines of a log with debug output
 	case slices.ContainsFunc(headerReaders, func(read func(*scanner, string) bool) bool { return read(s, line) }):
 	case s.row == nil:
 		if bareNumbers.MatchString(line) {
@@ -121,93 +124,6 @@ func (s *scanner) addAscending(row Row) {
 func (s *scanner) last() *Table { return &s.tables[len(s.tables)-1] }
 
 func (s *scanner) lastRow() *Row { return &s.last().Rows[len(s.last().Rows)-1] }
-
-var (
-	commaRow     = regexp.MustCompile(`^"?[\d.]+"?\s*,(?:\s|[^\s]*$|[^\s]*,)`)
-	decimalComma = regexp.MustCompile(`^\d+,\d\d?$`)
-)
-
-// cells splits a row at white space, or at the commas or semicolons that a script put there.
-// Such a row must not have more than a number of cells, and must not join rows of the other form.
-func (s *scanner) cells(line string, most int) []string {
-	var cells []string
-	commas := true
-	switch {
-	case strings.Contains(line, ";"):
-		cells = strings.Split(strings.TrimRight(line, ";"), ";")
-	case commaRow.MatchString(line) && most > 1:
-		cells = strings.Split(strings.TrimRight(line, ","), ",")
-	default:
-		cells, commas = strings.Fields(line), false
-	}
-	if commas && len(cells) > most || s.open && commas != s.commas {
-		return nil
-	}
-	s.commas = commas
-	for i, cell := range cells {
-		cells[i] = strings.Trim(cell, "\" \t")
-		if decimalComma.MatchString(cells[i]) {
-			cells[i] = strings.Replace(cells[i], ",", ".", 1)
-		}
-	}
-	return cells
-}
-
-// A grid says where the rows of OSU, IMB and ucc_perftest have what; -1 for none.
-type grid struct {
-	columns                        int
-	size, count, value, most, rate int
-}
-
-// gridRows returns the reader of such rows.
-func (s *scanner) gridRows(g grid) func(line string) bool {
-	var surplus bool
-	return func(line string) bool {
-		cells := s.cells(line, g.columns)
-		if len(cells) <= max(g.value, g.size) || !allNumbers(cells[:max(g.value, g.size)+1]) {
-			return false
-		}
-		row := Row{Bytes: NoSize}
-		if g.size >= 0 && cells[g.size] != "N/A" {
-			var ok bool
-			if row.Bytes, ok = whole(cells[g.size]); !ok {
-				return false
-			}
-		}
-		value, ok := number(cells[g.value])
-		if !ok {
-			s.omitted.add(s.line, "has "+cells[g.value]+" for a measurement")
-			return true
-		}
-		_, decimals, _ := strings.Cut(cells[g.value], ".")
-		short := len(decimals) < 2 && !s.commas // the tools print two or more
-		if short && s.cut && g.value == len(cells)-1 && !s.shortened {
-			s.omitted.add(s.line, "is cut off")
-			return true
-		}
-		// A whole number is taken only from a line that is a row in every other way.
-		if decimals == "" && (len(cells) != g.columns || !allNumbers(cells) || g.size < 0 && s.open) {
-			return false
-		}
-		if g.size < 0 && !allNumbers(cells) {
-			return false
-		}
-		s.shortened = s.shortened || short
-		if g.value == g.rate {
-			row = rateRow(row.Bytes, value)
-		} else {
-			row.Time = value
-			row.MaxTime, row.MBPerSecond = numberAt(cells, g.most), numberAt(cells, g.rate)
-		}
-		row.Count = int(numberAt(cells, g.count))
-		s.addAscending(row)
-		if len(cells) > g.columns && allNumbers(cells) && !surplus {
-			surplus = true
-			s.last().note("line %d has more numbers than the header has titles, and the rest are not used", s.line)
-		}
-		return true
-	}
-}
 
 var (
 	intelRank  = regexp.MustCompile(`^MPI startup\(\): (\d+)\s+\d+\s+(\S+)`)

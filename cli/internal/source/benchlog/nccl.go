@@ -44,11 +44,16 @@ func (s *scanner) nccl(line string) bool {
 		return true
 	}
 	if ncclColumns.MatchString(line) {
+		s.spreadsheet = line[0] != '#' && strings.Contains(line, "\t")
+		if s.spreadsheet {
+			return true
+		}
 		s.beginNCCL(strings.Fields(strings.TrimPrefix(line, "#")))
 		return true
 	}
-	if (s.tool != ncclTool || s.row == nil) && ncclRow.MatchString(line) { // rows whose header was not saved
-		switch n := len(strings.Fields(line)); n {
+	headless := (s.tool != ncclTool || s.row == nil) && !s.spreadsheet
+	if headless && ncclRow.MatchString(line) { // rows whose header was not saved
+		switch len(strings.Fields(line)) {
 		case 13:
 			s.beginNCCL(strings.Fields("size count type redop root time algbw busbw #wrong time"))
 		case 11, 12:

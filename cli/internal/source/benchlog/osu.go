@@ -13,7 +13,7 @@ var (
 	osuWindow  = regexp.MustCompile(`^#\s*\[ pairs: (\d+) \] \[ window size: (\d+) \]`)
 	// osuColumn matches one title, which may have spaces in it.
 	osuColumn = regexp.MustCompile(`(?i)^\s*(Size(?:\s?\(B\w*\))?|Iterations|Validation|Messages/s|MB/s|` +
-		`[a-z][\w .\-]*?\s?\((?:us|MB/s|%)\))`)
+		`[a-z][\w.\-]*(?: [\w.\-]+)*?\s?\((?:us|MB/s|%)\))`)
 	osuDevice = regexp.MustCompile(`(?i)cuda|rocm|openacc|sycl|ccl`)
 )
 
@@ -83,7 +83,9 @@ func (s *scanner) osuColumns(line string) bool {
 	}
 	g := grid{columns: len(titles), size: find("size"), count: -1, rate: find("mb/s"), most: find("max lat")}
 	g.value = max(g.rate, find("overall", "avg lat", "latency"))
-	if g.value < 0 || g.size < 0 && find("avg lat", "overall") != 0 || parted && strings.TrimSpace(rest) != "" {
+	// Titles that OSU does not have are a sheet's, unless OSU has named itself.
+	foreign := strings.Trim(rest, " \t,;") != "" && (parted || s.tool != "osu")
+	if g.value < 0 || g.size < 0 && find("avg lat", "overall") != 0 || foreign {
 		return false
 	}
 	if s.tool == "osu" && s.open && s.next.Benchmark == "" { // the next datatype of the same run

@@ -75,7 +75,8 @@ func untagged(line string) string {
 
 // learn takes the prefix of a line, and reports whether the line is of a header.
 func (s *stripper) learn(line string) bool {
-	if len(line) > longestLine || !strings.ContainsAny(line, "#+") && !strings.Contains(line, "Co") {
+	has := func(mark string) bool { return strings.Contains(line, mark) }
+	if !has("#") && !has("+-") && !has("Collective:") && !has("Count ") { // spares most lines the slow search
 		return false
 	}
 	at := headerStart.FindStringIndex(line)
@@ -84,7 +85,7 @@ func (s *stripper) learn(line string) bool {
 	}
 	if shape := shapeOf(line[:at[0]]); shape != s.shape {
 		s.shape = shape
-		s.prefix, _ = regexp.Compile(shape) // nil if the prefix is no valid text
+		s.prefix = regexp.MustCompile(shape)
 	}
 	return true
 }

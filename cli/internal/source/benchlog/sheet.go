@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/width"
 )
 
 // This file finds the tables in text that has no tool's header: CSV, and columns parted by spaces.
@@ -117,7 +115,7 @@ func readSheet(text string, o Options) ([]Table, error) {
 	if strings.ContainsRune(text, 0) {
 		return nil, errors.New("it is not text: unpack it, or save the spreadsheet as CSV")
 	}
-	records, separator := splitBest(width.Fold.String(strings.ToValidUTF8(text, "\ufffd")))
+	records, separator := splitBest(text)
 	n := len(records)
 	cutOff := separator == spaces && n > 2 && !strings.HasSuffix(text, "\n") &&
 		records[n-2].isOSU() && records[n-1].isData() && !records[n-1].isOSU()
