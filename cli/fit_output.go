@@ -31,7 +31,8 @@ func (tables fitTables) text() string {
 		}
 		rows := table.New(header...)
 		for _, row := range t.Rows {
-			cells := []any{unless(row.Bytes, benchlog.NoSize), fmt.Sprintf("%.7g", row.Time), unless(row.Ranks, 0), row.Algorithm}
+			cells := []any{unless(row.Bytes, benchlog.NoSize), fmt.Sprintf("%.7g", row.Time), unless(row.Ranks, 0),
+				row.Algorithm}
 			rows.Add(cells[:len(header)]...)
 		}
 		out.WriteString(rows.String())

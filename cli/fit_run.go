@@ -130,10 +130,11 @@ func (f *fitFlags) fit(ctx context.Context, tables []benchlog.Table, idle []rema
 	if err != nil {
 		return err
 	}
-	if f.check && f.facts.Tiers != nil && !slices.ContainsFunc(curves, func(c calib.Curve) bool { return c.Algorithm == nil }) {
-		idle = append(idle, remark.New("--tier is not used, since --check places a collective's ranks by the log or the machine"))
+	hasPairs := slices.ContainsFunc(curves, func(c calib.Curve) bool { return c.Algorithm == nil })
+	if f.check && f.facts.Tiers != nil && !hasPairs {
+		idle = append(idle, remark.New("--tier is not used, since the log or the machine places a collective's ranks"))
 	}
-	f.options.Notes, f.options.Names = append(notes, idle...), fitNames
+	f.options.Notes, f.options.Names = slices.Concat(notes, idle), fitNames
 	if f.output != "" {
 		f.options.Name = strings.TrimSuffix(filepath.Base(f.output), filepath.Ext(f.output))
 	}
@@ -165,7 +166,7 @@ func (f *fitFlags) applyChanges(r *fitReport) error {
 	if f.options.Base != nil {
 		for _, change := range f.base.overrides {
 			if changed, err := r.Machine.With(change); err == nil && machineText(changed) != machineText(r.Machine) {
-				r.addNote(fmt.Sprintf("--set %s changed the machine to start from, and the fit has replaced that value", change))
+				r.addNote("--set " + change + " changed the base machine, and the fit has replaced that value")
 			}
 		}
 		return nil

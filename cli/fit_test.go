@@ -202,7 +202,8 @@ func TestFitKnowsWhatASizeMeans(t *testing.T) {
 const fitRing = `<algo name="a" nchannels="1" nchunksperloop="2" proto="Simple" coll="allgather" inplace="1" ngpus="2">
 %s%s</algo>`
 
-const fitRingGPU = `<gpu id="%[1]d" i_chunks="1" o_chunks="2" s_chunks="0"><tb id="0" send="%[2]d" recv="%[2]d" chan="0">
+const fitRingGPU = `<gpu id="%[1]d" i_chunks="1" o_chunks="2" s_chunks="0">
+<tb id="0" send="%[2]d" recv="%[2]d" chan="0">
 <step s="0" type="s" srcbuf="o" srcoff="%[1]d" dstbuf="o" dstoff="%[1]d" cnt="1" depid="-1" deps="-1" hasdep="0"/>
 <step s="1" type="r" srcbuf="o" srcoff="%[2]d" dstbuf="o" dstoff="%[2]d" cnt="1" depid="-1" deps="-1" hasdep="0"/>
 </tb></gpu>`

@@ -38,9 +38,11 @@ var commonPrefixes = []string{
 func TestAnyPrefixIsReadPast(t *testing.T) {
 	rare := []string{
 		"login: ", "mpi | ", "#8 {5.000} ", "17672{0405.000} ", "{Jan _2 15:04:05} n1 job[77]: ", "(Worker pid=12) ",
-		"{2006-01-02 15:04:05,000} - INFO - ", "{2006-01-02T15:04:05.000000Z} 01O ", "build\tRun tests\t{15:04:05Z} ", "n1 ",
+		"{2006-01-02 15:04:05,000} - INFO - ", "{2006-01-02T15:04:05.000000Z} 01O ", "build\tRun tests\t{15:04:05Z} ",
+		"n1 ",
 	}
-	for _, name := range []string{"osu.txt", "imb.txt", "nccl.txt", "ucc.txt", "ucx.txt", "oneccl.txt", "split_groups.txt"} {
+	for _, name := range []string{"osu.txt", "imb.txt", "nccl.txt", "ucc.txt", "ucx.txt", "oneccl.txt",
+		"split_groups.txt"} {
 		want := summary(testkit.Must(read(sample(t, name), benchlog.Options{}))(t))
 		for _, prefix := range slices.Concat(commonPrefixes, rare) {
 			tables, err := read(prefixed(sample(t, name), prefix), benchlog.Options{})
@@ -66,7 +68,7 @@ func TestCommonPrefixesBeforeSheetsAndJSON(t *testing.T) {
 const (
 	osuHeader  = "# OSU MPI Latency Test v7.4\n# Size   Latency (us)\n"
 	ncclHeader = "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n"
-	ucxHeader  = "|    Stage     | # iterations | 50.0%ile | average | overall | average | overall | average | overall |\n"
+	ucxHeader  = "|    Stage     | # iterations | 50.0%ile | average | overall |\n"
 	imbHeader  = "# Benchmarking Bcast\n #bytes #repetitions t_min[usec] t_max[usec] t_avg[usec]\n"
 )
 
@@ -88,9 +90,11 @@ func TestForms(t *testing.T) {
 		{text: sample(t, "rccl_lines.json"), want: "allreduce on 2 ranks in device memory, collective" + apart},
 		{text: sample(t, "split_groups.txt"), want: "on 4 ranks in device memory, collective [0 1 2 3]" + apart},
 		{text: sample(t, "oneccl.txt"), want: "oneccl allreduce on 4 ranks, collective 4:12 4096:16"},
-		{text: "  backend: sycl\n  inplace: 1\n" + sample(t, "oneccl.txt"), want: "memory, in place, collective 4:12 4096:16"},
+		{text: "  backend: sycl\n  inplace: 1\n" + sample(t, "oneccl.txt"),
+			want: "memory, in place, collective 4:12 4096:16"},
 		{text: sample(t, "ucx_large.txt"), want: " 81920000:1671.351"},
-		{text: ucxHeader + "Final: 10 3000000.000 3000000.000 3000000.000 341.33 341.33 0 0\n", want: " 1073741824:3e+06"},
+		{text: ucxHeader + "Final: 10 3000000.000 3000000.000 3000000.000 341.33 341.33 0 0\n",
+			want: " 1073741824:3e+06"},
 		{ucxHeader + "Final: 1000 1.100 1.200 1.000 7.63 7.63 1000000 1000000\n", column("50.0%ile"), " 8:1.1"},
 		{imbHeader + "4 1000 1.00 4.00 2.50\n", column("t_max"), " 4:4"},
 		{sample(t, "ucc.txt"), column("max"), " -1:5"},
@@ -115,7 +119,8 @@ func TestForms(t *testing.T) {
 		{text: `{"config": {"nthreads": 1, "ngpus": 2, "devices": [{"rank": 0, "hostname": "a"}]},
 			"results": [{"size": 8, "out_of_place": null, "in_place": {"cpu_time": 3}}]}`,
 			want: "in place, collective [0 0] 8:3"},
-		{"size,type,time,algbw,busbw,time,algbw,busbw\n8,float,2,0,0,1,0,0\n", column("in-place"), "in place, collective 8:1"},
+		{"size,type,time,algbw,busbw,time,algbw,busbw\n8,float,2,0,0,1,0,0\n", column("in-place"),
+			"in place, collective 8:1"},
 		{text: "test,bytes,us,busbw,inplace_us\nall_reduce,8,2,0,1\nall_gather,16,3,0,1\n",
 			want: "all_reduce in device memory, collective 8:2|csv all_gather in device memory, collective 16:3"},
 		{text: "size,algbw,busbw\n8000,2,3.5\n", want: "collective 8000:4"},
@@ -142,7 +147,8 @@ func TestForms(t *testing.T) {
 
 func TestTeamColumns(t *testing.T) {
 	for _, title := range []string{
-		"Processors", "Cores", "Nodes", "num_procs", "NumRanks", "nprocs", "#CPUs", "GPUs", "PEs", "P", "np", "comm_size",
+		"Processors", "Cores", "Nodes", "num_procs", "NumRanks", "nprocs", "#CPUs", "GPUs", "PEs", "P", "np",
+		"comm_size",
 		"world size", "Number of processes", "ntasks", "core count",
 	} {
 		rows := testkit.Must(read(title+",Size(bytes),us\n2,8,1\n32,8,2\n", benchlog.Options{}))(t)[0].Rows
@@ -183,7 +189,8 @@ func TestNothingIsIgnoredInSilence(t *testing.T) {
 		{text: "8 1.50\n" + osuHeader + row, want: "line 1 stands under no known header"},
 		{text: imbHeader + "4 1000 1.00 4.00 2.50\n8 time-out.\n", want: "line 4 is no whole row"},
 		{text: ncclHeader + "8 2 float sum -1 12.50 0.00 0.00 0\n16 4 float sum -1\n", want: "line 3 has no time"},
-		{text: ncclHeader + "8 2 float sum -1 12.50 0.00 0.00 0\n16 4 quad sum -1 1.0 0 0 0\n", want: "line 3 is no whole"},
+		{text: ncclHeader + "8 2 float sum -1 12.50 0.00 0.00 0\n16 4 quad sum -1 1.0 0 0 0\n",
+			want: "line 3 is no whole"},
 		{text: sample(t, "ucx_large.txt") + "Final: 1000 12.5\n", want: "line 4 is no whole row"},
 		{text: sample(t, "ucc.txt") + "  8  32\n", want: "is no whole row"},
 		{text: sample(t, "rccl_lines.json") + `{"size": 8, "ti`, want: "line 7 is cut off"},
@@ -218,7 +225,8 @@ func TestLargeFileIsRefusedUnread(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	_, err := benchlog.ReadFile(path, benchlog.Options{})
 	runtime.ReadMemStats(&after)
-	if used := after.TotalAlloc - before.TotalAlloc; err == nil || !strings.Contains(err.Error(), "256 MiB") || used > 1<<20 {
+	if used := after.TotalAlloc - before.TotalAlloc; err == nil || !strings.Contains(err.Error(), "256 MiB") ||
+		used > 1<<20 {
 		t.Errorf("got %v after taking %d bytes", err, used)
 	}
 }

@@ -53,7 +53,8 @@ func (s *scanner) imbColumns(titles []string) bool {
 	}
 	g := grid{
 		columns: len(titles), size: find("#bytes"), count: -1, most: find("t_max[usec]"),
-		value: find("t[usec]", "t_avg[usec]", "t_ovrl[usec]", "#usec(latency)"), rate: find("Mbytes/sec", "#Mbytes/sec"),
+		value: find("t[usec]", "t_avg[usec]", "t_ovrl[usec]", "#usec(latency)"),
+		rate:  find("Mbytes/sec", "#Mbytes/sec"),
 	}
 	if g.value < 0 {
 		g.value = g.rate

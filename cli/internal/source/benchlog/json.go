@@ -93,7 +93,8 @@ func (d *ncclDocument) table(line int, o Options) Table {
 		}
 	}
 	if len(t.Rows) < len(d.Results) {
-		t.note("%d of its %d results lack a size or a time, and are left out", len(d.Results)-len(t.Rows), len(d.Results))
+		t.note("%d of its %d results lack a size or a time, and are left out", len(d.Results)-len(t.Rows),
+			len(d.Results))
 	}
 	o.noteFixedForm(&t)
 	choosePlace(&t, o)
@@ -120,9 +121,10 @@ func jsonObjects(text string) (objects []jsonObject, cutOff int, err error) {
 		case errors.Is(err, io.ErrUnexpectedEOF) && objects != nil:
 			return objects, line, nil
 		case errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, 0, errors.New("its JSON is cut off: the run may have failed; run it again, or give its text output")
+			return nil, 0, errors.New("its JSON is cut off: the run may have failed; " +
+				"run it again, or give its text output")
 		case err != nil:
-			return nil, 0, fmt.Errorf("the JSON from line %d is damaged (%w): give the file as the tool wrote it", line, err)
+			return nil, 0, fmt.Errorf("the JSON from line %d is damaged (%w): give the tool's own file", line, err)
 		}
 		objects = append(objects, jsonObject{line, rest[:len(value)]})
 		line += strings.Count(rest[:len(value)], "\n")
@@ -146,7 +148,8 @@ func readJSON(text string, o Options) ([]Table, error) {
 		}
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("the JSON from line %d is not as nccl-tests or rccl-tests writes it: %w", object.line, err)
+			return nil, fmt.Errorf("the JSON from line %d is not as nccl-tests or rccl-tests writes it: %w",
+				object.line, err)
 		case fields["results"] == nil:
 			sheets = addObject(sheets, object.line, fields)
 			continue

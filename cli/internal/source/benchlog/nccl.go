@@ -12,8 +12,8 @@ const ncclTool = "nccl-tests"
 
 var (
 	ncclOnlyInPlace = regexp.MustCompile(`^#\s+in-place$`)
-	ncclProgram     = regexp.MustCompile(`\b(all_reduce|all_gather|reduce_scatter|alltoallv?|sendrecv|broadcast|reduce|` +
-		`gather|scatter|hypercube)_(?:perf|test)(?:_mpi)?(?:\s|$)`)
+	ncclProgram     = regexp.MustCompile(`\b(all_reduce|all_gather|reduce_scatter|alltoallv?|sendrecv|broadcast|` +
+		`reduce|gather|scatter|hypercube)_(?:perf|test)(?:_mpi)?(?:\s|$)`)
 	ncclRank    = regexp.MustCompile(`^#?\s*Rank\s+(\d+)\s+(?:Group\s+(\d+)\s)?.*?\bon\s+(\S+)\s+device`)
 	ncclColumns = regexp.MustCompile(`^#?\s*(?:size\s+count|bytes\s+N)\s+type\s`)
 	ncclRow     = regexp.MustCompile(`^\d+\s+\d+\s+(?:u?int\d*|char|half|b?float\d*|double|f(?:p|loat)?8\w*)(?:\s|$)`)

@@ -8,7 +8,8 @@ import (
 )
 
 var (
-	osuTitle   = regexp.MustCompile(`^#*\s*OSU[ -](MPI|NCCL|RCCL|XCCL|OpenSHMEM|UPC\+*)?(\S*)\s*(.*?)\s*(?:Test|Benchmark)\b`)
+	osuTitle = regexp.MustCompile(
+		`^#*\s*OSU[ -](MPI|NCCL|RCCL|XCCL|OpenSHMEM|UPC\+*)?(\S*)\s*(.*?)\s*(?:Test|Benchmark)\b`)
 	osuBuffers = regexp.MustCompile(`^#\s*(?:Send Buffer on|Rank 0 Memory on)`)
 	osuWindow  = regexp.MustCompile(`^#\s*\[ pairs: (\d+) \] \[ window size: (\d+) \]`)
 	// osuColumn matches one title, which may have spaces in it.

@@ -181,7 +181,8 @@ func blocks(records []record, separator rune) (all []block) {
 	var sizeFirst bool // in that header
 	for _, r := range records {
 		// Between spaces, a row starts with a word only if the header has a title for it.
-		prose := separator == spaces && !numeric.MatchString(r.cells[0]) && (len(r.cells) != len(header.cells) || sizeFirst)
+		prose := separator == spaces && !numeric.MatchString(r.cells[0]) &&
+			(len(r.cells) != len(header.cells) || sizeFirst)
 		if !r.isData() || prose {
 			above = append(above, r)
 			if isHeader(r) {

@@ -29,7 +29,8 @@ type layout struct {
 
 func newLayout() *layout {
 	return &layout{
-		most: -1, ranks: -1, perRank: -1, nodes: -1, perNode: -1, algorithm: -1, benchmark: -1, placeFlag: -1, element: -1,
+		most: -1, ranks: -1, perRank: -1, nodes: -1, perNode: -1, algorithm: -1, benchmark: -1, placeFlag: -1,
+		element: -1,
 	}
 }
 
@@ -165,7 +166,8 @@ func (l *layout) candidates(o Options) ([]int, error) {
 	case o.wants(inPlace) && inPlaces != nil, o.Column == "" && apart == nil:
 		l.inPlace = inPlaces != nil
 		return inPlaces, nil
-	case o.Column == "", byPlace && l.placeFlag >= 0, o.wants(outOfPlace) && apart != nil && (l.nccl || inPlaces != nil):
+	case o.Column == "", byPlace && l.placeFlag >= 0, o.wants(outOfPlace) && apart != nil &&
+		(l.nccl || inPlaces != nil):
 		return apart, nil
 	}
 	named := o.named(l.titles)

@@ -138,10 +138,12 @@ func (r *rowReader) eitherSpelling(t *Table, records []record, separator rune) (
 			return nil, remark.New("line %d: in %s a mark could part decimals or thousands: add %v point or %v comma",
 				record.line, cells, DecimalOption, DecimalOption)
 		case separator != ',' && separator != spaces:
-			t.note("the point in line %d is taken for a decimal mark; %v comma says otherwise", record.line, DecimalOption)
+			t.note("the point in line %d is taken for a decimal mark; %v comma says otherwise", record.line,
+				DecimalOption)
 			return rows, nil
 		case strings.Contains(cells, ","):
-			t.note("the comma in line %d is taken to part thousands; %v comma says otherwise", record.line, DecimalOption)
+			t.note("the comma in line %d is taken to part thousands; %v comma says otherwise", record.line,
+				DecimalOption)
 			return rows, nil
 		}
 	}
@@ -248,7 +250,8 @@ func (r *rowReader) team(cells record, s spelling) (ranks, perNode int, err erro
 		digits, _, _ := s.read(cells.at(column))
 		n, wrong := units.ParseSize(digits)
 		if wrong != nil || n > coll.MaxRanks {
-			err = fmt.Errorf("%q under %s is no number of ranks or nodes: correct it", cells.at(column), r.titles[column])
+			err = fmt.Errorf("%q under %s is no number of ranks or nodes: correct it", cells.at(column),
+				r.titles[column])
 		}
 		return n
 	}

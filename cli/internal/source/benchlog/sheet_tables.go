@@ -117,7 +117,8 @@ func (l *layout) describe(t *Table, cell string) {
 		describeNCCL(t)
 		t.note("the columns are those of nccl-tests, so a size is the whole buffer, in device memory")
 	case l.nccl:
-		t.note("a bus bandwidth gives the time only for messages between two ranks; for a collective, give time or algbw")
+		t.note("a bus bandwidth gives the time only for messages between two ranks; " +
+			"for a collective, give time or algbw")
 	case kind == Collective:
 		t.Kind, t.Window = Collective, 0
 	case t.Kind == Stream:

@@ -15,12 +15,13 @@ var (
 	sizeTitle = regexp.MustCompile(`\b(\w*size|n?bytes?|length|len|[kmg]i?b)( |$)`)
 	// lesserSizeTitle is the message's size only if no other column is.
 	lesserSizeTitle = regexp.MustCompile(`\b(seg|window|chunk|batch|total)`)
-	elementsTitle   = regexp.MustCompile(`\b((n|num)?(elements|elems)|nelem|numel|(elem|element) count)\b|^(msg )?count$`)
+	elementsTitle   = regexp.MustCompile(
+		`\b((n|num)?(elements|elems)|nelem|numel|(elem|element) count)\b|^(msg )?count$`)
 	// elementTitle is the type of an element, or its bytes.
 	elementTitle = regexp.MustCompile(`^(d|data ?)?type( ?size)?$|^elem(ent)?( ?(size|bytes))?$`)
 
-	timeTitle = regexp.MustCompile(
-		`(^| )(time|cputime|latency|lat|duration|elapsed|t?avg|average|mean|median|t|[nuµμm\x{fffd}]s(ecs?)?|\w*seconds)( |$)`)
+	timeTitle = regexp.MustCompile(`(^| )(time|cputime|latency|lat|duration|elapsed|t?avg|average|mean|median|` +
+		`t|[nuµμm\x{fffd}]s(ecs?)?|\w*seconds)( |$)`)
 	rateTitle      = regexp.MustCompile(`\b(bandwidth|\w*bw|throughput|[mg]b(ytes)?/s(ec)?)\b`)
 	averageTitle   = regexp.MustCompile(`\b(t?avg|average|t?mean)\b`)
 	medianTitle    = regexp.MustCompile(`\b(t?median|med|[pq] ?50|50(th)?)\b`)
@@ -31,9 +32,10 @@ var (
 	placeFlagTitle = regexp.MustCompile(`^(is )?in ?place$`)
 
 	// ncclTitle is one that only nccl-tests and its ports have.
-	ncclTitle     = regexp.MustCompile(`\b((alg|bus) ?bw|redop)\b`)
-	busRateTitle  = regexp.MustCompile(`\bbus ?(bw|bandwidth)\b`)
-	ranksTitle    = regexp.MustCompile(counted(`rank|process|proc|task`) + `|\bn ?p\b|^p$|\b(comm|team|world|group) ?size\b`)
+	ncclTitle    = regexp.MustCompile(`\b((alg|bus) ?bw|redop)\b`)
+	busRateTitle = regexp.MustCompile(`\bbus ?(bw|bandwidth)\b`)
+	ranksTitle   = regexp.MustCompile(counted(`rank|process|proc|task`) +
+		`|\bn ?p\b|^p$|\b(comm|team|world|group) ?size\b`)
 	devicesTitle  = regexp.MustCompile(counted(`gpu|device|worker|pe`))
 	coresTitle    = regexp.MustCompile(counted(`processor|core|cpu`))
 	nodesTitle    = regexp.MustCompile(counted(`node|host|server`))
@@ -115,5 +117,6 @@ func isHeader(r record) bool {
 		return false
 	}
 	titled := func(p *regexp.Regexp) bool { return matching(r.cells, p) != nil }
-	return slices.ContainsFunc([]*regexp.Regexp{elementsTitle, ranksTitle, devicesTitle, coresTitle, nodesTitle}, titled)
+	return titled(elementsTitle) || titled(ranksTitle) || titled(devicesTitle) || titled(coresTitle) ||
+		titled(nodesTitle)
 }

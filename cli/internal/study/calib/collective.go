@@ -58,10 +58,12 @@ func affordable(trials []trial) error {
 	}
 	switch {
 	case total == 0:
-		return fmt.Errorf("%s sends no message, so there is nothing to fit: give a log of 2 ranks or more", trials[0].curve.Name)
+		return fmt.Errorf("%s sends no message, so there is nothing to fit: give a log of 2 ranks or more",
+			trials[0].curve.Name)
 	case total > mostMessages:
 		return remark.New("the calls to fit have %s messages, and the limit is %s: "+
-			"choose fewer with %v, or measure a smaller team", units.Count(total), units.Count(mostMessages), SizesOption)
+			"choose fewer with %v, or measure a smaller team", units.Count(total), units.Count(mostMessages),
+			SizesOption)
 	}
 	return nil
 }
@@ -115,7 +117,8 @@ func (f *fitter) fitTrials(ctx context.Context, all, lead []trial) error {
 		return err
 	}
 	if slices.ContainsFunc(all, func(t trial) bool { return t.curve.Distance != curve.Distance }) {
-		f.note("collectives determine one tier at a time, so of %v only that of %s counts for them", TiersOption, curve.Name)
+		f.note("collectives determine one tier at a time, so of %v only that of %s counts for them", TiersOption,
+			curve.Name)
 	}
 	var knobs []knob
 	var fresh *tierFit
@@ -126,7 +129,8 @@ func (f *fitter) fitTrials(ctx context.Context, all, lead []trial) error {
 		if knobs, err = f.seed(ctx, fresh, lead); err != nil {
 			return err
 		}
-		if s.distance == model.Network && used[model.Socket] && s.tiers(f.machine)[model.Socket] == nil && s.tiers(f.machine)[model.Node] == nil {
+		if s.distance == model.Network && used[model.Socket] && s.tiers(f.machine)[model.Socket] == nil &&
+			s.tiers(f.machine)[model.Node] == nil {
 			fresh.note("it also stands for messages within a node, which have no log of their own")
 		}
 	}
@@ -155,7 +159,8 @@ func (f *fitter) fitTrials(ctx context.Context, all, lead []trial) error {
 		}
 		return &m
 	}
-	notes, err := refine(knobs, f.Progress, func() (Residuals, error) { return residuals(ctx, all, build(), runtime.GOMAXPROCS(0)) })
+	evaluate := func() (Residuals, error) { return residuals(ctx, all, build(), runtime.GOMAXPROCS(0)) }
+	notes, err := refine(knobs, f.Progress, evaluate)
 	*f.machine = *build()
 	for _, note := range notes {
 		f.note("%s", note)
@@ -173,9 +178,11 @@ func (t *tierFit) knobs(measured bool) (knobs []knob) {
 	}
 	if measured && t.distance != model.Network {
 		// The search starts where two messages fill a socket, since a limit that is never reached shows no slope.
-		fastest, before := slices.MinFunc(t.lines, func(a, b line) int { return cmp.Compare(a.perByte, b.perByte) }).perByte, t.shared
+		fastest := slices.MinFunc(t.lines, func(a, b line) int { return cmp.Compare(a.perByte, b.perByte) }).perByte
+		before := t.shared
 		knobs = append(knobs, knob{
-			t.String() + "'s shared rate", 2 * guessSpread, func(x float64) { t.shared = roundRate(fastest / (1 + math.Exp(x))) },
+			t.String() + "'s shared rate", 2 * guessSpread,
+			func(x float64) { t.shared = roundRate(fastest / (1 + math.Exp(x))) },
 			func() { t.shared = before },
 		})
 	}
@@ -192,7 +199,10 @@ func (f *fitter) seed(ctx context.Context, t *tierFit, lead []trial) ([]knob, er
 		// With one cost alone, the time counts the steps, or the bytes, on the way to a rank's end.
 		var counts [2]float64
 		var size int
-		for i, m := range []model.LogGP{{Latency: unit / 2, Overhead: unit / 4, EagerLimit: model.Unlimited}, {Latency: 1, ByteGap: 1, EagerLimit: model.Unlimited}} {
+		for i, m := range []model.LogGP{
+			{Latency: unit / 2, Overhead: unit / 4, EagerLimit: model.Unlimited},
+			{Latency: 1, ByteGap: 1, EagerLimit: model.Unlimited},
+		} {
 			result, err := sim.Run(ctx, trial.program, m, sim.Options{})
 			if err != nil {
 				return nil, err
@@ -221,7 +231,8 @@ func (f *fitter) seed(ctx context.Context, t *tierFit, lead []trial) ([]knob, er
 		}
 		knobs = append(knobs, fixed, factor("", &l.perByte, freeSpread))
 	}
-	t.note("fitted through the simulator to the mean over ranks; its pieces span messages of %s to %s; g is assumed", units.Size(points[0].Bytes), units.Size(last.Bytes))
+	t.note("fitted through the simulator to the mean over ranks; its pieces span messages of %s to %s; g is assumed",
+		units.Size(points[0].Bytes), units.Size(last.Bytes))
 	if len(points) < 3 {
 		t.note("so few sizes do not determine both L and G: add more, or a latency log")
 	}

@@ -138,7 +138,8 @@ func validate(curves []Curve) error {
 		return errors.New("there is no curve to fit: give one at least")
 	}
 	for _, c := range curves {
-		if len(c.Points) == 0 || slices.ContainsFunc(c.Points, func(p Point) bool { return p.Bytes < 0 || !(p.Time >= 1 && p.Time < 1e16) }) {
+		if len(c.Points) == 0 || slices.ContainsFunc(c.Points,
+			func(p Point) bool { return p.Bytes < 0 || !(p.Time >= 1 && p.Time < 1e16) }) {
 			return fmt.Errorf("%s has no points, or a time outside 1 ps to 10,000 s: check its unit", c.Name)
 		}
 	}
@@ -314,7 +315,8 @@ func (f *fitter) sign(result *Result) {
 	if f.Base != nil {
 		// What the base says of itself, such as the speed of its network, may no longer hold.
 		m.WhatIf, m.Description = f.Base.WhatIf, "refitted from "+f.Base.Name
-		lines = append(lines, fmt.Sprintf("the rest is from %s: %s", f.Base.Name, cmp.Or(f.Base.Source, "no source given")))
+		lines = append(lines, fmt.Sprintf("the rest is from %s: %s", f.Base.Name,
+			cmp.Or(f.Base.Source, "no source given")))
 	}
 	m.Name, m.Source = cmp.Or(f.Name, "fitted"), strings.Join(lines, "\n")
 }

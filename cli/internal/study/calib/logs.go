@@ -55,7 +55,8 @@ func Curves(tables []benchlog.Table, f Facts) (curves []Curve, notes []remark.Re
 	var unusable []any
 	for i, number := range numbers {
 		if number < 1 || number > len(tables) {
-			return nil, nil, remark.New("there is no table %d: give 1 to %d, as %v shows them", number, len(tables), TableList)
+			return nil, nil, remark.New("there is no table %d: give 1 to %d, as %v shows them", number, len(tables),
+				TableList)
 		}
 		s := source{Table: tables[number-1], facts: &f, used: used}
 		s.name = filepath.Base(s.File)
@@ -64,7 +65,7 @@ func Curves(tables []benchlog.Table, f Facts) (curves []Curve, notes []remark.Re
 		}
 		found, err := s.curves()
 		if err != nil {
-			err = remark.New("%s, %s: %v", s.name, s.Table.String(), err)
+			err = remark.New("%s, %s: %v", s.name, s.String(), err)
 			if !isMissing(err) || f.Tables != nil {
 				return nil, nil, err
 			}
@@ -120,11 +121,11 @@ func (u *usage) checkLabels(algorithms []string, allUsable bool) error {
 // idle notes the facts that played no part.
 func (u *usage) idle(f *Facts) (notes []remark.Remark) {
 	if f.Benchmark != "" && !u.benchmark {
-		notes = append(notes, remark.New("%v %s is not used, since the tables name their own; with %v it overrides them",
+		notes = append(notes, remark.New("%v %s is not used: the tables name their own, unless %v chooses them",
 			BenchmarkOption, f.Benchmark, TablesOption))
 	}
 	if f.Whole != nil && !u.whole {
-		notes = append(notes, remark.New("%v is not used, since no table in use is of a collective with blocks", WholeOption))
+		notes = append(notes, remark.New("%v is not used, since no collective in use has blocks", WholeOption))
 	}
 	if others := slices.DeleteFunc(slices.Clone(f.Ranks), func(n int) bool { return u.teams[n] }); len(others) > 0 {
 		notes = append(notes, remark.New("%v %s is not used, since no table in use is of a collective on such a team",
@@ -132,7 +133,8 @@ func (u *usage) idle(f *Facts) (notes []remark.Remark) {
 	}
 	for i, text := range f.Algorithms {
 		if !u.algorithms[i] {
-			notes = append(notes, remark.New("%v %s is not used, since no rows are left for it", AlgorithmsOption, text))
+			notes = append(notes, remark.New("%v %s is not used, since no rows are left for it", AlgorithmsOption,
+				text))
 		}
 	}
 	return notes

@@ -98,10 +98,12 @@ func (t *Target) bind(call coll.Call) (*coll.Program, error) {
 func differences(measured, own *coll.Call) (notes []string) {
 	if own.InPlace != measured.InPlace && own.Collective.HasInPlace() {
 		places := map[bool]string{true: "in place", false: "out of place"}
-		notes = append(notes, fmt.Sprintf("the file runs %s, and the times are %s", places[own.InPlace], places[!own.InPlace]))
+		notes = append(notes, fmt.Sprintf("the file runs %s, and the times are %s", places[own.InPlace],
+			places[!own.InPlace]))
 	}
 	if own.Memory != measured.Memory {
-		notes = append(notes, fmt.Sprintf("the file uses %v memory, and the times are of %v", own.Memory, measured.Memory))
+		notes = append(notes, fmt.Sprintf("the file uses %v memory, and the times are of %v", own.Memory,
+			measured.Memory))
 	}
 	if own.Nodes != nil && !slices.Equal(own.Nodes, measured.Nodes) {
 		notes = append(notes, "the file places its ranks otherwise than the log or the machine does")
@@ -143,7 +145,8 @@ func (c *Curve) trials(m *model.Machine) (trials []trial, notes []string, err er
 	case trials == nil:
 		return nil, nil, fmt.Errorf("%s has no call that moves data: measure larger sizes", c.Name)
 	case unsupported != nil:
-		notes = append(notes, fmt.Sprintf("%s left out: %v", units.Plural(len(c.Points)-len(trials)-empty, "size"), unsupported))
+		notes = append(notes, fmt.Sprintf("%s left out: %v", units.Plural(len(c.Points)-len(trials)-empty, "size"),
+			unsupported))
 	}
 	if empty > 0 {
 		notes = append(notes, units.Plural(empty, "size")+" left out, where a call moves no data")

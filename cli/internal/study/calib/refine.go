@@ -51,7 +51,8 @@ func refine(knobs []knob, progress func(float64), evaluate func() (Residuals, er
 		if k.name == "" {
 			continue
 		}
-		rest := &search{knobs: slices.Delete(slices.Clone(s.knobs), i, i+1), evaluate: evaluate, x: slices.Delete(slices.Clone(s.x), i, i+1)}
+		rest := &search{knobs: slices.Delete(slices.Clone(s.knobs), i, i+1), evaluate: evaluate,
+			x: slices.Delete(slices.Clone(s.x), i, i+1)}
 		if k.set(0); k.undo != nil {
 			k.undo()
 		}

@@ -35,7 +35,8 @@ func newRegression(latencies, streams []Point) *regression {
 				at := min(max(i, 1), len(points)-2)
 				s.smooth = median([]float64{points[at-1].Time, points[at].Time, points[at+1].Time})
 				if before, after := points[at-1], points[at+1]; at == i {
-					between := before.Time + (after.Time-before.Time)*float64(p.Bytes-before.Bytes)/float64(after.Bytes-before.Bytes)
+					between := before.Time +
+						(after.Time-before.Time)*float64(p.Bytes-before.Bytes)/float64(after.Bytes-before.Bytes)
 					bumps = append(bumps, math.Abs(math.Log(p.Time/between)))
 				}
 			}
@@ -57,8 +58,10 @@ func thinned(points []Point) []Point {
 	ratio := math.Pow(float64(points[len(points)-1].Bytes+1)/float64(points[0].Bytes+1), 2.0/mostSizes)
 	var kept []Point
 	for start, end := 0, 1; start < len(points); end++ {
-		if end == len(points) || (end-start)*mostSizes >= 2*len(points) || float64(points[end].Bytes+1) > ratio*float64(points[start].Bytes+1) {
-			run := slices.SortedFunc(slices.Values(points[start:end]), func(a, b Point) int { return cmp.Compare(a.Time, b.Time) })
+		if end == len(points) || (end-start)*mostSizes >= 2*len(points) ||
+			float64(points[end].Bytes+1) > ratio*float64(points[start].Bytes+1) {
+			run := slices.SortedFunc(slices.Values(points[start:end]),
+				func(a, b Point) int { return cmp.Compare(a.Time, b.Time) })
 			kept, start = append(kept, run[len(run)/2]), end
 		}
 	}
@@ -105,7 +108,8 @@ func (r *regression) run() []line {
 				l.from = 0
 			}
 			for k, before := range best[i][:mostPieces] {
-				if after := &best[j][k+1]; before != nil && (*after == nil || before.cost+cost+penalty < (*after).cost) {
+				if after := &best[j][k+1]; before != nil &&
+					(*after == nil || before.cost+cost+penalty < (*after).cost) {
 					*after = &plan{append(slices.Clip(before.lines), l), before.cost + cost + penalty}
 				}
 			}

@@ -51,7 +51,8 @@ func (s *source) settle() error {
 	case open && given == "bandwidth":
 		s.Kind = benchlog.Stream
 	case s.Kind == benchlog.Other:
-		return missing("collsim has no counterpart of this benchmark; to use it all the same, choose it with %v and add %v",
+		return missing("collsim has no counterpart of this benchmark; "+
+			"to use it all the same, choose it with %v and add %v",
 			TablesOption, BenchmarkOption)
 	case s.Kind == benchlog.Unstated && !teams && s.Ranks <= 2 && s.facts.Algorithms == nil && s.facts.Ranks == nil:
 		s.Kind = benchlog.Latency
@@ -100,9 +101,10 @@ func (s *source) curves() ([]Curve, error) {
 	runs, sizes := map[run][]Point{}, s.facts.Sizes
 	for _, row := range s.Rows {
 		r, p := s.runOf(row), Point{max(row.Bytes, 0), row.Time * 1e6}
+		chosen := r.ranks == 0 || s.facts.Ranks == nil || slices.Contains(s.facts.Ranks, r.ranks)
 		switch {
 		case sizes != nil && (p.Bytes < sizes[0] || p.Bytes > sizes[len(sizes)-1]):
-		case s.Kind == benchlog.Collective && r.ranks > 0 && s.facts.Ranks != nil && !slices.Contains(s.facts.Ranks, r.ranks):
+		case s.Kind == benchlog.Collective && !chosen:
 		case p.Time == 0:
 			s.note("rows with a time or a rate of 0 are left out")
 		default:
@@ -192,8 +194,8 @@ func (s *source) collective(c *Curve, r run) (err error) {
 	c.InPlace = s.InPlace && kind.HasInPlace()
 	c.Whole = kind.HasBlocks() && s.isWhole(kind, c.Ranks)
 	c.Name = fmt.Sprintf("%s, %v %s on %d ranks", s.name, kind, text, c.Ranks)
-	if slices.ContainsFunc(s.Rows, func(row benchlog.Row) bool { return row.Ranks == r.ranks && row.PerNode != r.perNode }) &&
-		!s.CountsNodes {
+	placedOtherwise := func(row benchlog.Row) bool { return row.Ranks == r.ranks && row.PerNode != r.perNode }
+	if !s.CountsNodes && slices.ContainsFunc(s.Rows, placedOtherwise) {
 		c.Name += fmt.Sprintf(", %d a node", r.perNode)
 	}
 	return nil

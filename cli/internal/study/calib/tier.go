@@ -15,7 +15,8 @@ import (
 type tierFit struct {
 	slot
 	lines []line
-	// guess has the costs of the tier that is replaced. share and gapShare are its 2o and g, as parts of a small message's time.
+	// guess has the costs of the tier that is replaced.
+	// share and gapShare are its 2o and g, as parts of a small message's time.
 	guess           line
 	share, gapShare float64
 	shareFitted     bool
@@ -41,7 +42,8 @@ func newTierFit(m *model.Machine, s slot, o *Options) *tierFit {
 	t := &tierFit{
 		slot: s, share: 2 * float64(small.Overhead) / lone, gapShare: float64(small.Gap) / lone,
 		overhead: float64(o.Overhead), eagerLimit: model.Unlimited,
-		guess: line{lone: lone, gap: max(float64(small.Gap), 1), perByte: max(float64(large.ByteGap), float64(large.ByteOverhead), 1e-3)},
+		guess: line{lone: lone, gap: max(float64(small.Gap), 1),
+			perByte: max(float64(large.ByteGap), float64(large.ByteOverhead), 1e-3)},
 	}
 	if own := s.tiers(m)[s.distance]; own != nil {
 		t.shared = own.Shared
@@ -172,10 +174,12 @@ func (t *tierFit) describe(latencies, streams []Point, limitGiven bool) {
 	case len(latencies) == 0:
 		t.note("a bandwidth test does not determine L: it is assumed; add a latency log")
 	case latencies[0].Bytes > leastEagerLimit:
-		t.note("the smallest size, %s, is too large to determine L: do not rely on the fit below it", units.Size(latencies[0].Bytes))
+		t.note("the smallest size, %s, is too large to determine L: do not rely on the fit below it",
+			units.Size(latencies[0].Bytes))
 	}
 	if l := lineAt(t.lines, last.Bytes); l.perByte*float64(last.Bytes) < last.Time/2 {
-		t.note("the largest size, %s, is too small to determine G: do not rely on the fit above it", units.Size(last.Bytes))
+		t.note("the largest size, %s, is too small to determine G: do not rely on the fit above it",
+			units.Size(last.Bytes))
 	} else if first == last {
 		t.note("one size cannot tell a fixed cost from one for each byte: add more sizes")
 	}
