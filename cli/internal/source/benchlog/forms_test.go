@@ -129,8 +129,12 @@ func TestForms(t *testing.T) {
 		{"elements  min (us)  p50 (us)  p99 (us)\n10 100 120 180\n", doubles, " 80:120"},
 		{"Size (elements),median_ms,p95_ms\n10,2,3\n", doubles, " 80:2000"},
 		{text: "count,dtype,time_us\n10,bf16,2\n", want: " 20:2"},
-		{text: "#ranks,collective,dtype_size,#elements/buffer,t_max[usec],t_avg[usec],wait_t_avg[usec]\n4,bcast,4,10,3,2,1\n",
+		{text: "#ranks,collective,dtype_size,#elements/buffer,t_max[usec],t_avg[usec],wait_t_avg[usec]\n" +
+			"4,bcast,4,10,3,2,1\n",
 			want: "bcast on 4 ranks, collective 40:2"},
+		{text: "bytes,latency_p50_us,total_time_s\n8,2,30\n", want: " 8:2"},
+		{text: "Size  Duration\n1.5 KiB  12.3 ms\n2 KiB  1 s\n", want: " 1536:12300 2048:1e+06"},
+		{text: "Processes,Size,Latency\n2,,0.25\n4,N/A,0.66\n", want: "collective 0:0.25 0:0.66"},
 		{text: "segment size,message size,us\n1024,8,2\n", want: " 8:2"},
 		{text: "Message Size    Avg Time (ms)\n8   2\n16   3\n", want: " 8:2000 16:3000"},
 		{text: "algorithm ranks bytes us\nring 4 8 2\nring 4 16 3\n", want: "on 4 ranks, unstated 8:2 16:3"},

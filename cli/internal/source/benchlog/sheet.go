@@ -48,6 +48,9 @@ const spaces = ' '
 // spacedUnit joins "Latency (us)" into one cell.
 var spacedUnit = regexp.MustCompile(`\s+([(\[])`)
 
+// unitAfterNumber joins "12.3 ms" into one cell.
+var unitAfterNumber = regexp.MustCompile(`(\d) ([nuµμm]?s|[KMG]i?B|B)(\s|$)`)
+
 var wideGap = regexp.MustCompile(`\s{2,}`)
 
 // split returns the records that are not blank.
@@ -63,7 +66,7 @@ func split(text string, separator rune) (records []record) {
 	if separator == spaces {
 		for i, line := range strings.Split(text, "\n") {
 			line = spacedUnit.ReplaceAllString(strings.TrimSpace(strings.TrimLeft(line, "# ")), "$1")
-			add(i+1, strings.Fields(line))
+			add(i+1, strings.Fields(unitAfterNumber.ReplaceAllString(line, "$1$2$3")))
 			if n := len(records); n > 0 && records[n-1].line == i+1 && (line[0] < '0' || line[0] > '9') {
 				records[n-1].phrases = wideGap.Split(line, -1)
 			}

@@ -67,7 +67,7 @@ func findLayout(b block, o Options, separator rune) (l *layout, title string, er
 	switch {
 	case l.titles != nil:
 		l.readTeam(rows)
-		return l, title, l.readTitles(rows[0], used, o)
+		return l, title, l.readTitles(rows, used, o)
 	case len(used) == 5 && separator == spaces && plainTool(rows, l) == "osu":
 		l.most = used[3]
 	case len(used) != 2:
@@ -99,7 +99,9 @@ func (l *layout) readTeam(rows []record) {
 	}
 }
 
-func (l *layout) readTitles(row record, used []int, o Options) error {
+func (l *layout) readTitles(rows []record, used []int, o Options) error {
+	row := rows[0]
+	hasTeam := l.ranks >= 0 || l.nodes >= 0
 	l.algorithm = first(matching(l.titles, algorithmTitle, rateTitle))
 	l.benchmark = first(slices.DeleteFunc(matching(l.titles, benchmarkTitle), func(column int) bool {
 		_, kind := benchmarkIn(row.at(column))
@@ -112,6 +114,10 @@ func (l *layout) readTitles(row record, used []int, o Options) error {
 	}))
 	l.nccl = matching(l.titles, ncclTitle) != nil
 	l.size = sizeColumn(l.titles)
+	hasSize := func(r record) bool { return strings.ContainsAny(r.at(l.size), "0123456789") }
+	if hasTeam && !slices.ContainsFunc(rows, hasSize) { // a barrier's rows leave the column empty
+		l.size = -1
+	}
 	if l.size < 0 {
 		l.size = first(matching(l.titles, elementsTitle))
 		l.elements = l.size >= 0
@@ -123,7 +129,6 @@ func (l *layout) readTitles(row record, used []int, o Options) error {
 	if err != nil {
 		return err
 	}
-	hasTeam := l.ranks >= 0 || l.nodes >= 0
 	other := func(column int) int { return used[0] + used[1] - column }
 	switch pair := len(used) == 2 && !hasTeam; {
 	case pair && l.size < 0 && len(times) == 1:

@@ -27,6 +27,7 @@ var (
 	medianTitle    = regexp.MustCompile(`\b(t?median|med|[pq] ?50|50(th)?)\b`)
 	maximumTitle   = regexp.MustCompile(`\bt?max`)
 	statisticTitle = regexp.MustCompile(`\b(t?min|t?max|t?std|dev|var|err|p\d\d|\d\dth|tail|stamp|date|wait)`)
+	sumTitle       = regexp.MustCompile(`\b(total|sum|wall)\b`)
 	repeatTitle    = regexp.MustCompile(`\b(n?iter|rep|run|sample|trial|seed)`)
 	inPlaceTitle   = regexp.MustCompile(`\b(in ?place|ip)\b`)
 	placeFlagTitle = regexp.MustCompile(`^(is )?in ?place$`)
@@ -89,12 +90,13 @@ func sizeColumn(titles []string) int {
 }
 
 // timeColumns returns the columns that have the best claim to be the measurement:
-// averages, or else plain times, medians, and rates.
+// averages, or else plain times, medians, times of a whole run, and rates.
 func timeColumns(titles []string) []int {
 	for _, columns := range [][]int{
 		matching(titles, averageTitle, statisticTitle, rateTitle),
-		matching(titles, timeTitle, statisticTitle, rateTitle),
+		matching(titles, timeTitle, statisticTitle, rateTitle, sumTitle),
 		matching(titles, medianTitle, rateTitle),
+		matching(titles, timeTitle, statisticTitle, rateTitle),
 		matching(titles, rateTitle, statisticTitle, busRateTitle),
 	} {
 		if columns != nil {
