@@ -85,7 +85,7 @@ func onHockney(call *coll.Call, m model.Hockney) Bound {
 	if m.Alpha == 0 {
 		beta = roundedDown(m.Beta, call.DType)
 	}
-	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), m.Alpha}
+	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), m.Alpha, model.Unlimited}
 	return Bound{spreading(call, m.Alpha, m.Alpha), rank.at(beta, 0), reducing(call, m.Gamma)}
 }
 
@@ -103,7 +103,7 @@ func onMachine(call *coll.Call, m *model.Machine, nodes []int, messages int) Bou
 		gamma = min(gamma, m.GPU.Reduce)
 	}
 	near := cheapest(m, distances...)
-	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), near.Lone(0)}
+	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), near.Lone(0), leastEagerLimit(m)}
 	b := Bound{
 		spreading(call, near.Lone(0), max(near.Overhead, near.Gap)),
 		rank.tightened(rank.at(perByte(near), 1), nominal(near), messages, call.DType),
@@ -124,7 +124,7 @@ func onMachine(call *coll.Call, m *model.Machine, nodes []int, messages int) Bou
 	if !call.Collective.HasData() {
 		return append(b, Term{"network", far.Lone(0), "one message between two nodes"})
 	}
-	node := passage{"network", "a node", crossing(call, homes), far.Lone(0)}
+	node := passage{"network", "a node", crossing(call, homes), far.Lone(0), rank.eager}
 	network := node.tightened(node.at(cost, float64(fullest)), full, messages*fullest, call.DType)
 	if fullest == 1 && network.Time <= b[1].Time { // it would say the same again
 		return b
@@ -203,6 +203,20 @@ type passage struct {
 	name, who string
 	bytes     float64
 	hop       model.Time // of an empty message
+	eager     int64      // longer messages may travel in parts
+}
+
+// mostParts is how many parts a rendezvous message can have: they double from 1/1024 of it.
+const mostParts = 12
+
+func leastEagerLimit(m *model.Machine) int64 {
+	least := int64(model.Unlimited)
+	for _, t := range slices.Concat(m.Tiers[:], cmp.Or(m.GPU, &model.GPU{}).Tiers[:]) {
+		if t != nil {
+			least = min(least, t.EagerLimit)
+		}
+	}
+	return least
 }
 
 // at returns the time of one message, and of all but some free bytes at a cost for each.
@@ -227,7 +241,8 @@ func (p passage) tightened(general Term, cost float64, messages int, t coll.DTyp
 	}
 	elements := math.Ceil(p.bytes / float64(t.Size()))
 	free := min(elements, float64(messages))
-	term := p.at(cost, free*(1+0.5/cost)) // each message may also gain half a picosecond by rounding
+	parts := min(mostParts*free, math.Floor(p.bytes/(float64(p.eager)+1)))
+	term := p.at(cost, (free+parts)*(1+0.5/cost)) // each message may also gain half a picosecond by rounding
 	if float64(term.Time) <= 1.02*float64(general.Time) {
 		return general
 	}

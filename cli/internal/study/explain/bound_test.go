@@ -150,7 +150,7 @@ func TestBoundsWorkedByHand(t *testing.T) {
 func TestTheBoundIsTightWhereMessagesAreFree(t *testing.T) {
 	free := parse(t, "loggp:L=1us,G=100Gb/s").(model.LogGP)
 	models := []model.Model{
-		free, parse(t, "loggp:L=1us,o=0.1ns,G=100Gb/s"), parse(t, "loggp:G=100Gb/s"),
+		free, parse(t, "loggp:L=1us,o=0.1ns,G=100Gb/s"), parse(t, "loggp:G=100Gb/s,S=8K"),
 		parse(t, "loggp:L=1us,g=0.01ns,G=1ns"),
 		testkit.Must(free.Machine().With("topology.kind=switch", "nic.bandwidth=10Gb/s"))(t),
 	}
@@ -183,6 +183,30 @@ func TestTheBoundAllowsForAFloodOfTinyMessages(t *testing.T) {
 			a := testkit.Must(explain.Run(t.Context(), "flood", p, parse(t, "loggp:L=1us,G=1ns"), sim.Options{}))(t)
 			if a.Time < a.Bound.Time() || float64(a.Time) > 1.02*float64(a.Bound.Time()) {
 				t.Errorf("messages of %d %v take %v, and the bound is %v", piece, dtype, a.Time, a.Bound)
+			}
+		}
+	}
+}
+
+// A rendezvous may cut a message into parts that are shorter than an element, each with a free first byte.
+func TestNoAlgorithmBeatsTheBoundByRendezvous(t *testing.T) {
+	for i, alg := range algos.Registry().All() {
+		random := rand.New(rand.NewPCG(uint64(i), 9))
+		for range 40 {
+			uniform := model.LogGP{
+				Latency: pick[model.Time](random, 0, 1, 100, 5000), Overhead: pick[model.Time](random, 0, 0, 1, 100),
+				ByteGap: pick[model.PerByte](random, 1.4, 82, 5000), EagerLimit: pick[int64](random, 0, 0, 2, 64),
+			}
+			m := testkit.Must(uniform.Machine().With("ranks_per_node=3",
+				pick(random, "topology.kind=switch", "topology.kind=none"),
+				pick(random, "nic.rails=2", "nic.bandwidth=0.1GB/s"),
+				pick(random, "what_if.skew=0ns", "what_if.skew=1ns")))(t)
+			p := randomProgram(t, random, alg, m)
+			if p == nil {
+				continue
+			}
+			if a := testkit.Must(explain.Run(t.Context(), "", p, m, sim.Options{}))(t); a.Time < a.Bound.Time() {
+				t.Fatalf("%v on %+v takes %d ps, below %v", p, m, a.Time, a.Bound)
 			}
 		}
 	}
