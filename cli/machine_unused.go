@@ -66,14 +66,22 @@ func (m *modelFlag) checkSettings(cmd *cobra.Command, call *callFlags, given []s
 			return fmt.Errorf("%s takes only nodes, ranks_per_node and placement from a machine: leave out --set %s",
 				cmd.Name(), textfile.Printable(override))
 		}
-		if u, found := concerning(unused, override); found {
-			return fmt.Errorf("%s would have no effect, since %s", textfile.Printable(innermost(u, key)), u.Reason)
-		}
 		for _, later := range m.overrides[i+1:] {
 			if within(key, keyOf(later)) && later != override {
 				warnOfSetting(cmd, "%s has no effect, since %s replaces it: give one", override, later)
 				break
 			}
+		}
+	}
+	return refuseUnused(unused, given)
+}
+
+// refuseUnused fails on the first override that concerns an unused setting.
+func refuseUnused(unused []model.Unused, overrides []string) error {
+	for _, override := range overrides {
+		if u, found := concerning(unused, override); found {
+			key := textfile.Printable(innermost(u, keyOf(override)))
+			return fmt.Errorf("%s would have no effect, since %s", key, u.Reason)
 		}
 	}
 	return nil

@@ -191,7 +191,7 @@ func (s *simulation) arrive(ev event, send *goal.Op) {
 		work = wire + perByte(s.ByteOverhead, 0)
 	}
 	h.cpu[send.CPU], h.rx[send.NIC] = max(0, t+s.Overhead+work), max(0, t+s.Gap+wire)
-	message := entry{address: address{int64(ev.rank), int64(send.Tag)}, op: ev.op}
+	message := entry{address: address{int64(ev.rank), send.Tag}, op: ev.op}
 	recv, found := h.posted.take(message.address)
 	if !found {
 		h.unexpected.put(message)
@@ -206,7 +206,7 @@ func (s *simulation) arrive(ev event, send *goal.Op) {
 func (s *simulation) receive(ev event, recv *goal.Op) (sender int32) {
 	h := &s.hosts[ev.rank]
 	h.mark(ev.op, true)
-	wanted := address{int64(recv.Peer), int64(recv.Tag)}
+	wanted := address{int64(recv.Peer), recv.Tag}
 	message, found := h.unexpected.take(wanted)
 	if !found {
 		h.posted.put(entry{address: wanted, op: ev.op})
