@@ -37,6 +37,7 @@ type callFlags struct {
 	listFiles map[string]listFile
 	// given names the flags that were given, for those that a file rules out.
 	given []string
+	usage usage
 }
 
 // define adds the flags to a set. Parsing changes only those that are given.
@@ -223,6 +224,7 @@ func (f *callFlags) call(kind coll.Collective, ranks, count int) (coll.Call, err
 
 // calls returns the calls for every team size and count. preset gives the counts if no flag does.
 func (f *callFlags) calls(kind coll.Collective, teams []int, preset func(members int) []int) ([]coll.Call, error) {
+	f.usage.addKind(kind)
 	given, err := f.counts()
 	if err != nil {
 		return nil, err

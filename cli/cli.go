@@ -1,23 +1,21 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/collsim/collsim/cli/internal/source/script"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/internal/base/textfile"
@@ -36,65 +34,19 @@ const (
 // errFaults ends a command that has already reported the faults it found.
 var errFaults = errors.New("faults were found")
 
-// grace is how long an interrupted command has to end by itself.
-const grace = time.Second
-
-// Main runs the process's command line, and returns its exit status. After an
-// interrupt it returns even if the command is blocked, so the caller must exit.
-func Main(registry *coll.Registry) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
-	// A closed pipe is then an error like any other, and does not kill a command that has to clean up.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	a, status := &app{args: os.Args[1:], stdout: os.Stdout, stderr: os.Stderr}, make(chan int, 1)
-	go func() { status <- a.execute(ctx, registry) }()
-	overdue := make(chan struct{})
-	context.AfterFunc(ctx, func() {
-		if time.Sleep(grace); !a.cleansUp.Load() {
-			close(overdue)
-		}
-	})
-	select {
-	case s := <-status:
-		return s
-	case <-overdue:
-		textfile.Abandon()
-		fmt.Fprintln(os.Stderr, "collsim: interrupted")
-		return exitFault
-	}
-}
-
 // Run is like Main with the arguments and the streams given.
 func Run(ctx context.Context, registry *coll.Registry, args []string, stdout, stderr io.Writer) int {
-	return (&app{args: args, stdout: stdout, stderr: stderr}).execute(ctx, registry)
+	return newApp(args, stdout, stderr).execute(ctx, registry)
 }
 
 // execute runs the command line, and reports how it ended.
 func (a *app) execute(ctx context.Context, registry *coll.Registry) int {
+	defer borrowCores()()
 	err := a.registry.Add(append(registry.All(), gallery.All()...)...)
 	if err == nil {
 		err = a.runWatched(ctx)
 	}
 	return a.report(ctx, err)
-}
-
-// runWatched runs the command, but does not wait for it once a script is caught in a step that cannot be stopped.
-func (a *app) runWatched(ctx context.Context) error {
-	root := a.command()
-	root.SetArgs(append([]string{}, a.args...))
-	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopWatching()
-	ended := make(chan error, 2)
-	go func() { ended <- root.ExecuteContext(ctx) }()
-	go func() {
-		err := script.Watch(watching, &a.registry, func() bool { return !a.timesRanks.Load() })
-		if crash, ok := errors.AsType[*coll.PanicError](err); ok && crash.Rank < 0 {
-			err = fmt.Errorf("%s: %v", crash.Site, crash.Value) // bad input, as any script that does not load
-		}
-		ended <- err
-	}()
-	return <-ended
 }
 
 // report prints the error that a command ended with, and returns the exit status.
@@ -133,15 +85,26 @@ func (a *app) report(ctx context.Context, err error) int {
 type app struct {
 	registry       coll.Registry
 	args           []string
-	stdout, stderr io.Writer
+	stdout, stderr textfile.Visible
 	json, csv      bool
 	output         string
 	threads        int
 	seed           int64
+	// selections has the flags of the commands that choose programs.
+	selections map[*cobra.Command]*selection
+	// warnings has those that were printed as its keys.
+	warnings sync.Map
 	// cleansUp is set for a command that may have processes and shared memory to release.
 	cleansUp atomic.Bool
 	// timesRanks is set for a command that has its own timeout for a rank, and reports it in its result.
 	timesRanks atomic.Bool
+}
+
+func newApp(args []string, stdout, stderr io.Writer) *app {
+	return &app{
+		args: args, stdout: textfile.Visible{Raw: stdout}, stderr: textfile.Visible{Raw: stderr},
+		selections: map[*cobra.Command]*selection{},
+	}
 }
 
 func (a *app) command() *cobra.Command {
@@ -161,6 +124,10 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.cleansUp.Store(cmd.Flags().Lookup("transport") != nil)
 			a.timesRanks.Store(cmd.Name() == "verify")
+			if !cmd.DisableFlagParsing && cmd.Context().Value(mergedKey{}) == nil {
+				a.warnOfValues(givenFlags(cmd.Flags(), a.args))
+				a.warnOfCommonFlags(cmd)
+			}
 			return a.prepare()
 		},
 	}
@@ -177,9 +144,12 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 		a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(), a.explainCommand(), a.tuneCommand(),
 		a.reportCommand(), a.mergeCommand(), a.fitCommand(), a.runCommand(), a.calibrateCommand(), a.validateCommand(), a.newCommand(), a.versionCommand(),
 	} {
-		root.AddCommand(keepFilesApart(cmd))
+		if s := a.selections[cmd]; s != nil {
+			s.warnAfter(cmd)
+		}
+		root.AddCommand(a.keepFilesApart(cmd))
 	}
-	refuseUnknownTopics(root)
+	a.addHelpAndCompletion(root)
 	return root
 }
 
@@ -201,10 +171,14 @@ func (a *app) prepare() error {
 	return nil
 }
 
-// refuseUnknownTopics has help and completion fail on a word that they do not know; cobra lets them succeed.
-func refuseUnknownTopics(root *cobra.Command) {
+// addHelpAndCompletion adds cobra's own commands. It has them fail on a word that
+// they do not know, and has completion write its script as any result.
+func (a *app) addHelpAndCompletion(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
+	var script bytes.Buffer
+	root.SetOut(&script) // completion holds on to the writer that it is made with
 	root.InitDefaultCompletionCmd()
+	root.SetOut(a.stdout)
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
 		case "help":
@@ -213,6 +187,14 @@ func refuseUnknownTopics(root *cobra.Command) {
 				return err
 			}
 		case "completion":
+			for _, shell := range cmd.Commands() {
+				shell.PostRunE = func(cmd *cobra.Command, _ []string) error {
+					return a.write(cmd.Context(), func(w io.Writer) error {
+						_, err := script.WriteTo(w)
+						return err
+					})
+				}
+			}
 			cmd.Args = cobra.ArbitraryArgs
 			cmd.RunE = func(cmd *cobra.Command, args []string) error {
 				if len(args) == 0 {
@@ -233,10 +215,10 @@ func flagError(cmd *cobra.Command, err error) error {
 		}
 		err = errors.New(strings.Replace(err.Error(), number.Error(), remedy, 1))
 	}
-	if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
 		var names []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-		if near := suggest.Nearest(name, names); near != "" {
+		if near := suggest.Nearest(unknown.GetSpecifiedName(), names); near != "" {
 			return fmt.Errorf("%w: did you mean --%s?", err, near)
 		}
 	}

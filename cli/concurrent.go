@@ -126,6 +126,8 @@ func (s *selection) bindOther(text string, first coll.Call) (*coll.Program, erro
 	if len(calls) > 1 {
 		return nil, errors.New("it must be one call: give one team size and one count")
 	}
+	s.warnOfValues(givenFlags(flags, words))
+	s.warnOfCall(&other.callFlags)
 	if calls[0].Nodes == nil {
 		calls[0].Nodes = first.Nodes
 	}

@@ -166,6 +166,7 @@ func (s *selection) fileContender(kind coll.Collective, path string) (compare.Co
 		if call.Ranks != own.Ranks || call.Members() != own.Members() || call.Bytes() != own.Bytes() {
 			return nil, fmt.Errorf("%w, %s", compare.ErrOtherCall, own.Flags())
 		}
+		s.warnOfOwnCall(path, own, &call)
 		return p, nil
 	}}, own, nil
 }

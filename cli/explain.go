@@ -44,6 +44,9 @@ NAME:K=V,... or a file, and -p applies to those that have that parameter.`,
 		if cmd.Flags().Changed("vs") && e.versus == "" {
 			return errors.New("--vs is empty: name an algorithm, a variant such as knomial:radix=8, or a file")
 		}
+		if e.withPath && a.csv {
+			a.warnf("--path has no effect on CSV: use --json for the steps")
+		}
 		if err := a.withProgress("simulating", func(progress func(float64)) error { return e.run(cmd.Context(), s, args, progress) }); err != nil {
 			return err
 		}
@@ -72,6 +75,9 @@ func (e *explanation) run(ctx context.Context, s *selection, args []string, prog
 	}
 	e.title = s.byFile(e.title)
 	for i, p := range programs {
+		if err := checkRoom(p, e.model.Model); err != nil {
+			return err
+		}
 		account, err := e.account(ctx, names[i], e.title, p, sim.Options{Progress: func(done float64) { progress((float64(i) + done) / float64(len(programs))) }})
 		if err != nil {
 			return err

@@ -47,7 +47,8 @@ machine file and scripts. Flags after -- go to that command, for its output.`,
 				name := flagName(word)
 				return !choosesOutput(results.Command[0], name) || name == "csv" && cmd.Flags().Changed("json") || (name == "json" || name == "format") && a.csv
 			})
-			whole := &app{registry: a.registry, stdout: a.stdout, stderr: a.stderr, args: slices.Concat(results.Command, asked, own, more)}
+			whole := newApp(slices.Concat(results.Command, asked, own, more), a.stdout.Raw, a.stderr.Raw)
+			whole.registry = a.registry
 			root := whole.command()
 			root.SetArgs(whole.args)
 			prepare := root.PersistentPreRunE

@@ -68,7 +68,7 @@ func (w contextWriter) Write(p []byte) (int, error) {
 
 // withProgress runs work, and on a terminal shows a bar once it has taken half a second.
 func (a *app) withProgress(title string, work func(progress func(float64)) error) error {
-	file, ok := a.stderr.(*os.File)
+	file, ok := a.stderr.Raw.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) {
 		return work(func(float64) {})
 	}

@@ -6,10 +6,12 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+
+	"github.com/collsim/collsim/model"
 )
 
 // keepFilesApart has a finished command refuse to write a file twice, or over one that it reads.
-func keepFilesApart(cmd *cobra.Command) *cobra.Command {
+func (a *app) keepFilesApart(cmd *cobra.Command) *cobra.Command {
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		value := func(name string) string {
@@ -21,6 +23,15 @@ func keepFilesApart(cmd *cobra.Command) *cobra.Command {
 		var taken [][2]string // paths, and what each is
 		for _, arg := range append([]string{value("vs")}, args...) {
 			if path, _ := cutFile(arg); isFile(arg) || isScript(arg) {
+				taken = append(taken, [2]string{path, "the input"})
+			}
+		}
+		if s := a.selections[cmd]; s != nil {
+			inputs := s.listPaths()
+			if machine := value("machine"); machine != "" && !slices.Contains(model.PresetNames(), machine) {
+				inputs = append(inputs, machine)
+			}
+			for _, path := range inputs {
 				taken = append(taken, [2]string{path, "the input"})
 			}
 		}

@@ -44,7 +44,8 @@ and sizes from 8 B to 16 MiB, or to 1 MiB where a size is one rank's block.`,
 		if err != nil {
 			return err
 		}
-		if file, ok := a.stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) && !cmd.Flags().Changed("output") && !a.json && !a.csv {
+		file, ok := a.stdout.Raw.(*os.File)
+		if ok && term.IsTerminal(int(file.Fd())) && !cmd.Flags().Changed("output") && !a.json && !a.csv {
 			a.output = "report.html"
 			if err := textfile.CheckWritable(a.output); err != nil {
 				return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/internal/base/addrspace"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/sweep"
@@ -53,7 +54,7 @@ func (s *selection) asSweep(cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		if f.budget > 0 { // or the collector would let the heap grow to twice what is in use
-			defer debug.SetMemoryLimit(debug.SetMemoryLimit(f.budget))
+			defer debug.SetMemoryLimit(debug.SetMemoryLimit(min(f.budget, addrspace.Room())))
 		}
 		cmd.SetContext(sweep.With(cmd.Context(), sweep.NewJob(f.shard, results, cmp.Or(f.budget, sweep.DefaultMemory))))
 		err = run(cmd, args)
@@ -128,9 +129,7 @@ func wholeOnly(ctx context.Context) error {
 // header says what the command's results belong to.
 func (f *sweepFlags) header(cmd *cobra.Command) (h sweep.Header, err error) {
 	h.Shard, h.Build = f.shard, sweep.Build()
-	if h.Command, h.Output, err = splitArguments(cmd, f.args); err != nil {
-		return h, err
-	}
+	h.Command, h.Output = splitArguments(cmd, f.args)
 	var machine bytes.Buffer
 	if f.model.machine != nil {
 		err = f.model.machine.Write(&machine)

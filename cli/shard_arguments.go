@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 // The flags that change no unit of a sweep. merge repeats those of the second kind.
@@ -23,26 +22,23 @@ func choosesOutput(command, flag string) bool {
 
 // splitArguments returns the arguments that decide a sweep, in one spelling and
 // order, and those that choose its output.
-func splitArguments(cmd *cobra.Command, args []string) (deciding, output []string, err error) {
-	flags := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
-	flags.AddFlagSet(cmd.Flags())
+func splitArguments(cmd *cobra.Command, args []string) (deciding, output []string) {
 	library := ""
-	err = flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+	for _, flag := range givenFlags(cmd.Flags(), args) {
 		if flag.Name == "format" || flag.Name == "library" {
-			library = value
+			library = flag.text
 		}
-		if word := "--" + flag.Name + "=" + value; choosesOutput(cmd.Name(), flag.Name) {
+		if word := "--" + flag.Name + "=" + flag.text; choosesOutput(cmd.Name(), flag.Name) {
 			output = append(output, word)
 		} else if !slices.Contains(circumstanceFlags, flag.Name) && flag.Name != "library" {
 			deciding = append(deciding, word)
 		}
-		return nil
-	})
+	}
 	if library != "" && library != "ucc" {
 		deciding = append(deciding, "--library="+library)
 	}
 	slices.SortStableFunc(deciding, func(a, b string) int { return cmp.Compare(flagName(a), flagName(b)) })
-	return slices.Concat([]string{cmd.Name()}, cmd.Flags().Args(), deciding), output, err
+	return slices.Concat([]string{cmd.Name()}, cmd.Flags().Args(), deciding), output
 }
 
 func flagName(word string) string {

@@ -76,6 +76,9 @@ func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim
 	if err != nil {
 		return err
 	}
+	if err := checkRoom(r.program, r.model.Model); err != nil {
+		return err
+	}
 	r.title = s.byFile(title(r.program, args))
 	r.Result, err = r.watch.simulate(ctx, args[len(args)-1], r.title, r.program, o)
 	return err

@@ -30,6 +30,7 @@ type selection struct {
 
 func (a *app) newSelection(cmd *cobra.Command, algorithms int) *selection {
 	s := &selection{app: a}
+	a.selections[cmd] = s
 	cmd.Flags().SortFlags = false
 	s.callFlags.define(cmd.Flags())
 	s.concurrent.define(cmd.Flags())
@@ -76,12 +77,18 @@ func (s *selection) variant(kind coll.Collective, text string, shared bool) (var
 	v := variant{label: name}
 	v.Algorithm, v.settings = staging(alg, slices.Concat(s.params, strings.Split(own, ",")))
 	given, err := parseSettings(v.Algorithm, s.params, shared)
-	if maps.Copy(v.settings, given); err != nil || own == "" {
+	if err != nil {
 		return v, err
 	}
-	v.label += ":" + own
-	more, err := parseSettings(v.Algorithm, strings.Split(own, ","), false)
+	var more coll.Settings
+	if own != "" {
+		v.label += ":" + own
+		s.warnOfRepeats(strings.Split(own, ","))
+		more, err = parseSettings(v.Algorithm, strings.Split(own, ","), false)
+	}
+	maps.Copy(v.settings, given)
 	maps.Copy(v.settings, more)
+	s.usage.addVariant(alg, given, more)
 	return v, err
 }
 

@@ -60,6 +60,10 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 		if err := s.fillRequest(cmd, args, &request); err != nil {
 			return err
 		}
+		tunesRing := request.Library != tune.OpenMPI && (len(args) == 0 || slices.Contains(request.Collectives, coll.Allreduce))
+		if request.EvenCounts && !tunesRing {
+			a.warnf("--even-counts has no effect, since it is only for UCC's allreduce")
+		}
 		if err := measure.apply(cmd, &request); err != nil {
 			return err
 		}
@@ -105,9 +109,11 @@ func (s *selection) fillRequest(cmd *cobra.Command, args []string, r *tune.Reque
 	}
 	for _, name := range args {
 		kind, err := coll.ParseCollective(name)
-		if r.Collectives = append(r.Collectives, kind); err != nil {
+		if err != nil {
 			return err
 		}
+		r.Collectives = append(r.Collectives, kind)
+		s.usage.addKind(kind)
 	}
 	r.Registry, r.Model, r.Place, r.Stage, r.Ranks = &s.registry, s.model.Model, s.placement, algos.Staged, s.teams(coll.Allreduce)
 	r.Call = coll.Call{

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/collsim/collsim/internal/base/addrspace"
 	"github.com/collsim/collsim/internal/base/units"
 )
 
@@ -39,6 +40,7 @@ type Job struct {
 
 // NewJob returns a job with a budget in bytes. results may be nil.
 func NewJob(shard Shard, results *Results, budget int64) *Job {
+	budget = min(budget, addrspace.Room())
 	return &Job{shard, results, budget, semaphore.NewWeighted(budget)}
 }
 
@@ -107,7 +109,11 @@ const margin = 2
 
 // AtOnce returns how many units of an estimated size in bytes may run side by side.
 func (j *Job) AtOnce(bytes float64) (int, error) {
-	if bytes *= margin; bytes > float64(j.budget) {
+	bytes *= margin
+	if err := addrspace.Check(bytes); err != nil {
+		return 0, err
+	}
+	if bytes > float64(j.budget) {
 		return 0, fmt.Errorf("it needs up to %s of memory, and the budget is %s: %w",
 			units.Volume(bytes), units.Volume(float64(j.budget)), ErrOverBudget)
 	}

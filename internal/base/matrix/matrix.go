@@ -58,6 +58,7 @@ type reader struct {
 	numbers int
 	// headed is set once a heading has been passed over, and labelled while all rows start with a label.
 	headed, labelled bool
+	firstCell        string
 	// doubtful is a cell such as 1.000, and bare is set once a cell has had no decimals.
 	doubtful string
 	bare     bool
@@ -66,6 +67,9 @@ type reader struct {
 func (m *reader) addLine(line string) error {
 	if strings.ContainsRune(line, 0) {
 		return errors.New("this is no text: save it as CSV, or with NumPy's savetxt")
+	}
+	if failed := failedFormula.FindString(line); failed != "" {
+		return fmt.Errorf("a cell holds the spreadsheet's error %s: correct it there", failed)
 	}
 	cells, separator, err := split(line)
 	if err != nil || len(cells) == 0 {
@@ -80,11 +84,12 @@ func (m *reader) addLine(line string) error {
 		m.rows = nil
 	}
 	if len(m.rows) == 0 {
-		m.labelled = labelled
+		m.labelled, m.firstCell = labelled, cells[0]
 	}
 	if m.labelled {
 		if !labelled || len(cells) == 1 {
-			return errors.New("the rows above are a label and numbers, and this one is not: make them alike")
+			return fmt.Errorf("the first row starts with %.40q, which is no number, and this one has no such label: "+
+				"correct that cell, or label all rows", m.firstCell)
 		}
 		cells = cells[1:]
 	}
@@ -105,6 +110,9 @@ func (m *reader) addLine(line string) error {
 func split(line string) (cells []string, separator rune, err error) {
 	line, _, _ = strings.Cut(line, "#")
 	line = strings.Trim(line, " []\u00a0")
+	if strings.HasPrefix(line, "```") {
+		return nil, 0, nil
+	}
 	for _, separator := range "\t;|," {
 		if !strings.ContainsRune(line, separator) {
 			continue
@@ -144,6 +152,7 @@ func isHeading(cells []string) bool {
 }
 
 var (
+	failedFormula   = regexp.MustCompile(`#(N/A|[A-Z]+(/0)?[!?])`)
 	groupedByCommas = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.0*)?$`)
 	maybeThousands  = regexp.MustCompile(`^[1-9]\d{0,2}[.,]000$`)
 )

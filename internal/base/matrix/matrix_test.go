@@ -42,6 +42,7 @@ func TestFormsOfOneMatrix(t *testing.T) {
 func TestDoubtsAreErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"title\n":           "no numbers",
+		"1\n#REF!\n3":       "m:2: a cell holds",
 		"1,,3":              "m:1: a cell is empty",
 		"1,2\n3,4.5":        `m:2: "4.5" is not a whole number`,
 		"1,2\n-3,4":         "negative",

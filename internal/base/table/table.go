@@ -39,12 +39,17 @@ func (t *Table) all() [][]string {
 	return append([][]string{titles}, t.rows...)
 }
 
+// oneLine keeps a cell within its row and its column.
+var oneLine = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
 // String returns the table as aligned text.
 func (t *Table) String() string {
 	rows, widths := t.all(), make([]int, len(t.header))
-	for _, row := range rows {
+	for r, row := range rows {
+		rows[r] = make([]string, len(row))
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+			rows[r][i] = oneLine.Replace(cell)
+			widths[i] = max(widths[i], utf8.RuneCountInString(rows[r][i]))
 		}
 	}
 	var out strings.Builder

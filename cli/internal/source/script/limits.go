@@ -9,6 +9,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/collsim/collsim/cli/internal/source/script/frugal"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
@@ -32,6 +33,8 @@ const (
 	// pause is the time between looks at the heap, which a short run never takes.
 	pause = 5 * time.Millisecond
 )
+
+func init() { frugal.Restore() }
 
 // A meter holds a run to its limits.
 type meter struct {
