@@ -23,8 +23,9 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run TARGET",
 		Short: "Run a call on real data, check it and time it",
 		Long: `Run a call on real data. Every element on every rank is checked, and then the call
-is timed. The time of one repeat is that of its slowest rank. Without flags it has
-4 ranks, or as many as a launcher has started, and sizes from 8 B to 2 MiB.`,
+is timed. The last line says if the check was partial. The time of one repeat is that
+of its slowest rank. Without flags it has 4 ranks, or as many as a launcher has started,
+and sizes from 8 B to 2 MiB.`,
 		Example: `  collsim run allreduce ring -n 8 --count 1001 --dtype bfloat16
   collsim run allreduce sra_knomial -n 2 --sizes 8:16M --transport ucx
   mpirun -n 4 collsim run bcast knomial --size 1M --transport ucx --mem cuda
