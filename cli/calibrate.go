@@ -83,6 +83,10 @@ host, and one of another host if a launcher has started any. Without -o it print
 				return err
 			}
 			a.output = ""
+		} else {
+			for _, note := range result.Notes { // standard output may go to a file
+				fmt.Fprintln(a.stderr, "note:", note)
+			}
 		}
 		return a.print(cmd.Context(), r)
 	}

@@ -192,7 +192,7 @@ func (r *realRun) verdict() (text string, complete bool) {
 	case len(r.programs[0].Parts()) == 0:
 		return "all operations completed; the schedule has no result to check", false
 	case slices.ContainsFunc(r.results, func(result real.Result) bool { return result.Partial != "" }):
-		return "no fault showed in the data that was tried, but the check is partial; collsim verify gives a proof", false
+		return "no fault showed in the data that was tried, but the check is partial; verify gives a proof", false
 	}
 	return "every result on every rank is right", true
 }

@@ -79,8 +79,8 @@ func (f *teamFlags) checkLaunch(launch real.Launch) error {
 	several := launch.Launcher != "" && launch.Ranks != 1
 	if f.config.Transport == real.InProc {
 		if several && launch.Rank == 1 {
-			fmt.Fprintf(f.stderr, "collsim: warning: each process from %s runs a whole team of its own: add --transport ucx\n",
-				launch.Launcher)
+			fmt.Fprintf(f.stderr, "collsim: warning: each process from %s runs a whole team of its own: "+
+				"add --transport ucx\n", launch.Launcher)
 		}
 		return nil
 	}
@@ -88,7 +88,8 @@ func (f *teamFlags) checkLaunch(launch real.Launch) error {
 		fmt.Fprintln(f.stderr, "collsim: warning:", launch.Ignored)
 	}
 	if several && launch.Ranks == 0 && !f.fixedSize && !f.cmd.Flags().Changed("ranks") {
-		return fmt.Errorf("%s does not tell its processes how many they are: give collsim that number as -n", launch.Launcher)
+		return fmt.Errorf("%s does not tell its processes how many they are: give collsim that number as -n",
+			launch.Launcher)
 	}
 	return nil
 }
@@ -119,16 +120,19 @@ func (f *teamFlags) withTeam(ctx context.Context, ranks int, title string, work 
 		err = errFaults
 	}
 	if err == nil && leads {
-		f.warnOfSharing(info)
+		f.warnOfTeam(info)
 	}
 	return info, leads, inFlags(err)
 }
 
-// warnOfSharing warns of times that tell of a scheduler.
-func (f *teamFlags) warnOfSharing(info real.Info) {
+// warnOfTeam warns of times that tell of a scheduler, and of a flag that had no effect.
+func (f *teamFlags) warnOfTeam(info real.Info) {
 	if info.Crowded > 0 {
 		fmt.Fprintf(f.stderr, "collsim: warning: ranks outnumber cores (%d ranks on %s): "+
 			"results are checked, but the times mean nothing\n", info.Crowded, units.Plural(info.Cores, "core"))
+	}
+	if f.config.Stage && info.GPU == "" {
+		fmt.Fprintln(f.stderr, "collsim: warning: --stage does nothing without buffers on a GPU: add --mem cuda")
 	}
 	if info.SharesGPU() {
 		fmt.Fprintln(f.stderr, "collsim: warning: ranks share a GPU, and take turns on it: "+

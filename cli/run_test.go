@@ -143,6 +143,7 @@ func TestRunCalibrateThenValidate(t *testing.T) {
 func TestOneRunHasNoSpread(t *testing.T) {
 	const validate = "validate allreduce ring --size 8 --budget 100us --machine laptop --runs "
 	runWant(t, 0, validate+"1", "spread unknown")
+	runWant(t, 0, validate+"1 --tolerance 1e9 --stage", "if you mean 1e+09%", "--stage does nothing")
 	runWant(t, 0, validate+"1 --csv", ",\n")
 	for runs, known := range map[string]bool{"1": false, "2": true} {
 		r := runDecode[struct {
@@ -163,14 +164,16 @@ func TestRunSpeaksInFlags(t *testing.T) {
 	} {
 		var stdout, stderr bytes.Buffer
 		cli.Run(t.Context(), algos.Registry(), strings.Fields(command), &stdout, &stderr)
-		if text := stderr.String(); !strings.Contains(text, " -") || regexp.MustCompile(`(Config|Call)\.`).MatchString(text) {
+		text := stderr.String()
+		if !strings.Contains(text, " -") || regexp.MustCompile(`(Config|Call)\.`).MatchString(text) {
 			t.Errorf("%s: %s", command, text)
 		}
 	}
 }
 
 func TestRunSaysWhatItChecked(t *testing.T) {
-	runWant(t, 0, "run allreduce ring --size 8 --repeats 1 --json", `"check_complete": true`, `"checked": "every result`)
+	runWant(t, 0, "run allreduce ring --size 8 --repeats 1 --json", `"check_complete": true`,
+		`"checked": "every result`)
 	goal := filepath.Join(testkit.Root(), "traces", "testdata", "pingpong.goal")
 	runWant(t, 0, "run --repeats 1 --json "+goal, `"check_complete": false`, "no result to check")
 }

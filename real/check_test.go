@@ -76,7 +76,8 @@ func TestSlipsShowInEveryTypeAndOperator(t *testing.T) {
 				continue
 			}
 			counts := op == coll.Sum || op == coll.Prod || op == coll.LXor || op == coll.BXor || op == coll.Avg
-			slips := map[string]bool{"none": false, "lost rank": true, "unwritten scratch": true, "doubled rank": counts}
+			slips := map[string]bool{"none": false, "lost rank": true, "unwritten scratch": true}
+			slips["doubled rank"] = counts
 			if op == coll.Avg {
 				slips["small divisor"], slips["large divisor"] = true, true
 				slips["early division"] = kernel.ClassOf(d) != kernel.Float

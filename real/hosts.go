@@ -71,7 +71,8 @@ const spin = 5 * time.Millisecond
 func (t *Team) settle() (err error) {
 	c := &t.config
 	mine := hostOf{host.Identity(), host.Cores(), runtime.GOMAXPROCS(0)}
-	step := job.Step{Label: fmt.Sprintf("%d ranks on %v, staged %t, protocol %d", c.Ranks, c.Transport, c.Stage, protocol)}
+	label := fmt.Sprintf("%d ranks on %v, staged %t, protocol %d", c.Ranks, c.Transport, c.Stage, protocol)
+	step := job.Step{Label: label}
 	if t.hosts, err = gather(t, step, func(*rank) (hostOf, error) { return mine, nil }); err != nil {
 		return err
 	}

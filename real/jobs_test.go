@@ -14,7 +14,8 @@ import (
 // CUDA read their settings when they are loaded.
 var jobs = map[string]func() error{
 	"catalogue": func() error {
-		return runAll(real.UCX, 3, append(catalogue(3, coll.Host, 0, 7, 20_011), loopback(coll.Host, 300_000), padded(coll.Host, 4, 2)))
+		programs := catalogue(3, coll.Host, 0, 7, 20_011)
+		return runAll(real.UCX, 3, append(programs, loopback(coll.Host, 300_000), padded(coll.Host, 4, 2)))
 	},
 	"graph": func() error {
 		var programs []*coll.Program

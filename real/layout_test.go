@@ -21,7 +21,8 @@ func padded(memory coll.Memory, room, sent int) *coll.Program {
 		}
 	}
 	alg := &coll.Algorithm{Collective: coll.Bcast, Name: "padded", Run: run, LongerReceives: true}
-	return must(coll.Bind(alg, coll.Call{Collective: coll.Bcast, Ranks: 3, Count: 4, DType: coll.Int16, Memory: memory}, nil))
+	call := coll.Call{Collective: coll.Bcast, Ranks: 3, Count: 4, DType: coll.Int16, Memory: memory}
+	return must(coll.Bind(alg, call, nil))
 }
 
 func TestLongerReceives(t *testing.T) {
@@ -61,7 +62,8 @@ func TestGapsStayUntouched(t *testing.T) {
 					}
 				}
 				call := coll.Call{Collective: collective, Ranks: 3, Count: 2, Displs: []int{7, 1, 4}, InPlace: inPlace}
-				p := testkit.Must(coll.Bind(&coll.Algorithm{Collective: collective, Name: "direct", Run: run}, call, nil))(t)
+				alg := &coll.Algorithm{Collective: collective, Name: "direct", Run: run}
+				p := testkit.Must(coll.Bind(alg, call, nil))(t)
 				judge(t, team, "another rank's gap", p, swapsGaps)
 			}
 		}

@@ -69,7 +69,8 @@ func (c *Config) validate() error {
 	case c.Timeout < 0:
 		return fmt.Errorf("the timeout %v is negative: give a time such as 30s", c.Timeout)
 	case c.Rendezvous != "" && c.Transport != UCX:
-		return errors.New("the ranks of one process need no Config.Rendezvous: leave it out, or use Config.Transport UCX")
+		return errors.New("the ranks of one process need no Config.Rendezvous: " +
+			"leave it out, or use Config.Transport UCX")
 	}
 	return nil
 }

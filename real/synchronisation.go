@@ -41,7 +41,8 @@ func (r *rank) checkSynchronisation(p *coll.Program, start int) (fault string, e
 		members := part.Call.Members()
 		for first, last := part.Layout.Awaited(members.Member(r.id)); first <= last; first++ {
 			if peer := members.Rank(first); lists[i*g.width+peer/8]>>(peer%8)&1 == 0 {
-				return fmt.Sprintf("rank %d leaves the %v without having heard from rank %d", r.id, part.Call.Collective, peer), nil
+				return fmt.Sprintf("rank %d leaves the %v without having heard from rank %d",
+					r.id, part.Call.Collective, peer), nil
 			}
 		}
 	}

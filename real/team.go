@@ -127,7 +127,8 @@ func (t *Team) launch(member job.Config) error {
 			"leave it out, or set COLLSIM_RANK and COLLSIM_SIZE")
 	case int64(c.Ranks) > most:
 		return fmt.Errorf("%s are too many processes for this host: "+
-			"give at most %d, use Config.Transport InProc, or start them with mpirun", units.Plural(c.Ranks, "rank"), most)
+			"give at most %d, use Config.Transport InProc, or start them with mpirun",
+			units.Plural(c.Ranks, "rank"), most)
 	case c.Args == nil:
 		c.Args = os.Args[1:]
 	}

@@ -66,8 +66,9 @@ func (r *rank) check(p *coll.Program, s *plan.Survey, e effort, seed int64, resu
 	own.rounds = max(plan.Starts, min(own.rounds, checkBudget/e.weight))
 	result.Checks = own.rounds
 	if e.blurred && !e.widens {
-		result.Partial = fmt.Sprintf("in %d starts, %v can hide a lost contribution, unwritten memory or a wrong divisor, "+
-			"and memory is too short to try the same operations on int64", own.rounds, s.DType)
+		result.Partial = fmt.Sprintf("in %d starts, %v can hide a lost contribution, unwritten memory "+
+			"or a wrong divisor, and memory is too short to try the same operations on int64",
+			own.rounds, s.DType)
 	}
 	found, err := r.try(own)
 	if !found.faulty {
@@ -96,8 +97,8 @@ func (r *rank) tryWide(p *coll.Program, s *plan.Survey, op coll.Operator, seed i
 	}
 	found, err := r.try(t)
 	if found.fault != "" {
-		found.fault += fmt.Sprintf("\n  this is from the same operations on int64 with %v, since %v with %v can hide it",
-			op, s.DType, s.Op)
+		found.fault += fmt.Sprintf("\n  this is from the same operations on int64 with %v, "+
+			"since %v with %v can hide it", op, s.DType, s.Op)
 	}
 	return found, err
 }

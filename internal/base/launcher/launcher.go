@@ -45,7 +45,10 @@ var All = []Launcher{
 	},
 	{Name: "flux", Rank: "FLUX_TASK_RANK", Size: "FLUX_JOB_SIZE", Hosts: "FLUX_JOB_NNODES", Job: fluxJob},
 	{Name: "flux", Rank: "PMI_RANK", Size: "PMI_SIZE", Sign: "FLUX_JOB_ID", Hosts: "FLUX_JOB_NNODES", Job: fluxJob},
-	{Name: "srun", Rank: "PMI_RANK", Size: "PMI_SIZE", Sign: "SLURM_STEP_ID", Hosts: "SLURM_STEP_NUM_NODES", Job: slurmStep},
+	{
+		Name: "srun", Rank: "PMI_RANK", Size: "PMI_SIZE", Sign: "SLURM_STEP_ID",
+		Hosts: "SLURM_STEP_NUM_NODES", Job: slurmStep,
+	},
 	{Name: "mpiexec", Rank: "PMI_RANK", Size: "PMI_SIZE", Hosts: "SLURM_STEP_NUM_NODES"},
 	// The size is that of the step: SLURM_NTASKS is set in a plain batch script too.
 	{Name: "srun", Rank: "SLURM_PROCID", Size: "SLURM_STEP_NUM_TASKS", Hosts: "SLURM_STEP_NUM_NODES", Job: slurmStep},

@@ -39,8 +39,8 @@ func (f Folder) unusable(err error) *Error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
-	return &Error{Usage: true, Text: fmt.Sprintf("cannot meet in %s: %v; "+
-		"give Config.Rendezvous a folder that exists, has room and that all ranks can write, or HOST:PORT", f.Path, err)}
+	return &Error{Usage: true, Text: fmt.Sprintf("cannot meet in %s: %v; give Config.Rendezvous "+
+		"a folder that exists, has room and that all ranks can write, or HOST:PORT", f.Path, err)}
 }
 
 // check lists the folder and writes to it. A full disk still takes empty files.

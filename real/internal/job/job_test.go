@@ -17,7 +17,8 @@ import (
 func placeIn(t *testing.T, settings string) (Place, error) {
 	for _, l := range slices.Concat(settable, launcher.All) {
 		sign, _, _ := strings.Cut(l.Sign, "=")
-		for _, name := range slices.Concat([]string{l.Rank, l.Size, l.SizeHere, l.Hosts, sign, "SLURM_PTY_PORT"}, l.Job) {
+		names := []string{l.Rank, l.Size, l.SizeHere, l.Hosts, sign, "SLURM_PTY_PORT"}
+		for _, name := range append(names, l.Job...) {
 			if name != "" {
 				t.Setenv(name, "")
 			}

@@ -45,7 +45,9 @@ func (s *Survey) count(start int, op *coll.Op, bytes int) {
 func (s *Survey) Balance() (sum uint64) {
 	for link, traffic := range s.Links {
 		digest := traffic.Digest
-		for _, n := range [...]int64{int64(link.Start), int64(link.From), int64(link.To), link.Tag, int64(traffic.Messages), int64(traffic.Bytes)} {
+		for _, n := range [...]int64{
+			int64(link.Start), int64(link.From), int64(link.To), link.Tag, int64(traffic.Messages), int64(traffic.Bytes),
+		} {
 			digest = (digest ^ digest>>31 + 1) * 0xbf58476d1ce4e5b9
 			digest = (digest ^ digest>>29 + uint64(n)) * 0x94d049bb133111eb
 		}

@@ -65,8 +65,8 @@ func TestTwoStartsOfAPlan(t *testing.T) {
 			},
 			[]byte{1, 2, 3, 2, 1, 3},
 		},
-		"a buffered send has copied its data": {[]coll.Op{buffered, add, recv(dst(5, 1), 0, 1)}, []byte{5, 2, 3, 4, 5, 3}},
-		"the rest of a longer receive stays":  {[]coll.Op{send(dst(0, 2), 0), recv(dst(2, 4), 0)}, []byte{1, 2, 1, 2, 5, 6}},
+		"a buffered send copies": {[]coll.Op{buffered, add, recv(dst(5, 1), 0, 1)}, []byte{5, 2, 3, 4, 5, 3}},
+		"a longer receive":       {[]coll.Op{send(dst(0, 2), 0), recv(dst(2, 4), 0)}, []byte{1, 2, 1, 2, 5, 6}},
 	} {
 		p, data := compile(t, alone(t, true, c.ops...))
 		if err := errors.Join(p.Run(nil), p.Drain(), p.Run(nil), p.Drain()); err != nil || !bytes.Equal(data, c.want) {
@@ -76,7 +76,8 @@ func TestTwoStartsOfAPlan(t *testing.T) {
 }
 
 func TestAStuckPlanNamesItsReceive(t *testing.T) {
-	p, _ := compile(t, alone(t, false, send(dst(0, 1), 0), recv(dst(1, 1), 1), send(dst(2, 1), 1, 0), recv(dst(3, 1), 0, 1)))
+	p, _ := compile(t, alone(t, false,
+		send(dst(0, 1), 0), recv(dst(1, 1), 1), send(dst(2, 1), 1, 0), recv(dst(3, 1), 0, 1)))
 	err := p.Run(nil)
 	if index, _ := p.Stuck(); !errors.Is(err, transport.ErrDeadlock) || index != 1 {
 		t.Errorf("got %v at op %d", err, index)
@@ -91,7 +92,7 @@ func TestLinks(t *testing.T) {
 	}{
 		{false, []coll.Op{send(dst(0, 2), 0), recv(dst(2, 2), 0)}, ""},
 		{false, []coll.Op{send(dst(0, 2), 0), recv(dst(2, 3), 0)}, "with 2 bytes to rank 0, which receives 1 with 3"},
-		{false, []coll.Op{send(dst(0, 1), 0), send(dst(1, 2), 0), recv(dst(3, 2), 0), recv(dst(5, 1), 0)}, "cut differently"},
+		{false, []coll.Op{send(dst(0, 1), 0), send(dst(1, 2), 0), recv(dst(3, 2), 0), recv(dst(5, 1), 0)}, "cut"},
 		{true, []coll.Op{send(dst(0, 2), 0), recv(dst(2, 2), 1)}, "under tag 0 rank 0 sends 1 message"},
 		{true, []coll.Op{send(dst(0, 3), 0), recv(dst(3, 2), 0)}, "has 3 elements, and its receive 2"},
 	} {

@@ -37,6 +37,8 @@ type Worker struct {
 	spent []uintptr
 	// quiet counts the polls since the pending requests were last looked at.
 	quiet int
+	// looped is set if a send to this rank itself is complete, and so most likely its receive.
+	looped bool
 }
 
 type request struct {
@@ -152,6 +154,7 @@ func (w *Worker) Start(m *transport.Message) (bool, error) {
 		handle = w.c.Call(f, w.worker, data, n, tag(m.Peer, m.ID), ^uintptr(0), params.At(0))
 	}
 	if handle == 0 {
+		w.looped = w.looped || m.Send && m.Peer == w.rank
 		return true, nil
 	}
 	if isError(handle) {
@@ -167,7 +170,9 @@ func tag(sender int, id uint32) uintptr { return uintptr(uint64(sender)<<32 | ui
 // Poll makes progress, and looks at the requests if anything has happened.
 func (w *Worker) Poll(done []*transport.Message) ([]*transport.Message, error) {
 	w.quiet++
-	if uint32(w.c.Call(&api.progress, w.worker)) == 0 && w.quiet < lookEvery {
+	if w.looped { // over TCP, progress is a system call, which takes longer than such a message
+		w.looped = false
+	} else if uint32(w.c.Call(&api.progress, w.worker)) == 0 && w.quiet < lookEvery {
 		w.free(len(w.spent) - 1)
 		return done, nil
 	}

@@ -81,7 +81,8 @@ func Calibrate(ctx context.Context, team Team, s Settings) (*calib.Result, error
 	for memory := coll.Host; memory == coll.Host || memory == coll.CUDA && s.Device; memory++ {
 		for _, distance := range []model.Distance{model.Node, model.Network} {
 			if i := slices.IndexFunc(hosts[1:], func(h int) bool { return (h == hosts[0]) == (distance == model.Node) }); i >= 0 {
-				c.links = append(c.links, &link{pair: pair{ranks: len(hosts), peer: i + 1, memory: memory}, distance: distance})
+				p := pair{ranks: len(hosts), peer: i + 1, memory: memory}
+				c.links = append(c.links, &link{pair: p, distance: distance})
 			}
 		}
 	}

@@ -76,12 +76,13 @@ func rate(work, messages []calib.Point) (best model.PerByte) {
 // doubtsOfGPU says which of the costs of device memory cannot be trusted.
 func (c *calibration) doubtsOfGPU() (notes []string) {
 	if slices.ContainsFunc(c.links, func(l *link) bool { return c.sharesGPU(l.pair) }) {
-		notes = append(notes, "two ranks shared one GPU, so the costs of messages between GPUs of a node cannot be trusted: "+
-			"give each rank a GPU; kernels and copies were measured by one rank at a time on it")
+		notes = append(notes, "two ranks shared one GPU, so the costs of messages between GPUs of a node "+
+			"cannot be trusted: give each rank a GPU; "+
+			"kernels and copies were measured by one rank at a time on it")
 	}
 	if c.Device && slices.ContainsFunc(c.gpu[:], func(p []calib.Point) bool { return p[1].Time < 1.5*p[0].Time }) {
-		notes = append(notes, fmt.Sprintf("%s take the GPU little longer than a launch, so its rates cannot be trusted: "+
-			"measure larger sizes", units.Size(c.gpu[0][1].Bytes)))
+		notes = append(notes, fmt.Sprintf("%s take the GPU little longer than a launch, "+
+			"so its rates cannot be trusted: measure larger sizes", units.Size(c.gpu[0][1].Bytes)))
 	}
 	return notes
 }

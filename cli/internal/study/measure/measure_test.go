@@ -113,7 +113,8 @@ func TestWinners(t *testing.T) {
 	}
 }
 
-// onGPUs is a team in which local work on a GPU takes 10 µs and 1 ps a byte, and 15 times that while another rank uses it.
+// onGPUs is a team in which local work on a GPU takes 10 µs and 1 ps a byte,
+// and 15 times that while another rank uses it.
 type onGPUs struct {
 	simulated
 	devices []int
