@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/testkit"
 	"github.com/collsim/collsim/real"
@@ -125,4 +126,22 @@ func TestOtherCallsDoNotMakeUpForAMissingBarrier(t *testing.T) {
 		wantFault(t, testkit.Must(coll.Together(other, missing))(t), "leaves the barrier without having heard")
 	}
 	judge(t, start(t, 4), "none", testkit.Must(coll.Together(right...))(t), false)
+}
+
+func TestTheCataloguePassesOnCoarseData(t *testing.T) {
+	const ranks = 6
+	team := start(t, ranks)
+	for _, call := range []coll.Call{
+		{DType: coll.Int8, Op: coll.Avg}, {DType: coll.BFloat16, Op: coll.Avg, InPlace: true},
+		{DType: coll.Int32, Op: coll.Avg, InPlace: true, MPILayout: true}, {DType: coll.Uint16, Op: coll.Min},
+	} {
+		call.Ranks, call.Count = ranks, 13
+		call.Nodes = coll.BlockNodes(ranks, 2)
+		for _, alg := range algos.Registry().All() {
+			call.Collective = alg.Collective
+			if p, err := coll.Bind(alg, call, nil); err == nil && alg.Collective.HasInPlace() {
+				judge(t, team, "none", p, false)
+			}
+		}
+	}
 }

@@ -46,7 +46,7 @@ func (f Folder) unusable(err error) *Error {
 // check lists the folder and writes to it. A full disk still takes empty files.
 func (f Folder) check() error {
 	probe := filepath.Join(f.Path, f.prefix()+rand.Text())
-	defer os.Remove(probe)
+	defer os.Remove(probe) //nolint:errcheck // it may not have been made
 	_, err := os.ReadDir(f.Path)
 	if err == nil {
 		err = os.WriteFile(probe, make([]byte, 4096), 0o600)
