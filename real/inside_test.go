@@ -35,6 +35,7 @@ func CheckAllocations(transport Transport) error {
 	if err != nil {
 		return err
 	}
+	team.info.Crowded = 2 // the ranks must be able to sleep, see below
 	for _, count := range []int{2, 100_000} {
 		if _, err := team.prepare(ring(count)); err != nil {
 			return err
