@@ -6,6 +6,7 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/textfile"
 )
 
 // This file holds the output that compare and cost share.
@@ -62,7 +63,8 @@ func refusalNotes(rows []compare.Row) string {
 	text, seen := "", map[string]bool{}
 	for _, cell := range slices.Backward(refusals(rows)) {
 		if !seen[cell.Label] {
-			text, seen[cell.Label] = fmt.Sprintf("  %s: %s\n", cell.Label, cell.Reason)+text, true
+			seen[cell.Label] = true
+			text = fmt.Sprintf("  %s\n", textfile.Printable(cell.Label+": "+cell.Reason)) + text
 		}
 	}
 	if text == "" {

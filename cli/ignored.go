@@ -12,6 +12,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/sweep"
 )
 
@@ -19,7 +20,7 @@ import (
 
 // warnf prints a warning of one line, unless it has been printed already.
 func (a *app) warnf(format string, args ...any) {
-	text := strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", `\n`)
+	text := textfile.Printable(fmt.Sprintf(format, args...))
 	if _, again := a.warnings.LoadOrStore(text, true); !again {
 		fmt.Fprintln(a.stderr, "collsim: warning:", text)
 	}
@@ -53,8 +54,8 @@ func (a *app) warnOfValues(given []givenFlag) {
 			a.warnf("--%s %s means %g%%: did you mean %s%%?", flag.Name, flag.text, 100*v, flag.text)
 		}
 		_, isList := flag.Value.(pflag.SliceValue)
-		isWhatIf := strings.HasPrefix(flag.Usage, "what if") // the machine warns of those
-		if isList || isWhatIf || strings.Contains(flag.Usage, "repeatable") {
+		ofModel := flag.Name == "model" || strings.HasPrefix(flag.Usage, "what if") // these warn by themselves
+		if isList || ofModel || strings.Contains(flag.Usage, "repeatable") {
 			continue
 		}
 		name := flag.Name
@@ -185,8 +186,12 @@ func (s *selection) warnAfter(cmd *cobra.Command) {
 			s.warnf("--seed has no effect, since nothing here is random")
 		}
 		calibrates := cmd.Name() == "validate" && !changed("model") && !changed("machine")
-		if cmd.Flag("model") != nil && !calibrates {
-			s.warnOfModel()
+		predicts := cmd.Flag("model") != nil && !calibrates
+		if predicts {
+			s.warnOfMemory()
+		}
+		if predicts && s.model.machine == nil || cmd.Name() == "cost" {
+			s.warnOfPlacement(cmd)
 		}
 		return err
 	}
@@ -197,21 +202,25 @@ func (s *selection) modelIsRandom() bool {
 	return m != nil && (m.WhatIf.Skew > 0 || m.WhatIf.Noise > 0 || m.Topology.Hashed)
 }
 
-// warnOfModel warns of what the flags say and the model cannot price.
-func (s *selection) warnOfModel() {
+// warnOfMemory warns of device buffers that the model cannot price.
+func (s *selection) warnOfMemory() {
 	m := s.model.machine
 	onDevice := slices.Contains(s.given, "mem") && *s.memory != coll.Host
 	hasData := s.usage.kinds == nil || slices.ContainsFunc(s.usage.kinds, coll.Collective.HasData)
 	if onDevice && hasData && (m == nil || m.GPU == nil) {
 		s.warnf("--mem %v is timed as host memory, since the model has no GPUs: give a --machine that has", *s.memory)
 	}
+}
+
+// warnOfPlacement is for a command whose times do not depend on nodes, unless an algorithm looks at them.
+func (s *selection) warnOfPlacement(cmd *cobra.Command) {
 	mayLook := func(alg *coll.Algorithm) bool { return alg.UsesPlacement || alg.File != "" }
-	if m != nil || s.usage.algorithms == nil || s.with != nil || slices.ContainsFunc(s.usage.algorithms, mayLook) {
+	if s.usage.algorithms == nil || s.with != nil || slices.ContainsFunc(s.usage.algorithms, mayLook) {
 		return
 	}
-	for _, flag := range []string{"ppn", "placement"} {
-		if slices.Contains(s.given, flag) {
-			s.warnf("--%s has no effect, since neither the model nor the algorithm knows of nodes: give a --machine", flag)
+	for _, flag := range []string{"ppn", "placement", "machine"} {
+		if cmd.Flags().Changed(flag) {
+			s.warnf("--%s has no effect, since the network here is uniform, and no algorithm looks at the nodes", flag)
 		}
 	}
 }

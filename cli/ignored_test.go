@@ -12,28 +12,30 @@ import (
 
 func TestIdleFlagsDrawOneWarning(t *testing.T) {
 	for line, want := range map[string]string{
-		"sim bcast dbt -n 4 --inplace":                       "--inplace has no effect",
-		"sim bcast dbt -n 4 --op max":                        "--op has no effect",
-		"cost allreduce ring -n 4 --root 1":                  "--root has no effect",
-		"sim barrier knomial -n 4 --count 5":                 "--count has no effect",
-		"schedule barrier knomial --dtype int8":              "--dtype has no effect",
-		"sim bcast dbt -n 4 --seed 3":                        "--seed has no effect",
-		"version --seed 3":                                   "--seed has no effect",
-		"sim bcast dbt -n 4 --mem cuda":                      "the model has no GPUs",
-		"sim bcast dbt -n 4 --ppn 2":                         "--ppn has no effect",
-		"sim bcast dbt -n 4 --along both":                    "--along has no effect",
-		"sim reduce_scatter ring -n 4 --layout mpi":          "without --inplace",
-		"sim bcast dbt -n 4 -n 2":                            "--ranks 4 is ignored",
-		"sim bcast dbt -n 4 --sizes 8 --size 16":             "--sizes 8 is ignored",
-		"sim bcast knomial -n 4 -p radix=2 -p radix=3":       "radix=2 is ignored",
-		"sim bcast knomial:radix=2,radix=3 -n 4":             "radix=2 is ignored",
-		"sim bcast knomial:radix=2 -n 4 -p radix=3":          "-p radix=3 has no effect",
-		"sim bcast dbt -n 4 --skew 1us --skew 2us":           "skew=1us",
-		"explain bcast dbt -n 4 --path --csv":                "--path has no effect",
-		"sim bcast dbt -n 4 --seed 3 --skew 1us":             "",
-		"sim reduce knomial -n 4 --root 1 --op max":          "",
-		"sim bcast dbt -n 4 --machine h100 --mem cuda":       "",
-		"cost bcast knomial knomial:radix=2 -n 4 -p radix=3": "",
+		"sim bcast dbt -n 4 --inplace":                                      "--inplace has no effect",
+		"sim bcast dbt -n 4 --op max":                                       "--op has no effect",
+		"cost allreduce ring -n 4 --root 1":                                 "--root has no effect",
+		"sim barrier knomial -n 4 --count 5":                                "--count has no effect",
+		"schedule barrier knomial --dtype int8":                             "--dtype has no effect",
+		"sim bcast dbt -n 4 --seed 3":                                       "--seed has no effect",
+		"version --seed 3":                                                  "--seed has no effect",
+		"sim bcast dbt -n 4 --mem cuda":                                     "the model has no GPUs",
+		"sim bcast dbt -n 4 --ppn 2":                                        "--ppn has no effect",
+		"cost bcast dbt -n 4 --machine h100":                                "--machine has no effect",
+		"sim bcast dbt -n 4 --model hockney:alpha=1 --model hockney:beta=1": "--model",
+		"sim bcast dbt -n 4 --along both":                                   "--along has no effect",
+		"sim reduce_scatter ring -n 4 --layout mpi":                         "without --inplace",
+		"sim bcast dbt -n 4 -n 2":                                           "--ranks 4 is ignored",
+		"sim bcast dbt -n 4 --sizes 8 --size 16":                            "--sizes 8 is ignored",
+		"sim bcast knomial -n 4 -p radix=2 -p radix=3":                      "radix=2 is ignored",
+		"sim bcast knomial:radix=2,radix=3 -n 4":                            "radix=2 is ignored",
+		"sim bcast knomial:radix=2 -n 4 -p radix=3":                         "-p radix=3 has no effect",
+		"sim bcast dbt -n 4 --skew 1us --skew 2us":                          "skew=1us",
+		"explain bcast dbt -n 4 --path --csv":                               "--path has no effect",
+		"sim bcast dbt -n 4 --seed 3 --skew 1us":                            "",
+		"sim reduce knomial -n 4 --root 1 --op max":                         "",
+		"sim bcast dbt -n 4 --machine h100 --mem cuda":                      "",
+		"cost bcast knomial knomial:radix=2 -n 4 -p radix=3":                "",
 	} {
 		status, _, said := command(t, line)
 		if status != 0 || !strings.Contains(said, want) || strings.Count(said, "\n") != min(1, len(want)) {
@@ -70,7 +72,7 @@ func TestCountsFromAFile(t *testing.T) {
 func TestControlCharactersAreSpeltOut(t *testing.T) {
 	script := saved(t, "a\x1b[2J\nb.star", "print('\\x1b]0;x\\a\\r\\u009b')\nalgorithm('barrier', lambda c, a: None)")
 	_, out, said := command(t, "compare barrier -n 1", script)
-	if all := out + said; strings.ContainsAny(all, "\x1b\a\r\u009b") || !strings.Contains(out, `a\u001b[2J\nb.star`) {
+	if all := out + said; strings.ContainsAny(all, "\x1b\a\r\u009b") || !strings.Contains(out, `a\x1b[2J\nb.star`) {
 		t.Errorf("it prints %q", all)
 	}
 }

@@ -42,16 +42,20 @@ func Main(registry *coll.Registry) int {
 	a := newApp(os.Args[1:], os.Stdout, os.Stderr)
 	status := make(chan int, 1)
 	go func() { status <- a.execute(ctx, registry) }()
+	var first time.Time
 	var overdue <-chan time.Time
 	for waiting := true; waiting; {
 		select {
 		case s := <-status:
 			return s
-		case received := <-signals:
-			// A second interrupt ends the process at once. A closing terminal may hang up twice by itself.
-			waiting = ctx.Err() == nil || received == syscall.SIGHUP
-			interrupt()
-			overdue = time.After(grace)
+		case <-signals:
+			if ctx.Err() == nil {
+				interrupt()
+				first = time.Now()
+				overdue = time.After(grace)
+			}
+			// A second interrupt ends the process at once. But timeout(1) and a closing terminal send one signal twice.
+			waiting = time.Since(first) < grace/2
 		case <-overdue:
 			waiting = a.cleansUp.Load()
 		}

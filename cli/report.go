@@ -76,7 +76,8 @@ func (s *selection) reportRequest(cmd *cobra.Command, names []string) (r report.
 	if i := slices.IndexFunc(untunable, cmd.Flags().Changed); i >= 0 {
 		return r, fmt.Errorf("report takes no --%s, since it covers every algorithm and the tuning: leave it out, or use compare", untunable[i])
 	}
-	r = report.Request{Command: "collsim " + shell.Join(s.args...), Model: s.model.Model, Description: s.model.describe()}
+	r = report.Request{Model: s.model.Model, Description: s.model.describe()}
+	r.Command = "collsim " + shell.Join(s.args...)
 	if len(names) == 0 {
 		names = strings.Fields("allreduce bcast reduce allgather alltoall reduce_scatter")
 	}

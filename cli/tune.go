@@ -60,8 +60,8 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 		if err := s.fillRequest(cmd, args, &request); err != nil {
 			return err
 		}
-		tunesRing := request.Library != tune.OpenMPI && (len(args) == 0 || slices.Contains(request.Collectives, coll.Allreduce))
-		if request.EvenCounts && !tunesRing {
+		tunesAllreduce := len(args) == 0 || slices.Contains(request.Collectives, coll.Allreduce)
+		if request.EvenCounts && (request.Library == tune.OpenMPI || !tunesAllreduce) {
 			a.warnf("--even-counts has no effect, since it is only for UCC's allreduce")
 		}
 		if err := measure.apply(cmd, &request); err != nil {

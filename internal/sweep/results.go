@@ -120,7 +120,8 @@ func Open(path string, h Header) (_ *Results, err error) {
 	}
 	switch {
 	case len(parts) > 1:
-		return nil, fmt.Errorf("%s is %d results files joined: merge it, or resume each from its own file", path, len(parts))
+		return nil, fmt.Errorf("%s is %d results files joined: merge it, or resume each from its own file",
+			path, len(parts))
 	case whole == 0:
 		r.Header = h
 	case r.Differs(&h) != "":
@@ -189,7 +190,8 @@ func readHeader(text []byte, path string, n int) (Header, error) {
 	case n == 1 && (err != nil && first.Version <= version || first.Format != formatName):
 		return Header{}, foreign(path)
 	case first.Format == formatName && first.Version != version:
-		return Header{}, fmt.Errorf("%s has version %d, and this collsim reads version %d: use the collsim that wrote it",
+		return Header{}, fmt.Errorf("%s has version %d, and this collsim reads version %d: "+
+			"use the collsim that wrote it",
 			path, first.Version, version)
 	case err != nil || len(first.Command) == 0 || first.Shard != Shard{} && !first.Shard.valid():
 		return Header{}, fmt.Errorf("line %d of %s is damaged: delete the file, and run its sweep again", n, path)

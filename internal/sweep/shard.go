@@ -84,7 +84,8 @@ func arrayTask(getenv func(string) string) (Shard, error) {
 	id, first, step := get("ID"), get("MIN"), max(get("STEP"), 1)
 	s := Shard{(id-first)/step + 1, get("COUNT")}
 	if !s.valid() || first < 0 || id < first || (id-first)%step != 0 || first+(s.Count-1)*step != get("MAX") {
-		return Shard{}, errors.New("the SLURM_ARRAY_TASK variables describe no evenly spaced array: submit a range such as 1-8")
+		return Shard{}, errors.New("the SLURM_ARRAY_TASK variables describe no evenly spaced array: " +
+			"submit a range such as 1-8")
 	}
 	return s, nil
 }

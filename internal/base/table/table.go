@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/collsim/collsim/internal/base/textfile"
 )
 
 // A Table is a header and rows of the same length.
@@ -39,16 +41,13 @@ func (t *Table) all() [][]string {
 	return append([][]string{titles}, t.rows...)
 }
 
-// oneLine keeps a cell within its row and its column.
-var oneLine = strings.NewReplacer("\n", `\n`, "\t", `\t`)
-
 // String returns the table as aligned text.
 func (t *Table) String() string {
 	rows, widths := t.all(), make([]int, len(t.header))
 	for r, row := range rows {
 		rows[r] = make([]string, len(row))
 		for i, cell := range row {
-			rows[r][i] = oneLine.Replace(cell)
+			rows[r][i] = textfile.Printable(cell)
 			widths[i] = max(widths[i], utf8.RuneCountInString(rows[r][i]))
 		}
 	}
