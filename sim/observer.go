@@ -174,9 +174,9 @@ func (o *observer) handOver(d *departure) {
 
 func (o *observer) depart(d *departure, firstByte, lastByte model.Time) {
 	rk := &o.ranks[d.source]
-	switch {
-	case firstByte == d.earliest:
-	case firstByte == o.links[rk.tx].end:
+	switch firstByte {
+	case d.earliest:
+	case o.links[rk.tx].end:
 		d.seen.mark = rk.tx
 	default:
 		d.seen.mark = rk.lastEnvelope
