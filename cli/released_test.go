@@ -32,8 +32,10 @@ func TestVersion1FilesOpenWhole(t *testing.T) {
 	if status, out, _ := command(t, "verify gaps.json"); status != 1 || !strings.Contains(out, "rewrites the gaps") {
 		t.Errorf("gaps.json gives %d: %s", status, out)
 	}
-	for kind, want := range map[string]float64{"fat_tree": 148458.5, "dragonfly": 142264.499, "torus": 141544.685, "graph": 207351.338} {
-		if got := decoded[simulated](t, "sim alltoall pairwise -n 12 --size 64K --machine machine.yaml --set topology.kind="+kind).Time; got != want {
+	// The messages are eager, since the release's rule for a rendezvous was wrong.
+	released := map[string]float64{"fat_tree": 17810.869, "dragonfly": 17420.79, "torus": 17868.175, "graph": 27838.725}
+	for kind, want := range released {
+		if got := decoded[simulated](t, "sim alltoall pairwise -n 12 --size 8K --machine machine.yaml --set topology.kind="+kind).Time; got != want {
 			t.Errorf("as a %s the machine gives %v ns, and gave %v when it was saved", kind, got, want)
 		}
 	}
