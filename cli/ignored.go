@@ -202,13 +202,18 @@ func (s *selection) modelIsRandom() bool {
 	return m != nil && (m.WhatIf.Skew > 0 || m.WhatIf.Noise > 0 || m.Topology.Hashed)
 }
 
-// warnOfMemory warns of device buffers that the model cannot price.
+// warnOfMemory warns of device buffers and gaps that the model cannot price.
 func (s *selection) warnOfMemory() {
 	m := s.model.machine
 	onDevice := slices.Contains(s.given, "mem") && *s.memory != coll.Host
 	hasData := s.usage.kinds == nil || slices.ContainsFunc(s.usage.kinds, coll.Collective.HasData)
 	if onDevice && hasData && (m == nil || m.GPU == nil) {
 		s.warnf("--mem %v is timed as host memory, since the model has no GPUs: give a --machine that has", *s.memory)
+	}
+	isOwn := func(alg *coll.Algorithm) bool { return alg.File != "" }
+	onHost := valueOr(s.memory, coll.Host) == coll.Host
+	if slices.Contains(s.given, "vector") && hasData && onHost && !slices.ContainsFunc(s.usage.algorithms, isOwn) {
+		s.warnf("--vector does not change the time, since gaps cost only where device buffers are staged")
 	}
 }
 

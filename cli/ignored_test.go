@@ -23,6 +23,7 @@ func TestIdleFlagsDrawOneWarning(t *testing.T) {
 		"sim bcast dbt -n 4 --ppn 2":                                        "--ppn has no effect",
 		"cost bcast dbt -n 4 --machine h100":                                "--machine has no effect",
 		"sim bcast dbt -n 4 --model hockney:alpha=1 --model hockney:beta=1": "--model",
+		"sim bcast dbt -n 4 --vector 2:8":                                   "--vector does not change",
 		"sim bcast dbt -n 4 --along both":                                   "--along has no effect",
 		"sim reduce_scatter ring -n 4 --layout mpi":                         "without --inplace",
 		"sim bcast dbt -n 4 -n 2":                                           "--ranks 4 is ignored",
