@@ -8,8 +8,15 @@ import (
 
 var (
 	allgatherKnomial  = declareAllgatherKnomial(coll.Allgather)
-	allgathervKnomial = declareAllgatherKnomial(coll.Allgatherv)
+	allgathervKnomial = limited(declareAllgatherKnomial(coll.Allgatherv), packedBlocks, func(_ int, a coll.Args) error {
+		if a.Displaced {
+			return errors.New("it sends neighbouring blocks as one, so they must be packed; use ring, as UCC does")
+		}
+		return nil
+	})
 )
+
+const packedBlocks = "blocks that lie one after the other"
 
 func declareAllgatherKnomial(kind coll.Collective) *coll.Algorithm {
 	return declare(coll.Algorithm{

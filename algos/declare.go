@@ -22,6 +22,9 @@ func declare(alg coll.Algorithm) *coll.Algorithm {
 	skipsEmpty := kind.HasData() && !kind.HasCounts() && kind != coll.ReduceScatter
 	hasLoopback := slices.ContainsFunc(alg.Params, func(p coll.Param) bool { return p.Name == "loopback" })
 	alg.Run = func(c coll.Comm, a coll.Args) {
+		if c.Size() == 1 && a.Displaced {
+			a = onlyBlocks(c, a, kind)
+		}
 		switch {
 		case skipsEmpty && a.Count == 0:
 		case c.Size() > 1:
@@ -41,6 +44,17 @@ func declare(alg coll.Algorithm) *coll.Algorithm {
 		}
 	}
 	return &alg
+}
+
+// onlyBlocks narrows the buffers of a team of one to their one block.
+func onlyBlocks(c coll.Comm, a coll.Args, kind coll.Collective) coll.Args {
+	if kind == coll.Scatterv || kind == coll.Alltoallv {
+		a.Src = a.SrcBlocks(c).At(0)
+	}
+	if kind != coll.Scatterv {
+		a.Dst = a.DstBlocks(c).At(0)
+	}
+	return a
 }
 
 func radixParam(preset int) coll.Param {

@@ -22,11 +22,11 @@ type stage struct {
 	oneNode bool
 }
 
-// newStage offers UCC's own choice, and every algorithm that takes all calls.
+// newStage offers UCC's own choice, and every algorithm that takes all calls with packed blocks.
 func newStage(name string, kind coll.Collective, oneNode bool, doc string) stage {
 	s := stage{Param: coll.Param{Name: name, Doc: doc}, oneNode: oneNode}
 	for _, alg := range slices.Concat(uccDefaults, flat) {
-		if alg.Collective == kind && alg.Limits == "" {
+		if alg.Collective == kind && (alg.Limits == "" || alg.Limits == packedBlocks) {
 			s.options, s.Choices = append(s.options, alg), append(s.Choices, alg.Name)
 		}
 	}
@@ -154,10 +154,10 @@ var allgathervGAB = declare(coll.Algorithm{
 })
 
 // gabAllgather needs the blocks of a node side by side. Where its ranks are not
-// consecutive, it works in scratch and sorts the blocks out at the end.
+// consecutive, or the blocks not packed, it works in scratch and sorts the blocks out at the end.
 func gabAllgather(c coll.Comm, a coll.Args) {
 	blocks, all := a.DstBlocks(c), a.Dst
-	if !a.Nodes.Grouped() {
+	if !a.Nodes.Grouped() || a.Displaced {
 		all = c.Scratch(all.Len)
 	}
 	byRank, byNode := make([]int, c.Size()), make([]int, a.Nodes.Nodes())
@@ -173,8 +173,9 @@ func gabAllgather(c coll.Comm, a coll.Args) {
 
 	nodeGather.run(node, a, coll.Args{Src: a.Src, Dst: rootOnly(node, 0, ours)}.WithBlocks(coll.Blocks{}, ourBlocks))
 	if local == 0 {
-		leadersAllgather.run(c.Rail(a.Nodes), a, coll.Args{Src: ours, Dst: all}.WithBlocks(coll.Blocks{}, nodeBlocks))
+		leadersAllgather.run(c.Rail(a.Nodes), a, coll.Args{Src: ours, Dst: nodeBlocks.Range(0, nodeBlocks.Len())}.WithBlocks(coll.Blocks{}, nodeBlocks))
 	}
+	all = nodeBlocks.Range(0, nodeBlocks.Len())
 	nodeBcast.run(node, a, vectorArgs(all, all, 0))
 	sorted := all.SplitBy(byRank)
 	for rank := range c.Size() {

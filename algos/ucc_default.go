@@ -15,6 +15,9 @@ type chooser func(ranks int, a coll.Args) (name string, reason func() string)
 var uccDefaults = []*coll.Algorithm{
 	declareDefault(coll.Allgather, chooseAllgather, reorderParam),
 	declareDefault(coll.Allgatherv, func(_ int, a coll.Args) (string, func() string) {
+		if a.Displaced {
+			return "ring", because("the blocks are not packed")
+		}
 		return bySize(a.Bytes(a.Dst), 4096, "knomial", "ring")
 	}, reorderParam),
 	declareDefault(coll.Allreduce, func(_ int, a coll.Args) (string, func() string) {

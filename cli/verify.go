@@ -14,6 +14,10 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
+	"github.com/collsim/collsim/internal/base/suggest"
+	"github.com/collsim/collsim/internal/base/textfile"
+	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/internal/stream/site"
 	"github.com/collsim/collsim/internal/sweep"
 	"github.com/collsim/collsim/verify"
 )
@@ -25,9 +29,10 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: `Prove that an algorithm gives the right result, for all data and in every
 interleaving. Bare, or with a collective alone, it takes every algorithm.
 
-Given one -n and a count, it checks exactly that call. Otherwise it sweeps what
-the flags leave open: team sizes (1 to 16, and random ones to 128), roots,
-counts, parameters, active sets, placements and in place.`,
+Given one -n and a count, it checks exactly that call. Otherwise it sweeps all that
+the flags leave open and an algorithm can see: team sizes, roots, counts, parameters,
+operators, datatypes, memory, placements, active sets, in place and the number of the
+call. It also searches for the algorithm's own thresholds and limits.`,
 		Example: `  collsim verify
   collsim verify allreduce ring -n 1:64
   collsim verify allreduce ompi_ring -n 4 --count 4 --require rank-order
@@ -36,32 +41,10 @@ counts, parameters, active sets, placements and in place.`,
   collsim verify my_schedule.json`,
 	}
 	v := verifier{selection: a.newSelection(cmd, 1)}
-	require := cmd.Flags().StringSlice("require", nil, "treat these `KINDS` of warning as faults: rank-order, identical, int32, and for files\nmessage-order, link-slots, input-reused, loader-limit")
-	completeWith(cmd, "require", []string{string(verify.RankOrder), string(verify.Identical), string(verify.Int32)}, 0)
-	repeat := cmd.Flags().Bool("repeat", false, fmt.Sprintf("check two calls in a row above %d ranks too; --repeat=false never does", verify.RepeatRanks))
-	cmd.Flags().IntVar(&v.random, "random", 24, "draw `N` random cases for each algorithm in a sweep")
-	v.options.Timeout = 5 * time.Second
-	cmd.Flags().Func("timeout", fmt.Sprintf("report an endless loop after this `TIME` without an operation (default %v)", v.options.Timeout), positiveTime(&v.options.Timeout))
-	cmd.Flags().BoolVar(&v.options.NoDeviceCopies, "no-device-copies", false, "copies of device memory cannot make progress, as under an NCCL plugin; implies --mem cuda")
-	plot := cmd.Flags().String("plot", "", "draw the first counterexample into a .png, .svg or .pdf `FILE`")
+	v.define(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := checkPlot(*plot, ""); err != nil {
+		if err := cmp.Or(checkPlot(v.plot, ""), v.readOptions(cmd)); err != nil {
 			return err
-		}
-		if v.options.NoDeviceCopies {
-			v.memory = cmp.Or(v.memory, new(coll.CUDA))
-		}
-		for _, name := range *require {
-			kind, err := verify.ParseWarning(name)
-			if v.options.Require = append(v.options.Require, kind); err != nil {
-				return err
-			}
-		}
-		if cmd.Flags().Changed("repeat") {
-			v.options.Repeat = map[bool]verify.Repeat{true: verify.RepeatAlways, false: verify.RepeatNever}[*repeat]
-		}
-		if v.random < 0 || v.random > 1e6 {
-			return fmt.Errorf("--random is %d: give 0 to 1000000", v.random)
 		}
 		if len(args) > 2 {
 			return errors.New("verify takes one TARGET: give one algorithm, or the collective alone for all of its algorithms")
@@ -76,10 +59,19 @@ counts, parameters, active sets, placements and in place.`,
 		if err == nil {
 			err = v.checkCovered()
 		}
-		if err == nil {
-			err = a.print(cmd.Context(), &v.verdict)
-			a.drawFinding(*plot, v.total().Report)
+		if wrong, ok := errors.AsType[*textfile.PositionError](err); ok && a.json {
+			return cmp.Or(a.print(cmd.Context(), unreadable(wrong)), err)
 		}
+		if err != nil {
+			return err
+		}
+		for _, name := range v.sweepOnly {
+			if cmd.Flags().Changed(name) {
+				v.warnOnce("--" + name + " has no effect, since one call is no sweep")
+			}
+		}
+		err = a.print(cmd.Context(), &v.verdict)
+		a.drawFinding(v.plot, v.total().Report)
 		if err == nil && !v.ok() {
 			return errFaults
 		}
@@ -88,11 +80,75 @@ counts, parameters, active sets, placements and in place.`,
 	return v.asSweep(cmd)
 }
 
+func (v *verifier) define(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&v.require, "require", nil, "treat these `KINDS` of warning as faults: rank-order, identical, int32,\n"+
+		"displacements, mixed-types, send-overlap, and for files message-order, input-reused, loader-limit")
+	completeWith(cmd, "require", []string{
+		string(verify.RankOrder), string(verify.Identical), string(verify.Int32),
+		string(verify.Displacements), string(verify.MixedTypes), string(verify.SendOverlap),
+	}, 0)
+	flags.Func("allow", "accept `WHAT` MPI permits: longer-receive, a receive that is longer than its message", func(s string) error {
+		if v.options.LongerReceives = s == longerReceive; !v.options.LongerReceives {
+			return suggest.Unknown("thing to allow", s, []string{longerReceive})
+		}
+		return nil
+	})
+	completeWith(cmd, "allow", []string{longerReceive}, 0)
+	flags.BoolVar(&v.repeat, "repeat", false, fmt.Sprintf(
+		"check calls after the second of a row above %d ranks too; --repeat=false checks only the first", verify.RepeatRanks))
+	flags.IntVar(&v.options.Call, "call", 0, "also check the call of a row that has the number `N`, from 0")
+	flags.IntVar(&v.random, "random", 24, "draw `N` random cases for each algorithm in a sweep")
+	flags.IntVar(&v.search, "search", 0, "search each algorithm for `N` thousand operations; 0 not at all\n"+
+		"(default 4000 shared among the algorithms, and 300 for each at least)")
+	v.options.Timeout = 5 * time.Second
+	flags.Func("timeout", fmt.Sprintf("report an endless loop after this `TIME` without an operation (default %v)",
+		v.options.Timeout), positiveTime(&v.options.Timeout))
+	flags.BoolVar(&v.options.NoDeviceCopies, "no-device-copies", false,
+		"copies of device memory cannot make progress, as under an NCCL plugin; implies --mem cuda")
+	flags.StringVar(&v.plot, "plot", "", "draw the first counterexample into a .png, .svg or .pdf `FILE`")
+}
+
+const longerReceive = "longer-receive"
+
+func (v *verifier) readOptions(cmd *cobra.Command) error {
+	if v.options.NoDeviceCopies {
+		v.memory = cmp.Or(v.memory, new(coll.CUDA))
+	}
+	for _, name := range v.require {
+		kind, err := verify.ParseWarning(name)
+		if err != nil {
+			return err
+		}
+		v.options.Require = append(v.options.Require, kind)
+	}
+	if cmd.Flags().Changed("repeat") {
+		v.options.Repeat = map[bool]verify.Repeat{true: verify.RepeatAlways, false: verify.RepeatNever}[v.repeat]
+	}
+	switch {
+	case v.random < 0 || v.random > 1e6:
+		return fmt.Errorf("--random is %d: give 0 to 1000000", v.random)
+	case v.search < 0 || v.search > 1e6:
+		return fmt.Errorf("--search is %d: give 0 to 1000000", v.search)
+	case v.options.Call < 0:
+		return fmt.Errorf("--call is %d: give 0 or more", v.options.Call)
+	case v.search == 0 && cmd.Flags().Changed("search"):
+		v.search = -1
+	}
+	v.sweepOnly = []string{"random", "search", "seed"}
+	return nil
+}
+
 type verifier struct {
 	*selection
 	verdict
-	options verify.Options
-	random  int
+	options        verify.Options
+	require        []string
+	repeat         bool
+	random, search int
+	plot           string
+	// sweepOnly has the flags that have had no use so far.
+	sweepOnly []string
 }
 
 func (v *verifier) run(ctx context.Context, args []string) error {
@@ -106,8 +162,11 @@ func (v *verifier) run(ctx context.Context, args []string) error {
 	if len(args) < 2 && v.vcounts != nil {
 		variants = slices.DeleteFunc(variants, func(v variant) bool { return !v.Collective.HasCounts() })
 	}
+	if len(args) < 2 && v.displs != nil {
+		variants = slices.DeleteFunc(variants, func(v variant) bool { return !v.Collective.HasDispls() })
+	}
 	if len(variants) == 0 {
-		return errors.New("no algorithm fits these arguments: give a file alone, and --counts only to a v-collective")
+		return errors.New("no algorithm fits these arguments: give a file alone, and --counts and --displs only to a v-collective")
 	}
 	counts, err := v.counts()
 	if err != nil {
@@ -125,33 +184,73 @@ func (v *verifier) checkProgram(ctx context.Context, args []string) error {
 		return err
 	}
 	v.verifies = true
-	p, err := v.program(args, 16, func(kind coll.Collective, members int) int {
-		if isMSCCL(args[0]) {
-			return 0 // one element in each chunk, so that offsets read as in the file
-		}
-		return smallCount(kind, members) + 1
-	})
+	programs, err := v.programs(args)
 	if flaw, ok := errors.AsType[*coll.Flaw](err); ok {
-		fault := verify.Finding{Kind: verify.Kind(flaw.Kind), Message: flaw.Message, Reproduce: "collsim verify " + v.fileArguments(args[0], nil)}
+		fault := verify.Finding{
+			Kind: verify.Kind(flaw.Kind), Message: flaw.Message, Reproduce: "collsim verify " + v.fileArguments(args[0], nil),
+			File: flaw.File, Line: flaw.Line, Rank: flaw.Rank, Step: flaw.Step,
+		}
 		v.add(args[0], verify.Coverage{Report: verify.Report{Faults: []verify.Finding{fault}}, Cases: 1, Failed: 1})
-		v.scope = []string{"the file cannot run to its end, so nothing more was checked"}
+		v.missed = []string{"anything more, since the file cannot run to its end"}
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if p.Stored() != nil {
-		v.options.Target = v.fileArguments(args[0], p)
+	var all verify.Coverage
+	for _, p := range programs {
+		if p.Stored() != nil {
+			v.options.Target = v.fileArguments(args[0], p)
+		}
+		report, err := verify.Check(ctx, p, v.options)
+		if err != nil {
+			return err
+		}
+		all.Cases++
+		all.Failed += min(1, len(report.Faults))
+		all.Faults = appendKinds(all.Faults, report.Faults)
+		all.Warnings = appendKinds(all.Warnings, report.Warnings)
+		v.covered = append(v.covered, title(p, args))
 	}
-	report, err := verify.Check(ctx, p, v.options)
-	v.add(args[0], verify.Coverage{Report: report, Cases: 1, Failed: min(1, len(report.Faults))})
-	if p.Stored() == nil {
-		v.entries[0].name = strings.Join(args, " ")
+	v.add(strings.Join(args, " "), all)
+	v.describeCalls(programs[0].Ranks(), programs[0].Stored())
+	return nil
+}
+
+// programs returns the one that the arguments name, or those of an MSCCL file's modes.
+func (v *verifier) programs(args []string) ([]*coll.Program, error) {
+	if len(args) == 1 && isMSCCL(args[0]) {
+		// There is one element in each chunk, so that offsets read as in the file.
+		return v.mscclPrograms(args[0], func(coll.Collective, int) int { return 0 })
 	}
-	v.scope = []string{title(p, args), v.repeats(p.Ranks(), p.Ranks())}
-	if len(p.Parts()) == 0 {
-		v.scope[1] = "it names no collective and carries no data, so only matching and deadlock are checked"
+	p, err := v.program(args, 16, func(kind coll.Collective, members int) int { return smallCount(kind, members) + 1 })
+	return []*coll.Program{p}, err
+}
+
+// appendKinds adds the findings of the kinds that are not there yet.
+func appendKinds(all, more []verify.Finding) []verify.Finding {
+	for _, f := range more {
+		if !slices.ContainsFunc(all, func(other verify.Finding) bool { return other.Kind == f.Kind }) {
+			all = append(all, f)
+		}
 	}
-	return err
+	return all
+}
+
+// describeCalls says which calls of a row a check of one program has covered. stored may be nil.
+func (v *verifier) describeCalls(ranks int, stored *coll.Schedule) {
+	later := v.options.LaterCalls(ranks)
+	switch {
+	case stored != nil && len(stored.Calls) == 0:
+		v.missed = append(v.missed, "any result: it names no collective, so only matching and deadlock are checked")
+	case len(later) == 0:
+		v.missed = append(v.missed, "later calls of a row")
+	case stored != nil && stored.Starts() == 1:
+		v.covered = append(v.covered, "the one call that the file holds, however often it is repeated")
+	case stored != nil:
+		v.covered = append(v.covered, "both calls that the file holds, in a row with no barrier between")
+	default:
+		v.covered = append(v.covered, "as call 0 of a row with no barriers, and as number "+units.Runs(later, 8))
+	}
 }
 
 func shellWord(s string) string { return shell.Word(s) }
@@ -173,6 +272,7 @@ func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, cou
 		} else if crash, ok := errors.AsType[*coll.PanicError](err); ok { // in Supports
 			part := coll.Part{Algorithm: alg.Algorithm, Call: call, Settings: alg.settings}
 			coverage.Faults = []verify.Finding{{Kind: verify.Panic, Message: crash.Error(), Reproduce: "collsim verify " + part.String()}}
+			coverage.Faults[0].File, coverage.Faults[0].Line = site.First(crash.Site)
 			coverage.Cases, coverage.Failed, err = 1, 1, nil
 		} else if err == nil {
 			coverage.Report, err = verify.Check(ctx, p, v.options)
@@ -182,8 +282,9 @@ func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, cou
 			return err
 		}
 		v.add(alg.String(), coverage)
-		v.scope = []string{"exactly the call " + call.Flags(), v.repeats(ranks, ranks)}
+		v.covered = []string{"exactly the call " + abridged(call.Flags())}
 	}
+	v.describeCalls(ranks, nil)
 	return nil
 }
 
@@ -192,6 +293,16 @@ func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) 
 		Counts: counts, VCounts: v.vcounts, Root: v.root, InPlace: v.inPlace, Op: v.op, Set: v.set, DType: v.dtype,
 		Memory: v.memory, MemoryRanks: v.memoryRanks, Vector: valueOr(v.vector, coll.Vector{}),
 		Random: cmp.Or(v.random, -1), Seed: v.seed, Ranks: v.teams(variants[0].Collective),
+		Displs: v.displs, MPILayout: valueOr(v.mpiLayout, false),
+		Search: cmp.Or(v.search, max(4000/len(variants), 300)),
+	}
+	v.sweepOnly = nil
+	if v.size != nil { // the counts were worked out for one type
+		space.DType = cmp.Or(v.dtype, new(coll.Float32))
+	}
+	if v.vector == nil && slices.ContainsFunc(variants, stagesGaps) {
+		space.Vector = coll.Vector{Block: 1, Stride: 1}
+		v.missed = append(v.missed, "datatypes with gaps, which staging rewrites unless pack=1; --vector shows it")
 	}
 	if v.ppn != nil || v.nodes != nil || v.machine != nil {
 		space.Nodes = func(ranks int) []int {
@@ -221,14 +332,43 @@ func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) 
 			v.add(c.Algorithm.String(), c)
 		}
 	}
-	v.scope = v.sweepScope(&space)
+	v.describeSweep()
 	if job := sweep.From(ctx); job.Sharded() && !job.ForMerge() {
-		v.scope = append(v.scope, "of all that, only the share of shard "+job.Shard.String())
+		v.covered = append(v.covered, "of all that, only the share of shard "+job.Shard.String())
 		if all := v.total(); all.Cases+all.Unsupported+all.Skipped == 0 {
 			return fmt.Errorf("shard %v has no case to check: use fewer shards, or add --results and merge them", job.Shard)
 		}
 	}
 	return nil
+}
+
+// stagesGaps reports whether a variant may copy whole buffers to the host and back, as Open MPI does.
+func stagesGaps(v variant) bool { return v.settings["staged"] == 1 && v.settings["pack"] == 0 }
+
+// describeSweep says what the sweep's cases really were.
+func (v *verifier) describeSweep() {
+	var coverages []verify.Coverage
+	for _, e := range v.entries {
+		coverages = append(coverages, e.Coverage)
+	}
+	covered, missed := verify.Scope(coverages...)
+	var held []string
+	for _, flag := range slices.Compact(slices.Sorted(slices.Values(v.given))) {
+		if flag != "param" && flag != "ranks" {
+			held = append(held, "--"+flag)
+		}
+	}
+	if v.machine != nil {
+		held = append(held, "the machine's placement")
+	}
+	if held = append(held, v.params...); len(held) > 0 {
+		covered = append(covered, "held as given: "+strings.Join(held, ", "))
+	}
+	if n := v.total().Random; n > 0 {
+		covered = append(covered, fmt.Sprintf("%s, from seed %d", units.Plural(n, "random case"), v.seed))
+	}
+	v.covered = covered
+	v.missed = slices.Concat(v.missed, missed, []string{"other team sizes, counts and combinations"})
 }
 
 // checkCovered refuses to call it a pass when nothing was checked.
@@ -243,10 +383,6 @@ func (v *verifier) checkCovered() error {
 	}
 	if v.total().Skipped > 0 {
 		return errors.New("every case is too large to verify: give fewer ranks or fragments")
-	}
-	last := v.entries[0].Algorithm.Collective
-	if _, err := v.call(last, slices.Max(v.teams(last, verify.DefaultRanks)), 0); err != nil {
-		return err
 	}
 	return errors.New("no call fits these flags: check the counts, the root and the active set against the team sizes")
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
+	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/verify"
 )
@@ -13,8 +15,8 @@ import (
 // verdict is the result of the verify command.
 type verdict struct {
 	entries []entry
-	// scope says in a few lines what was covered.
-	scope []string
+	// covered and missed say in a few lines what was checked, and what was not.
+	covered, missed []string
 }
 
 // An entry is the result for one algorithm or file.
@@ -37,51 +39,44 @@ func (v *verdict) total() verify.Coverage {
 	return all
 }
 
-// repeats says whether calls on teams of least to most ranks were also checked twice in a row.
-func (v *verifier) repeats(least, most int) string {
-	switch mode := v.options.Repeat; {
-	case mode == verify.RepeatAlways, mode == verify.RepeatSmall && most <= verify.RepeatRanks:
-		return "once, and twice in a row with no barrier between"
-	case mode == verify.RepeatSmall && least <= verify.RepeatRanks:
-		return fmt.Sprintf("twice in a row only up to %d ranks; --repeat does it for all", verify.RepeatRanks)
-	}
-	return "a single call only; --repeat also checks two in a row"
+// properties are the warnings that tell what an algorithm is like, and ask for no change in it.
+// In text they are at most a line on what is not covered, unless they are required.
+var properties = map[verify.Kind]string{
+	verify.RankOrder: "operators that do not commute, since it does not reduce in the order of the ranks",
+	verify.Identical: "equal floating-point bits on all ranks, since they group their sums differently",
+	verify.Int32:     "",
 }
 
-func (v *verifier) sweepScope(space *verify.Space) []string {
-	teams, drawn := space.Ranks, "on those team sizes"
-	if teams == nil {
-		for drawn = fmt.Sprintf("on up to %d ranks", verify.RandomRanks); len(teams) < verify.DefaultRanks; {
-			teams = append(teams, len(teams)+1)
+func actionable(warnings []verify.Finding) []verify.Finding {
+	return slices.DeleteFunc(slices.Clone(warnings), func(f verify.Finding) bool {
+		_, property := properties[f.Kind]
+		return property
+	})
+}
+
+// abridged cuts off a line that lists a large team's counts.
+func abridged(line string) string {
+	const most = 400
+	if len(line) <= most {
+		return line
+	}
+	return line[:most] + "..."
+}
+
+// scope returns the lines that follow the verdict.
+func (v *verdict) scope() []string {
+	lines, missed := slices.Clone(v.covered), v.missed
+	if e := v.entries[0]; len(v.entries) == 1 && e.OK() {
+		for _, f := range e.Warnings {
+			if text := properties[f.Kind]; text != "" {
+				missed = slices.Concat([]string{text}, missed)
+			}
 		}
 	}
-	var varied, fixed []string
-	for _, axis := range []struct {
-		open       bool
-		text, flag string
-	}{
-		{v.root == nil, "every root", "root"},
-		{space.Counts == nil && space.VCounts == nil, "counts at the edges from 0 to 5 billion", "count"},
-		{true, "sample values of the open parameters in all pairs", ""},
-		{v.inPlace == nil, "in place", "in place"},
-		{v.op == nil, "avg", "operator"},
-		{v.set == nil && space.VCounts == nil, "active sets", "active set"},
-		{space.Nodes == nil, "placements", "placement"},
-	} {
-		if axis.open {
-			varied = append(varied, axis.text)
-		} else {
-			fixed = append(fixed, axis.flag)
-		}
+	for _, line := range missed {
+		lines = append(lines, "not covered: "+line)
 	}
-	scope := []string{fmt.Sprintf("team sizes %s, each with %s, where they apply", units.Runs(teams, 8), strings.Join(varied, ", "))}
-	if fixed = append(fixed, v.params...); len(fixed) > 0 {
-		scope = append(scope, "held as given: "+strings.Join(fixed, ", "))
-	}
-	if n := v.total().Random; n > 0 {
-		scope = append(scope, fmt.Sprintf("%s %s, from seed %d", units.Plural(n, "random case"), drawn, v.seed))
-	}
-	return append(scope, v.repeats(teams[0], teams[len(teams)-1]), "not covered: other team sizes, counts and combinations")
+	return lines
 }
 
 func kindsOf(findings []verify.Finding) string {
@@ -102,52 +97,69 @@ func (e *entry) word() string {
 	return "ok"
 }
 
-func (v *verdict) table() *table.Table {
+// table has a row for each entry, with those of its warnings that shown keeps.
+func (v *verdict) table(shown func([]verify.Finding) []verify.Finding) *table.Table {
 	t := table.New("algorithm", "verdict", ">cases", ">failed", ">unsupported", ">skipped", "faults", "warnings")
 	for _, e := range v.entries {
-		t.Add(e.name, e.word(), e.Cases, e.Failed, e.Unsupported, e.Skipped, kindsOf(e.Faults), kindsOf(e.Warnings))
+		t.Add(e.name, e.word(), e.Cases, e.Failed, e.Unsupported, e.Skipped, kindsOf(e.Faults), kindsOf(shown(e.Warnings)))
 	}
 	return t
 }
 
+// text starts with the faults if there are any, and otherwise with the verdict.
 func (v *verdict) text() string {
 	var out strings.Builder
-	total, alone := v.total(), len(v.entries) == 1
-	if !alone {
-		fmt.Fprintf(&out, "%v\n", v.table())
-	}
 	for _, e := range v.entries {
 		for _, f := range e.Faults {
 			fmt.Fprintf(&out, "FAULT in %s, %v\n\n", e.name, f)
 		}
 	}
-	// Next to a fault, warnings are noise, and for many algorithms the table names them.
-	for i := 0; alone && total.OK() && i < len(total.Warnings); i++ {
-		fmt.Fprintf(&out, "warning, %v\n\n", total.Warnings[i])
+	out.WriteString(v.summary())
+	warnings := actionable(v.total().Warnings)
+	if len(v.entries) > 1 {
+		fmt.Fprintf(&out, "\n%v", v.table(actionable))
+		if len(warnings) > 0 {
+			out.WriteString("\ncollsim verify COLL ALGO explains an algorithm's warnings.\n")
+		}
+	} else if v.ok() { // next to a fault, warnings are noise
+		for _, f := range warnings {
+			fmt.Fprintf(&out, "\nwarning, %v\n", f)
+		}
 	}
-	subject := v.entries[0].name
-	if !alone {
+	return out.String()
+}
+
+func (v *verdict) summary() string {
+	total, subject := v.total(), v.entries[0].name
+	if len(v.entries) > 1 {
 		subject = units.Plural(len(v.entries), "algorithm")
 	}
-	if total.OK() {
-		fmt.Fprintf(&out, "ok: %s, %s proved", subject, units.Plural(total.Cases, "case"))
-	} else {
-		fmt.Fprintf(&out, "FAILED: %s, %d of %s", subject, total.Failed, units.Plural(total.Cases, "case"))
+	head := fmt.Sprintf("ok: %s, %s proved", subject, units.Plural(total.Cases, "case"))
+	if !total.OK() {
+		head = fmt.Sprintf("FAILED: %s, %d of %s", subject, total.Failed, units.Plural(total.Cases, "case"))
 	}
-	notes := slices.Clone(v.scope)
+	notes := v.scope()
 	if total.Unsupported > 0 {
-		fmt.Fprintf(&out, "; %d more are unsupported", total.Unsupported)
-		if alone {
+		head += fmt.Sprintf("; %d more are unsupported", total.Unsupported)
+		if len(v.entries) == 1 {
 			notes = append(notes, "unsupported, for one: "+v.entries[0].Refusal)
 		}
 	}
 	if total.Skipped > 0 {
-		fmt.Fprintf(&out, "; %d more were skipped, as too large or after a timeout", total.Skipped)
+		head += fmt.Sprintf("; %d more were skipped, as too costly or after a timeout", total.Skipped)
 	}
-	if !alone && len(total.Warnings) > 0 {
-		notes = append(notes, "collsim verify COLL ALGO explains an algorithm's warnings")
+	return strings.Join(append([]string{head}, notes...), "\n  ") + "\n"
+}
+
+// unreadable is the verdict on a file that cannot be read, so that a CI job can point to the line.
+func unreadable(wrong *textfile.PositionError) *verdict {
+	fault := verify.Finding{
+		Kind: "bad-input", Message: wrong.Error(), Reproduce: "collsim verify " + shell.Path(wrong.File),
+		File: wrong.File, Line: wrong.Line,
 	}
-	return out.String() + "\n  " + strings.Join(notes, "\n  ") + "\n"
+	v := &verdict{missed: []string{"anything, since the file cannot be read"}}
+	v.add(wrong.File, verify.Coverage{Report: verify.Report{Faults: []verify.Finding{fault}}})
+	return v
 }
 
 func (v *verdict) json() any {
@@ -175,7 +187,7 @@ func (v *verdict) json() any {
 		Warnings []verify.Finding `json:"warnings"`
 		Covered  []string         `json:"covered"`
 		Targets  []target         `json:"targets"`
-	}{count(total), total.Faults, total.Warnings, v.scope, targets}
+	}{count(total), total.Faults, total.Warnings, v.scope(), targets}
 }
 
-func (v *verdict) csv() *table.Table { return v.table() }
+func (v *verdict) csv() *table.Table { return v.table(slices.Clip) }

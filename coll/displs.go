@@ -63,6 +63,22 @@ func (c *Call) bounds(member int, s side) *bounds {
 	return b
 }
 
+// isDisplaced reports whether some block does not start where the one before it ends.
+func (c *Call) isDisplaced() bool {
+	members := 1
+	if c.Collective == Alltoallv {
+		members = c.Members().Size
+	}
+	for member := 0; member < members && c.Displs != nil; member++ {
+		for _, s := range []side{input, output} {
+			if !slices.Equal(c.bounds(member, s).starts, prefixSums(c.blockLengths(member, s))) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (c *Call) validateDispls() error {
 	p := c.Members().Size
 	switch n := len(c.Displs); {

@@ -26,8 +26,8 @@ type Args struct {
 	// Repeat counts the earlier starts of this same call, as of a persistent
 	// request. Scratch keeps its contents from one start to the next.
 	Repeat int
-	// Displaced is set if the call has displacements, so that the blocks of a
-	// v-collective need not lie one after the other.
+	// Displaced is set if the blocks of a v-collective do not lie one after
+	// the other from the start of their buffer, on some rank.
 	Displaced bool
 
 	srcBlocks, dstBlocks *Blocks
@@ -68,12 +68,14 @@ type Layout struct {
 	index   int // the call's number in its program
 	// bounds places the blocks of a v-collective. In an alltoallv they are the
 	// packed blocks of all inputs, one member after the other.
-	bounds *bounds
-	nodes  *Placement
+	bounds    *bounds
+	displaced bool
+	nodes     *Placement
 }
 
 func newLayout(call Call, index int) *Layout {
 	l := &Layout{call: call, members: call.Members(), index: index, nodes: call.placement()}
+	l.displaced = call.isDisplaced()
 	if call.Collective.Rooted() {
 		l.root = l.members.Member(call.Root)
 	}
@@ -126,7 +128,7 @@ func (l *Layout) length(e extent, member int) int {
 func (l *Layout) Args(member int) Args {
 	c, m := &l.call, &meanings[l.call.Collective]
 	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Vector: c.Vector, Nodes: l.nodes, Set: l.members, Subset: c.Set != ActiveSet{}}
-	a.Displaced = c.Displs != nil
+	a.Displaced = l.displaced
 	a.Memory = c.MemoryOf(l.members.Rank(member))
 	a.Src.Buf, a.Dst.Buf = SrcBuffer.At(l.index), DstBuffer.At(l.index)
 	isRoot := member == l.root
@@ -137,7 +139,7 @@ func (l *Layout) Args(member int) Args {
 		a.Dst.Len = l.length(m.out, member)
 	}
 	srcBounds, dstBounds := l.bounds, l.bounds
-	if c.Collective == Alltoallv && (c.Counts != nil || a.Displaced) {
+	if c.Collective == Alltoallv && (c.Counts != nil || c.Displs != nil) {
 		srcBounds, dstBounds = c.bounds(member, input), c.bounds(member, output)
 		a.Src.Len, a.Dst.Len = srcBounds.extent(), dstBounds.extent()
 	}

@@ -56,7 +56,8 @@ func Bind(alg *Algorithm, call Call, settings Settings) (*Program, error) {
 	if err := p.checkSupport(part); err != nil {
 		return nil, err
 	}
-	if call.Ranks > 1 && call.Set == (ActiveSet{}) && !call.InPlace && call.Counts == nil && call.MemoryRanks == nil {
+	if call.Ranks > 1 && call.Set == (ActiveSet{}) && !call.InPlace && call.Counts == nil && call.MemoryRanks == nil &&
+		call.Displs == nil {
 		part.usual = new(part.args((part.Layout.root + 1) % call.Ranks))
 	}
 	return p, nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/internal/stream/packed"
+	"github.com/collsim/collsim/internal/stream/probe"
 )
 
 // A Recorder produces the operations of one rank, in an order that puts each
@@ -13,6 +14,8 @@ type Recorder struct {
 	Visit func(op *Op)
 	// Repeat is passed on as [Args.Repeat].
 	Repeat int
+	// Probe is private to the verifier's sweeps, and otherwise nil.
+	Probe *probe.Log
 
 	// Scratch lists the rank's scratch buffers. It grows as they are allocated.
 	Scratch []Scratch
@@ -33,7 +36,8 @@ func (r *Recorder) Record(p *Program, rank int) (err error) {
 	r.Scratch, r.Unwaited, r.Lanes, r.count = r.Scratch[:0], r.Unwaited[:0], 0, 0
 	defer catch(rank, &err)
 	if p.stored != nil {
-		stored := &p.stored.Programs[rank]
+		programs, _ := p.stored.Start(r.Repeat)
+		stored := &programs[rank]
 		r.Scratch = append(r.Scratch, stored.Scratch...)
 		for i := range stored.Ops {
 			r.Visit(&stored.Ops[i])
@@ -46,6 +50,14 @@ func (r *Recorder) Record(p *Program, rank int) (err error) {
 	g.end()
 	r.Lanes = g.lanes
 	return nil
+}
+
+// Probe returns the [Recorder.Probe] of the run, for collsim's own scripts.
+func (c Comm) Probe() *probe.Log {
+	if c.lane.writer != nil {
+		return nil
+	}
+	return c.lane.graph.recorder.Probe
 }
 
 func (r *Recorder) allocate(s Scratch) Span {

@@ -60,7 +60,11 @@ func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
 		return data
 	}
 	if s.Buf.Kind() == coll.SrcBuffer { // nothing may write it, so there is nothing to note
-		return append(data, cell{end: s.Len, shift: s.Off, value: r.role(s.Buf).input})
+		data = append(data, cell{end: s.Len, shift: s.Off, value: r.role(s.Buf).input})
+		if m.trace != nil {
+			m.trace.read(m, n, 0, &data[0])
+		}
+		return data
 	}
 	b := m.memoryOf(r, s.Buf)
 	i, j := m.isolate(b, s)
@@ -74,6 +78,9 @@ func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
 			m.reads, c.readers = append(m.reads, readNote{c.reader, c.readers}), int32(len(m.reads))
 		}
 		c.reader = n.index + 1
+		if m.trace != nil {
+			m.trace.read(m, n, b.startOf(i), c)
+		}
 		data = appendCell(data, cell{end: c.end - s.Off, shift: c.shift + s.Off, value: c.value})
 	}
 	return data
@@ -125,16 +132,23 @@ func (m *machine) checkOrder(r *rankState, before int32, n *node, b *memory, i i
 		m.wantHistory, m.stopped = true, true
 		return
 	}
-	if m.endsBefore(r, before, n.index) {
+	first, second := r.step(before), r.step(n.index)
+	where := coll.Span{Buf: buf, Off: b.startOf(i), Len: b.at(i).end - b.startOf(i)}
+	if m.endsBefore(r, before, n.index, true) {
+		if r.past[before].kind == coll.OpSend && !m.found.has(SendOverlap) && !m.endsBefore(r, before, n.index, false) {
+			m.found.add(SendOverlap, func(t *teller) string {
+				return fmt.Sprintf("rank %d overwrites %v before it has waited for the send from there; "+
+					"a reply shows that the message has arrived, but MPI forbids it\n%s\n%s",
+					first.rank, where, t.step(second), t.step(first))
+			})
+		}
 		return
 	}
-	first, second := r.step(before), r.step(n.index)
 	if second.index < first.index {
 		first, second, did, does = second, first, does, did
 	}
-	where := coll.Span{Buf: buf, Off: b.startOf(i), Len: b.at(i).end - b.startOf(i)}
-	m.found.add(Race, func() string {
+	m.found.add(Race, func(t *teller) string {
 		return fmt.Sprintf("on rank %d, step %d %s %v and step %d %s it, and neither has to wait for the other\n%s\n%s",
-			first.rank, first.index, did, where, second.index, does, describe(m.program, first), describe(m.program, second))
+			first.rank, first.index, did, where, second.index, does, t.step(first), t.step(second))
 	})
 }

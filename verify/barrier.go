@@ -85,9 +85,9 @@ func (m *machine) checkHeard(r *rankState, ro *role, returning *node) {
 	}
 	if rank := r.id; len(missing) > 0 {
 		slices.Sort(missing)
-		m.found.add(WrongResult, func() string {
-			return fmt.Sprintf("rank %d can return from the %v before %s entered it: no chain of messages leads from there",
-				rank, part.Call.Collective, ranksThat(missing, " has", " have"))
+		m.found.add(WrongResult, func(t *teller) string {
+			return fmt.Sprintf("%s can return from the %v before %s entered it: no chain of messages leads from there",
+				t.about(int(rank)), part.Call.Collective, ranksThat(missing, " has", " have"))
 		})
 	}
 }

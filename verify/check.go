@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,20 +14,22 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/stream/probe"
+	jobs "github.com/collsim/collsim/internal/sweep"
 )
 
-// Repeat says whether a call is also checked twice in a row, with no barrier
-// between and on the same scratch.
+// Repeat says which later calls of a row are checked besides the first. They
+// follow it with no barrier between, and on the same scratch.
 type Repeat uint8
 
-// The choices of Repeat.
+// The choices of Repeat. [Options.LaterCalls] gives the numbers.
 const (
-	RepeatSmall Repeat = iota // on teams of up to RepeatRanks
+	RepeatSmall Repeat = iota // on teams above RepeatRanks only the second
 	RepeatAlways
 	RepeatNever
 )
 
-// RepeatRanks is the largest team on which calls are repeated by default.
+// RepeatRanks is the largest team on which calls after the second are checked by default.
 const RepeatRanks = 256
 
 // Options adjust a check. The zero value is fine.
@@ -34,6 +37,10 @@ type Options struct {
 	// Require turns these kinds of warning into faults.
 	Require []Kind
 	Repeat  Repeat
+	// Call, if not 0, is the number of a further call of the row to check.
+	Call int
+	// LongerReceives lets a receive be longer than its message, as an algorithm can declare too.
+	LongerReceives bool
 	// NoDeviceCopies checks for a place where copies from or to device memory
 	// cannot make progress, as in a network plugin under a running NCCL kernel.
 	NoDeviceCopies bool
@@ -50,12 +57,54 @@ type Options struct {
 	Progress func(done float64)
 }
 
-// Check verifies one program. The error is for a job beyond the limits, or from
-// ctx; what is wrong with the program is in the report.
+// Check verifies one program. The error is for bad options, a job beyond the
+// limits, or from ctx; what is wrong with the program is in the report.
+//
+// It looks for [Displacements] and [MixedTypes], which concern other calls, only if they are required.
 func Check(ctx context.Context, p *coll.Program, o Options) (Report, error) {
+	if p == nil {
+		return Report{}, errors.New("there is no program to check: make one with coll.Bind")
+	}
+	if err := o.validate(); err != nil {
+		return Report{}, err
+	}
 	c := checker{options: o}
 	defer c.close()
-	return c.check(ctx, p, true)
+	later := o.LaterCalls(p.Ranks())
+	if stored := p.Stored(); stored != nil {
+		later = later[:min(len(later), stored.Starts()-1)]
+	}
+	report, err := c.check(ctx, p, attempt{later: later, explain: true})
+	for _, k := range variationKinds {
+		if err == nil && report.OK() && slices.Contains(o.Require, k) {
+			var found []Finding
+			found, _, err = c.checkVariations(ctx, p, k, 0)
+			report.Faults = append(report.Faults, found...)
+		}
+	}
+	return report, err
+}
+
+func (o *Options) validate() error {
+	for _, k := range o.Require {
+		if _, err := ParseWarning(string(k)); err != nil {
+			return err
+		}
+	}
+	if o.Repeat > RepeatNever || o.Call < 0 {
+		return errors.New("the options have an unknown Repeat or a negative Call: use the constants, and a number from 0")
+	}
+	return nil
+}
+
+// An attempt says how to check one program.
+type attempt struct {
+	// later has the numbers of the calls after the first.
+	later []int
+	// explain asks for the messages of findings, which are otherwise left empty.
+	explain bool
+	// log, if set, ends the check with [probe.ErrCostly] at its limit.
+	log *probe.Log
 }
 
 // checker checks one program after another, and reuses its memory.
@@ -84,14 +133,13 @@ func (p *pulse) beat(rank, ops int) {
 	p.at.Store(int64(rank)<<32 | int64(ops))
 }
 
-// check verifies a program. Messages are left empty unless explain is set.
-func (c *checker) check(ctx context.Context, p *coll.Program, explain bool) (Report, error) {
+func (c *checker) check(ctx context.Context, p *coll.Program, a attempt) (Report, error) {
 	var report Report
 	var err error
 	at, finished := c.guard(ctx, func(m *machine) {
-		found, failure := m.analyse(ctx, p, &c.options)
+		found, failure := m.analyse(ctx, p, &c.options, a)
 		m.pulse.at.Store(idle)
-		report, err = c.options.report(p, found, explain), failure
+		report, err = c.options.report(p, found, a.explain), failure
 	})
 	switch {
 	case finished:
@@ -99,7 +147,7 @@ func (c *checker) check(ctx context.Context, p *coll.Program, explain bool) (Rep
 	case ctx.Err() != nil:
 		return Report{}, ctx.Err()
 	}
-	return c.options.report(p, findings{spinning(p, int(at>>32), int(int32(at)), c.options.timeout())}, explain), nil
+	return c.options.report(p, findings{spinning(int(at>>32), int(int32(at)), c.options.timeout())}, a.explain), nil
 }
 
 // guard runs work in a goroutine. If the algorithm spins, it abandons that and
@@ -145,11 +193,11 @@ func (o *Options) timeout() time.Duration {
 	return o.Timeout
 }
 
-func spinning(p *coll.Program, rank, ops int, timeout time.Duration) finding {
-	return finding{Timeout, func() string {
-		text := fmt.Sprintf("rank %d computes for %v without issuing an operation or returning: an endless loop?", rank, timeout)
+func spinning(rank, ops int, timeout time.Duration) finding {
+	return finding{kind: Timeout, text: func(t *teller) string {
+		text := fmt.Sprintf("%s computes for %v without issuing an operation or returning: an endless loop?", t.about(rank), timeout)
 		if ops > 0 {
-			text += "\nthe last was " + describe(p, step{rank: rank, index: ops - 1})
+			text += "\nthe last was " + t.step(step{rank: rank, index: ops - 1})
 		}
 		return text
 	}}
@@ -160,8 +208,9 @@ func (o *Options) report(p *coll.Program, found findings, explain bool) Report {
 	for _, f := range found.inTermsOf(p.Stored()) {
 		out, claimed := Finding{Kind: f.kind}, claims(p, f.kind)
 		if explain || f.kind == Timeout { // too costly to find again
-			out.program = p
-			if out.Message, out.Reproduce = f.text(), o.reproduce(p, f.kind); claimed {
+			out = f.tell(p)
+			out.Reproduce = o.reproduce(p, f)
+			if claimed {
 				out.Message += "\nthe algorithm's declaration claims otherwise"
 			}
 		}
@@ -174,6 +223,20 @@ func (o *Options) report(p *coll.Program, found findings, explain bool) Report {
 	return r
 }
 
+// tell puts a finding of a program into words.
+func (f finding) tell(p *coll.Program) Finding {
+	t, script := &teller{program: p}, ""
+	if p.Stored() == nil {
+		script = p.Parts()[0].Algorithm.File
+	}
+	out := t.finding(f.kind, f.text(t), script)
+	if f.flaw != nil {
+		out.File, out.Line = f.flaw.File, f.flaw.Line
+		out.Rank, out.Step = f.flaw.Rank, f.flaw.Step
+	}
+	return out
+}
+
 // claims reports whether every algorithm of a program declares itself free of a kind of warning.
 func claims(p *coll.Program, k Kind) bool {
 	return p.Stored() == nil && !slices.ContainsFunc(p.Parts(), func(part coll.Part) bool {
@@ -182,7 +245,8 @@ func claims(p *coll.Program, k Kind) bool {
 	})
 }
 
-func (o *Options) reproduce(p *coll.Program, k Kind) string {
+func (o *Options) reproduce(p *coll.Program, f finding) string {
+	k := f.kind
 	words := []string{o.Command, o.Target}
 	if o.Command == "" {
 		words[0] = "collsim verify"
@@ -192,7 +256,7 @@ func (o *Options) reproduce(p *coll.Program, k Kind) string {
 			words[1] = p.String()
 		}
 	}
-	if slices.Contains(o.Require, k) {
+	if slices.Contains(o.Require, k) || slices.Contains(variationKinds, k) {
 		words = append(words, "--require", string(k))
 	}
 	if k == Timeout && o.timeout() != defaultTimeout {
@@ -201,8 +265,11 @@ func (o *Options) reproduce(p *coll.Program, k Kind) string {
 	if o.NoDeviceCopies {
 		words = append(words, "--no-device-copies")
 	}
-	if o.Repeat == RepeatAlways {
-		words = append(words, "--repeat")
+	if o.LongerReceives {
+		words = append(words, "--allow", "longer-receive")
+	}
+	if f.call > 0 && p != nil && !slices.Contains(new(Options).LaterCalls(p.Ranks()), f.call) {
+		words = append(words, "--call", strconv.Itoa(f.call))
 	}
 	return strings.Join(words, " ")
 }
@@ -216,45 +283,41 @@ func (p *pulse) leaveLarge() {
 	}
 }
 
-// analyse runs a program as often as its findings need: two calls in a row
-// first, since that is all that a correct program takes.
-func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options) (findings, error) {
-	size, err := estimate.Of(p, m.pulse.beat)
+// analyse runs a program as often as its findings need.
+func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options, a attempt) (findings, error) {
+	plan := plan{
+		ctx: ctx, program: p, progress: o.Progress, log: a.log,
+		noDeviceCopies: o.NoDeviceCopies, longerReceives: o.LongerReceives || p.LongerReceives(),
+	}
+	if a.log != nil { // its limit stands in for the estimate
+		return m.settleCalls(plan, a.later)
+	}
+	var err error
+	plan.size, err = estimate.Of(p, m.pulse.beat)
 	m.pulse.at.Store(idle)
 	if crash, ok := errors.AsType[*coll.PanicError](err); ok {
-		return findings{{crashKind(crash), crash.Error}}, nil
+		return findings{crashFinding(crash)}, nil
 	}
-	if size.Endless && isSmall(p) {
-		return findings{endless(p, size.Longest)}, nil
+	if plan.size.Endless && isSmall(p) {
+		return findings{endless(plan.size.Longest)}, nil
 	}
-	memory := memoryFor(p, size)
-	if err := size.Check("verify", estimate.VerifyOps, memory); err != nil {
+	memory := memoryFor(p, plan.size)
+	if err := plan.size.Check("verify", estimate.VerifyOps, memory); err != nil {
 		return nil, err
+	}
+	if _, err := jobs.From(ctx).AtOnce(memory / 2); err != nil { // memoryFor has a margin of its own
+		return nil, &estimate.TooLargeError{Reason: "the call is too large to verify: " + err.Error(), Err: err}
 	}
 	if memory > estimate.Memory/16 {
 		large.Lock()
 		m.pulse.large.Store(true)
 		defer m.pulse.leaveLarge()
 	}
-	plan := plan{ctx: ctx, program: p, size: size, calls: 1, progress: o.Progress, noDeviceCopies: o.NoDeviceCopies}
-	if len(p.Parts()) > 0 && (o.Repeat == RepeatAlways || o.Repeat == RepeatSmall && p.Ranks() <= RepeatRanks) {
-		plan.calls = 2
-	}
-	found, err := m.settle(plan)
-	if err != nil || plan.calls == 1 || !found.hasFault() {
-		return found, err
-	}
-	// A fault of a single call is plainer without the second.
-	plan.calls = 1
-	if single, err := m.settleApart(plan); err != nil || single.hasFault() {
-		return single, err
-	}
-	for i, f := range found {
-		if !f.kind.isWarning() {
-			found[i].text = func() string { return "in the second of two calls in a row, " + f.text() }
-		}
-	}
-	return found, nil
+	return m.settleCalls(plan, a.later)
+}
+
+func crashFinding(crash *coll.PanicError) finding {
+	return finding{kind: crashKind(crash), text: func(t *teller) string { return t.crash(crash) }}
 }
 
 // crashKind tells a script that was stopped from an algorithm that failed.
@@ -285,9 +348,9 @@ func isSmall(p *coll.Program) bool {
 	})
 }
 
-func endless(p *coll.Program, rank int) finding {
-	return finding{Timeout, func() string {
+func endless(rank int) finding {
+	return finding{kind: Timeout, text: func(t *teller) string {
 		return fmt.Sprintf("rank %d issues more than %s operations: an endless loop?\namong them is %s",
-			rank, units.Count(estimate.RankOps), describe(p, step{rank: rank, index: 1 << 14}))
+			rank, units.Count(estimate.RankOps), t.step(step{rank: rank, index: 1 << 14}))
 	}}
 }

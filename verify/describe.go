@@ -2,7 +2,6 @@ package verify
 
 import (
 	"fmt"
-	"iter"
 	"strings"
 
 	"github.com/collsim/collsim/coll"
@@ -10,50 +9,88 @@ import (
 )
 
 // A step names an operation as users see it: by its index in the rank's
-// listing, which `collsim schedule` prints.
+// listing, which `collsim schedule` prints. call is the number of the call.
 type step struct {
 	rank, call, index int
 }
 
 func (r *rankState) step(index int32) step {
-	if r.secondFrom > 0 && index >= r.secondFrom {
-		return step{int(r.id), 1, int(index - r.secondFrom)}
+	if r.laterFrom > 0 && index >= r.laterFrom {
+		return step{int(r.id), r.later, int(index - r.laterFrom)}
 	}
 	return step{int(r.id), 0, int(index)}
 }
 
-// describe returns a step with its source line. It runs the rank again up to
+// A teller puts a finding into words, and keeps as data what those words name.
+type teller struct {
+	program *coll.Program
+	steps   []step
+	// rank is that of the first step, or else the one that the finding is about.
+	rank *int
+	// site has the source lines of the first step that has any.
+	site string
+}
+
+// step returns a step with its source line. It runs the rank again up to
 // there, so that a check which finds nothing never pays for source lines.
-func describe(p *coll.Program, s step) string {
-	text, n, stop := "return", 0, &site.Stop{}
+func (t *teller) step(s step) string {
+	text, stop := "return", &site.Stop{}
+	before := s.index
 	r := coll.Recorder{Repeat: s.call, Visit: func(op *coll.Op) {
-		if n++; n <= s.index {
+		before--
+		if before >= 0 {
 			return
 		}
-		if text = op.String(); p.Stored() == nil {
+		text = op.String()
+		if stored := t.program.Stored(); stored == nil {
 			stop.Lines = site.Here()
-		} else if source := p.Stored().Source; source != nil {
+		} else if _, source := stored.Start(s.call); source != nil {
 			stop.Lines = source.Where(s.rank, s.index)
 		}
 		panic(stop)
 	}}
-	_ = r.Record(p, s.rank) // it ends by that panic
+	_ = r.Record(t.program, s.rank) // it ends by that panic
 	if stop.Lines != "" {
 		text += ", at " + stop.Lines
 	}
-	return fmt.Sprintf(stepPrefix, s.rank, s.index) + " " + text
+	if t.steps == nil {
+		t.rank = &s.rank
+	}
+	if t.site == "" {
+		t.site = stop.Lines
+	}
+	t.steps = append(t.steps, s)
+	return fmt.Sprintf("rank %d step %d: %s", s.rank, s.index, text)
 }
 
-const stepPrefix = "rank %d step %d:"
-
-// Steps yields the rank and the index of each operation that the message describes.
-func (f Finding) Steps() iter.Seq2[int, int] {
-	return func(yield func(rank, index int) bool) {
-		for rest := range strings.SplitSeq(f.Message, "rank ") {
-			var rank, index int
-			if _, err := fmt.Sscanf("rank "+rest, stepPrefix, &rank, &index); err == nil && !yield(rank, index) {
-				return
-			}
-		}
+// about returns the name of the rank that a finding is about.
+func (t *teller) about(rank int) string {
+	if t.rank == nil {
+		t.rank = &rank
 	}
+	return fmt.Sprint("rank ", rank)
+}
+
+// crash returns the words for an algorithm that has panicked.
+func (t *teller) crash(e *coll.PanicError) string {
+	if t.site = e.Site; e.Rank >= 0 {
+		t.about(e.Rank)
+	}
+	return e.Error()
+}
+
+// finding returns the finding that has been told. Its line is the innermost
+// one of the script, if the algorithm is one, since that is where its user can act.
+func (t *teller) finding(k Kind, message, script string) Finding {
+	f := Finding{Kind: k, Message: message, Rank: t.rank, program: t.program}
+	if t.steps != nil {
+		f.steps = &t.steps
+		f.Step = &t.steps[0].index
+	}
+	from := 0
+	if script != "" {
+		from = max(0, strings.Index(t.site, script+":"))
+	}
+	f.File, f.Line = site.First(t.site[from:])
+	return f
 }

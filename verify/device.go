@@ -28,16 +28,3 @@ func (m *machine) checkCopy(r *rankState, index int32, op *coll.Op) {
 			"copy the elements alone, as staging does with pack=1", op.Dst))
 	}
 }
-
-// placeMemory gives a case its memory. Where that is open and matters, most
-// cases are on the device, and every third on that of rank 0 alone.
-func (s *sweeper) placeMemory(call *coll.Call, salt int) {
-	call.MemoryRanks, call.Vector = s.MemoryRanks, s.Vector
-	if s.Memory != nil {
-		call.Memory = *s.Memory
-	} else if s.alg.UsesMemory {
-		if call.Memory = coll.CUDA; salt%3 == 2 {
-			call.MemoryRanks = []int{0}
-		}
-	}
-}

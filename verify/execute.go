@@ -243,20 +243,24 @@ func (m *machine) buffer(n *node) {
 func (m *machine) transfer(sendID, recvID int32) {
 	send, recv := m.nodes.at(sendID), m.nodes.at(recvID)
 	from, to := m.ranks[send.rank], m.ranks[recv.rank]
-	if !m.dataless && (send.a.Len != recv.dst.Len || from.step(send.index).call != to.step(recv.index).call) {
+	fits := send.a.Len == recv.dst.Len || m.longerReceives && send.a.Len < recv.dst.Len
+	if !m.dataless && (!fits || from.step(send.index).call != to.step(recv.index).call) {
 		m.mismatch(from.step(send.index), to.step(recv.index), send.a.Len, recv.dst.Len)
 		return
 	}
 	if m.history {
 		from.past[send.index].mate, to.past[recv.index].mate = point{recv.rank, startOf(recv.index)}, point{send.rank, startOf(send.index)}
 	}
-	if m.trace != nil && to.step(recv.index) == m.trace.writer {
-		m.trace.sender = new(from.step(send.index))
-	}
 	message := send.message
 	if send.state != onItsWay {
 		m.work[0] = m.read(m.work[0], send, send.a)
 		message = m.work[0]
+	}
+	if m.trace != nil {
+		m.trace.transfer(from.step(send.index), to.step(recv.index))
+	}
+	if send.a.Len < recv.dst.Len {
+		message = m.withRest(message, recv, send.a.Len)
 	}
 	m.write(recv, recv.dst, message)
 	if send.state != onItsWay {
@@ -267,13 +271,29 @@ func (m *machine) transfer(sendID, recvID int32) {
 	m.drop(recvID, recv)
 }
 
+// withRest completes a message that is shorter than its receive with what the
+// rest of that holds. It stays as it is, but no other operation may use it meanwhile.
+func (m *machine) withRest(message []cell, recv *node, length int) []cell {
+	m.work[1] = m.read(m.work[1], recv, recv.dst.Slice(length, recv.dst.Len))
+	m.work[2] = append(m.work[2][:0], message...)
+	for _, c := range m.work[1] {
+		m.work[2] = append(m.work[2], cell{end: c.end + length, shift: c.shift - length, value: c.value})
+	}
+	return m.work[2]
+}
+
 func (m *machine) mismatch(send, recv step, sent, expected int) {
-	both := func() string { return "\n" + describe(m.program, send) + "\n" + describe(m.program, recv) }
+	both := func(t *teller) string { return "\n" + t.step(send) + "\n" + t.step(recv) }
 	if send.call != recv.call {
-		m.stop(Unmatched, func() string { return "a message of one call is received in the other" + both() })
+		m.stop(Unmatched, func(t *teller) string { return "a message of one call is received in the other" + both(t) })
 		return
 	}
-	m.stop(SizeMismatch, func() string {
-		return fmt.Sprintf("rank %d sends %s, but the matching receive of rank %d is for %d", send.rank, units.Plural(sent, "element"), recv.rank, expected) + both()
+	m.stop(SizeMismatch, func(t *teller) string {
+		text := fmt.Sprintf("rank %d sends %s, but the matching receive of rank %d is for %d",
+			send.rank, units.Plural(sent, "element"), recv.rank, expected) + both(t)
+		if sent < expected {
+			text += "\nMPI lets a receive be longer than its message; if that is meant, allow longer-receive"
+		}
+		return text
 	})
 }

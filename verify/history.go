@@ -56,22 +56,23 @@ func (m *machine) noteDone(r *rankState, n *node) {
 
 // endsBefore reports whether operation a of rank r is finished with its memory
 // before b touches any. A send is finished once it or its receive completes; a
-// receive writes nothing until both it and its send have started.
+// receive writes nothing until both it and its send have started. Without
+// byPeers, only a's own completion and b's own start count, as in MPI's rules.
 //
 // It searches backwards from b, no further than to when the machine ran a.
-func (m *machine) endsBefore(r *rankState, a, b int32) bool {
+func (m *machine) endsBefore(r *rankState, a, b int32, byPeers bool) bool {
 	first := &r.past[a]
 	since, ends := first.when[1], [2]point{{r.id, doneOf(a)}, {rank: -1}}
 	if since == 0 {
 		return false
 	}
-	if first.kind == coll.OpSend && first.mate.rank >= 0 {
+	if byPeers && first.kind == coll.OpSend && first.mate.rank >= 0 {
 		ends[1] = point{first.mate.rank, doneOf(first.mate.dep.index())}
 	}
 	m.search.number++
 	stack := m.search.stack[:0]
 	stack = append(stack, point{r.id, startOf(b)})
-	if r.past[b].kind == coll.OpRecv {
+	if byPeers && r.past[b].kind == coll.OpRecv {
 		stack = append(stack, r.past[b].mate)
 	}
 	defer func() { m.search.stack = stack }()

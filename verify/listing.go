@@ -1,12 +1,14 @@
 package verify
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/stream/probe"
 )
 
 // This file takes operations in as a rank lists them, and finds the faults
@@ -17,20 +19,21 @@ const opReturn coll.OpKind = 255
 
 // list runs in the rank's coroutine.
 func (m *machine) list(r *rankState) {
-	for r.listingCall = 0; r.listingCall < m.calls; r.listingCall++ {
-		r.recorder.Repeat, r.listingFrom = r.listingCall, int32(len(r.ops))
+	for r.listingCall = 0; r.listingCall < m.calls(); r.listingCall++ {
+		r.recorder.Repeat, r.listingFrom = r.listingCall*m.later, int32(len(r.ops))
 		if r.listingCall == 1 {
-			r.secondFrom = r.listingFrom
+			r.laterFrom = r.listingFrom
 		}
 		if err := r.recorder.Record(m.program, int(r.id)); err != nil {
-			m.stop(crashKind(err), err.Error)
+			m.crashed(err)
 			return
 		}
+		r.fingerprint.addEnd(&r.recorder)
 		if left := r.recorder.Unwaited; len(left) > 0 {
 			s, n := r.step(r.listingFrom+int32(left[0])), len(left)
-			m.found.add(Race, func() string {
+			m.found.add(Race, func(t *teller) string {
 				return fmt.Sprintf("rank %d returns, or ends a lane, with %s still in flight, while the caller is free to reuse the buffers\nnever waited for: %s",
-					s.rank, units.Plural(n, "request"), describe(m.program, s))
+					s.rank, units.Plural(n, "request"), t.step(s))
 			})
 		}
 		deps := m.clocks.deps[:0]
@@ -43,10 +46,28 @@ func (m *machine) list(r *rankState) {
 	}
 }
 
+// crashed ends the run after a panic. Where the cost is bounded, one that does not end is only too costly.
+func (m *machine) crashed(err error) {
+	crash, _ := errors.AsType[*coll.PanicError](err)
+	if m.log != nil && (errors.Is(err, probe.ErrCostly) || errors.Is(err, coll.ErrEndless)) {
+		m.fail(probe.ErrCostly)
+		return
+	}
+	f := crashFinding(crash)
+	m.stop(f.kind, f.text)
+}
+
 // visit receives each operation of a rank.
 func (m *machine) visit(r *rankState, op *coll.Op) {
 	index := int32(len(r.ops))
 	m.checkSpans(r, index, op)
+	r.fingerprint.addOp(op)
+	if m.log != nil {
+		m.shape.add(r.id, index, op)
+		if !m.log.Spend(1) && !m.stopped {
+			m.fail(probe.ErrCostly)
+		}
+	}
 	deps := m.clocks.deps[:0]
 	for _, d := range op.After {
 		deps = append(deps, doneOf(r.listingFrom+int32(d)))
@@ -66,9 +87,9 @@ func (m *machine) visit(r *rankState, op *coll.Op) {
 	m.add(r, op, deps, linkID)
 	if previous >= r.listingFrom && m.program.Stored() == nil && !r.startsBefore(previous, index) {
 		a, b, kind, peer := r.step(previous), r.step(index), op.Kind, op.Peer
-		m.stop(Race, func() string {
+		m.stop(Race, func(t *teller) string {
 			return fmt.Sprintf("two unordered lanes of rank %d both %v on one channel with rank %d, so the messages may swap; give each lane a Channel\n%s\n%s",
-				a.rank, kind, peer, describe(m.program, a), describe(m.program, b))
+				a.rank, kind, peer, t.step(a), t.step(b))
 		})
 	}
 	if len(r.ops) == suspicious {
@@ -87,11 +108,11 @@ const suspicious = 1 << 19
 
 func (m *machine) checkEnds(r *rankState) {
 	var size estimate.Size
-	if err := size.Add(m.program, int(r.id), 1, m.pulse.beat); err != nil || !size.Endless {
+	if err := size.Add(m.program, int(r.id), r.recorder.Repeat, 1, m.pulse.beat); err != nil || !size.Endless {
 		return // a panic will show in due course
 	}
 	if isSmall(m.program) {
-		m.stop(Timeout, endless(m.program, int(r.id)).text)
+		m.stop(Timeout, endless(int(r.id)).text)
 	} else {
 		m.fail(size.Check("verify", 0, 0))
 	}
@@ -162,9 +183,9 @@ func (m *machine) checkSpan(r *rankState, index int32, s coll.Span) {
 		m.stopAt(OutOfBounds, r, index, r.outside(s, m.program.DType().Size()))
 	case s.Len > 0 && max(s.Off, s.Len) > m.most32 && !m.found.has(Int32):
 		at, elem := r.step(index), m.program.DType().Size()
-		m.found.add(Int32, func() string {
+		m.found.add(Int32, func(t *teller) string {
 			return fmt.Sprintf("rank %d uses %d bytes at byte offset %d of %v, which a signed 32-bit number cannot hold\n%s",
-				at.rank, s.Len*elem, s.Off*elem, s.Buf, describe(m.program, at))
+				at.rank, s.Len*elem, s.Off*elem, s.Buf, t.step(at))
 		})
 	}
 }
@@ -196,5 +217,5 @@ func (r *rankState) outside(s coll.Span, elem int) string {
 
 func (m *machine) stopAt(k Kind, r *rankState, index int32, what string) {
 	at := r.step(index)
-	m.stop(k, func() string { return fmt.Sprintf("rank %d %s\n%s", at.rank, what, describe(m.program, at)) })
+	m.stop(k, func(t *teller) string { return fmt.Sprintf("rank %d %s\n%s", at.rank, what, t.step(at)) })
 }

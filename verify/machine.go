@@ -9,14 +9,17 @@ import (
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
 	"github.com/collsim/collsim/internal/stream/coro"
+	"github.com/collsim/collsim/internal/stream/probe"
 )
 
 // A plan says how to run a program.
 type plan struct {
-	ctx            context.Context
-	program        *coll.Program
-	size           estimate.Size
-	calls          int
+	ctx     context.Context
+	program *coll.Program
+	size    estimate.Size
+	// later, if not 0, is the number of a call to run after the first.
+	later          int
+	longerReceives bool
 	progress       func(float64)
 	noDeviceCopies bool
 	// history keeps every dependency, to follow paths through other ranks.
@@ -27,7 +30,11 @@ type plan struct {
 	dataless bool
 	// trace, if set, follows one contribution to explain a wrong result.
 	trace *trace
+	// log, if set, bounds the cost of the run and learns from it, for a sweep.
+	log *probe.Log
 }
+
+func (p *plan) calls() int { return 1 + min(p.later, 1) }
 
 // machine runs a program symbolically, with no send buffered, in one order
 // that its dependencies allow. It holds only the operations in progress.
@@ -48,6 +55,7 @@ type machine struct {
 	work   [3][]cell
 	clocks clockWork
 	search search
+	shape  shape
 
 	found   findings
 	stopped bool // by a finding or by err
@@ -81,7 +89,9 @@ type rankState struct {
 	// Indices run on through the calls. Each call ends with a return node.
 	listingCall, runningCall int
 	listingFrom, runningFrom int32 // the first index of those calls
-	secondFrom               int32
+	laterFrom                int32
+	later                    int         // the number of the second call
+	fingerprint              fingerprint // of the first
 
 	roles   []role
 	scratch []memory
@@ -151,6 +161,8 @@ func (m *machine) reset(p plan) {
 	m.nodes.reset()
 	m.edges.reset()
 	m.values.reset()
+	m.values.integers = isInteger(p.program.DType())
+	m.shape = shape{}
 	m.links, m.ready, m.reads = m.links[:0], m.ready[:0], append(m.reads[:0], readNote{})
 	if m.byEnds == nil || len(m.byEnds) > 16*n {
 		m.byEnds = map[linkKey]int32{}
@@ -159,7 +171,7 @@ func (m *machine) reset(p plan) {
 	m.references = nil
 	old := m.ranks[:cap(m.ranks)]
 	m.ranks = slices.Grow(old, max(0, n-len(old)))[:n]
-	perRank := int(1.02*p.size.Ops/float64(n)+2) * p.calls
+	perRank := int(1.02*p.size.Ops/float64(n)+2) * p.calls()
 	for i, r := range m.ranks {
 		if r == nil {
 			r = &rankState{}
@@ -167,9 +179,10 @@ func (m *machine) reset(p plan) {
 			m.ranks[i] = r
 		}
 		*r = rankState{
-			id: int32(i), stored: p.program.Stored() != nil, recorder: r.recorder, ops: slices.Grow(r.ops[:0], perRank), strands: r.strands[:0],
+			id: int32(i), later: p.later, stored: p.program.Stored() != nil, recorder: r.recorder, ops: slices.Grow(r.ops[:0], perRank), strands: r.strands[:0],
 			past: r.past[:0], pastDeps: r.pastDeps[:0], roles: r.roles[:0], scratch: r.scratch[:0],
 		}
+		r.recorder.Probe = p.log
 		m.castRoles(r)
 	}
 }
@@ -218,14 +231,14 @@ func (m *machine) watch() {
 		m.fail(err)
 	}
 	if m.progress != nil {
-		m.progress(min(1, float64(m.listed)/(m.size.Ops*float64(m.calls)+1)))
+		m.progress(min(1, float64(m.listed)/(m.size.Ops*float64(m.calls())+1)))
 	}
 }
 
 func (m *machine) fail(err error) { m.err, m.stopped = err, true }
 
 // stop records a finding after which the run cannot go on.
-func (m *machine) stop(k Kind, text func() string) {
+func (m *machine) stop(k Kind, text func(*teller) string) {
 	if !m.stopped {
 		m.found.add(k, text)
 	}

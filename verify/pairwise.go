@@ -6,30 +6,27 @@ import (
 	"sync"
 )
 
-type pairCache struct {
-	mutex sync.Mutex
-	known map[string][][]int
+// pairings has the rows that have been made, by the sizes of their axes.
+var pairings sync.Map
+
+// pairwise is pairUp, whose result the caller must not change.
+func pairwise(sizes []int) [][]int {
+	rows, _ := pairings.LoadOrStore(fmt.Sprint(sizes), sync.OnceValue(func() [][]int { return pairUp(sizes) }))
+	return rows.(func() [][]int)()
 }
 
-func (c *pairCache) rows(axes []int) [][]int {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	key := fmt.Sprint(axes)
-	if c.known == nil {
-		c.known = map[string][][]int{}
-	}
-	if c.known[key] == nil {
-		c.known[key] = pairwise(axes)
-	}
-	return c.known[key]
-}
-
-// pairwise returns rows that give each axis a value below its size, such that
+// pairUp returns rows that give each axis a value below its size, such that
 // every pair of values of any two axes is in some row. It is greedy: each row
 // starts from a missing pair, and its other values cover as many more as they can.
-func pairwise(sizes []int) [][]int {
+func pairUp(sizes []int) [][]int {
 	type choice struct{ axis, value int }
-	covered := map[[2]choice]bool{}
+	starts, total := make([]int, len(sizes)), 0
+	for axis, size := range sizes {
+		starts[axis] = total
+		total += size
+	}
+	table := make([]bool, total*total)
+	covered := func(a, b choice) *bool { return &table[(starts[a.axis]+a.value)*total+starts[b.axis]+b.value] }
 	var rows [][]int
 	complete := func(chosen []choice) {
 		row := make([]int, len(sizes))
@@ -42,7 +39,7 @@ func pairwise(sizes []int) [][]int {
 				// Ties go round, so that no value is favoured once its pairs are covered.
 				c, gain := choice{axis, (i + len(rows)/(axis+1)) % size}, 0
 				for _, other := range chosen {
-					if !covered[[2]choice{c, other}] {
+					if !*covered(c, other) {
 						gain++
 					}
 				}
@@ -55,7 +52,7 @@ func pairwise(sizes []int) [][]int {
 		for _, a := range chosen {
 			row[a.axis] = a.value
 			for _, b := range chosen {
-				covered[[2]choice{a, b}] = true
+				*covered(a, b) = true
 			}
 		}
 		rows = append(rows, row)
@@ -69,7 +66,7 @@ func pairwise(sizes []int) [][]int {
 	for i, a := range order {
 		for _, b := range order[i+1:] {
 			for n := range sizes[a] * sizes[b] {
-				if pair := [2]choice{{a, n / sizes[b]}, {b, n % sizes[b]}}; !covered[pair] {
+				if pair := [2]choice{{a, n / sizes[b]}, {b, n % sizes[b]}}; !*covered(pair[0], pair[1]) {
 					complete(pair[:])
 				}
 			}

@@ -12,7 +12,7 @@ import (
 
 // pattern says which of a sweep's cases have a kind of finding: on which team
 // sizes, and what else they all have in common, also with more that have it.
-func (s *sweep) pattern(all []outcome, more []*outcome, k Kind) string {
+func (s *sweeper) pattern(all []outcome, more []*outcome, k Kind) string {
 	var failing, passing []*outcome
 	for i := range all {
 		if o := &all[i]; o.has(k) {
@@ -42,12 +42,12 @@ func (s *sweep) pattern(all []outcome, more []*outcome, k Kind) string {
 	return text
 }
 
-// sizes returns the numbers of members in some cases. A few random cases say
+// sizes returns the numbers of members in some cases. A few random or searched cases say
 // little about a team size, so they count only if there are no others.
 func sizes(cases []*outcome) []int {
 	var systematic, random []int
 	for _, o := range cases {
-		if o.random {
+		if o.source != everyTeam {
 			random = append(random, o.call.Members().Size)
 		} else {
 			systematic = append(systematic, o.call.Members().Size)
@@ -62,13 +62,13 @@ func sizes(cases []*outcome) []int {
 
 func teamSizes(failing, passing []*outcome) string {
 	bad := sizes(failing)
-	if !slices.ContainsFunc(failing, func(o *outcome) bool { return !o.random }) {
-		return "random cases alone, with " + units.Runs(bad, 12) + " members"
+	if !slices.ContainsFunc(failing, func(o *outcome) bool { return o.source == everyTeam }) {
+		return "random and searched cases alone, with " + units.Runs(bad, 12) + " members"
 	}
 	// Sizes that only an active set reached were not covered in full.
 	var tried []int
 	for _, o := range slices.Concat(failing, passing) {
-		if !o.random && (o.call.Set == coll.ActiveSet{} || slices.Contains(bad, o.call.Set.Size)) {
+		if o.source == everyTeam && (o.call.Set == coll.ActiveSet{} || slices.Contains(bad, o.call.Set.Size)) {
 			tried = append(tried, o.call.Members().Size)
 		}
 	}
@@ -113,6 +113,8 @@ func (s *sweeper) neighbours(c testCase) []testCase {
 	kind, members := c.call.Collective, c.call.Members()
 	offer(s.InPlace == nil && kind.HasInPlace(), func(call *coll.Call) { call.InPlace = !call.InPlace })
 	offer(s.Op == nil && c.call.Op != coll.Sum, func(call *coll.Call) { call.Op = coll.Sum })
+	offer(s.Memory == nil, func(call *coll.Call) { call.Memory, call.MemoryRanks = coll.CUDA-call.Memory, nil })
+	offer(s.Nodes == nil, func(call *coll.Call) { call.Nodes = nil })
 	offer(s.Root == nil && kind.Rooted(), func(call *coll.Call) { call.Root = members.Start })
 	for _, count := range []int{1, members.Size, members.Size + 1} {
 		offer(s.Counts == nil && kind.HasData() && c.call.Counts == nil, func(call *coll.Call) { call.Count = count })
@@ -120,7 +122,7 @@ func (s *sweeper) neighbours(c testCase) []testCase {
 	for _, p := range s.open {
 		for _, v := range p.values {
 			if !p.Bytes { // another size of fragment may make millions of them
-				all = append(all, testCase{c.call, with(c.settings, p.Param, v)})
+				all = append(all, testCase{c.call, without(c.settings, p.Param, v), c.later})
 			}
 		}
 	}
@@ -133,18 +135,27 @@ type condition struct {
 }
 
 // common returns the conditions that all failing cases meet, and that each rule out some more of the others.
-func (s *sweep) common(failing, more, passing []*outcome) []string {
+func (s *sweeper) common(failing, more, passing []*outcome) []string {
 	vector := s.alg.Collective.HasData() && !s.alg.Collective.HasBlocks()
 	conditions := []condition{
 		{"in place", func(o *outcome) bool { return o.call.InPlace }},
 		{"out of place", func(o *outcome) bool { return !o.call.InPlace }},
 		{"with avg", func(o *outcome) bool { return o.call.Op == coll.Avg }},
+		{"with an operator other than sum", func(o *outcome) bool { return o.call.Op != coll.Sum }},
+		{"with integers", func(o *outcome) bool { return isInteger(o.call.DType) }},
+		{"with a type other than float32", func(o *outcome) bool { return o.call.DType != coll.Float32 }},
+		{"with gaps in the datatype", func(o *outcome) bool { return o.call.Vector.Stride > o.call.Vector.Block }},
+		{"after the second call", func(o *outcome) bool { return o.later > 1 }},
 		{"with an active set", func(o *outcome) bool { return o.call.Set != coll.ActiveSet{} }},
 		{"with a root other than the first rank", func(o *outcome) bool { return o.call.Members().Member(o.call.Root) > 0 }},
 		{"where ranks differ in their memory", func(o *outcome) bool { return o.call.MemoryRanks != nil }},
+		{"in device memory", func(o *outcome) bool { return o.call.Memory != coll.Host }},
 		{"with uneven counts", func(o *outcome) bool { return o.call.Counts != nil }},
 		{"where nodes do not hold consecutive ranks", func(o *outcome) bool {
 			return o.call.Nodes != nil && (!slices.IsSorted(o.call.Nodes) || o.call.Set.Stride < 0)
+		}},
+		{"on several nodes", func(o *outcome) bool {
+			return o.call.Nodes != nil && slices.Max(o.call.Nodes) > slices.Min(o.call.Nodes)
 		}},
 		{"with a count of 0", func(o *outcome) bool { return o.call.Bytes() == 0 }},
 		{"with fewer elements than ranks", func(o *outcome) bool { return vector && o.call.Count < o.call.Members().Size }},
@@ -179,7 +190,7 @@ func (p openParam) in(o *outcome) int {
 func byValue(p openParam, failing []*outcome) string {
 	groups := map[int][]*outcome{}
 	for _, o := range failing {
-		if !o.random {
+		if o.source == everyTeam {
 			groups[p.in(o)] = append(groups[p.in(o)], o)
 		}
 	}

@@ -1,9 +1,6 @@
 package verify
 
 import (
-	"maps"
-	"math"
-	"math/rand"
 	"reflect"
 	"slices"
 
@@ -17,47 +14,20 @@ import (
 func (s *sweeper) generator() gopter.Gen {
 	return func(g *gopter.GenParameters) *gopter.GenResult {
 		for range 100 {
-			if c, ok := s.build(s.draw(g.Rng)); ok {
+			ranks := spread(g.Rng, DefaultRanks+1, RandomRanks)
+			if s.Ranks != nil {
+				ranks = s.Ranks[g.Rng.Intn(len(s.Ranks))]
+			}
+			d := s.draw(g.Rng, ranks)
+			if g.Rng.Intn(2) == 0 {
+				d.set = 0
+			}
+			if c, ok := s.fitted(d); ok {
 				return gopter.NewGenResult(c, gopter.NoShrinker)
 			}
 		}
 		return gopter.NewEmptyResult(reflect.TypeFor[testCase]())
 	}
-}
-
-func (s *sweeper) draw(random *rand.Rand) draft {
-	// spread is as likely to fall in one octave as in another.
-	spread := func(lo, hi int) int { return int(float64(lo) * math.Pow(float64(hi+1)/float64(lo), random.Float64())) }
-	d := draft{ranks: spread(DefaultRanks+1, RandomRanks), salt: random.Intn(1 << 20), inPlace: random.Intn(2) == 1, settings: coll.Settings{}}
-	if s.Ranks != nil {
-		d.ranks = s.Ranks[random.Intn(len(s.Ranks))]
-	}
-	if d.count = spread(1, []int{4 * d.ranks, 1 << 20, 1 << 33}[random.Intn(3)]); s.Counts != nil {
-		d.count = s.Counts[random.Intn(len(s.Counts))]
-	} else {
-		d.dtype = []coll.DType{coll.Float32, coll.Uint8, coll.Float64}[random.Intn(3)]
-	}
-	d.root, d.avg = random.Intn(d.ranks), s.alg.Collective.Reduces() && random.Intn(3) == 0
-	if stride := 1 + random.Intn(4); s.VCounts == nil && random.Intn(3) == 0 {
-		size := 1 + random.Intn((d.ranks+stride-1)/stride)
-		d.set = coll.ActiveSet{Start: random.Intn(d.ranks - (size-1)*stride), Stride: stride, Size: size}
-		if random.Intn(2) == 0 {
-			d.set = coll.ActiveSet{Start: d.set.Rank(size - 1), Stride: -stride, Size: size}
-		}
-	}
-	if s.variesPlacement() {
-		d.placement = random.Intn(placements)
-	}
-	for _, p := range s.open {
-		v := p.values[random.Intn(len(p.values))]
-		if p.Max == 0 && p.Choices == nil && !p.Bytes && random.Intn(2) == 0 {
-			v = p.Min + random.Intn(16)
-		}
-		if v != p.Default {
-			d.settings[p.Name] = v
-		}
-	}
-	return d
 }
 
 // shrinker offers the cases of the space that are simpler than one in some way, the simplest first.
@@ -78,7 +48,7 @@ func (s *sweeper) simpler(c testCase) []testCase {
 	offer := func(applies bool, change func(call *coll.Call)) {
 		next := c
 		if applies {
-			if change(&next.call); next.call.Validate() == nil {
+			if change(&next.call); next.call.Validate() == nil && (isDefined(&next.call) || !isDefined(&c.call)) {
 				all = append(all, next)
 			}
 		}
@@ -86,20 +56,32 @@ func (s *sweeper) simpler(c testCase) []testCase {
 	offer(s.Set == nil && c.call.Set != coll.ActiveSet{}, func(call *coll.Call) { resize(call, call.Ranks, coll.ActiveSet{}, s) })
 	offer(s.Nodes == nil && c.call.Nodes != nil, func(call *coll.Call) { call.Nodes = nil })
 	offer(s.MemoryRanks == nil && c.call.MemoryRanks != nil, func(call *coll.Call) { call.MemoryRanks = nil })
+	offer(s.Memory == nil && c.call.Memory != coll.Host, func(call *coll.Call) { call.Memory, call.MemoryRanks = coll.Host, nil })
+	offer(s.Vector != c.call.Vector, func(call *coll.Call) { call.Vector = s.Vector })
 	offer(s.InPlace == nil && c.call.InPlace, func(call *coll.Call) { call.InPlace = false })
-	offer(s.Op == nil && c.call.Op != coll.Sum, func(call *coll.Call) { call.Op = coll.Sum })
+	for op := range c.call.Op {
+		offer(s.Op == nil, func(call *coll.Call) { call.Op = op })
+	}
 	offer(s.DType == nil && c.call.DType != coll.Float32, func(call *coll.Call) { call.DType = coll.Float32 })
+	offer(s.DType == nil && c.call.DType != coll.Float32 && c.call.DType != coll.Int32, func(call *coll.Call) { call.DType = coll.Int32 })
 	offer(s.VCounts == nil && c.call.Counts != nil, func(call *coll.Call) { call.Count, call.Counts = slices.Max(call.Counts), nil })
+	if scaled, ok := retyped(c.call, coll.Float32); ok && s.DType == nil && s.countIsOpen() {
+		offer(c.call.DType != coll.Float32, func(call *coll.Call) { *call = scaled }) // a threshold is often in bytes
+	}
+	for _, later := range smaller(c.later, 1, nil) {
+		all = append(all, testCase{c.call, c.settings, later})
+	}
 	for _, p := range s.open {
 		v, given := c.settings[p.Name]
 		for _, next := range p.values {
 			if given && (next == p.Default || next < v && v != p.Default) {
-				all = append(all, testCase{c.call, with(c.settings, p.Param, next)})
+				all = append(all, testCase{c.call, without(c.settings, p.Param, next), c.later})
 			}
 		}
 	}
 	for _, ranks := range smaller(c.call.Ranks, 1, s.Ranks) {
-		for _, set := range s.activeSets(ranks) {
+		for kind := range activeSets - 1 {
+			set := (&draft{ranks: ranks, set: kind}).activeSet()
 			offer((set == coll.ActiveSet{}) == (c.call.Set == coll.ActiveSet{}) || s.Set != nil, func(call *coll.Call) { resize(call, ranks, set, s) })
 		}
 	}
@@ -109,6 +91,11 @@ func (s *sweeper) simpler(c testCase) []testCase {
 	for _, count := range smaller(c.call.Count, 1, s.Counts) {
 		offer(count > 0, func(call *coll.Call) { call.Count = count })
 	}
+	if c.call.Counts != nil && s.countIsOpen() {
+		for _, count := range smaller(c.largest(), 1, nil) {
+			all = append(all, c.withCount(count))
+		}
+	}
 	members := c.call.Members()
 	for _, member := range smaller(members.Member(c.call.Root), 0, nil) {
 		offer(s.Root == nil && c.call.Collective.Rooted(), func(call *coll.Call) { call.Root = members.Rank(member) })
@@ -116,9 +103,10 @@ func (s *sweeper) simpler(c testCase) []testCase {
 	return all
 }
 
-func with(settings coll.Settings, p *coll.Param, v int) coll.Settings {
-	settings = maps.Clone(settings)
-	if settings[p.Name] = v; v == p.Default {
+// without is like with, and leaves a parameter out if it has its default.
+func without(settings coll.Settings, p *coll.Param, v int) coll.Settings {
+	settings = with(settings, p, v)
+	if v == p.Default {
 		delete(settings, p.Name)
 	}
 	return settings
@@ -156,6 +144,10 @@ func resize(call *coll.Call, ranks int, set coll.ActiveSet, s *sweeper) {
 		call.Nodes = s.Nodes(ranks)
 	} else if call.Nodes != nil {
 		call.Nodes = call.Nodes[:ranks]
+	}
+	if s.MemoryRanks == nil && call.MemoryRanks != nil {
+		kept, _ := slices.BinarySearch(call.MemoryRanks, ranks)
+		call.MemoryRanks = call.MemoryRanks[:max(kept, 1)]
 	}
 	if call.Counts == nil || s.VCounts != nil || after.Size > before.Size {
 		return

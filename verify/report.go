@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -33,6 +34,10 @@ const (
 	RankOrder Kind = "rank-order" // operands are not reduced in rank order
 	Identical Kind = "identical"  // ranks hold differently associated sums
 	Int32     Kind = "int32"      // a byte count or offset is past 2^31-1
+
+	Displacements Kind = "displacements" // it fails if a v-collective's blocks have gaps or another order
+	MixedTypes    Kind = "mixed-types"   // it fails if ranks describe the same data by different datatypes
+	SendOverlap   Kind = "send-overlap"  // a send's buffer is reused before the send is waited for
 )
 
 // The kinds of warning that come from the reader of a file; docs/formats.md explains them.
@@ -43,12 +48,14 @@ const (
 	LoaderLimit  Kind = "loader-limit"  // MSCCL's loader would refuse the file
 )
 
-var warnings = []Kind{RankOrder, Identical, Int32, MessageOrder, LinkSlots, InputReused, LoaderLimit}
+var warnings = []Kind{
+	RankOrder, Identical, Int32, Displacements, MixedTypes, SendOverlap, MessageOrder, LinkSlots, InputReused, LoaderLimit,
+}
 
 // kinds is the order of reporting: a cause before what may follow from it.
 var kinds = []Kind{
 	OutOfBounds, InputModified, Panic, Timeout, Unmatched, SizeMismatch, Deadlock, Race, Uninitialized, WrongResult,
-	RankOrder, Identical, Int32,
+	Displacements, MixedTypes, SendOverlap, RankOrder, Identical, Int32,
 }
 
 func (k Kind) isWarning() bool { return slices.Contains(warnings, k) }
@@ -75,8 +82,29 @@ type Finding struct {
 	Reproduce string `json:"reproduce"`
 	// Pattern, after a sweep, says which cases show it.
 	Pattern string `json:"pattern,omitempty"`
+	// File, Line, Rank and Step place the first operation that the message names,
+	// as far as they are known. Step is its index in the rank's listing.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	Rank *int   `json:"rank,omitempty"`
+	Step *int   `json:"step,omitempty"`
 
 	program *coll.Program
+	steps   *[]step // a pointer keeps findings comparable
+}
+
+// Steps yields the rank and the index of each operation that the message describes.
+func (f Finding) Steps() iter.Seq2[int, int] {
+	return func(yield func(rank, index int) bool) {
+		if f.steps == nil {
+			return
+		}
+		for _, s := range *f.steps {
+			if !yield(s.rank, s.index) {
+				return
+			}
+		}
+	}
 }
 
 // Program returns the program that shows the finding, or nil if the call has none.
@@ -101,7 +129,11 @@ func (r Report) OK() bool { return len(r.Faults) == 0 }
 // finding is a Finding whose text is put together only when it is wanted.
 type finding struct {
 	kind Kind
-	text func() string
+	text func(*teller) string
+	// call is the number of the call that shows it.
+	call int
+	// flaw is set if a file's reader has found it.
+	flaw *coll.Flaw
 }
 
 // findings holds at most one finding of each kind.
@@ -115,9 +147,11 @@ func (fs findings) hasFault() bool {
 	return slices.ContainsFunc(fs, func(f finding) bool { return !f.kind.isWarning() })
 }
 
-func (fs *findings) add(k Kind, text func() string) {
-	if !fs.has(k) {
-		*fs = append(*fs, finding{k, text})
+func (fs *findings) add(k Kind, text func(*teller) string) { fs.put(finding{kind: k, text: text}) }
+
+func (fs *findings) put(f finding) {
+	if !fs.has(f.kind) {
+		*fs = append(*fs, f)
 	}
 }
 
@@ -126,11 +160,13 @@ func (fs findings) inTermsOf(s *coll.Schedule) (all findings) {
 	if s == nil {
 		return fs
 	}
-	for _, w := range s.Warnings {
-		all.add(Kind(w.Kind), func() string { return w.Message })
+	for i := range s.Warnings {
+		w := &s.Warnings[i]
+		all.put(finding{kind: Kind(w.Kind), flaw: w, text: func(*teller) string { return w.Message }})
 	}
 	for _, f := range fs {
-		all.add(cmp.Or(Kind(s.Kinds[string(f.kind)]), f.kind), f.text)
+		f.kind = cmp.Or(Kind(s.Kinds[string(f.kind)]), f.kind)
+		all.put(f)
 	}
 	return all
 }

@@ -1,7 +1,9 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/collsim/collsim/coll"
 )
@@ -16,7 +18,7 @@ func (m *machine) returned(r *rankState, n *node) {
 		}
 	}
 	r.runningFrom = n.index + 1
-	if r.runningCall++; r.runningCall < m.calls {
+	if r.runningCall++; r.runningCall < m.calls() {
 		m.fillInputs(r)
 	}
 }
@@ -59,16 +61,40 @@ func (m *machine) checkResult(r *rankState, ro *role) {
 				continue
 			}
 			rank, id := r.id, c.value
-			m.found.add(RankOrder, func() string {
-				return fmt.Sprintf("rank %d, %v is %s: not in rank order, so it is wrong for an operator that does not commute", rank, where, m.values.formula(id, part))
+			m.found.add(RankOrder, func(t *teller) string {
+				return fmt.Sprintf("%s, %v is %s: not in rank order, so it is wrong for an operator that does not commute",
+					t.about(int(rank)), where, m.values.formula(id, part))
 			})
 		}
 	}
 	if wrong != nil {
 		m.wrong(r, wrong)
 	}
+	if part.Call.Displs != nil {
+		m.checkGaps(r, ro)
+	}
 	if part.Call.Collective == coll.Allreduce && !m.found.hasFault() && !m.found.has(Identical) {
 		m.checkIdentical(r, ro)
+	}
+}
+
+// checkGaps finds a write between the blocks of an output with displacements.
+func (m *machine) checkGaps(r *rankState, ro *role) {
+	var blocks []coll.Span
+	for piece := range m.program.Parts()[ro.part].Layout.Expected(ro.member) {
+		blocks = append(blocks, piece.At)
+	}
+	slices.SortFunc(blocks, func(a, b coll.Span) int { return cmp.Compare(a.Off, b.Off) })
+	b, from := &ro.dst, 0
+	for _, block := range append(blocks, coll.Span{Off: ro.dstLen}) {
+		for i := b.find(from); from < block.Off && b.startOf(i) < block.Off; i++ {
+			if writer := b.at(i).writer; writer != 0 {
+				gap := coll.Span{Buf: ro.args.Dst.Buf, Off: from, Len: block.Off - from}
+				m.stopAt(OutOfBounds, r, writer-1, fmt.Sprintf("writes into %v, a gap between blocks, which is the caller's", gap))
+				return
+			}
+		}
+		from = max(from, block.End())
 	}
 }
 
@@ -97,7 +123,7 @@ func (m *machine) checkIdentical(r *rankState, ro *role) {
 		end := min(ours.end, theirs.end, n)
 		if a, b := theirs.value, ours.value; a != b && m.values.shape(a) != m.values.shape(b) {
 			where, part, rank := ro.args.Dst.Slice(at, end), &m.program.Parts()[ro.part], r.id
-			m.found.add(Identical, func() string {
+			m.found.add(Identical, func(t *teller) string {
 				return fmt.Sprintf("%v is %s on rank %d but %s on rank %d, so floating-point results can differ between ranks",
 					where, m.values.formula(a, part), first.rank, m.values.formula(b, part), rank)
 			})

@@ -1,7 +1,9 @@
 package verify
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,11 +21,14 @@ type savedTask struct {
 }
 
 type savedOutcome struct {
-	Faults      []Kind  `json:"faults,omitempty"`
-	Warnings    []Kind  `json:"warnings,omitempty"`
-	Unsupported string  `json:"unsupported,omitempty"`
-	Skipped     bool    `json:"skipped,omitempty"`
-	Timeout     Finding `json:"timeout,omitzero"`
+	Faults      []Kind   `json:"faults,omitempty"`
+	Warnings    []Kind   `json:"warnings,omitempty"`
+	Unsupported string   `json:"unsupported,omitempty"`
+	Skipped     bool     `json:"skipped,omitempty"`
+	Timeout     *Finding `json:"timeout,omitempty"`
+	// Costly says why it was skipped. CutTo is the count that was checked in place of the case's own.
+	Costly bool `json:"costly,omitempty"`
+	CutTo  int  `json:"cut_to,omitempty"`
 }
 
 // resumeTask runs a task and saves it, unless it is saved already.
@@ -40,17 +45,21 @@ func (s *sweep) resumeTask(ctx context.Context, c *checker, task int, teams []in
 	if err != nil || found && s.replay(task, teams, saved) {
 		return err
 	}
-	err = s.runTask(task, teams, func(tc testCase) (outcome, error) { return s.try(ctx, c, task, tc) })
+	t := s.newTrial(ctx, c)
+	err = s.runTask(task, teams, func(tc testCase) (outcome, error) { return s.try(t, task, tc) })
 	if err != nil || len(s.outcomes[task]) == 0 || int64(task) > s.alive.Load() { // the last: a timeout elsewhere cut it short
 		return err
 	}
 	saved = savedTask{digest(s.outcomes[task]), map[int]savedOutcome{}}
 	for i, o := range s.outcomes[task] {
-		one := savedOutcome{Faults: o.faults, Warnings: o.warnings, Skipped: o.skipped, Timeout: o.timeout}
+		one := savedOutcome{Faults: o.faults, Warnings: o.warnings, Skipped: o.skipped, Costly: o.costly, Timeout: o.timeout}
+		if o.drawn != nil {
+			one.CutTo = o.largest()
+		}
 		if o.unsupported != nil {
 			one.Unsupported = o.unsupported.Error()
 		}
-		if !o.checked() || o.faults != nil || o.warnings != nil {
+		if !o.checked() || o.faults != nil || o.warnings != nil || o.drawn != nil {
 			saved.Notable[i] = one
 		}
 	}
@@ -62,6 +71,15 @@ func (s *sweep) replay(task int, teams []int, saved savedTask) bool {
 	err := s.runTask(task, teams, func(tc testCase) (outcome, error) {
 		one := saved.Notable[len(s.outcomes[task])]
 		out := outcome{testCase: tc, faults: one.Faults, warnings: one.Warnings, skipped: one.Skipped, timeout: one.Timeout}
+		out.costly = one.Costly
+		if one.CutTo > 0 {
+			out.drawn, out.testCase = &tc, tc.withCount(one.CutTo)
+		}
+		for _, k := range slices.Concat(one.Faults, one.Warnings) {
+			if !slices.Contains(kinds, k) || k == Timeout && one.Timeout == nil {
+				return out, errors.New("the saved outcome is damaged")
+			}
+		}
 		if one.Unsupported != "" {
 			out.unsupported = errors.New(one.Unsupported)
 		}
@@ -80,7 +98,8 @@ func (s *sweep) replay(task int, teams []int, saved savedTask) bool {
 func digest(outcomes []outcome) string {
 	var text []byte
 	for i := range outcomes {
-		text = fmt.Appendln(text, outcomes[i].call.Flags(), outcomes[i].settings)
+		drawn := cmp.Or(outcomes[i].drawn, &outcomes[i].testCase)
+		text = binary.LittleEndian.AppendUint64(text, uint64(drawn.key()))
 	}
 	return jobs.Digest(text)
 }

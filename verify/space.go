@@ -1,37 +1,45 @@
 package verify
 
 import (
-	"maps"
-	"math/bits"
-	"math/rand/v2"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/collsim/collsim/coll"
 )
 
-// A Space is the calls that a sweep covers. What it leaves at nil is open, and
-// the sweep varies it.
+// A Space is the calls that a sweep covers. What it leaves at nil or zero is
+// open, and the sweep varies it.
 type Space struct {
-	// Ranks are the team sizes. If nil they are 1 to DefaultRanks, and random
-	// cases go up to RandomRanks.
+	// Ranks are the team sizes. If nil they are 1 to DefaultRanks, random cases
+	// go up to RandomRanks, and the search takes some larger ones.
 	Ranks []int
 	// Counts are the element counts, and VCounts the one list for a v-collective.
 	Counts, VCounts []int
-	Root            *int
-	InPlace         *bool
-	Op              *coll.Operator
-	Set             *coll.ActiveSet
+	// Displs place a v-collective's blocks. If they are open, a fault that only
+	// they cause is the warning [Displacements].
+	Displs  []int
+	Root    *int
+	InPlace *bool
+	Op      *coll.Operator
+	Set     *coll.ActiveSet
 	// Nodes returns the placement of a team.
 	Nodes func(ranks int) []int
 	DType *coll.DType
-	// Memory is open only for an algorithm that uses it. MemoryRanks and Vector are never varied.
+	// MemoryRanks says which ranks have their buffers in Memory.
 	Memory      *coll.Memory
 	MemoryRanks []int
-	Vector      coll.Vector
+	// Vector is the datatype's layout. Block and Stride 1 hold it to one without gaps.
+	Vector coll.Vector
+	// MPILayout is [coll.Call.MPILayout], and is never varied.
+	MPILayout bool
 	// Settings fix a parameter in the algorithms that have it.
 	Settings coll.Settings
 	// Random is the number of random cases for each algorithm: 24 if 0, none if negative.
 	Random int
+	// Search is the effort of each algorithm's search, in thousands of operations,
+	// or none if negative. If it is 0, the algorithms share 4,000, and each has 300 at least.
+	Search int
 	Seed   int64
 }
 
@@ -44,47 +52,111 @@ const (
 // hugeCount is past 32 bits, and leaves a remainder on every team of a sweep.
 const hugeCount = 5_000_000_029
 
-// A testCase is one call of an algorithm.
-type testCase struct {
-	call     coll.Call
-	settings coll.Settings
+// teams returns the team sizes that are covered in full, in ascending order.
+func (s *Space) teams() []int {
+	teams := slices.Compact(slices.Sorted(slices.Values(s.Ranks)))
+	for s.Ranks == nil && len(teams) < DefaultRanks {
+		teams = append(teams, len(teams)+1)
+	}
+	return teams
+}
+
+// effort returns the operations that the search of each of some algorithms may take.
+func (s *Space) effort(algorithms int) int {
+	if s.Search != 0 {
+		return 1000 * min(s.Search, 1<<40)
+	}
+	return 1000 * max(4000/algorithms, 300)
+}
+
+func (s *Space) validate(algorithms []*coll.Algorithm) error {
+	for _, alg := range algorithms {
+		if err := alg.Validate(); err != nil {
+			return err
+		}
+	}
+	switch teams := s.teams(); {
+	case len(algorithms) == 0:
+		return errors.New("there is no algorithm to sweep: give one at least")
+	case teams[0] < 1 || teams[len(teams)-1] > coll.MaxRanks:
+		return fmt.Errorf("teams of %d to %d ranks are not possible: give 1 to %d", teams[0], teams[len(teams)-1], coll.MaxRanks)
+	case s.Counts != nil && len(s.Counts) == 0, s.VCounts != nil && len(s.VCounts) == 0:
+		return errors.New("the space has an empty list of counts: give some, or leave it nil")
+	case s.Counts != nil && slices.Min(s.Counts) < 0:
+		return fmt.Errorf("the count %d is negative: give 0 or more", slices.Min(s.Counts))
+	case s.VCounts != nil && !anyOf(algorithms, coll.Collective.HasCounts):
+		return errors.New("the space has a list of counts, which only the v-collectives take: give a count instead")
+	case s.Displs != nil && !anyOf(algorithms, coll.Collective.HasDispls):
+		return errors.New("the space has displacements, which only allgatherv, alltoallv, gatherv and scatterv take")
+	}
+	for name := range s.Settings {
+		var err error
+		for _, alg := range algorithms {
+			if _, err = alg.Param(name); err == nil {
+				break
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func anyOf(algorithms []*coll.Algorithm, holds func(coll.Collective) bool) bool {
+	return slices.ContainsFunc(algorithms, func(alg *coll.Algorithm) bool { return holds(alg.Collective) })
 }
 
 // sweeper makes the cases of one algorithm.
 type sweeper struct {
 	Space
-	alg   *coll.Algorithm
-	fixed coll.Settings
-	open  []openParam
-	// pairs caches the rows of pairwise by the sizes of their axes.
-	pairs pairCache
+	alg *coll.Algorithm
+	// repeats is set unless only first calls are wanted.
+	repeats bool
+	fixed   coll.Settings
+	open    []openParam
+	axes    []axis
 }
 
-type openParam struct {
-	*coll.Param
-	values []int // the default first
-}
-
-func newSweeper(alg *coll.Algorithm, space Space) *sweeper {
-	s := &sweeper{Space: space, alg: alg, fixed: coll.Settings{}}
+func newSweeper(alg *coll.Algorithm, space Space, o *Options) *sweeper {
+	s := &sweeper{Space: space, alg: alg, repeats: o.Repeat != RepeatNever, fixed: coll.Settings{}}
+	if s.MemoryRanks != nil && s.Memory == nil {
+		s.Memory = new(coll.CUDA)
+	}
 	for i := range alg.Params {
 		p := &alg.Params[i]
 		if v, ok := space.Settings[p.Name]; ok {
 			s.fixed[p.Name] = v
-			continue
-		}
-		values := append([]int{p.Default}, p.Try...)
-		for v := range p.Choices {
-			values = append(values, v)
-		}
-		if p.Max == 1 {
-			values = append(values, p.Min, 1)
-		}
-		if values = unique(values); len(values) > 1 {
-			s.open = append(s.open, openParam{p, values})
+		} else {
+			s.open = append(s.open, newOpenParam(p))
 		}
 	}
+	s.axes = s.openAxes()
 	return s
+}
+
+// countIsOpen reports whether the sweep chooses the counts.
+func (s *sweeper) countIsOpen() bool {
+	kind := s.alg.Collective
+	return kind.HasData() && s.Counts == nil && (s.VCounts == nil || !kind.HasCounts())
+}
+
+// checkPossible says why no valid call has what the space fixes, if none has.
+func (s *sweeper) checkPossible() error {
+	if _, err := s.alg.Resolve(s.fixed, 1, coll.EvenPlacement(1, 1)); err != nil {
+		return err
+	}
+	var c testCase
+	for _, p := range s.teams() {
+		var ok bool
+		if c, ok = s.build(draft{ranks: p, count: s.counts(p)[0]}); ok {
+			return nil
+		}
+		if c.call.Ranks == 0 {
+			c.call = coll.Call{Ranks: p, Set: *s.Set}
+		}
+	}
+	return c.call.Validate()
 }
 
 // unique drops repeats, and keeps the order.
@@ -95,152 +167,4 @@ func unique[T comparable](values []T) []T {
 		seen[v] = true
 		return again
 	})
-}
-
-// A draft is a case before the space's fixed values are put in. Its root is a member.
-type draft struct {
-	ranks, count, root int
-	inPlace, avg       bool
-	set                coll.ActiveSet
-	placement          int // 0 for none
-	dtype              coll.DType
-	settings           coll.Settings
-	// salt varies what the other fields leave open: v-counts and permutations.
-	salt int
-}
-
-// Counts that depend on a parameter in bytes are drafted as these.
-const (
-	belowFragment = -1 - iota
-	atFragment
-	aboveFragment
-	fragmentEach
-	fragmentsEach
-)
-
-// build returns the case of a draft, or false if that contradicts what is fixed.
-func (s *sweeper) build(d draft) (testCase, bool) {
-	kind := s.alg.Collective
-	call := coll.Call{Collective: kind, Ranks: d.ranks, InPlace: d.inPlace, Set: d.set, DType: d.dtype}
-	s.placeMemory(&call, d.salt)
-	if d.avg {
-		call.Op = coll.Avg
-	}
-	override(&call.Set, s.Set)
-	override(&call.InPlace, s.InPlace)
-	override(&call.Op, s.Op)
-	override(&call.DType, s.DType)
-	members := call.Members()
-	if members.Size < 1 || members.Size > d.ranks {
-		return testCase{}, false
-	}
-	if kind.Rooted() {
-		call.Root = members.Rank(d.root % members.Size)
-		override(&call.Root, s.Root)
-	}
-	call.InPlace = call.InPlace && kind.HasInPlace()
-	settings := maps.Clone(s.fixed)
-	maps.Copy(settings, d.settings)
-	if kind.HasData() {
-		if call.Count = d.count; s.Counts == nil {
-			call.Count = s.fitCount(d.count, members.Size, call.DType.Size(), settings)
-		}
-	}
-	if s.VCounts != nil && kind.HasCounts() {
-		call.Count, call.Counts = 0, s.VCounts
-	} else if kind.HasCounts() && s.Counts == nil && d.salt%4 != 0 {
-		call.Count, call.Counts = 0, unevenCounts(&call, d.salt)
-	}
-	if call.Nodes = placement(d); s.Nodes != nil {
-		call.Nodes = s.Nodes(d.ranks)
-	}
-	return testCase{call, settings}, call.Validate() == nil
-}
-
-func override[T any](value, fixed *T) {
-	if fixed != nil {
-		*value = *fixed
-	}
-}
-
-// fitCount resolves a count at a fragment border, and shrinks one that would make thousands of fragments.
-func (s *sweeper) fitCount(count, members, elem int, settings coll.Settings) int {
-	fragment := 0
-	for _, p := range s.alg.Params {
-		v, ok := settings[p.Name]
-		if !ok {
-			v = p.Default
-		}
-		if p.Bytes && v >= elem && v < 1<<36 {
-			fragment = max(fragment, v/elem)
-		}
-	}
-	switch {
-	case count < 0 && fragment == 0:
-		return 4*members - count
-	case count == fragmentEach:
-		return members*fragment + 1
-	case count == fragmentsEach:
-		return members*fragment*8/5 + members
-	case count < 0:
-		return fragment + atFragment - count
-	case fragment > 0 && count/fragment > 3*members+8:
-		return 5*fragment + count%7
-	}
-	return count
-}
-
-// unevenCounts returns v-counts of up to the call's count: random with some zeros, or all but one zero.
-func unevenCounts(call *coll.Call, salt int) []int {
-	p, random := call.Members().Size, rand.New(rand.NewPCG(uint64(salt), 1))
-	counts := make([]int, p)
-	if call.Collective == coll.Alltoallv {
-		counts = make([]int, p*p)
-	}
-	for i := range counts {
-		if salt%8 != 7 && random.IntN(4) > 0 {
-			counts[i] = random.IntN(call.Count + 1)
-		}
-	}
-	counts[random.IntN(len(counts))] = call.Count
-	if call.Collective == coll.Alltoallv && call.InPlace {
-		for i := range counts {
-			counts[i] = counts[min(i, i%p*p+i/p)]
-		}
-	}
-	return counts
-}
-
-// placements is the number of placements that a draft can name, none included.
-const placements = 8
-
-func placement(d draft) []int {
-	n, random := d.ranks, rand.New(rand.NewPCG(uint64(d.salt), 2))
-	even := 2 // ranks a node that divide the team, if any do
-	for even < n && n%even != 0 {
-		even++
-	}
-	switch d.placement {
-	case 1:
-		return coll.BlockNodes(n, even)
-	case 2:
-		return coll.CyclicNodes(n, max(1, n/even))
-	case 3:
-		return coll.BlockNodes(n, 1)
-	case 4:
-		return coll.BlockNodes(n, 3)
-	case 5:
-		return coll.CyclicNodes(n, 3)
-	case 6: // even nodes, permuted
-		nodes := coll.BlockNodes(n, even)
-		random.Shuffle(n, func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-		return nodes
-	case 7: // uneven nodes, permuted
-		nodes := make([]int, n)
-		for i := range nodes {
-			nodes[i] = random.IntN(1 + bits.Len(uint(n)))
-		}
-		return nodes
-	}
-	return nil
 }

@@ -36,7 +36,7 @@ func (m *machine) checkStuck() {
 	} else if worse := m.findCycle(m.leftovers()); worse != nil {
 		cycle, verdict = worse, ", even if every send is eager"
 	}
-	m.found.add(Deadlock, func() string { return m.cycleText(cycle, verdict) })
+	m.found.add(Deadlock, func(t *teller) string { return cycleText(t, cycle, verdict) })
 }
 
 // leftovers returns the nodes that remain, by rank and index.
@@ -88,7 +88,7 @@ func (m *machine) checkMatched(left []int32) {
 	if sends.count+receives.count == 0 {
 		return
 	}
-	m.found.add(Unmatched, func() string {
+	m.found.add(Unmatched, func(t *teller) string {
 		var heads, lines []string
 		counts := func(l link) string {
 			return fmt.Sprintf("\nfrom rank %d to rank %d with tag %d there are %s and %s", l.from, l.to, l.tag,
@@ -100,11 +100,11 @@ func (m *machine) checkMatched(left []int32) {
 				head = fmt.Sprintf("rank %d hangs on a message from itself, which it never sends", l.to)
 			}
 			heads = append(heads, head)
-			lines = append(lines, describe(m.program, receives.first)+counts(l))
+			lines = append(lines, t.step(receives.first)+counts(l))
 		}
 		if l := sends.link; sends.count > 0 {
 			heads = append(heads, fmt.Sprintf("rank %d sends a message that rank %d never receives", l.from, l.to))
-			lines = append(lines, describe(m.program, sends.first)+counts(l))
+			lines = append(lines, t.step(sends.first)+counts(l))
 		}
 		return fmt.Sprintf("%s (%d unmatched in all)\n%s", strings.Join(heads, ", and "), sends.count+receives.count, strings.Join(lines, "\n"))
 	})
@@ -178,17 +178,17 @@ func (m *machine) waits(cycle []int32) []wait {
 	return all
 }
 
-func (m *machine) cycleText(cycle []wait, verdict string) string {
+func cycleText(t *teller, cycle []wait, verdict string) string {
 	const shown = 8
 	var ranks []int
-	lines := []string{describe(m.program, cycle[0].step)}
+	lines := []string{t.step(cycle[0].step)}
 	for i, w := range cycle {
 		switch ranks = append(ranks, w.rank); {
 		case i == 0 || i >= shown:
 		case w.started:
-			lines = append(lines, "which comes after "+describe(m.program, w.step))
+			lines = append(lines, "which comes after "+t.step(w.step))
 		default:
-			lines = append(lines, "needs its match, "+describe(m.program, w.step))
+			lines = append(lines, "needs its match, "+t.step(w.step))
 		}
 	}
 	last := fmt.Sprintf("which comes after rank %d step %d, above", cycle[0].rank, cycle[0].index)

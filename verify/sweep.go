@@ -1,8 +1,8 @@
 package verify
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"math"
@@ -32,20 +32,8 @@ type Coverage struct {
 	Refusal string
 	// Ranks are the team sizes of the cases that were checked.
 	Ranks []int
-}
 
-// An outcome is what became of one case.
-type outcome struct {
-	testCase
-	faults, warnings []Kind
-	unsupported      error
-	skipped, random  bool
-	timeout          Finding // if that is among the faults
-}
-
-func (o *outcome) checked() bool { return o.unsupported == nil && !o.skipped }
-func (o *outcome) has(k Kind) bool {
-	return slices.Contains(o.faults, k) || slices.Contains(o.warnings, k)
+	reach *reach // see Scope
 }
 
 // sweep is the work for one algorithm: a task for each team size, and one for the random cases.
@@ -66,20 +54,21 @@ func (s *sweep) endFrom(task int) {
 }
 
 // Sweep checks algorithms over a space of calls, on as many cores as Go may use.
-// The result does not depend on their number.
+// The result does not depend on their number. It is an error if no valid call lies in the space.
 func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Options) ([]Coverage, error) {
-	teams := slices.Compact(slices.Sorted(slices.Values(space.Ranks)))
-	if len(teams) == 0 {
-		for space.Ranks = nil; len(teams) < DefaultRanks; {
-			teams = append(teams, len(teams)+1)
-		}
+	if len(space.Ranks) == 0 {
+		space.Ranks = nil
 	}
-	sweeps, job, cores := make([]*sweep, len(algorithms)), jobs.From(ctx), runtime.GOMAXPROCS(0)
+	if err := cmp.Or(o.validate(), space.validate(algorithms)); err != nil {
+		return nil, err
+	}
+	teams, job := space.teams(), jobs.From(ctx)
+	sweeps, cores := make([]*sweep, len(algorithms)), runtime.GOMAXPROCS(0)
 	for i, alg := range algorithms {
-		if err := alg.Validate(); err != nil {
+		sweeps[i] = &sweep{sweeper: newSweeper(alg, space, &o), outcomes: make([][]outcome, len(teams)+1)}
+		if err := sweeps[i].checkPossible(); err != nil {
 			return nil, err
 		}
-		sweeps[i] = &sweep{sweeper: newSweeper(alg, space), outcomes: make([][]outcome, len(teams)+1)}
 		sweeps[i].alive.Store(math.MaxInt64)
 		if err := sweeps[i].checkSize(ctx, &checker{options: o}, teams); err != nil {
 			return nil, err
@@ -110,18 +99,27 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 		return group.Wait()
 	}
 	tasks := len(teams) + 1
+	advance := func(by int) { // the search takes about as long as the tasks
+		if progress != nil {
+			progress(float64(done.Add(int64(by))) / float64(2*len(sweeps)*tasks))
+		}
+	}
 	err := inParallel(len(sweeps)*tasks, func(ctx context.Context, c *checker, i int) (err error) {
 		if job.Mine(i/tasks + i%tasks) {
 			err = sweeps[i/tasks].resumeTask(ctx, c, i%tasks, teams)
 		}
-		if progress != nil {
-			progress(float64(done.Add(1)) / float64(len(sweeps)*tasks))
-		}
+		advance(1)
 		return err
 	})
 	if err == nil {
 		err = inParallel(len(sweeps), func(ctx context.Context, c *checker, i int) (err error) {
-			coverages[i], err = sweeps[i].summarise(ctx, c)
+			// What a search tries depends on what it finds, so it is not saved: a merge does it.
+			effort := space.effort(len(sweeps))
+			if job.ForMerge() || !job.Mine(i) {
+				effort = 0
+			}
+			coverages[i], err = sweeps[i].conclude(sweeps[i].newTrial(ctx, c), effort)
+			advance(tasks)
 			return err
 		})
 	}
@@ -139,19 +137,13 @@ const sweepOps = 1e10
 
 // checkSize refuses a sweep that is too large, going by one case on each large team.
 func (s *sweep) checkSize(ctx context.Context, guardian *checker, teams []int) error {
-	if _, err := s.alg.Resolve(s.fixed, 1, coll.EvenPlacement(1, 1)); err != nil {
-		return err
-	}
-	if teams[0] < 1 || teams[len(teams)-1] > coll.MaxRanks {
-		return fmt.Errorf("teams of %d to %d ranks are not possible: give 1 to %d", teams[0], teams[len(teams)-1], coll.MaxRanks)
-	}
 	total := 0.0
 	for _, p := range slices.Backward(teams) {
 		if p <= RepeatRanks && p < teams[len(teams)-1] || p <= DefaultRanks {
 			break
 		}
 		counts := s.counts(p)
-		c, ok := s.build(draft{ranks: p, count: counts[len(counts)-1]})
+		c, ok := s.build(draft{ranks: p, count: min(11*p+7, slices.Max(counts))})
 		program, err := coll.Bind(s.alg, c.call, c.settings)
 		if !ok || err != nil {
 			continue
@@ -179,7 +171,9 @@ func (s *sweep) runTask(task int, teams []int, try func(testCase) (outcome, erro
 		var out outcome
 		if err == nil {
 			out, err = try(tc)
-			out.random = task == len(teams)
+			if task == len(teams) {
+				out.source = atRandom
+			}
 			s.outcomes[task] = append(s.outcomes[task], out)
 		}
 		return len(out.faults) == 0
@@ -204,45 +198,14 @@ func (s *sweep) runTask(task int, teams []int, try func(testCase) (outcome, erro
 	return err
 }
 
-func (s *sweep) try(ctx context.Context, c *checker, task int, tc testCase) (outcome, error) {
-	out := outcome{testCase: tc, skipped: int64(task) >= s.alive.Load()}
-	if out.skipped {
-		return out, nil
+// try checks a case of a task, unless a timeout has ended that.
+func (s *sweep) try(t *trial, task int, tc testCase) (outcome, error) {
+	if int64(task) >= s.alive.Load() {
+		return outcome{testCase: tc, skipped: true}, nil
 	}
-	report, err := s.check(ctx, c, tc, false)
-	if refusal, ok := errors.AsType[*coll.UnsupportedError](err); ok {
-		out.unsupported, err = refusal.Reason, nil
-	} else if _, ok := errors.AsType[*estimate.TooLargeError](err); ok {
-		out.skipped, err = true, nil
+	out := t.try(tc)
+	if out.timeout != nil {
+		s.endFrom(task)
 	}
-	for _, f := range report.Faults {
-		if out.faults = append(out.faults, f.Kind); f.Kind == Timeout {
-			out.timeout = f
-			s.endFrom(task)
-		}
-	}
-	for _, f := range report.Warnings {
-		out.warnings = append(out.warnings, f.Kind)
-	}
-	return out, err
-}
-
-func (s *sweep) check(ctx context.Context, c *checker, tc testCase, explain bool) (Report, error) {
-	if err := ctx.Err(); err != nil {
-		return Report{}, err
-	}
-	program, err := coll.Bind(s.alg, tc.call, tc.settings)
-	if crash, ok := errors.AsType[*coll.PanicError](err); ok { // in Supports
-		return Report{Faults: []Finding{{Kind: crashKind(crash), Message: crash.Error(), Reproduce: s.reproduce(c.options, tc, Panic)}}}, nil
-	}
-	if err != nil {
-		return Report{}, err
-	}
-	return c.check(ctx, program, explain)
-}
-
-// reproduce returns the command line for a case that has no program.
-func (s *sweep) reproduce(o Options, tc testCase, k Kind) string {
-	o.Target = (&coll.Part{Algorithm: s.alg, Call: tc.call, Settings: tc.settings}).String()
-	return o.reproduce(nil, k)
+	return out, t.err
 }

@@ -10,17 +10,16 @@ import (
 // A trace follows a second run of a program with a wrong result, to find the
 // steps that cause it. The run is the same, so values have the same numbers.
 type trace struct {
-	// The contribution that is missing: one element of a member's input.
-	origin, member int32
-	coordinate     int
+	// missing is one element of a contribution that the result lacks, and stray
+	// one that it holds instead. Where there is none, its member is -1.
+	missing, stray *way
 	// The element of the result that lacks it.
 	target coll.Span
 	// The step that last wrote that element and, if it is a receive, its send.
 	writer step
 	sender *step
 
-	holding   map[int32]bool // by value
-	copies    int            // of the contribution, in all buffers
+	copies    int // of the missing element, in all buffers
 	destroyed *step
 	replaced  *step
 	arrived   *step // its last copy on the rank that lacks it, or else anywhere
@@ -31,38 +30,75 @@ type trace struct {
 }
 
 // blame returns further lines that name the cause of a wrong result, where it can be told.
-func (m *machine) blame(p plan, d *diagnosis, writer step, w wrongRange) string {
+func (m *machine) blame(t *teller, p plan, d *diagnosis, writer step, w wrongRange) string {
 	c, want := w.cell, w.want
-	t := &trace{
-		origin: want.origin, member: -1, coordinate: w.where.Off + want.shift,
-		target: w.where.First(1), writer: writer, holding: map[int32]bool{}, copies: 1,
+	tr := &trace{
+		missing: newWay(want.origin, -1, w.where.Off+want.shift), stray: newWay(0, -1, 0),
+		target: w.where.First(1), writer: writer, copies: 1,
 	}
+	share := ""
 	if len(d.lacking) > 0 {
-		t.member = int32(d.lacking[0])
+		tr.missing.member = int32(d.lacking[0])
+		share = fmt.Sprintf("rank %d's share", want.part.Call.Members().Rank(d.lacking[0]))
 	}
-	p.trace, p.progress = t, nil
+	if len(d.misplaced) > 0 {
+		v := m.values.at(d.stray.leaf)
+		tr.stray = newWay(v.origin, v.lo, w.where.Off+c.shift+d.stray.offset)
+	}
+	p.trace, p.progress = tr, nil
 	if _, err := m.settleApart(p); err != nil {
 		return ""
 	}
 	text := ""
-	if t.sender != nil {
-		text += "\nwhich matches " + describe(p.program, *t.sender)
+	if tr.sender != nil {
+		text += "\nwhich matches " + t.step(*tr.sender)
 	}
-	if t.destroyed != nil {
-		text += fmt.Sprintf("\nthe last copy of rank %d's share is destroyed by %s", want.part.Call.Members().Rank(int(t.member)), describe(p.program, *t.destroyed))
-	} else if t.replaced != nil {
-		text += fmt.Sprintf("\nrank %d's share was there until %s", want.part.Call.Members().Rank(int(t.member)), describe(p.program, *t.replaced))
+	if tr.destroyed != nil {
+		text += "\nthe last copy of " + share + " is destroyed by " + t.step(*tr.destroyed)
+	} else if tr.replaced != nil {
+		text += "\n" + share + " was there until " + t.step(*tr.replaced)
 	}
-	if t.arrived != nil && (c.writer == 0 || p.program.Stored() != nil && t.replaced == nil && t.destroyed == nil) {
-		text += fmt.Sprintf("\nrank %d's share gets as far as %s", want.part.Call.Members().Rank(int(t.member)), describe(p.program, *t.arrived))
+	moved := c.writer != 0 && (len(d.misplaced) > 0 || !want.part.Call.Collective.Reduces())
+	if moved {
+		text += tr.ways(t, d, share)
+	} else if tr.arrived != nil && (c.writer == 0 || p.program.Stored() != nil && tr.replaced == nil && tr.destroyed == nil) {
+		text += "\n" + share + " gets as far as " + t.step(*tr.arrived)
 	}
 	if len(d.doubled) > 0 {
-		text += "\nfirst added twice by " + describe(p.program, t.maker(m.values.descend(c.value, d.doubled[0].leaf, 2)))
+		text += "\nfirst added twice by " + t.step(tr.maker(m.values.descend(c.value, d.doubled[0].leaf, 2)))
 	}
 	if len(d.garbage) > 0 && c.value != d.garbage[0].leaf {
-		text += "\nthe uninitialised data enters at " + describe(p.program, t.maker(m.values.descend(c.value, d.garbage[0].leaf, 1)))
+		text += "\nthe uninitialised data enters at " + t.step(tr.maker(m.values.descend(c.value, d.garbage[0].leaf, 1)))
 	}
 	return text
+}
+
+// ways tells, hop by hop, how the wrong data has come and how far the right data has.
+func (tr *trace) ways(t *teller, d *diagnosis, share string) (text string) {
+	if len(d.misplaced) > 0 {
+		text = "\nthe way of " + d.misplaced[0] + ", which does not belong here:" + tr.stray.tell(t, tr.writer)
+	}
+	switch {
+	case tr.arrived != nil:
+		text += "\nthe way of " + share + ", which ends elsewhere:" + tr.missing.tell(t, *tr.arrived)
+	case share != "":
+		text += "\n" + share + " never leaves its input"
+	}
+	return text
+}
+
+// read is told of each cell that a node reads, with where it starts.
+func (tr *trace) read(m *machine, n *node, start int, c *cell) {
+	tr.missing.read(&m.values, m.ranks[n.rank], n.index, start, c)
+	tr.stray.read(&m.values, m.ranks[n.rank], n.index, start, c)
+}
+
+func (tr *trace) transfer(send, recv step) {
+	tr.missing.transfer(send, recv)
+	tr.stray.transfer(send, recv)
+	if recv == tr.writer {
+		tr.sender = &send
+	}
 }
 
 // descend returns the first value made, on a path down from id, that holds a leaf n times or more.
@@ -93,55 +129,38 @@ func (vs *values) descend(id, leaf int32, n int) int32 {
 	}
 }
 
-func (t *trace) maker(id int32) step {
-	return t.writers[sort.Search(len(t.newest)-1, func(i int) bool { return t.newest[i] >= id })]
+func (tr *trace) maker(id int32) step {
+	return tr.writers[sort.Search(len(tr.newest)-1, func(i int) bool { return tr.newest[i] >= id })]
 }
 
 // overwrite is told of each write of data over cells i up to j, before it happens.
-func (t *trace) overwrite(m *machine, at step, s coll.Span, b *memory, i, j int, data []cell) {
-	if n, newest := len(t.newest), data[len(data)-1].value; m.values.at(newest).kind >= reducedValue && (n == 0 || newest > t.newest[n-1]) {
-		t.writers, t.newest = append(t.writers, at), append(t.newest, newest)
+func (tr *trace) overwrite(m *machine, at step, s coll.Span, b *memory, i, j int, data []cell) {
+	if n, newest := len(tr.newest), data[len(data)-1].value; m.values.at(newest).kind >= reducedValue && (n == 0 || newest > tr.newest[n-1]) {
+		tr.writers, tr.newest = append(tr.writers, at), append(tr.newest, newest)
 	}
 	lost, gained, start := 0, 0, 0
 	for ; i < j; i++ {
-		lost += t.copiesIn(&m.values, b.startOf(i), b.at(i))
+		lost += tr.copiesIn(&m.values, b.startOf(i), b.at(i))
 	}
 	for k := range data {
-		gained, start = gained+t.copiesIn(&m.values, start, &data[k]), data[k].end
+		gained, start = gained+tr.copiesIn(&m.values, start, &data[k]), data[k].end
 	}
-	switch t.copies += gained - lost; {
+	switch tr.copies += gained - lost; {
 	case gained > 0:
-		if t.destroyed = nil; t.arrived == nil || t.arrived.rank != t.writer.rank || at.rank == t.writer.rank {
-			t.arrived = &at
+		if tr.destroyed = nil; tr.arrived == nil || tr.arrived.rank != tr.writer.rank || at.rank == tr.writer.rank {
+			tr.arrived = &at
 		}
-	case lost > 0 && t.copies == 0:
-		t.destroyed = &at
-	case lost > 0 && at.rank == t.writer.rank && s.Overlaps(t.target):
-		t.replaced = &at
+	case lost > 0 && tr.copies == 0:
+		tr.destroyed = &at
+	case lost > 0 && at.rank == tr.writer.rank && s.Overlaps(tr.target):
+		tr.replaced = &at
 	}
 }
 
 // copiesIn returns 1 if a cell that begins at start holds the contribution, and otherwise 0.
-func (t *trace) copiesIn(vs *values, start int, c *cell) int {
-	if x := t.coordinate - c.shift; x >= start && x < c.end && t.holds(vs, c.value) {
+func (tr *trace) copiesIn(vs *values, start int, c *cell) int {
+	if tr.missing.isIn(vs, start, c) {
 		return 1
 	}
 	return 0
-}
-
-func (t *trace) holds(vs *values, id int32) bool {
-	holds, ok := t.holding[id]
-	if !ok {
-		switch v := vs.at(id); v.kind {
-		case inputValue:
-			holds = v.lo == t.member && v.origin == t.origin
-		case reducedValue:
-			holds = t.holds(vs, v.a) || v.offset == 0 && t.holds(vs, v.b)
-		case dividedValue:
-			holds = t.holds(vs, v.a)
-		case garbageValue:
-		}
-		t.holding[id] = holds
-	}
-	return holds
 }

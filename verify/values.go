@@ -30,12 +30,17 @@ type value struct {
 	pure, ordered, distinct bool
 }
 
+func isInteger(d coll.DType) bool { return d >= coll.Int8 && d <= coll.Uint128 }
+
+// originOf numbers the inputs of a part: call is 0 for the first call, and 1 for a later one.
 func originOf(part, call int) int32 { return int32(2*part + call) }
 
 // values is the arena of expressions. They are not interned: that costs more
 // than it saves.
 type values struct {
 	arena[value]
+	// integers is set where a division rounds, so that it may only follow the whole sum.
+	integers bool
 	shapes   map[int32]int32 // by value; see shape
 	interned map[[3]int]int32
 	// Room for isDistinct.
@@ -75,7 +80,7 @@ func (vs *values) reduce(out, left, right []cell) []cell {
 			ordered:  a.ordered && b.ordered && a.hi < b.lo,
 			distinct: a.distinct && b.distinct && (a.hi < b.lo || b.hi < a.lo),
 		}
-		if a.divisor == b.divisor {
+		if a.divisor == b.divisor && (a.divisor == 1 || !vs.integers) {
 			v.divisor = a.divisor
 		}
 		end := min(l.end, r.end)

@@ -58,6 +58,7 @@ type diagnosis struct {
 	doubled   []term
 	times     []int
 	misplaced []string
+	stray     term // the first of those
 	garbage   []term
 	divisors  []int // those that are wrong
 }
@@ -73,6 +74,9 @@ func (m *machine) diagnose(w wrongRange) diagnosis {
 		case v.kind == garbageValue:
 			d.garbage = append(d.garbage, t)
 		case v.origin != want.origin || c.shift+t.offset != want.shift || v.lo < want.first || v.lo > want.last:
+			if d.misplaced == nil {
+				d.stray = t
+			}
 			d.misplaced = append(d.misplaced, m.inputText(v.origin, want.origin, v.lo, where.Off+c.shift+t.offset, where.Len))
 		default:
 			if present[t.leaf] += counts[t]; t.divisor != int(want.divisor) && !slices.Contains(d.divisors, t.divisor) {
@@ -122,20 +126,45 @@ func (m *machine) wrong(r *rankState, ranges []wrongRange) {
 		kind = Uninitialized
 	}
 	writer, plan := r.step(first.cell.writer-1), m.plan
-	m.found.add(kind, func() string {
-		text := fmt.Sprintf("rank %d, %v %s", writer.rank, first.where, m.sentence(&d, first))
+	m.found.add(kind, func(t *teller) string {
+		text := fmt.Sprintf("%s, %v %s", t.about(writer.rank), first.where, m.sentence(&d, first))
 		if written {
-			text += "\nlast written by " + describe(m.program, writer)
+			text += "\nlast written by " + t.step(writer)
 		}
-		text += m.blame(plan, &d, writer, first)
+		text += m.blame(t, plan, &d, writer, first)
 		for _, w := range ranges[1:min(len(ranges), shown)] {
 			text += fmt.Sprintf("\nalso, %v %s", w.where, m.sentence(new(m.diagnose(w)), w))
 		}
 		if len(ranges) > shown {
 			text += "\nand " + units.Plural(len(ranges)-shown, "more wrong range") + " on this rank"
 		}
-		return text
+		return text + m.layoutHint(plan)
 	})
+}
+
+// layoutHint says so if a reduce-scatter is right by MPI's layout, and only wrong by UCC's.
+func (m *machine) layoutHint(p plan) string {
+	part := p.program.Parts()[0]
+	call := part.Call
+	if len(p.program.Parts()) > 1 || call.MPILayout || !call.InPlace || !call.Collective.Reduces() || !call.Collective.HasBlocks() {
+		return ""
+	}
+	call.MPILayout = true
+	var err error
+	if stored := p.program.Stored(); stored != nil {
+		other := *stored
+		other.Calls = []coll.Call{call}
+		p.program, err = other.Program()
+	} else {
+		p.program, err = coll.Bind(part.Algorithm, call, part.Settings)
+	}
+	if err != nil {
+		return ""
+	}
+	if found, err := m.settleApart(p); err != nil || found.hasFault() {
+		return ""
+	}
+	return "\nin place, UCC leaves the result at the rank's own block, and MPI at the front; this call is right under --layout mpi"
 }
 
 func (m *machine) sentence(d *diagnosis, w wrongRange) string {
@@ -182,6 +211,9 @@ func (m *machine) sentence(d *diagnosis, w wrongRange) string {
 	}
 	if len(d.divisors) > 0 {
 		clauses = append(clauses, divisionText(d.divisors[0], int(want.divisor)))
+	}
+	if clauses == nil {
+		return "is a sum of terms that were divided before: integers round, so that 1/2 + 1/2 is 0; divide the whole sum"
 	}
 	return strings.Join(clauses, " and ")
 }

@@ -41,13 +41,19 @@ type Size struct {
 }
 
 // A TooLargeError refuses a job.
-type TooLargeError struct{ Reason string }
+type TooLargeError struct {
+	Reason string
+	// Err is the error behind it, if there is one.
+	Err error
+}
+
+func (e *TooLargeError) Unwrap() error { return e.Err }
 
 func (e *TooLargeError) Error() string { return e.Reason }
 
 // TooLarge returns the error for a job that has more of something than is allowed.
 func TooLarge(job, has, limit string) error {
-	return &TooLargeError{fmt.Sprintf("the job is too large to %s: it has %s, and the limit is %s; use fewer ranks or fragments, or an algorithm with fewer steps", job, has, limit)}
+	return &TooLargeError{Reason: fmt.Sprintf("the job is too large to %s: it has %s, and the limit is %s; use fewer ranks or fragments, or an algorithm with fewer steps", job, has, limit)}
 }
 
 // Check returns a [*TooLargeError] if the size exceeds ops, or memory exceeds Memory.
@@ -78,7 +84,7 @@ func Of(p *coll.Program, watch func(rank, ops int)) (Size, error) {
 	if p.Stored() != nil {
 		samples = others
 	}
-	err := size.Add(p, members.Rank(root), 1, watch)
+	err := size.Add(p, members.Rank(root), 0, 1, watch)
 	for i := 1; i <= samples && err == nil && !size.Endless; i++ {
 		offset := i
 		if samples < others { // the golden ratio keeps clear of the strides of trees
@@ -86,7 +92,7 @@ func Of(p *coll.Program, watch func(rank, ops int)) (Size, error) {
 			offset = 1 + int(fraction*float64(others))
 		}
 		before := size.Ops
-		err = size.Add(p, members.Rank((root+offset)%members.Size), float64(others)/float64(samples), watch)
+		err = size.Add(p, members.Rank((root+offset)%members.Size), 0, float64(others)/float64(samples), watch)
 		if i == 1 && (size.Ops-before)*float64(samples) > SimOps && samples < others {
 			size.scale(float64(samples)) // far too large: more samples would only delay the refusal
 			break
@@ -104,15 +110,15 @@ var errEnough = errors.New("the rank has too many operations")
 // longLane is about the number of operations from which a lane keeps a stack.
 const longLane = 256
 
-// Add counts one rank as weight ranks. watch is as for Of.
-func (s *Size) Add(p *coll.Program, rank int, weight float64, watch func(rank, ops int)) error {
+// Add counts one rank as weight ranks, in the call with the number repeat. watch is as for Of.
+func (s *Size) Add(p *coll.Program, rank, repeat int, weight float64, watch func(rank, ops int)) error {
 	if watch == nil {
 		watch = func(int, int) {}
 	}
 	watch(rank, 0)
 	var ops, messages, open, peak int
 	var tags uint64 // which of 64 classes of channel are used: about the number of lanes
-	r := coll.Recorder{Visit: func(op *coll.Op) {
+	r := coll.Recorder{Repeat: repeat, Visit: func(op *coll.Op) {
 		open = max(0, open-len(op.After))
 		if op.IsMessage() {
 			open++

@@ -4,8 +4,10 @@ package site
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -79,3 +81,16 @@ func Here() string {
 	}
 	return strings.Join(lines, ", from ")
 }
+
+// First returns the innermost of the source lines that [Here] or a file's reader has given.
+func First(lines string) (file string, line int) {
+	first, _, _ := strings.Cut(lines, ", from ")
+	parts := position.FindStringSubmatch(first)
+	if parts == nil {
+		return "", 0
+	}
+	line, _ = strconv.Atoi(parts[2])
+	return parts[1], line
+}
+
+var position = regexp.MustCompile(`(?s)^(.+?):(\d+)\b`)

@@ -13,6 +13,7 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/stream/probe"
 )
 
 // The limits of one rank's run; docs/limits.md lists them for users.
@@ -65,6 +66,9 @@ func (t *thread) checkpoint() {
 	err := t.run.advance()
 	if t.CallStackDepth() > maxCallDepth {
 		err = fmt.Errorf("functions call each other more than %d deep: end the recursion", maxCallDepth)
+	}
+	if t.run.log != nil && !t.run.log.Spend(1) { // a stride takes about as long as an operation
+		err = probe.ErrCostly
 	}
 	if err != nil {
 		panic(&coll.PanicError{Rank: t.run.rank, Value: err, Site: lines("", t.CallStack())})

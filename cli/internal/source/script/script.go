@@ -5,12 +5,13 @@ package script
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,7 +20,10 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/internal/base/textfile"
+	"github.com/collsim/collsim/internal/stream/probe"
+	"github.com/collsim/collsim/internal/stream/site"
 )
 
 // maxSource is the most bytes of a script.
@@ -31,6 +35,9 @@ type script struct {
 	registry *coll.Registry
 	declared *coll.Algorithm
 	loaded   bool
+	// reporting returns the copy for sweeps, see conditions.go. That copy has the conditions instead.
+	reporting  func() *script
+	conditions *probe.Source
 
 	printing sync.Mutex
 	log      io.Writer
@@ -49,40 +56,62 @@ func Load(r io.Reader, path string, registry *coll.Registry, log io.Writer) (*co
 	if at := bytes.IndexByte(source, 0); at >= 0 { // Starlark would take it for the end
 		return nil, fmt.Errorf("%s:%d: there is a NUL byte: remove it, or save the file as UTF-8", path, 1+bytes.Count(source[:at], []byte("\n")))
 	}
-	predeclared := starlark.StringDict{}
-	for name, f := range globals {
-		predeclared[name] = f.bind(name, nil)
-	}
-	program, err := compile(path, source, predeclared)
-	if err != nil {
-		return nil, err
-	}
 	s := &script{path: path, registry: registry, log: log}
-	if err := s.initialise(program, predeclared); err != nil {
+	s.reporting = sync.OnceValue(func() *script {
+		twin := &script{path: path, registry: registry, log: io.Discard}
+		return must(twin, twin.load(source, true))
+	})
+	if err := s.load(source, false); err != nil {
 		return nil, err
-	}
-	if s.loaded = true; s.declared == nil {
-		return nil, fmt.Errorf(`%s declares no algorithm: end it with a line such as algorithm("allreduce", run); collsim new writes an example`, path)
 	}
 	return s.declared, nil
 }
 
-func compile(path string, source []byte, predeclared starlark.StringDict) (*starlark.Program, error) {
+func (s *script) load(source []byte, reports bool) error {
+	predeclared := maps.Clone(reporters)
+	for name, f := range globals {
+		predeclared[name] = f.bind(name, nil)
+	}
+	program, err := s.compile(source, predeclared, reports)
+	if err != nil {
+		return err
+	}
+	if err := s.initialise(program, predeclared); err != nil {
+		return err
+	}
+	s.loaded = true
+	if s.declared == nil {
+		return fmt.Errorf(`%s declares no algorithm: end it with a line such as algorithm("allreduce", run); `+
+			`collsim new writes an example`, s.path)
+	}
+	return nil
+}
+
+func (s *script) errorAt(line int32, format string, args ...any) error {
+	return &textfile.PositionError{File: s.path, Line: int(line), Err: fmt.Errorf(format, args...)}
+}
+
+func (s *script) compile(source []byte, predeclared starlark.StringDict, reports bool) (*starlark.Program, error) {
 	options := syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
-	file, err := options.Parse(path, source, 0)
+	file, err := options.Parse(s.path, source, 0)
 	if wrong, ok := errors.AsType[syntax.Error](err); ok {
-		return nil, fmt.Errorf("%s:%d:%d: %s; a script is Starlark, which is Python without import, class, try, ** and f-strings", path, wrong.Pos.Line, wrong.Pos.Col, wrong.Msg)
+		return nil, s.errorAt(wrong.Pos.Line, "column %d: %s; a script is Starlark, "+
+			"which is Python without import, class, try, ** and f-strings", wrong.Pos.Col, wrong.Msg)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, s.errorAt(0, "%w", err)
+	}
+	if reports {
+		s.conditions = instrument(file)
 	}
 	guardProducts(file)
 	program, err := starlark.FileProgram(file, predeclared.Has)
 	if list, ok := errors.AsType[resolve.ErrorList](err); ok {
-		return nil, fmt.Errorf("%s:%d: %s", path, list[0].Pos.Line, list[0].Msg)
+		return nil, s.errorAt(list[0].Pos.Line, "%s", list[0].Msg)
 	}
 	if err == nil && program.NumLoads() > 0 {
 		_, at := program.Load(0)
-		return nil, fmt.Errorf("%s:%d: a script cannot load other files: paste the code in, or use builtin() for collsim's algorithms", path, at.Line)
+		return nil, s.errorAt(at.Line, "a script cannot load other files: "+
+			"paste the code in, or use builtin() for collsim's algorithms")
 	}
 	return program, err
 }
@@ -95,7 +124,11 @@ func (s *script) initialise(program *starlark.Program, predeclared starlark.Stri
 			if !ok {
 				panic(r)
 			}
-			err = fmt.Errorf("%s: %v", cmp.Or(crash.Site, s.path), crash.Value)
+			_, line := site.First(crash.Site)
+			if _, callers, ok := strings.Cut(crash.Site, ", "); ok {
+				crash.Value = fmt.Sprintf("%v (called %s)", crash.Value, callers)
+			}
+			err = s.errorAt(int32(line), "%v", crash.Value)
 		}
 	}()
 	t := s.start(-1, 0, coll.Args{})
@@ -114,12 +147,13 @@ func (s *script) initialise(program *starlark.Program, predeclared starlark.Stri
 
 // globals are the functions that a script finds beside Starlark's own.
 var globals = map[string]*function{
-	"algorithm": define("collective run params? supports? limits? rank_order? identical? uses_placement? uses_memory?", declare),
-	"param":     define("name default min? max? choices? tries? bytes? doc?", newParam),
-	"builtin":   define("collective name params?", newStep),
-	"events":    define("", newEvents),
-	"range":     define("*", guardedRange),
-	factorName:  define("factor", func(in arguments) starlark.Value { return factor{in.values[0]} }),
+	"algorithm": define("collective run params? supports? limits? rank_order? identical? uses_placement? uses_memory? "+
+		"allow? layout?", declare),
+	"param":    define("name default min? max? choices? tries? bytes? doc?", newParam),
+	"builtin":  define("collective name params?", newStep),
+	"events":   define("", newEvents),
+	"range":    define("*", guardedRange),
+	factorName: define("factor", func(in arguments) starlark.Value { return factor{in.values[0]} }),
 }
 
 func declare(in arguments) starlark.Value {
@@ -133,15 +167,29 @@ func declare(in arguments) starlark.Value {
 		Name:   regexp.MustCompile(`\W`).ReplaceAllString(filepath.Base(s.path), "_"),
 		Limits: in.text(4), RankOrder: in.flag(5), Identical: in.flag(6), UsesPlacement: in.flag(7), UsesMemory: in.flag(8),
 	}
+	declareConventions(alg, in)
+	var ceilings []string // a Max of 0 stands for no bound, so Supports keeps to it
 	for _, v := range in.list(2) {
 		p := as[*param](v, "each of params", "made by param()")
 		if _, err := alg.Param(p.Name); err == nil {
 			failf("the parameter %s is declared twice: keep one", p.Name)
 		}
 		alg.Params = append(alg.Params, p.Param)
+		if p.atMostZero {
+			ceilings = append(ceilings, p.Name)
+		}
 	}
 	alg.Run = func(c coll.Comm, a coll.Args) {
+		log := c.Probe()
+		if log != nil && s.conditions == nil {
+			s.reporting().declared.Run(c, a)
+			return
+		}
+		if log != nil && log.Source == nil {
+			log.Source, log.Outcomes = s.conditions, make([]probe.Outcome, len(s.conditions.Conditions))
+		}
 		t := s.start(a.Set.Rank(c.Rank()), c.Size(), a)
+		t.run.log = log
 		t.call(run, &comm{Comm: c, nodes: a.Nodes}, &args{Args: a, of: alg})
 	}
 	in.thread.run.kept = append(in.thread.run.kept, run)
@@ -152,8 +200,38 @@ func declare(in arguments) starlark.Value {
 			return refusal(supports, s.start(-1, ranks, a).call(supports, starlark.MakeInt(ranks), &args{Args: a, of: alg}), alg.Limits)
 		}
 	}
+	for _, name := range ceilings {
+		alg.Supports = atMostZero(name, alg.Supports)
+	}
 	s.declared = must(alg, alg.Validate())
 	return starlark.None
+}
+
+// declareConventions reads the arguments allow and layout.
+func declareConventions(alg *coll.Algorithm, in arguments) {
+	for _, v := range in.list(9) {
+		if word := string(as[starlark.String](v, "each of allow", "a string")); word != "longer-receive" {
+			panic(suggest.Unknown("item of allow", word, []string{"longer-receive"}))
+		}
+		alg.LongerReceives = true
+	}
+	layouts := []string{"ucc", "mpi"}
+	if in.given(10) && !slices.Contains(layouts, in.text(10)) {
+		panic(suggest.Unknown("layout", in.text(10), layouts))
+	}
+	alg.MPILayout = in.text(10) == "mpi"
+}
+
+func atMostZero(name string, next func(int, coll.Args) error) func(int, coll.Args) error {
+	return func(ranks int, a coll.Args) error {
+		switch {
+		case a.Params.Int(name) > 0:
+			return fmt.Errorf("parameter %s is %d: give 0 or less", name, a.Params.Int(name))
+		case next == nil:
+			return nil
+		}
+		return next(ranks, a)
+	}
 }
 
 // refusal reads what a script's supports function returned.
@@ -174,6 +252,7 @@ func refusal(supports starlark.Callable, answer starlark.Value, limits string) e
 type param struct {
 	opaque
 	coll.Param
+	atMostZero bool
 }
 
 func (*param) Type() string     { return "param" }
@@ -185,13 +264,13 @@ func newParam(in arguments) starlark.Value {
 		failf("%q cannot name a parameter: use letters, digits and underscores", p.Name)
 	}
 	for _, choice := range in.list(4) {
-		p.Choices = append(p.Choices, strings.ToLower(string(as[starlark.String](choice, "each of choices", "a string"))))
+		p.Choices = append(p.Choices, string(as[starlark.String](choice, "each of choices", "a string")))
 	}
 	if _, isSwitch := in.values[1].(starlark.Bool); isSwitch {
 		p.Min, p.Max = 0, 1
 	}
 	p.Default = paramValue(&p, in.values[1])
-	return &param{Param: p}
+	return &param{Param: p, atMostZero: in.given(3) && p.Max == 0 && p.Choices == nil}
 }
 
 // paramValue reads a number, a switch, or a text as the flag -p takes it.

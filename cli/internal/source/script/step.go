@@ -135,6 +135,7 @@ func (s *step) part(c *comm, in arguments) coll.Args {
 	}
 	if kind.HasCounts() {
 		a.Count = 0
+		a.Displaced = !isPacked(src, a.Src) || !isPacked(dst, a.Dst)
 		return a.WithBlocks(src, dst)
 	}
 	return a
@@ -151,13 +152,29 @@ func (s *step) buffer(in arguments, i int, many bool, p int) (coll.Span, coll.Bl
 		if cut.Len() != p {
 			failf("%s has %d blocks: give one for each of the %d ranks", name, cut.Len(), p)
 		}
-		return cut.Range(0, p), cut
+		lo, hi := cut.At(0).Off, 0
+		for block := range p {
+			lo, hi = min(lo, cut.At(block).Off), max(hi, cut.At(block).End())
+		}
+		return coll.Span{Buf: cut.At(0).Buf, Off: lo, Len: hi - lo}, cut
 	}
 	whole := in.span(i)
 	if many && whole.Len%p != 0 {
 		failf("%s=%v does not cut into %d equal blocks: use %vv, and give it %s.split(c.size)", name, whole, p, s.alg.Collective, name)
 	}
 	return whole, whole.Split(p)
+}
+
+// isPacked reports whether blocks lie one after the other from the start of a span.
+func isPacked(blocks coll.Blocks, whole coll.Span) bool {
+	next := whole.Off
+	for i := range blocks.Len() {
+		if blocks.At(i).Off != next {
+			return false
+		}
+		next = blocks.At(i).End()
+	}
+	return true
 }
 
 // forms says which buffers of a collective hold a block for each rank, and which only the root has.

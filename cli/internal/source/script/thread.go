@@ -10,6 +10,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/stream/coro"
+	"github.com/collsim/collsim/internal/stream/probe"
 	"github.com/collsim/collsim/internal/stream/site"
 )
 
@@ -22,6 +23,8 @@ type run struct {
 	kept []starlark.Value
 	// stalled counts the ticks of [Watch] since the interpreter last made progress.
 	stalled atomic.Int32
+	// log is set in a sweep.
+	log *probe.Log
 	meter
 }
 

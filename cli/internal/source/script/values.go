@@ -112,6 +112,7 @@ var argsClass = class[*args]{
 		"elem_size": func(a *args) starlark.Value { return starlark.MakeInt(a.DType.Size()) },
 		"memory":    func(a *args) starlark.Value { return starlark.String(a.Memory.String()) },
 		"inplace":   func(a *args) starlark.Value { return starlark.Bool(a.InPlace()) },
+		"displaced": func(a *args) starlark.Value { return starlark.Bool(a.Displaced) },
 		"repeat":    func(a *args) starlark.Value { return starlark.MakeInt(a.Repeat) },
 		"nodes":     func(a *args) starlark.Value { return starlark.MakeInt(a.Nodes.Nodes()) },
 		"params":    func(a *args) starlark.Value { return params{args: a} },

@@ -1,0 +1,384 @@
+package verify
+
+import (
+	"math/rand"
+	"slices"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/stream/probe"
+)
+
+// A hunt is the search for the cases that a fixed list would miss. It follows
+// what it sees: where the operations change their shape, and where a script's
+// condition goes a new way. Its effort is counted in operations and not in time,
+// so its result is the same on every machine.
+type hunt struct {
+	*trial
+	random *rand.Rand
+	// effort is the whole budget, and until the part of it that the present stage may use up.
+	effort, spent, until int
+
+	outcomes []outcome
+	sights   map[fingerprint]*sight // by case
+	// failed is the draft of the first fault, which ends the search.
+	failed *draft
+	// small are the team sizes on which most cases are tried, the most telling first.
+	small []int
+	// supported has some drafts that the algorithm takes.
+	supported []draft
+	// leads are the drafts that have shown something new, and followed how many have been varied.
+	leads    []draft
+	followed int
+
+	// source is that of a script. known has the outcomes of its conditions in all
+	// runs, and proved those in the cases that were checked to their end.
+	source        *probe.Source
+	known, proved []probe.Outcome
+	// thresholds are the sizes in bytes from which the shape is another.
+	thresholds []int
+	crossed    map[[2]int]bool // by team size and threshold
+	// exhausted is set once a case has been given all that the verifier allows.
+	exhausted bool
+}
+
+// A sight is what one run has shown.
+type sight struct {
+	shape      fingerprint
+	conditions []probe.Outcome
+	cost       int
+	// cheap is set if it has cost far less than it was allowed.
+	checked, costly, cheap bool
+}
+
+// The shapes of runs that have none.
+const (
+	noCase fingerprint = iota
+	refused
+	tooCostly
+)
+
+// search runs the hunt of one algorithm, within an effort in operations.
+func (t *trial) search(effort int) *hunt {
+	h := &hunt{
+		trial: t, random: rand.New(rand.NewSource(t.Seed)), effort: effort,
+		sights: map[fingerprint]*sight{}, crossed: map[[2]int]bool{},
+	}
+	h.small = h.smallTeams()
+	for _, stage := range []struct {
+		run     func()
+		percent int
+	}{
+		{h.pairAxes, 12}, {h.followLeads, 35}, {h.scanSizes, 55}, {h.followLeads, 75},
+		{h.tryLargerTeams, 90}, {h.wander, 100},
+	} {
+		// A stage that had to overspend takes only half of the next one's share.
+		h.until = max(effort*stage.percent/100, h.spent+effort/20)
+		stage.run()
+	}
+	if first := h.failed; first != nil && !slices.ContainsFunc(h.outcomes, func(o outcome) bool { return o.timeout != nil }) {
+		h.failed, h.until = nil, h.spent+effort/10
+		h.varyAxes(*first) // to tell what the failures have in common
+		h.failed = first
+	}
+	return h
+}
+
+// over reports whether the present stage has to end.
+func (h *hunt) over() bool { return h.spent >= h.until || h.failed != nil || h.err != nil }
+
+// smallTeams returns up to eight of the cheapest team sizes on which the algorithm takes some call.
+func (h *hunt) smallTeams() (teams []int) {
+	candidates := h.teams()
+	if h.Ranks == nil {
+		candidates = slices.Concat([]int{4, 3, 5, 6, 2, 8, 7}, candidates[8:], h.teamLadder())
+	}
+	for _, p := range candidates {
+		if len(teams) == 8 || len(teams) > 0 && p > max(DefaultRanks, 2*teams[0]) {
+			break
+		}
+		if d, ok := h.supportedOn(p); ok && (p > 1 || len(candidates) == 1) {
+			teams = append(teams, p)
+			h.supported = append(h.supported, d)
+		}
+	}
+	return teams
+}
+
+// supportedOn returns a draft on a whole team that the algorithm takes, the plainest that it finds.
+func (h *hunt) supportedOn(p int) (draft, bool) {
+	drafts := []draft{h.usual(p)}
+	for _, d := range h.supported[:min(2, len(h.supported))] {
+		d.ranks = p
+		drafts = append(drafts, d)
+	}
+	if i := slices.IndexFunc(drafts, h.supports); i >= 0 {
+		return drafts[i], true
+	}
+	tries := 1 + 2000/p/p
+	if len(h.supported) == 0 {
+		tries = 1 + 1000/p
+	}
+	for range tries {
+		d := h.draw(h.random, p)
+		d.set = 0
+		if h.countIsOpen() && h.random.Intn(2) == 0 {
+			d.count = p << h.random.Intn(24)
+		}
+		if h.supports(d) {
+			return d, true
+		}
+	}
+	return draft{}, false
+}
+
+// look checks a draft if that is cheap, and otherwise only sees how it starts.
+func (h *hunt) look(d draft) *sight {
+	limit := h.modest(d.ranks)
+	if _, known := h.baseline[d.ranks]; !known {
+		limit = min(generous(d.ranks), h.effort)
+	}
+	return h.lookWithin(d, limit)
+}
+
+func (h *hunt) lookWithin(d draft, limit int) *sight {
+	tc, ok := h.build(d)
+	if !ok {
+		return &sight{shape: noCase}
+	}
+	if s := h.sights[tc.key()]; s != nil && (!s.costly || s.cost >= limit) {
+		h.spent++
+		return s
+	}
+	out, log := h.within(tc, limit)
+	h.spent += out.cost + 30 + 8*d.ranks
+	s := &sight{conditions: log.Outcomes, cost: out.cost, checked: out.checked(), costly: out.costly}
+	s.cheap = s.checked && s.cost < limit/4
+	switch {
+	case out.costly:
+		s.shape = tooCostly
+	case out.checked() && out.timeout == nil:
+		s.shape = h.checker.machine.shape.sum
+	default:
+		s.shape = refused
+	}
+	if s.checked && tc.largest() <= 11*d.ranks+7 && tc.call.Set == (coll.ActiveSet{}) {
+		h.baseline[d.ranks] = max(h.baseline[d.ranks], min(out.cost, generous(d.ranks)))
+	}
+	h.sights[tc.key()] = s
+	h.learn(log.Source, s)
+	if !out.costly { // a glance at a costly case is no part of the verdict
+		h.record(d, out)
+	}
+	return s
+}
+
+func (h *hunt) record(d draft, out outcome) {
+	out.source = bySearch
+	h.outcomes = append(h.outcomes, out)
+	if len(out.faults) > 0 && h.failed == nil && h.until > 0 {
+		h.failed = &d
+	}
+}
+
+func (h *hunt) learn(source *probe.Source, s *sight) {
+	if h.source == nil && source != nil {
+		h.source = source
+		h.known = make([]probe.Outcome, len(source.Conditions))
+		h.proved = make([]probe.Outcome, len(source.Conditions))
+	}
+	for i := 0; s.checked && i < len(s.conditions); i++ {
+		h.proved[i] |= s.conditions[i]
+	}
+}
+
+// isNew reports whether a run has had a condition go a way that no earlier lead has.
+func (h *hunt) isNew(s *sight) bool {
+	for i, outcome := range s.conditions {
+		if outcome&^h.known[i] != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// note makes a lead of a draft if its run has shown something new.
+func (h *hunt) note(d draft, s *sight) {
+	if !h.isNew(s) {
+		return
+	}
+	for i, outcome := range s.conditions {
+		h.known[i] |= outcome
+	}
+	h.leads = append(h.leads, d)
+}
+
+// visit looks at a draft, and if it is new, sees to it that it is checked.
+func (h *hunt) visit(d draft) *sight {
+	s := h.look(d)
+	if s.costly && h.isNew(s) {
+		d = h.cheapest(d, s)
+		s = h.insist(d, false)
+	}
+	h.note(d, s)
+	return s
+}
+
+// cheapest lowers a draft's count for as long as its conditions still go the new way.
+func (h *hunt) cheapest(d draft, s *sight) draft {
+	for h.countIsOpen() && s.costly && d.count > 1 {
+		less := d
+		less.count /= 2
+		if s = h.look(less); !h.isNew(s) {
+			break
+		}
+		d = less
+	}
+	return d
+}
+
+// insist checks a draft that matters, though it is costly, or else names it as
+// not covered. After a cliff, where the case beside it was cheap, an endless loop is likely.
+func (h *hunt) insist(d draft, cliff bool) *sight {
+	if h.failed != nil {
+		return &sight{shape: noCase}
+	}
+	s := h.lookWithin(d, max(h.effort/4, generous(min(d.ranks, DefaultRanks))))
+	if !s.costly {
+		return s
+	}
+	tc, _ := h.build(d)
+	out := outcome{testCase: tc, skipped: true, costly: true}
+	if cliff && !h.exhausted {
+		h.exhausted = true
+		out = h.fully(tc)
+	}
+	h.record(d, out)
+	return s
+}
+
+// pairAxes takes every pair of values of any two axes, with parameters and classes of size.
+func (h *hunt) pairAxes() {
+	if len(h.small) == 0 {
+		return
+	}
+	for _, d := range h.supported {
+		h.visit(d)
+	}
+	counts := []int{0}
+	if h.countIsOpen() {
+		counts = []int{0, 1, 11, 1031, 1<<16 + 5, 1 << 20, 1<<24 + 1031, hugeCount}
+	} else if h.Counts != nil {
+		counts = h.Counts[max(0, len(h.Counts)-16):]
+	}
+	sizes := []int{len(h.small), len(counts)}
+	for _, a := range h.axes {
+		sizes = append(sizes, a.size(min(slices.Max(h.small), DefaultRanks)))
+	}
+	for _, p := range h.open {
+		sizes = append(sizes, len(p.values))
+	}
+	rows := pairwise(sizes)
+	for _, i := range h.random.Perm(len(rows)) {
+		if h.over() {
+			return
+		}
+		row := rows[i]
+		d := draft{ranks: h.small[row[0]], count: counts[row[1]], salt: i}
+		for j, a := range h.axes {
+			*a.of(&d) = row[2+j]
+		}
+		for j, p := range h.open {
+			if at := row[2+len(h.axes)+j]; at > 0 {
+				d.settings = with(d.settings, p.Param, p.values[at])
+			}
+		}
+		h.visit(d)
+		if d.set != 0 { // most subsets are too small to show much
+			d.set = 0
+			h.visit(d)
+		}
+	}
+}
+
+// followLeads varies each lead along every axis in turn.
+func (h *hunt) followLeads() {
+	if len(h.leads) == 0 && len(h.supported) > 0 {
+		h.leads = append(h.leads, h.supported[0])
+	}
+	for ; h.followed < len(h.leads) && !h.over(); h.followed++ {
+		// The newest is the deepest, and the most likely to lead on.
+		rest := h.leads[h.followed:]
+		rest[0], rest[len(rest)-1] = rest[len(rest)-1], rest[0]
+		d := rest[0]
+		h.varyAxes(d)
+		if !h.look(d).costly {
+			h.varyTeam(d)
+			h.scanParams(d)
+		}
+		h.scanCalls(d)
+		h.scanCount(d, 1)
+	}
+}
+
+// varyAxes tries each other value of each axis. One that should not matter, but
+// changes the shape, is a lead the first time.
+func (h *hunt) varyAxes(d draft) {
+	usual := h.look(d).shape
+	for i, a := range h.axes {
+		quiet := slices.Contains([]*int{&d.op, &d.dtype, &d.vector, &d.memory, &d.later}, a.of(&d))
+		for value := range min(a.size(d.ranks), 2*DefaultRanks) {
+			if h.spent >= h.until || h.err != nil {
+				return
+			}
+			next := d
+			*a.of(&next) = value
+			s, key := h.visit(next), [2]int{-1 - i, value}
+			if quiet && h.source == nil && s.checked && s.shape != usual && !h.crossed[key] {
+				h.crossed[key] = true
+				h.leads = append(h.leads, next)
+			}
+		}
+	}
+}
+
+// wander changes leads in several ways at once, and follows what that shows.
+func (h *hunt) wander() {
+	for idle := 0; !h.over() && len(h.leads) > 0 && idle < 200; idle++ {
+		d, before := h.leads[h.random.Intn(len(h.leads))], len(h.outcomes)
+		other := h.draw(h.random, h.small[h.random.Intn(len(h.small))])
+		if h.random.Intn(2) == 0 || d.ranks > RandomRanks {
+			d.ranks = other.ranks
+		}
+		if h.random.Intn(3) == 0 {
+			d.settings = other.settings
+		}
+		if h.countIsOpen() {
+			d.count = []int{d.count, d.count + h.random.Intn(2*d.ranks), other.count}[h.random.Intn(3)]
+		}
+		for _, a := range h.axes {
+			if h.random.Intn(3) == 0 {
+				*a.of(&d) = *a.of(&other)
+			}
+		}
+		d.salt = other.salt
+		h.visit(d)
+		h.followLeads()
+		if len(h.outcomes) > before {
+			idle = 0
+		}
+	}
+}
+
+// unreached returns the lines of a script at which a branch starts that no checked case has taken.
+func (h *hunt) unreached() (lines []int) {
+	for i, outcome := range h.proved {
+		switch branches := h.source.Conditions[i]; {
+		case outcome == probe.False && branches.Then > 0:
+			lines = append(lines, branches.Then)
+		case outcome == probe.True && branches.Else > 0:
+			lines = append(lines, branches.Else)
+		}
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
