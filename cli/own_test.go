@@ -250,3 +250,9 @@ func TestAFileThatMSCCLMisrunsCanStillBeTimed(t *testing.T) {
 		ownExpect(t, 0, command+" slots.xml", "warning, link-slots: links need 3 slots")
 	}
 }
+
+func TestAFileHoldsAFaultOfTheSecondCall(t *testing.T) {
+	t.Chdir(t.TempDir())
+	ownExpect(t, 0, "schedule allreduce broken_inplace_second_call -n 2 --count 1 --inplace -o f.json", "")
+	ownExpect(t, 1, "verify f.json", `second.*f\.json:1[0-9]`)
+}
