@@ -110,7 +110,9 @@ var allgatherSparbit = declare(coll.Algorithm{
 //
 // Cost: (p-1)α + (p-1)/p·nβ, in ⌈lg p⌉ rounds. No scratch.
 func sparbitAllgather(c coll.Comm, a coll.Args) {
-	me, p, blocks := c.Rank(), c.Size(), a.DstBlocks(c)
+	me := c.Rank()
+	p := c.Size()
+	blocks := a.DstBlocks(c)
 	placeOwn(c, a, blocks.At(me))
 	for d := powerUpTo(p-1, 2); d > 0; d /= 2 {
 		to, from := (me+d)%p, mod(me-d, p)
@@ -130,15 +132,18 @@ var allgatherLinear = declare(coll.Algorithm{
 var allgatherBatched = declare(coll.Algorithm{
 	Collective: coll.Allgather, Name: "batched", Source: fromUCC,
 	Summary: "linear, with a limit on the messages in flight",
-	Params:  []coll.Param{{Name: "posts", Try: []int{1, 2, 5}, Doc: "most sends, and receives, open at a time; 0 for all"}, loopbackParam(0)},
-	Run:     func(c coll.Comm, a coll.Args) { directAllgather(c, a, a.Params.Int("posts")) },
+	Params: []coll.Param{{Name: "posts", Try: []int{1, 2, 5}, Doc: "most sends, and receives, open at a time; 0 for all"},
+		loopbackParam(0)},
+	Run: func(c coll.Comm, a coll.Args) { directAllgather(c, a, a.Params.Int("posts")) },
 })
 
 // directAllgather sends the own block to ranks r+1, r+2, ...
 //
 // Cost: (p-1)α + (p-1)/p·nβ. No scratch.
 func directAllgather(c coll.Comm, a coll.Args, posts int) {
-	me, p, blocks := c.Rank(), c.Size(), a.DstBlocks(c)
+	me := c.Rank()
+	p := c.Size()
+	blocks := a.DstBlocks(c)
 	placeOwn(c, a, blocks.At(me))
 	windowed(c, p-1, posts, func(i int) (coll.Request, coll.Request) {
 		from := mod(me-i-1, p)

@@ -14,10 +14,13 @@ func declarePairwise(kind coll.Collective, summary string) *coll.Algorithm {
 	return declare(coll.Algorithm{
 		Collective: kind, Name: "pairwise", Source: fromUCC, Summary: summary,
 		Params: []coll.Param{{Name: "posts", Try: []int{1, 3},
-			Doc: "most sends, and receives, open at a time; 0 for UCC's rule: all, but one above 32 ranks (alltoall: and above 66000 bytes)"}},
+			Doc: "most sends, and receives, open at a time; 0 for UCC's rule: all, but one above 32 ranks (alltoall: " +
+				"and above 66000 bytes)"}},
 		Limits: "not in place", Supports: notInPlace,
 		Run: func(c coll.Comm, a coll.Args) {
-			me, p, posts := c.Rank(), c.Size(), a.Params.Int("posts")
+			me := c.Rank()
+			p := c.Size()
+			posts := a.Params.Int("posts")
 			if posts == 0 && p > 32 && (kind == coll.Alltoallv || a.Bytes(a.Src) > 66000) {
 				posts = 1
 			}

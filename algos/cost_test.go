@@ -23,7 +23,8 @@ func (all costs) check(t *testing.T, ranks int, timed bool) {
 	t.Helper()
 	for text, want := range all {
 		p := bind(t, text, coll.Call{Ranks: ranks, Count: evenCount})
-		if got := testkit.Must(sim.Cost(t.Context(), p))(t); !near(got.Alpha, want[0]) || !near(got.Beta, want[1]) || !near(got.Gamma, want[2]) {
+		if got := testkit.Must(sim.Cost(t.Context(), p))(t); !near(got.Alpha, want[0]) || !near(got.Beta, want[1]) ||
+			!near(got.Gamma, want[2]) {
 			t.Errorf("%v: the cost is %v, want %v", p, got, want)
 		}
 		if !timed {
@@ -171,11 +172,13 @@ func TestVanDeGeijnBroadcast(t *testing.T) {
 	ring, _ := variant(t, "allgather ring")
 	alg := &coll.Algorithm{Collective: coll.Bcast, Name: "van_de_geijn", Run: func(c coll.Comm, a coll.Args) {
 		own := a.Dst.Split(p).At(c.Rank())
-		scatter.Run(c, coll.Args{Src: a.Dst, Dst: own, Count: own.Len, Params: testkit.Must(scatter.Resolve(coll.Settings{"radix": 2}, p, a.Nodes))(t)})
+		scatter.Run(c, coll.Args{Src: a.Dst, Dst: own, Count: own.Len,
+			Params: testkit.Must(scatter.Resolve(coll.Settings{"radix": 2}, p, a.Nodes))(t)})
 		ring.Run(c, coll.Args{Src: own, Dst: a.Dst, Count: own.Len, Params: testkit.Must(ring.Resolve(nil, p, a.Nodes))(t)})
 	}}
 	program := testkit.Must(coll.Bind(alg, coll.Call{Collective: coll.Bcast, Ranks: p, Count: evenCount}, nil))(t)
-	if got, want := testkit.Must(sim.Cost(t.Context(), program))(t), (sim.Coefficients{Alpha: lg + p - 1, Beta: 2 * (p - 1.0) / p}); got != want {
+	if got, want := testkit.Must(sim.Cost(t.Context(), program))(t),
+		(sim.Coefficients{Alpha: lg + p - 1, Beta: 2 * (p - 1.0) / p}); got != want {
 		t.Errorf("the cost is %v, want %v", got, want)
 	}
 }

@@ -18,7 +18,9 @@ const (
 // nothing. The reduce-scatters and v-collectives do send their empty blocks.
 // On a device, loopback holds for a team of one too, where a copy could block.
 func declare(alg coll.Algorithm) *coll.Algorithm {
-	kind, run, supports := alg.Collective, alg.Run, alg.Supports
+	kind := alg.Collective
+	run := alg.Run
+	supports := alg.Supports
 	skipsEmpty := kind.HasData() && !kind.HasCounts() && kind != coll.ReduceScatter
 	hasLoopback := slices.ContainsFunc(alg.Params, func(p coll.Param) bool { return p.Name == "loopback" })
 	alg.Run = func(c coll.Comm, a coll.Args) {
@@ -58,7 +60,8 @@ func onlyBlocks(c coll.Comm, a coll.Args, kind coll.Collective) coll.Args {
 }
 
 func radixParam(preset int) coll.Param {
-	return coll.Param{Name: "radix", Default: preset, Min: 2, Try: []int{2, 3, 4, 5, 8, 11}, Doc: "ranks in a group, clamped to the team size"}
+	return coll.Param{Name: "radix", Default: preset, Min: 2, Try: []int{2, 3, 4, 5, 8, 11},
+		Doc: "ranks in a group, clamped to the team size"}
 }
 
 // derivedRadixParam is a radix that UCC takes from the placement where it can:

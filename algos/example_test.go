@@ -15,7 +15,8 @@ func ExampleRegistry() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	program, err := coll.Bind(ring, coll.Call{Collective: coll.Allreduce, Ranks: 8, Count: 1024}, coll.Settings{"bidir": 0})
+	program, err := coll.Bind(ring, coll.Call{Collective: coll.Allreduce, Ranks: 8, Count: 1024},
+		coll.Settings{"bidir": 0})
 	if err != nil {
 		log.Fatal(err)
 	}

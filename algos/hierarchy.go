@@ -39,7 +39,9 @@ func (s *stage) run(c coll.Comm, outer, inner coll.Args) {
 	if s.oneNode {
 		ppn = c.Size()
 	}
-	inner.DType, inner.Repeat, inner.Nodes = outer.DType, outer.Repeat, coll.EvenPlacement(c.Size(), ppn)
+	inner.DType = outer.DType
+	inner.Repeat = outer.Repeat
+	inner.Nodes = coll.EvenPlacement(c.Size(), ppn)
 	if outer.Op != coll.Avg {
 		inner.Op = outer.Op
 	}
@@ -67,7 +69,8 @@ func isLeader(c coll.Comm, a coll.Args) bool {
 var (
 	nodeReduce       = newStage("node_reduce", coll.Reduce, true, "the reduce within a node")
 	nodeBcast        = newStage("node_bcast", coll.Bcast, true, "the bcast within a node")
-	leadersAllreduce = newStage("leaders", coll.Allreduce, false, "the allreduce among the leaders, or of a team on one node")
+	leadersAllreduce = newStage("leaders", coll.Allreduce, false,
+		"the allreduce among the leaders, or of a team on one node")
 )
 
 var allreduceRAB = declare(coll.Algorithm{
@@ -100,8 +103,9 @@ var allreduceRAB = declare(coll.Algorithm{
 
 var (
 	nodeReduceScatter = newStage("node_reduce_scatter", coll.ReduceScatterv, true, "the reduce_scatterv within a node")
-	railAllreduce     = newStage("rails", coll.Allreduce, false, "the allreduce among the ranks with one index on their node")
-	nodeAllgather     = newStage("node_allgather", coll.Allgatherv, true, "the allgatherv within a node")
+	railAllreduce     = newStage("rails", coll.Allreduce, false,
+		"the allreduce among the ranks with one index on their node")
+	nodeAllgather = newStage("node_allgather", coll.Allgatherv, true, "the allgatherv within a node")
 )
 
 var allreduceSplitRail = declare(coll.Algorithm{
@@ -116,7 +120,8 @@ var allreduceSplitRail = declare(coll.Algorithm{
 			even = a.Nodes.Size(n)*nodes == ranks
 		}
 		if !even {
-			return errors.New("it needs several nodes with the same number of ranks, more than one; give a --ppn that divides the team, or use rab")
+			return errors.New("it needs several nodes with the same number of ranks, more than one; " +
+				"give a --ppn that divides the team, or use rab")
 		}
 		return pipelineFits(ranks, a)
 	},
@@ -173,7 +178,8 @@ func gabAllgather(c coll.Comm, a coll.Args) {
 
 	nodeGather.run(node, a, coll.Args{Src: a.Src, Dst: rootOnly(node, 0, ours)}.WithBlocks(coll.Blocks{}, ourBlocks))
 	if local == 0 {
-		leadersAllgather.run(c.Rail(a.Nodes), a, coll.Args{Src: ours, Dst: nodeBlocks.Range(0, nodeBlocks.Len())}.WithBlocks(coll.Blocks{}, nodeBlocks))
+		leadersAllgather.run(c.Rail(a.Nodes), a,
+			coll.Args{Src: ours, Dst: nodeBlocks.Range(0, nodeBlocks.Len())}.WithBlocks(coll.Blocks{}, nodeBlocks))
 	}
 	all = nodeBlocks.Range(0, nodeBlocks.Len())
 	nodeBcast.run(node, a, vectorArgs(all, all, 0))

@@ -21,7 +21,8 @@ func declareNodeSplit(kind coll.Collective) *coll.Algorithm {
 		Collective: kind, Name: "node_split", Source: fromHier, UsesPlacement: true,
 		Summary: "an alltoallv within each node and one on the team for the rest, at once",
 		Params: []coll.Param{
-			{Name: "thresh", Bytes: true, Try: []int{8}, Doc: "blocks above this many bytes go by the node's alltoallv if they stay on the node"},
+			{Name: "thresh", Bytes: true, Try: []int{8},
+				Doc: "blocks above this many bytes go by the node's alltoallv if they stay on the node"},
 			nodeAlltoall.Param, teamAlltoall.Param,
 		},
 		Limits: "not in place",

@@ -40,7 +40,8 @@ func TestOnlyLeadersCrossNodes(t *testing.T) {
 		groups, rootNode := byNode(nodes), 0
 		var gathered []int
 		for i, g := range groups {
-			if gathered = append(gathered, count*len(g)); slices.Contains(g, root) {
+			gathered = append(gathered, count*len(g))
+			if slices.Contains(g, root) {
 				rootNode = i
 			}
 		}
@@ -84,7 +85,8 @@ func TestSplitRailCrossesOnEveryRail(t *testing.T) {
 }
 
 func TestStagesWithinANodeAreParameters(t *testing.T) {
-	p := bind(t, "bcast 2step node_bcast=ompi_pipeline", coll.Call{Ranks: 6, Count: 1, Root: 2, Nodes: coll.CyclicNodes(6, 3)})
+	p := bind(t, "bcast 2step node_bcast=ompi_pipeline",
+		coll.Call{Ranks: 6, Count: 1, Root: 2, Nodes: coll.CyclicNodes(6, 3)})
 	// The chain in the root's node is 2, 4, 0; its leader then feeds the chain 1, 3, 5.
 	want := [][4]int{{0, 1, 1, 4}, {1, 3, 1, 4}, {2, 4, 1, 4}, {3, 5, 1, 4}, {4, 0, 1, 4}}
 	if got := pairs(t, p); !slices.Equal(got, want) {

@@ -32,14 +32,17 @@ var allreduceOMPIRabenseifner = declare(coll.Algorithm{
 //
 // Cost: 2·lg p·α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: half a vector.
 func rabenseifnerAllreduce(c coll.Comm, a coll.Args) {
-	f, share, room := powerOfTwo(c.Size(), 0), a.Src, c.Scratch(ceilDiv(a.Count, 2))
+	f := powerOfTwo(c.Size(), 0)
+	share := a.Src
+	room := c.Scratch(ceilDiv(a.Count, 2))
 	role, partner := f.role(c.Rank())
 	if role != plain {
 		sum, rest := halves(a.Dst, role == proxy)
 		own, theirs := halves(a.Src, role == proxy)
 		exchange(c, partner, theirs, partner, room.First(own.Len))
 		reduceOrdered(c, sum, own, room.First(own.Len), partner)
-		if share = a.Dst; role == proxy {
+		share = a.Dst
+		if role == proxy {
 			c.Wait(c.Recv(partner, rest))
 		} else {
 			c.Wait(c.Send(partner, sum))
@@ -67,7 +70,8 @@ var allreduceOMPISegmented = declare(coll.Algorithm{
 	Limits: "at least one segment for each rank",
 	Supports: func(ranks int, a coll.Args) error {
 		if segment := segmentLength(a); a.Count/ranks < segment {
-			return fmt.Errorf("%d elements are less than a segment of %d for each of %d ranks; lower segsize, or use ompi_ring, as Open MPI does", a.Count, segment, ranks)
+			return fmt.Errorf("%d elements are less than a segment of %d for each of %d ranks; lower segsize, "+
+				"or use ompi_ring, as Open MPI does", a.Count, segment, ranks)
 		}
 		return nil
 	},

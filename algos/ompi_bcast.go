@@ -3,7 +3,8 @@ package algos
 import "github.com/collsim/collsim/coll"
 
 func segsizeParam(preset int) coll.Param {
-	return coll.Param{Name: "segsize", Default: preset, Bytes: true, Try: []int{16, 102}, Doc: "bytes in a segment; 0 for the whole vector"}
+	return coll.Param{Name: "segsize", Default: preset, Bytes: true, Try: []int{16, 102},
+		Doc: "bytes in a segment; 0 for the whole vector"}
 }
 
 // segmentLength returns the elements in a segment, rounded as Open MPI does.

@@ -22,7 +22,8 @@ func TestLiveOpenMPI(t *testing.T) {
 	testkit.NeedProgram(t, "mpicc", install)
 	testkit.NeedProgram(t, "mpirun", install)
 	binary := filepath.Join(t.TempDir(), "one_call")
-	if out, err := exec.CommandContext(t.Context(), "mpicc", "-o", binary, "testdata/one_call.c").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "mpicc", "-o", binary,
+		"testdata/one_call.c").CombinedOutput(); err != nil {
 		t.Fatalf("mpicc: %v\n%s", err, out)
 	}
 	for _, c := range []struct {
@@ -57,12 +58,14 @@ func TestLiveOpenMPI(t *testing.T) {
 func monitor(t *testing.T, binary string, call coll.Call, segsize int) [][4]int {
 	t.Helper()
 	prefix := filepath.Join(t.TempDir(), "rank")
-	args := []string{"-n", strconv.Itoa(call.Ranks), "--oversubscribe", "--bind-to", "none", "--mca", "pml_monitoring_filename", prefix}
+	args := []string{"-n", strconv.Itoa(call.Ranks), "--oversubscribe", "--bind-to", "none", "--mca",
+		"pml_monitoring_filename", prefix}
 	if os.Geteuid() == 0 {
 		args = append(args, "--allow-run-as-root")
 	}
 	for _, setting := range []string{
-		"plm isolated", "oob_tcp_if_include lo", "btl self,vader", "btl_vader_single_copy_mechanism none", "mpi_yield_when_idle 1",
+		"plm isolated", "oob_tcp_if_include lo", "btl self,vader", "btl_vader_single_copy_mechanism none",
+		"mpi_yield_when_idle 1",
 		"pml ^ucx,cm", // 4.1.4 crashes if monitoring is asked for by name
 		"pml_monitoring_enable 2", "pml_monitoring_enable_output 3",
 		"coll_tuned_use_dynamic_rules 1", "coll_tuned_allreduce_algorithm basic_linear",

@@ -40,7 +40,8 @@ func inOrderTree(me, ranks int) binaryNode {
 	node := binaryNode{top: root(0, ranks), parent: none}
 	lo, hi := 0, ranks
 	for at := node.top; at != me; at = root(lo, hi) {
-		if node.parent = at; me < at {
+		node.parent = at
+		if me < at {
 			hi = at
 		} else {
 			lo = at + 1

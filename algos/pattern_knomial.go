@@ -109,7 +109,8 @@ func (g group) peers(dir direction) iter.Seq2[int, int] {
 	return func(yield func(digit, rank int) bool) {
 		digit := g.me
 		for range g.size - 1 {
-			if digit += int(dir); digit < 0 {
+			digit += int(dir)
+			if digit < 0 {
 				digit = g.size - 1
 			} else if digit == g.size {
 				digit = 0

@@ -17,11 +17,14 @@ const (
 // withPipeline adds UCC's pipeline parameters to others. Without thresh there is one fragment.
 func withPipeline(params ...coll.Param) []coll.Param {
 	return append(params,
-		coll.Param{Name: "thresh", Default: coll.Inf, Bytes: true, Try: []int{0, 64}, Doc: "cut vectors above this many bytes into fragments; the other pipeline parameters need it"},
-		coll.Param{Name: "fragsize", Default: coll.Inf, Min: 1, Bytes: true, Try: []int{100}, Doc: "most bytes in a fragment"},
+		coll.Param{Name: "thresh", Default: coll.Inf, Bytes: true, Try: []int{0, 64},
+			Doc: "cut vectors above this many bytes into fragments; the other pipeline parameters need it"},
+		coll.Param{Name: "fragsize", Default: coll.Inf, Min: 1, Bytes: true, Try: []int{100},
+			Doc: "most bytes in a fragment"},
 		coll.Param{Name: "nfrags", Default: 2, Min: 1, Try: []int{1, 3, 5}, Doc: "fewest fragments"},
 		coll.Param{Name: "pdepth", Default: 2, Min: 1, Max: 4, Try: []int{1, 3, 4}, Doc: "fragments in flight"},
-		coll.Param{Name: "order", Choices: []string{"sequential", "ordered", "parallel"}, Doc: "a phase waits until that of the fragment before has finished, has started, or not at all"},
+		coll.Param{Name: "order", Choices: []string{"sequential", "ordered", "parallel"},
+			Doc: "a phase waits until that of the fragment before has finished, has started, or not at all"},
 	)
 }
 

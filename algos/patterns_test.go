@@ -24,14 +24,16 @@ func TestLoopbackReplacesTheCopy(t *testing.T) {
 		call, inPlace := coll.Call{Ranks: ranks, Count: count}, coll.Call{Ranks: ranks, Count: count, InPlace: true}
 		for rank := range ranks {
 			plain, looped := bind(t, off, call), bind(t, on, call)
-			if !slices.ContainsFunc(opsOf(t, plain, rank, coll.OpCopy), readsInput) || slices.ContainsFunc(opsOf(t, looped, rank, coll.OpCopy), readsInput) {
+			if !slices.ContainsFunc(opsOf(t, plain, rank, coll.OpCopy), readsInput) ||
+				slices.ContainsFunc(opsOf(t, looped, rank, coll.OpCopy), readsInput) {
 				t.Errorf("%v: rank %d must copy its input without loopback, and not with it", alg, rank)
 			}
 			want := append([][2]int{{rank, 4 * count}}, sends(t, plain, rank)...)
 			if got := sends(t, looped, rank); !slices.Equal(got, want) {
 				t.Errorf("%s: rank %d sends %v, want %v", on, rank, got, want)
 			}
-			if !reflect.DeepEqual(testkit.Must(bind(t, on, inPlace).Rank(rank))(t), testkit.Must(bind(t, off, inPlace).Rank(rank))(t)) {
+			if !reflect.DeepEqual(testkit.Must(bind(t, on, inPlace).Rank(rank))(t),
+				testkit.Must(bind(t, off, inPlace).Rank(rank))(t)) {
 				t.Errorf("%v: loopback changes what rank %d does in place", alg, rank)
 			}
 		}
@@ -39,8 +41,10 @@ func TestLoopbackReplacesTheCopy(t *testing.T) {
 }
 
 func TestActiveSetIsASmallerTeam(t *testing.T) {
-	for _, text := range []string{"bcast knomial radix=3", "bcast dbt", "bcast sag_knomial", "reduce srg", "allreduce ring", "gather knomial", "alltoall bruck"} {
-		for _, set := range []coll.ActiveSet{{Start: 1, Stride: 2, Size: 7}, {Start: 13, Stride: -3, Size: 5}, {Start: 13, Stride: -1, Size: 14}, {Start: 9, Stride: -9, Size: 2}} {
+	for _, text := range []string{"bcast knomial radix=3", "bcast dbt", "bcast sag_knomial", "reduce srg",
+		"allreduce ring", "gather knomial", "alltoall bruck"} {
+		for _, set := range []coll.ActiveSet{{Start: 1, Stride: 2, Size: 7}, {Start: 13, Stride: -3, Size: 5},
+			{Start: 13, Stride: -1, Size: 14}, {Start: 9, Stride: -9, Size: 2}} {
 			for root := range set.Size {
 				p := bind(t, text, coll.Call{Ranks: 14, Count: 11, Set: set, Root: set.Rank(root)})
 				mustVerify(t, p)
@@ -74,11 +78,14 @@ func TestRowAndColumnBroadcastsTogether(t *testing.T) {
 			t.Errorf("%s: together they send %v, apart %v", text, got, want)
 		}
 		time := func(programs ...*coll.Program) model.Time {
-			return testkit.Must(sim.Run(t.Context(), testkit.Must(coll.Together(programs...))(t), model.Hockney{Alpha: 1}, sim.Options{}))(t).Time
+			return testkit.Must(sim.Run(t.Context(), testkit.Must(coll.Together(programs...))(t), model.Hockney{Alpha: 1},
+				sim.Options{}))(t).Time
 		}
 		// Rows share no rank, but a row and a column share the ports of one.
-		if row, column := time(calls[0]), time(calls[rows]); time(calls[:rows]...) != row || time(calls...) <= max(row, column) {
-			t.Errorf("%s: a row takes %d, a column %d, all rows %d and everything %d", text, row, column, time(calls[:rows]...), time(calls...))
+		if row, column := time(calls[0]), time(calls[rows]); time(calls[:rows]...) != row ||
+			time(calls...) <= max(row, column) {
+			t.Errorf("%s: a row takes %d, a column %d, all rows %d and everything %d", text, row, column, time(calls[:rows]...),
+				time(calls...))
 		}
 	}
 }
@@ -90,7 +97,8 @@ func TestSRGAllocatesOnce(t *testing.T) {
 		for _, inPlace := range []bool{false, true} {
 			p := bind(t, text, coll.Call{Ranks: ranks, Count: count, Root: 5, InPlace: inPlace})
 			for rank := range ranks {
-				if scratch := testkit.Must(p.Rank(rank))(t).Scratch; len(scratch) > 1 || len(scratch) == 1 && scratch[0].Len > most {
+				if scratch := testkit.Must(p.Rank(rank))(t).Scratch; len(scratch) > 1 ||
+					len(scratch) == 1 && scratch[0].Len > most {
 					t.Errorf("%v: rank %d allocates %v, want one buffer of at most %d", p, rank, scratch, most)
 				}
 			}
@@ -102,7 +110,8 @@ func TestSRGAllocatesOnce(t *testing.T) {
 func TestPipelineDepthAndOrder(t *testing.T) {
 	run := func(params string) sim.Result {
 		p := bind(t, "allreduce sra_knomial radix=2 "+params, coll.Call{Ranks: 8, Count: 64})
-		return testkit.Must(sim.Run(t.Context(), p, model.LogGP{Latency: 1000, EagerLimit: model.Unlimited}, sim.Options{}))(t)
+		return testkit.Must(sim.Run(t.Context(), p, model.LogGP{Latency: 1000, EagerLimit: model.Unlimited},
+			sim.Options{}))(t)
 	}
 	whole := run("thresh=256 nfrags=4") // not above the threshold
 	phase := whole.Time / 2
@@ -172,16 +181,19 @@ func TestCirculantRounds(t *testing.T) {
 			blocks := 0
 			for s := p; s > 1; s = (s + 1) / 2 {
 				h := (s + 1) / 2
-				scatter, gather = append(scatter, [2]int{(rank + h) % p, s - h}), slices.Insert(gather, 0, [2]int{(rank - h + p) % p, s - h})
+				scatter, gather = append(scatter, [2]int{(rank + h) % p, s - h}),
+					slices.Insert(gather, 0, [2]int{(rank - h + p) % p, s - h})
 				blocks += s - h
 			}
 			for _, c := range []struct {
 				kind  coll.Collective
 				count int
 				want  [][2]int
-			}{{coll.ReduceScatter, 1, scatter}, {coll.Allgather, 1, gather}, {coll.Allreduce, p, slices.Concat(scatter, gather)}} {
+			}{{coll.ReduceScatter, 1, scatter}, {coll.Allgather, 1, gather},
+				{coll.Allreduce, p, slices.Concat(scatter, gather)}} {
 				program := bind(t, fmt.Sprint(c.kind, " circulant"), coll.Call{Ranks: p, Count: c.count, DType: coll.Uint8})
-				if got := sends(t, program, rank); !slices.Equal(got, c.want) || len(scatter) != bits.Len(uint(p-1)) || blocks != p-1 {
+				if got := sends(t, program, rank); !slices.Equal(got, c.want) || len(scatter) != bits.Len(uint(p-1)) ||
+					blocks != p-1 {
 					t.Fatalf("%v: rank %d sends %v, want %v", program, rank, got, c.want)
 				}
 			}

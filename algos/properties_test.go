@@ -18,7 +18,8 @@ func TestEveryAlgorithmIsRight(t *testing.T) {
 		t.Run(alg.String(), func(t *testing.T) {
 			t.Parallel()
 			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{1, 2, 3, 4, 6, 7, 8, 14}, Random: -1}, verify.Options{})
-			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{18, 27, 32}, Counts: []int{3, 67}, Random: 12, Seed: 7}, verify.Options{})
+			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{18, 27, 32}, Counts: []int{3, 67}, Random: 12, Seed: 7},
+				verify.Options{})
 		})
 	}
 }
@@ -97,8 +98,9 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 // With an operator that does not commute, the real library's results are wrong for just these.
 func TestRankOrderOfOpenMPI(t *testing.T) {
 	for text, ordered := range map[string]bool{
-		"allreduce ompi_ring": false, "allreduce ompi_segmented_ring segsize=8": false, "reduce_scatter ompi_recursive_halving": false,
-		"allreduce ompi_recursive_doubling": true, "allreduce ompi_basic_linear": true,
+		"allreduce ompi_ring": false, "allreduce ompi_segmented_ring segsize=8": false,
+		"reduce_scatter ompi_recursive_halving": false,
+		"allreduce ompi_recursive_doubling":     true, "allreduce ompi_basic_linear": true,
 	} {
 		for _, ranks := range []int{4, 7} {
 			p := bind(t, text, coll.Call{Ranks: ranks, Count: 32})

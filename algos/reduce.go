@@ -14,7 +14,9 @@ var reduceKnomial = declare(coll.Algorithm{
 // Cost: (k-1)·log_k(p)·(α + nβ + nγ). Scratch: up to k vectors.
 func knomialReduce(c coll.Comm, a coll.Args) {
 	c, t := newTree(c, a.Root, a.Params.Int("radix"))
-	share, sum, n := a.Src, a.Dst, a.Src.Len
+	share := a.Src
+	sum := a.Dst
+	n := a.Src.Len
 	if t.me > 0 && t.size() > 1 {
 		sum = c.Scratch(n)
 	}

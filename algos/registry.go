@@ -8,7 +8,8 @@ import (
 
 // flat holds the algorithms that are not made of others.
 var flat = []*coll.Algorithm{
-	allgatherKnomial, allgatherRing, allgatherNeighbor, allgatherBruck, allgatherSparbit, allgatherLinear, allgatherBatched,
+	allgatherKnomial, allgatherRing, allgatherNeighbor, allgatherBruck, allgatherSparbit, allgatherLinear,
+	allgatherBatched,
 	allgatherCirculant, allgatherOMPIDoubling,
 	allgathervRing, allgathervKnomial,
 	allreduceKnomial, allreduceSRA, allreduceDBT, allreduceRing, allreduceSwing, allreduceCirculant, allreduceTorus,

@@ -26,7 +26,9 @@ func ReduceScatterRing(c coll.Comm, dst coll.Span, blocks coll.Blocks) {
 }
 
 func reduceAround(c coll.Comm, dir direction, dst coll.Span, blocks coll.Blocks) {
-	me, p, hop := c.Rank(), c.Size(), int(dir)
+	me := c.Rank()
+	p := c.Size()
+	hop := int(dir)
 	next, prev := mod(me+hop, p), mod(me-hop, p)
 	room, spare := c.Scratch(blocks.Longest()), c.Scratch(blocks.Longest())
 	sum := blocks.At(me - hop)
@@ -37,7 +39,8 @@ func reduceAround(c coll.Comm, dir direction, dst coll.Span, blocks coll.Blocks)
 			c.Send(next, sum),
 			c.Recv(prev, arriving),
 		)
-		if sum = arriving; step == p-2 {
+		sum = arriving
+		if step == p-2 {
 			sum = dst
 		}
 		c.Reduce(sum, arriving, own)

@@ -23,9 +23,13 @@ func declareScan(kind coll.Collective, name, summary, source string, run prefix)
 	return declare(coll.Algorithm{
 		Collective: kind, Name: name, Summary: summary, Source: source, RankOrder: true,
 		Run: func(c coll.Comm, a coll.Args) {
-			through, before, terms := a.Dst, coll.Span{}, c.Rank()+1
+			through := a.Dst
+			before := coll.Span{}
+			terms := c.Rank() + 1
 			if kind == coll.Exscan {
-				through, before, terms = c.Scratch(a.Count), a.Dst, c.Rank()
+				through = c.Scratch(a.Count)
+				before = a.Dst
+				terms = c.Rank()
 			}
 			c.Copy(through, a.Src)
 			run(c, through, before)

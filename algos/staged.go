@@ -26,11 +26,13 @@ func Staged(alg *coll.Algorithm) *coll.Algorithm {
 	wrapped.UsesMemory = true
 	wrapped.Params = append(slices.Clip(alg.Params),
 		switchParam("staged", 0, "run on host copies of device buffers"),
-		coll.Param{Name: "stage_thresh", Default: threshold, Try: []int{8, coll.Inf}, Doc: "stage up to this many bytes of one rank's count, gaps included"},
+		coll.Param{Name: "stage_thresh", Default: threshold, Try: []int{8, coll.Inf},
+			Doc: "stage up to this many bytes of one rank's count, gaps included"},
 		switchParam("pack", 0, "stage only what the call reads or writes, not whole buffers with their gaps"))
 	wrapped.Run = func(c coll.Comm, a coll.Args) {
 		// Each rank decides alone, which is safe since alg sends the same either way.
-		if !a.Params.Bool("staged") || a.Memory == coll.Host || a.Vector.Extent(a.Count)*a.DType.Size() > a.Params.Int("stage_thresh") {
+		if !a.Params.Bool("staged") || a.Memory == coll.Host ||
+			a.Vector.Extent(a.Count)*a.DType.Size() > a.Params.Int("stage_thresh") {
 			alg.Run(c, a)
 		} else {
 			runOnHost(c.In(coll.Host), alg, a)
@@ -47,7 +49,8 @@ func runOnHost(c coll.Comm, alg *coll.Algorithm, a coll.Args) {
 		}
 		return c.Scratch(a.Vector.Extent(n)).First(n)
 	}
-	if host.Memory = coll.Host; a.InPlace() {
+	host.Memory = coll.Host
+	if a.InPlace() {
 		both := mirror(max(a.Src.End(), a.Dst.End()))
 		host.Src.Buf, host.Dst.Buf = both.Buf, both.Buf
 	} else {
@@ -58,7 +61,8 @@ func runOnHost(c coll.Comm, alg *coll.Algorithm, a coll.Args) {
 		if !isBcast || isRoot {
 			c.Copy(host.Src, a.Src)
 		}
-		if alg.Run(c, host); !isBcast || !isRoot {
+		alg.Run(c, host)
+		if !isBcast || !isRoot {
 			c.Copy(a.Dst, host.Dst)
 		}
 		return

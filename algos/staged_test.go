@@ -17,12 +17,15 @@ func TestStagingKeepsEveryAlgorithmRight(t *testing.T) {
 	for _, alg := range algos.Registry().All() {
 		if staged := algos.Staged(alg); staged != nil {
 			wrapped++
-			space := verify.Space{Ranks: []int{1, 4, 6}, Counts: []int{0, 2, 25}, Random: -1, Settings: coll.Settings{"staged": 1}}
+			space := verify.Space{Ranks: []int{1, 4, 6}, Counts: []int{0, 2, 25}, Random: -1,
+				Settings: coll.Settings{"staged": 1}}
 			if alg.Name == "ompi_segmented_ring" {
 				space.Settings["segsize"] = 8
 			}
 			verifytest.CheckSpace(t, staged, space, verify.Options{})
-			space.Ranks, space.Vector, space.Settings["pack"] = []int{4}, coll.Vector{Block: 1, Stride: 3}, 1
+			space.Ranks = []int{4}
+			space.Vector = coll.Vector{Block: 1, Stride: 3}
+			space.Settings["pack"] = 1
 			verifytest.CheckSpace(t, staged, space, verify.Options{})
 		}
 	}
@@ -60,8 +63,10 @@ func TestStagingThresholdsArePerProcessAndInclusive(t *testing.T) {
 
 func TestStagingTheSpanRewritesGaps(t *testing.T) {
 	for count, faults := range map[int]int{2: 0, 3: 1} {
-		p := bindStaged(t, coll.Call{Collective: coll.Bcast, Ranks: 3, Count: count, Vector: coll.Vector{Block: 2, Stride: 8}})
-		if got := testkit.Must(verify.Check(t.Context(), p, verify.Options{}))(t).Faults; len(got) != faults || faults > 0 && got[0].Kind != verify.OutOfBounds {
+		p := bindStaged(t, coll.Call{Collective: coll.Bcast, Ranks: 3, Count: count,
+			Vector: coll.Vector{Block: 2, Stride: 8}})
+		if got := testkit.Must(verify.Check(t.Context(), p, verify.Options{}))(t).Faults; len(got) != faults ||
+			faults > 0 && got[0].Kind != verify.OutOfBounds {
 			t.Errorf("%v has the faults %v", p, got)
 		}
 	}
@@ -70,10 +75,12 @@ func TestStagingTheSpanRewritesGaps(t *testing.T) {
 func TestOnlyLoopbackWorksWhereDeviceCopiesBlock(t *testing.T) {
 	for _, name := range []string{"knomial", "ring", "neighbor", "sparbit"} {
 		alg, options := testkit.Must(algos.Registry().Find(coll.Allgather, name))(t), verify.Options{NoDeviceCopies: true}
-		space := verify.Space{Ranks: []int{1, 2, 6}, Random: -1, Memory: new(coll.CUDA), Settings: coll.Settings{"loopback": 1}}
+		space := verify.Space{Ranks: []int{1, 2, 6}, Random: -1, Memory: new(coll.CUDA),
+			Settings: coll.Settings{"loopback": 1}}
 		verifytest.CheckSpace(t, alg, space, options)
 		space.Settings["loopback"] = 0
-		if got := testkit.Must(verify.Sweep(t.Context(), []*coll.Algorithm{alg}, space, options))(t)[0]; got.OK() || got.Faults[0].Kind != verify.Deadlock {
+		if got := testkit.Must(verify.Sweep(t.Context(), []*coll.Algorithm{alg}, space, options))(t)[0]; got.OK() ||
+			got.Faults[0].Kind != verify.Deadlock {
 			t.Errorf("%v with a local copy has the faults %v", alg, got.Faults)
 		}
 	}

@@ -11,7 +11,8 @@ import "github.com/collsim/collsim/coll"
 var allreduceSwing = declare(coll.Algorithm{
 	Collective: coll.Allreduce, Name: "swing", Source: "De Sensi et al., NSDI 2024",
 	Summary: "pairs swing left and right at short distances; other sizes fold to a power of two",
-	Params:  []coll.Param{switchParam("halving", 1, "halve the data at each step and gather it back; 0 swaps whole vectors")},
+	Params: []coll.Param{switchParam("halving", 1,
+		"halve the data at each step and gather it back; 0 swaps whole vectors")},
 	Run: func(c coll.Comm, a coll.Args) {
 		butterflyAllreduce(c, a, powerOfTwo(c.Size(), 0), swingPairing, a.Params.Bool("halving"))
 	},

@@ -12,7 +12,8 @@ var allreduceTorus = declare(coll.Algorithm{
 	Summary: "ring reduce-scatter along each dimension of a torus in turn, then the allgathers in reverse",
 	Params: []coll.Param{
 		{Name: "dims", Default: 2, Min: 1, Max: 8, Try: []int{1, 3}, Doc: "dimensions of the torus"},
-		{Name: "x", Try: []int{2}, Doc: "length of the first dimension, along which ranks are consecutive; 0 for as even a shape as possible"},
+		{Name: "x", Try: []int{2},
+			Doc: "length of the first dimension, along which ranks are consecutive; 0 for as even a shape as possible"},
 		{Name: "y", Try: []int{3}, Doc: "length of the second dimension; 0 likewise"},
 	},
 	Identical: true,
@@ -55,9 +56,12 @@ func torusShape(ranks int, params coll.Params) ([]int, error) {
 			continue
 		}
 		if i >= len(shape) || left%n != 0 || open == 1 && n != left {
-			return nil, fmt.Errorf("%s=%d does not fit %d ranks in %d dimensions; give lengths whose product divides the team, or 0", name, n, ranks, len(shape))
+			return nil, fmt.Errorf("%s=%d does not fit %d ranks in %d dimensions; "+
+				"give lengths whose product divides the team, or 0", name, n, ranks, len(shape))
 		}
-		shape[i], left, open = n, left/n, open-1
+		shape[i] = n
+		left = left / n
+		open = open - 1
 	}
 	for i := range shape {
 		if shape[i] == 0 {
@@ -65,7 +69,9 @@ func torusShape(ranks int, params coll.Params) ([]int, error) {
 			for left%n != 0 {
 				n--
 			}
-			shape[i], left, open = n, left/n, open-1
+			shape[i] = n
+			left = left / n
+			open = open - 1
 		}
 	}
 	return shape, nil

@@ -30,7 +30,8 @@ var uccDefaults = []*coll.Algorithm{
 		return "pairwise", because("the team has fewer than 64 ranks")
 	}), "not in place; fewer than 64 ranks", func(ranks int, a coll.Args) error {
 		if ranks >= 64 {
-			return errors.New("from 64 ranks UCC takes its hybrid algorithm, which is not in the catalogue; name pairwise instead")
+			return errors.New(
+				"from 64 ranks UCC takes its hybrid algorithm, which is not in the catalogue; name pairwise instead")
 		}
 		return notInPlace(ranks, a)
 	}),

@@ -57,7 +57,8 @@ func TestUCCDefaultChoices(t *testing.T) {
 }
 
 func TestRadixFromThePlacement(t *testing.T) {
-	for _, text := range []string{"allgather knomial", "allgatherv knomial", "allreduce sra_knomial", "bcast sag_knomial"} {
+	for _, text := range []string{"allgather knomial", "allgatherv knomial", "allreduce sra_knomial",
+		"bcast sag_knomial"} {
 		// A ppn of 0 stands for no placement.
 		for _, c := range []struct{ ranks, ppn, want int }{
 			{9, 0, 4}, {9, 3, 4}, {2, 1, 2}, {9, 1, 3}, {6, 1, 3}, {16, 1, 4}, {10, 1, 5}, {14, 1, 7}, {13, 1, 13},
@@ -80,8 +81,10 @@ func TestUCCParameterDefaults(t *testing.T) {
 	for _, text := range []string{
 		"allgather knomial radix=4 loopback=0", "allgather batched posts=0", "allgatherv ring loopback=1",
 		"allreduce knomial radix=4", "allreduce sra_knomial" + pipeline, "allreduce ring bidir=1", "barrier knomial radix=8",
-		"bcast knomial radix=4", "fanin knomial radix=4", "fanout knomial radix=4", "gather knomial radix=4", "reduce knomial radix=4",
-		"reduce srg_knomial radix=4" + pipeline, "reduce_scatter knomial radix=4", "reduce_scatter ring bidir=1", "reduce_scatterv ring bidir=1",
+		"bcast knomial radix=4", "fanin knomial radix=4", "fanout knomial radix=4", "gather knomial radix=4",
+		"reduce knomial radix=4",
+		"reduce srg_knomial radix=4" + pipeline, "reduce_scatter knomial radix=4", "reduce_scatter ring bidir=1",
+		"reduce_scatterv ring bidir=1",
 	} {
 		alg, want := variant(t, text)
 		for _, p := range alg.Params {

@@ -42,7 +42,8 @@ func measure(b *testing.B, runs int, program string, args ...string) (best usage
 			b.Fatalf("%v: %v\n%.2000s", cmd, err, &output)
 		}
 		state := cmd.ProcessState
-		u := usage{time.Since(start), state.UserTime() + state.SystemTime(), float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1e3, output.String()}
+		u := usage{time.Since(start), state.UserTime() + state.SystemTime(),
+			float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1e3, output.String()}
 		if runtime.GOOS == "darwin" { // which counts bytes
 			u.megabytes /= 1e3
 		}

@@ -21,10 +21,14 @@ func BenchmarkReadGOAL(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "s.goal")
 	collsim(b, 1, "schedule allreduce ring -p bidir=0 -n 896 --size 1M -o", path)
 	peer := measure(b, 3, converter, "-i", path, "-o", path+".bin")
-	parse, schedule, cpu := time.Hour, time.Hour, time.Hour
+	parse := time.Hour
+	schedule := time.Hour
+	cpu := time.Hour
 	for range 3 {
 		debug.FreeOSMemory() // as in a new process
-		f, start, before := testkit.Must(os.Open(path))(b), time.Now(), ownCPU(b)
+		f := testkit.Must(os.Open(path))(b)
+		start := time.Now()
+		before := ownCPU(b)
 		file := testkit.Must(goal.Read(f, path))(b)
 		parse = min(parse, time.Since(start))
 		testkit.Must(testkit.Must(file.Schedule())(b).Program())(b)

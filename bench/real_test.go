@@ -66,7 +66,9 @@ func numbersIn(output string) (numbers []float64) {
 // algorithm on two ranks. Open MPI gets the better of its own shared memory and UCX.
 func BenchmarkRealAllreduce(b *testing.B) {
 	testkit.NeedProgram(b, "mpicc", "install Debian's openmpi-bin and libopenmpi-dev")
-	run, peer, sizes := realRunner(b), filepath.Join(b.TempDir(), "allreduce"), []int{64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20}
+	run := realRunner(b)
+	peer := filepath.Join(b.TempDir(), "allreduce")
+	sizes := []int{64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20}
 	measure(b, 1, "mpicc", "-O2", "-o", peer, "testdata/allreduce.c")
 	for _, algorithm := range []string{"ring", "recursive_doubling", "rabenseifner"} {
 		b.Run(algorithm, func(b *testing.B) {
@@ -76,10 +78,13 @@ func BenchmarkRealAllreduce(b *testing.B) {
 				for i, r := range run(b, "allreduce ompi_"+algorithm+" -n 2 --transport ucx --sizes "+units.Ints(sizes)) {
 					ours[i] = min(ours[i], r.Median)
 				}
-				for _, layer := range []string{"ob1 --mca btl self,vader", "ucx --mca pml_ucx_tls any --mca pml_ucx_devices any --mca btl self"} {
-					args := strings.Fields("-n 2 --allow-run-as-root --mca plm isolated --mca oob_tcp_if_include lo --mca pml " + layer +
+				for _, layer := range []string{"ob1 --mca btl self,vader",
+					"ucx --mca pml_ucx_tls any --mca pml_ucx_devices any --mca btl self"} {
+					args := strings.Fields("-n 2 --allow-run-as-root --mca plm isolated --mca oob_tcp_if_include lo --mca pml " +
+						layer +
 						" --mca coll_tuned_use_dynamic_rules 1 --mca coll_tuned_allreduce_algorithm " + algorithm)
-					times := numbersIn(measure(b, 1, "mpirun", slices.Concat(args, []string{peer}, strings.Split(units.Ints(sizes), ","))...).output)
+					times := numbersIn(measure(b, 1, "mpirun",
+						slices.Concat(args, []string{peer}, strings.Split(units.Ints(sizes), ","))...).output)
 					for i := range sizes {
 						theirs[i] = min(theirs[i], times[i])
 					}
@@ -114,7 +119,10 @@ func BenchmarkRealLatency(b *testing.B) {
 	// The server listens on every interface, so it gets a network of its own.
 	const perftest = `ip link set lo up; timeout 30 ucx_perftest -c 0 >/dev/null & sleep 0.3
 		ucx_perftest 127.0.0.1 -c 1 -t tag_lat -s 8 -n 500000 -f | awk 'END { print 1000 * $2 }'; wait`
-	run, file, ours, theirs := realRunner(b), scheduleFile(b, &s), math.Inf(1), math.Inf(1)
+	run := realRunner(b)
+	file := scheduleFile(b, &s)
+	ours := math.Inf(1)
+	theirs := math.Inf(1)
 	for range 2 * turns {
 		ours = min(ours, run(b, file+" --transport ucx")[0].Median/(2*trips))
 		output := measure(b, 1, "unshare", "--map-root-user", "--net", "sh", "-c", perftest).output

@@ -25,8 +25,12 @@ var peerCases = [][2]string{
 
 // BenchmarkLogGOPSim compares our whole process with the peer's simulation stage alone.
 func BenchmarkLogGOPSim(b *testing.B) {
-	simulator, converter, collsim := peerBinary(b, "LOGGOPSIM"), peerBinary(b, "TXT2BIN"), buildCollsim(b)
-	faster, smaller, cases := 1.0, 1.0, 0.0
+	simulator := peerBinary(b, "LOGGOPSIM")
+	converter := peerBinary(b, "TXT2BIN")
+	collsim := buildCollsim(b)
+	faster := 1.0
+	smaller := 1.0
+	cases := 0.0
 	for _, c := range peerCases {
 		b.Run(c[0], func(b *testing.B) {
 			text, binary := filepath.Join(b.TempDir(), "s.goal"), filepath.Join(b.TempDir(), "s.bin")
@@ -38,7 +42,8 @@ func BenchmarkLogGOPSim(b *testing.B) {
 				measure(b, 1, "cp", binary, text) // the peer consumes its schedule
 				peer = peer.orFaster(measure(b, 1, simulator, "-f", text, "-b"))
 				for range 3 {
-					ours, one = ours.orFaster(collsim(b, 1, "sim "+c[1]+peerModel)), one.orFaster(collsim(b, 1, "sim --threads 1 "+c[1]+peerModel))
+					ours, one = ours.orFaster(collsim(b, 1, "sim "+c[1]+peerModel)),
+						one.orFaster(collsim(b, 1, "sim --threads 1 "+c[1]+peerModel))
 				}
 			}
 			if !strings.Contains(peer.output, "Maximum finishing time") {
@@ -46,7 +51,9 @@ func BenchmarkLogGOPSim(b *testing.B) {
 			}
 			f, s := ours.reportBeside(b, peer)
 			b.ReportMetric(float64(one.wall)/float64(ours.wall), "x-by-threads")
-			faster, smaller, cases = faster*f, smaller*s, cases+1
+			faster = faster * f
+			smaller = smaller * s
+			cases = cases + 1
 		})
 	}
 	b.Run("geomean", func(b *testing.B) {
@@ -59,7 +66,9 @@ func BenchmarkLogGOPSim(b *testing.B) {
 // BenchmarkSimGrid runs a ring allreduce with contention, on 32 leaves of 32 nodes.
 func BenchmarkSimGrid(b *testing.B) {
 	testkit.NeedProgram(b, "smpirun", "install libsimgrid-dev")
-	collsim, dir, hosts := buildCollsim(b), b.TempDir(), ""
+	collsim := buildCollsim(b)
+	dir := b.TempDir()
+	hosts := ""
 	for i := range 1024 {
 		hosts += fmt.Sprintf("n%d\n", i)
 	}
@@ -71,7 +80,8 @@ func BenchmarkSimGrid(b *testing.B) {
 		b.Run(variant[0], func(b *testing.B) {
 			peer := measure(b, 1, "smpirun", append([]string{
 				"-np", "1024", "-platform", "testdata/fat_tree.xml", "-hostfile", filepath.Join(dir, "hosts"),
-				"--cfg=smpi/simulate-computation:no", "--cfg=smpi/privatization:no", "--cfg=smpi/allreduce:lr", filepath.Join(dir, "ring"),
+				"--cfg=smpi/simulate-computation:no", "--cfg=smpi/privatization:no", "--cfg=smpi/allreduce:lr",
+				filepath.Join(dir, "ring"),
 			}, variant[1:]...)...)
 			collsim(b, 5, "sim "+peerCases[0][1]+" --machine testdata/fat_tree.yaml").reportBeside(b, peer)
 		})
@@ -101,7 +111,8 @@ func BenchmarkCommands(b *testing.B) {
 		{"sends-1", "sim alltoall pairwise -p posts=1 -n 1000 --size 8" + peerModel, 7},
 		{"sends-1000", "sim alltoall pairwise -p posts=1000 -n 1000 --size 8" + peerModel, 7},
 		{"ring-uniform", "sim " + peerCases[0][1] + " --model loggp:L=1us,o=150ns,g=100ns,G=100Gb/s", 7},
-		{"ring-unshared-machine", "sim " + peerCases[0][1] + " --machine testdata/fat_tree.yaml --set topology.kind=switch", 7},
+		{"ring-unshared-machine", "sim " + peerCases[0][1] +
+			" --machine testdata/fat_tree.yaml --set topology.kind=switch", 7},
 		{"alltoall-tree", "sim alltoall pairwise -n 1024 --size 64K" + tree, 2},
 		{"alltoall-ethernet", "sim alltoall pairwise -n 1024 --size 64K --machine ethernet", 1},
 	} {

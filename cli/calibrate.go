@@ -120,6 +120,7 @@ func (r *calibrated) text() string {
 	for _, note := range r.Notes {
 		fmt.Fprintln(&out, "note:", note)
 	}
-	fmt.Fprintf(&out, "\nWrote %s; collsim validate --machine %s --transport %v tells how well it predicts.\n", r.path, shellWord(r.path), r.transport)
+	fmt.Fprintf(&out, "\nWrote %s; collsim validate --machine %s --transport %v tells how well it predicts.\n", r.path,
+		shellWord(r.path), r.transport)
 	return out.String()
 }

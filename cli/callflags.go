@@ -56,7 +56,8 @@ func (f *callFlags) define(flags *pflag.FlagSet) {
 		}
 	}
 	add("ranks", "n", "the team size `N`; where many make sense also 3,7,13 or 1:64 or 2:4096:x2", list(&f.ranks, false))
-	add("count", "", "`N` elements: the whole vector for bcast, reduce and allreduce, one rank's block otherwise", list(&f.count, false))
+	add("count", "", "`N` elements: the whole vector for bcast, reduce and allreduce, one rank's block otherwise",
+		list(&f.count, false))
 	add("size", "", "the same in `BYTES`, such as 64K or 1MiB", list(&f.size, true))
 	add("sizes", "", "a `LIST` of sizes, or a range such as 8:64M, which doubles", list(&f.size, true))
 	add("counts", "", "the `LIST` of a v-collective's counts, or @FILE with numbers in rows;\n"+
@@ -70,12 +71,16 @@ func (f *callFlags) define(flags *pflag.FlagSet) {
 	flags.Lookup("inplace").Value = switchValue{flags.Lookup("inplace").Value}
 	add("layout", "", "`WHERE` an in-place reduce-scatter leaves its result: ucc, in the rank's block (default),\n"+
 		"or mpi, at the front", pointerTo(&f.mpiLayout, parseLayout))
-	add("mem", "", "the buffers' memory `SPACE`, host or cuda; only a --machine with GPUs prices them apart", pointerTo(&f.memory, coll.ParseMemory))
-	add("mem-ranks", "", "only these `RANKS` have their buffers there, such as 0:3,8; the others use host memory", list(&f.memoryRanks, false))
-	add("vector", "", "the datatype has gaps: `BLOCK:STRIDE`, such as 2:8 for 2 elements in every 8", pointerTo(&f.vector, coll.ParseVector))
+	add("mem", "", "the buffers' memory `SPACE`, host or cuda; only a --machine with GPUs prices them apart",
+		pointerTo(&f.memory, coll.ParseMemory))
+	add("mem-ranks", "", "only these `RANKS` have their buffers there, such as 0:3,8; the others use host memory",
+		list(&f.memoryRanks, false))
+	add("vector", "", "the datatype has gaps: `BLOCK:STRIDE`, such as 2:8 for 2 elements in every 8",
+		pointerTo(&f.vector, coll.ParseVector))
 	add("active-set", "", "only the ranks `START:STRIDE:SIZE` take part", pointerTo(&f.set, coll.ParseActiveSet))
 	add("ppn", "", "`N` ranks on each node", pointerTo(&f.ppn, units.ParseSize))
-	add("placement", "", "`HOW` ranks lie on nodes: block (default), cyclic, or each rank's node, such as 0,1,1,0", f.setPlacement)
+	add("placement", "", "`HOW` ranks lie on nodes: block (default), cyclic, or each rank's node, such as 0,1,1,0",
+		f.setPlacement)
 	add("param", "p", "an algorithm's parameter, `NAME=VALUE`; repeatable", func(s string) error {
 		f.params = slices.Concat(f.params, strings.Split(s, ","))
 		return nil
@@ -114,7 +119,8 @@ func parseLayout(s string) (bool, error) {
 
 func (f *callFlags) setPlacement(s string) (err error) {
 	defer func() { f.placed = placedAs(s, f.nodes) }()
-	if f.cyclic, f.nodes = s == "cyclic", nil; s == "block" || s == "cyclic" {
+	f.cyclic, f.nodes = s == "cyclic", nil
+	if s == "block" || s == "cyclic" {
 		return nil
 	}
 	if s == "" || s[0] > '9' {
@@ -178,7 +184,8 @@ func (f *callFlags) counts() ([]int, error) {
 	counts, dtype := f.count, valueOr(f.dtype, coll.Float32)
 	for _, size := range f.size {
 		if size%dtype.Size() != 0 {
-			return nil, fmt.Errorf("a size of %s is no whole number of %v elements: give a multiple of %d, or --dtype uint8", units.Plural(size, "byte"), dtype, dtype.Size())
+			return nil, fmt.Errorf("a size of %s is no whole number of %v elements: give a multiple of %d, or --dtype uint8",
+				units.Plural(size, "byte"), dtype, dtype.Size())
 		}
 		counts = append(counts, size/dtype.Size())
 	}
@@ -205,8 +212,9 @@ func (f *callFlags) call(kind coll.Collective, ranks, count int) (coll.Call, err
 		return coll.Call{}, err
 	}
 	call := coll.Call{
-		Collective: kind, Ranks: ranks, Counts: f.vcounts, Nodes: nodes, MemoryRanks: f.memoryRanks, Vector: valueOr(f.vector, coll.Vector{}),
-		DType: valueOr(f.dtype, coll.Float32), Op: valueOr(f.op, coll.Sum), Memory: valueOr(f.memory, coll.Host),
+		Collective: kind, Ranks: ranks, Counts: f.vcounts, Nodes: nodes, MemoryRanks: f.memoryRanks,
+		Vector: valueOr(f.vector, coll.Vector{}),
+		DType:  valueOr(f.dtype, coll.Float32), Op: valueOr(f.op, coll.Sum), Memory: valueOr(f.memory, coll.Host),
 		InPlace: valueOr(f.inPlace, false) && kind.HasInPlace(), Set: valueOr(f.set, coll.ActiveSet{}),
 		Displs: f.displs, MPILayout: valueOr(f.mpiLayout, false),
 	}

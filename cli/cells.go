@@ -25,7 +25,8 @@ type cellName struct {
 }
 
 func nameCell(row *compare.Row, c *compare.Cell) cellName {
-	name := cellName{Algorithm: c.Name, Label: c.Label, Params: map[string]any{}, Ranks: row.Call.Ranks, Bytes: compare.Size(&row.Call), Reason: c.Unsupported}
+	name := cellName{Algorithm: c.Name, Label: c.Label, Params: map[string]any{}, Ranks: row.Call.Ranks,
+		Bytes: compare.Size(&row.Call), Reason: c.Unsupported}
 	if c.Program != nil {
 		name.Params = paramValues(c.Program)
 		name.Picked, name.Reason = c.Choice()
@@ -84,7 +85,8 @@ func cellTable(rows []compare.Row, columns []string, figures func(*compare.Row, 
 					values[i] = number(v)
 				}
 			}
-			t.Add(slices.Concat([]any{name.Algorithm, paramList(name.Params), name.Ranks, name.Bytes}, values, []any{c.Unsupported})...)
+			t.Add(slices.Concat([]any{name.Algorithm, paramList(name.Params), name.Ranks, name.Bytes}, values,
+				[]any{c.Unsupported})...)
 		}
 	}
 	return t

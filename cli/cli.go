@@ -139,10 +139,13 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 	flags.BoolVar(&a.csv, "csv", false, "print CSV, where the result is a table")
 	flags.StringVarP(&a.output, "output", "o", "", "write the result to a `FILE`")
 	flags.IntVar(&a.threads, "threads", 0, "use at most `N` cores (default all); results do not depend on it")
-	flags.Int64Var(&a.seed, "seed", 1, "the `N` that random cases and data are drawn from; only if given does it replace a machine's seed")
+	flags.Int64Var(&a.seed, "seed", 1,
+		"the `N` that random cases and data are drawn from; only if given does it replace a machine's seed")
 	for _, cmd := range []*cobra.Command{
-		a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(), a.explainCommand(), a.tuneCommand(),
-		a.reportCommand(), a.mergeCommand(), a.fitCommand(), a.runCommand(), a.calibrateCommand(), a.validateCommand(), a.newCommand(), a.versionCommand(),
+		a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(),
+		a.explainCommand(), a.tuneCommand(),
+		a.reportCommand(), a.mergeCommand(), a.fitCommand(), a.runCommand(), a.calibrateCommand(), a.validateCommand(),
+		a.newCommand(), a.versionCommand(),
 	} {
 		if s := a.selections[cmd]; s != nil {
 			s.warnAfter(cmd)

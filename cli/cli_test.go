@@ -59,8 +59,10 @@ type simulated struct {
 }
 
 func TestSim(t *testing.T) {
-	got := decoded[simulated](t, "sim allreduce ring -p bidir=0 -n 4 --size 4000 --per-rank --model hockney:alpha=1us,beta=1ns,gamma=0.5ns")
-	if got.Time != 6000+6000+1500 || got.Messages != 24 || got.Bytes != 24000 || len(got.Finish) != 4 || got.Scratch["host"] != 2000 {
+	got := decoded[simulated](t,
+		"sim allreduce ring -p bidir=0 -n 4 --size 4000 --per-rank --model hockney:alpha=1us,beta=1ns,gamma=0.5ns")
+	if got.Time != 6000+6000+1500 || got.Messages != 24 || got.Bytes != 24000 || len(got.Finish) != 4 ||
+		got.Scratch["host"] != 2000 {
 		t.Errorf("got %+v", got)
 	}
 	if got := decoded[simulated](t, "sim allreduce ucc_default --size 4K"); got.Picked != "sra_knomial" {
@@ -76,12 +78,14 @@ func TestMachineFlags(t *testing.T) {
 		return decoded[simulated](t, "sim allgather ring -n 32 --size 64K "+flags).Time
 	}
 	base, file := time("--machine infiniband --ppn 8"), filepath.Join(t.TempDir(), "my machine.yaml")
-	for _, slower := range []string{"--placement cyclic", "--set nic.bandwidth=1GB/s", "--slow-link node1=20", "--slow-rank 3=100", "--skew 1ms", "--noise 100%"} {
+	for _, slower := range []string{"--placement cyclic", "--set nic.bandwidth=1GB/s", "--slow-link node1=20",
+		"--slow-rank 3=100", "--skew 1ms", "--noise 100%"} {
 		if got := time("--machine infiniband --ppn 8 " + slower); got <= base {
 			t.Errorf("%s gives %v ns, and %v without", slower, got, base)
 		}
 	}
-	if plain, reordered := time("--machine infiniband --ppn 8 --placement cyclic"), time("--machine infiniband --ppn 8 --placement cyclic -p reorder=1"); reordered > 1.1*base || plain < 2*base {
+	if plain, reordered := time("--machine infiniband --ppn 8 --placement cyclic"),
+		time("--machine infiniband --ppn 8 --placement cyclic -p reorder=1"); reordered > 1.1*base || plain < 2*base {
 		t.Errorf("reordering gives %v ns, block placement %v and cyclic %v", reordered, base, plain)
 	}
 	if time("--slow-rank 3=100") <= time("") || time("--set nodes=32") != time("") {
@@ -119,7 +123,8 @@ func TestCompare(t *testing.T) {
 			t.Errorf("unexpected: %+v", r)
 		}
 	}
-	if last, alone := got.Results[9], decoded[simulated](t, "sim allreduce ompi_ring -n 16 --size 16M"); last.Time != alone.Time {
+	if last, alone := got.Results[9],
+		decoded[simulated](t, "sim allreduce ompi_ring -n 16 --size 16M"); last.Time != alone.Time {
 		t.Errorf("compare gives %+v, and sim %v", last, alone.Time)
 	}
 	testkit.Must(png.Decode(bytes.NewReader(testkit.Must(os.ReadFile(picture))(t))))(t)
@@ -136,7 +141,8 @@ func TestCompareFindsWhereStagingStopsPaying(t *testing.T) {
 	}
 	for size, want := range map[int]bool{got.Crossovers[0].Bytes: true, got.Crossovers[0].Bytes * 102 / 100: false} {
 		text := strconv.Itoa(size)
-		staged, direct := decoded[simulated](t, "sim"+call+"-p stage_thresh=inf --size", text), decoded[simulated](t, "sim"+call+"--size", text)
+		staged, direct := decoded[simulated](t, "sim"+call+"-p stage_thresh=inf --size", text),
+			decoded[simulated](t, "sim"+call+"--size", text)
 		if staged.Time < direct.Time != want {
 			t.Errorf("at %d bytes staged takes %v ns and direct %v", size, staged.Time, direct.Time)
 		}
@@ -145,7 +151,8 @@ func TestCompareFindsWhereStagingStopsPaying(t *testing.T) {
 
 func TestCostAndList(t *testing.T) {
 	type cost struct{ Alpha, Beta, Gamma float64 }
-	if got := decoded[struct{ Costs []cost }](t, "cost reduce srg:radix=2 -n 16").Costs; len(got) != 1 || got[0] != (cost{8, 1.875, 0.9375}) {
+	if got := decoded[struct{ Costs []cost }](t, "cost reduce srg:radix=2 -n 16").Costs; len(got) != 1 ||
+		got[0] != (cost{8, 1.875, 0.9375}) {
 		t.Errorf("got %+v", got)
 	}
 	listed := decoded[struct {
@@ -226,7 +233,8 @@ func TestBadInputNamesCauseAndRemedy(t *testing.T) {
 }
 
 func TestNewWarnsOfANameThatNoCommandTakes(t *testing.T) {
-	if status, _, errs := command(t, "new bcast -o", filepath.Join(t.TempDir(), "tree.py")); status != 0 || !strings.Contains(errs, ".star") {
+	if status, _, errs := command(t, "new bcast -o", filepath.Join(t.TempDir(), "tree.py")); status != 0 ||
+		!strings.Contains(errs, ".star") {
 		t.Errorf("exits with %d and says %q", status, errs)
 	}
 }
@@ -240,7 +248,8 @@ func TestHelpAndCompletion(t *testing.T) {
 }
 
 func TestStuckAndInterruptedExitWithOne(t *testing.T) {
-	if status, _, errs := command(t, "sim allgather broken_send_first -n 2 --size 1M"); status != 1 || !strings.Contains(errs, "rank 0 waits") {
+	if status, _, errs := command(t, "sim allgather broken_send_first -n 2 --size 1M"); status != 1 ||
+		!strings.Contains(errs, "rank 0 waits") {
 		t.Errorf("exits with %d and says %q", status, errs)
 	}
 	ctx, cancel := context.WithCancel(t.Context())

@@ -102,7 +102,8 @@ type comparison struct {
 	crossovers []crossover
 }
 
-func (c *comparison) addBaseline(s *selection, contenders []compare.Contender, kind coll.Collective) []compare.Contender {
+func (c *comparison) addBaseline(s *selection, contenders []compare.Contender,
+	kind coll.Collective) []compare.Contender {
 	c.at = slices.IndexFunc(contenders, func(c compare.Contender) bool { return c.Label == baselineName })
 	if alg, err := s.registry.Find(kind, baselineName); c.at < 0 && err == nil {
 		c.at, c.extra = len(contenders), true
@@ -113,7 +114,8 @@ func (c *comparison) addBaseline(s *selection, contenders []compare.Contender, k
 
 func (c *comparison) takeBaseline() {
 	for i := 0; i < len(c.rows) && c.at >= 0; i++ {
-		if c.baseline = append(c.baseline, c.rows[i].Cells[c.at]); c.extra {
+		c.baseline = append(c.baseline, c.rows[i].Cells[c.at])
+		if c.extra {
 			c.rows[i].Cells = c.rows[i].Cells[:c.at]
 		}
 	}
@@ -201,7 +203,9 @@ func (c *comparison) winners() *table.Table {
 	t := table.New(header...)
 	for i, row := range c.rows {
 		line := make([]any, len(header))
-		line[0], line[1], line[2] = row.Call.Ranks, units.Size(compare.Size(&row.Call)), "-"
+		line[0] = row.Call.Ranks
+		line[1] = units.Size(compare.Size(&row.Call))
+		line[2] = "-"
 		if ranking := compare.Ranking(row.Cells); len(ranking) > 0 {
 			best := ranking[0]
 			line[2], line[3] = best.Label, best.Result.Time
@@ -252,8 +256,9 @@ func (c *comparison) json() any {
 }
 
 func (c *comparison) csv() *table.Table {
-	return cellTable(c.rows, []string{"time_ns", "algbw_bytes_per_s", "busbw_bytes_per_s"}, func(row *compare.Row, cell *compare.Cell) []float64 {
-		algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
-		return []float64{cell.Result.Time.Nanoseconds(), algorithm, bus}
-	})
+	return cellTable(c.rows, []string{"time_ns", "algbw_bytes_per_s", "busbw_bytes_per_s"},
+		func(row *compare.Row, cell *compare.Cell) []float64 {
+			algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
+			return []float64{cell.Result.Time.Nanoseconds(), algorithm, bus}
+		})
 }

@@ -41,8 +41,9 @@ type comparePlot struct{ path, figure string }
 
 func (p *comparePlot) define(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&p.path, "plot", "", "draw the result into a .png, .svg or .pdf `FILE`")
-	cmd.Flags().StringVar(&p.figure, "figure", "", fmt.Sprintf("`WHAT` to draw: time and bandwidth against %s, the same against ranks (%s), or a map\n"+
-		"of the %s (default: what suits -n and --sizes)", figures.BySize, figures.ByRanks, figures.Winners))
+	cmd.Flags().StringVar(&p.figure, "figure", "",
+		fmt.Sprintf("`WHAT` to draw: time and bandwidth against %s, the same against ranks (%s), or a map\n"+
+			"of the %s (default: what suits -n and --sizes)", figures.BySize, figures.ByRanks, figures.Winners))
 	completeWith(cmd, "figure", []string{figures.BySize, figures.ByRanks, figures.Winners}, 0)
 }
 
@@ -61,7 +62,8 @@ func (p *comparePlot) draw(c *comparison) error {
 		return nil
 	}
 	heading := figures.Heading{Title: c.heading(), Subtitle: "model: " + c.model.describe()}
-	drawing, err := (&figures.Comparison{Heading: heading, Rows: c.rows, Baseline: baselineName, Gain: c.gain}).Draw(p.figure)
+	drawing, err := (&figures.Comparison{Heading: heading, Rows: c.rows, Baseline: baselineName,
+		Gain: c.gain}).Draw(p.figure)
 	if err != nil {
 		return err
 	}

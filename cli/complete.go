@@ -11,7 +11,8 @@ const anyNumber = 1 << 30
 
 // completeWith completes a flag that exists from a list of values.
 func completeWith(cmd *cobra.Command, flag string, values []string, directive cobra.ShellCompDirective) {
-	must(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, directive|cobra.ShellCompDirectiveNoFileComp)))
+	must(cmd.RegisterFlagCompletionFunc(flag,
+		cobra.FixedCompletions(values, directive|cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // must is for errors that only a mistake in this package can cause.
@@ -45,14 +46,15 @@ func (s *selection) addCompletion(cmd *cobra.Command, algorithms int) {
 	completeWith(cmd, "layout", layouts, 0)
 	completeWith(cmd, "placement", []string{"block", "cyclic"}, 0)
 	completeWith(cmd, "along", []string{"rows", "columns", "both"}, 0)
-	must(cmd.RegisterFlagCompletionFunc("param", func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		var choices []string
-		variants, _ := s.variants(args) // nothing to offer after a misspelling
-		for _, v := range variants {
-			for _, p := range v.Params {
-				choices = append(choices, cobra.CompletionWithDesc(p.Name+"=", p.Doc))
+	must(cmd.RegisterFlagCompletionFunc("param",
+		func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			var choices []string
+			variants, _ := s.variants(args) // nothing to offer after a misspelling
+			for _, v := range variants {
+				for _, p := range v.Params {
+					choices = append(choices, cobra.CompletionWithDesc(p.Name+"=", p.Doc))
+				}
 			}
-		}
-		return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
-	}))
+			return choices, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+		}))
 }

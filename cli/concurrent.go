@@ -34,8 +34,9 @@ func (c *concurrent) define(flags *pflag.FlagSet) {
 		return nil
 	})
 	flags.StringVar(&c.along, "along", "both", "with --grid, `WHICH` to run on: rows, columns or both")
-	flags.StringArrayVar(&c.with, "with", nil, "run another `CALL` at once, such as 'bcast dbt --active-set 0:2:4 --size 1K'; it shares\n"+
-		"the team, dtype and placement, and the size unless it gives one; repeatable")
+	flags.StringArrayVar(&c.with, "with", nil,
+		"run another `CALL` at once, such as 'bcast dbt --active-set 0:2:4 --size 1K'; it shares\n"+
+			"the team, dtype and placement, and the size unless it gives one; repeatable")
 }
 
 func (c *concurrent) used() bool { return c.rows > 0 || c.with != nil }
@@ -101,7 +102,8 @@ func (c *concurrent) spread(call coll.Call) []coll.Call {
 
 // bindOther reads the argument of --with.
 func (s *selection) bindOther(text string, first coll.Call) (*coll.Program, error) {
-	other := selection{app: s.app, callFlags: callFlags{dtype: s.dtype, memory: s.memory, memoryRanks: s.memoryRanks, vector: s.vector}}
+	other := selection{app: s.app,
+		callFlags: callFlags{dtype: s.dtype, memory: s.memory, memoryRanks: s.memoryRanks, vector: s.vector}}
 	flags := pflag.NewFlagSet("with", pflag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	other.callFlags.define(flags)

@@ -19,7 +19,8 @@ func (s *selection) variants(args []string) ([]variant, error) {
 		return nil, err
 	}
 	var kinds []string
-	if kinds = args[:min(1, len(args))]; len(args) == 0 {
+	kinds = args[:min(1, len(args))]
+	if len(args) == 0 {
 		kinds = coll.CollectiveNames()
 	}
 	var variants []variant
@@ -52,12 +53,15 @@ func (s *selection) contender(v variant) compare.Contender {
 	if v.File != "" {
 		name, _ = cutFile(v.label)
 	}
-	return compare.Contender{Name: name, Label: v.label, Bind: func(call coll.Call) (*coll.Program, error) { return s.bind(v, call) }}
+	return compare.Contender{Name: name, Label: v.label, Bind: func(call coll.Call) (*coll.Program, error) {
+		return s.bind(v, call)
+	}}
 }
 
 // contest reads COLL [ALGO...] for compare and cost. The calls are those of the
 // flags. What they leave open is that of the first file, or else 16 ranks and preset.
-func (s *selection) contest(args []string, preset func(kind coll.Collective, members int) []int) ([]compare.Contender, []coll.Call, error) {
+func (s *selection) contest(args []string, preset func(kind coll.Collective, members int) []int) ([]compare.Contender,
+	[]coll.Call, error) {
 	if len(args) == 0 {
 		return nil, nil, errors.New("name a collective, such as allreduce; collsim list shows them")
 	}
@@ -84,7 +88,8 @@ func (s *selection) contest(args []string, preset func(kind coll.Collective, mem
 		if err != nil {
 			return nil, nil, err
 		}
-		if contenders, first = append(contenders, contender), cmp.Or(first, call); !isMSCCL(arg) {
+		contenders, first = append(contenders, contender), cmp.Or(first, call)
+		if !isMSCCL(arg) {
 			s.adopt(call)
 		}
 	}
@@ -103,7 +108,8 @@ func (s *selection) contest(args []string, preset func(kind coll.Collective, mem
 
 // adopt takes from a file's call all that no flag gave.
 func (f *callFlags) adopt(call *coll.Call) {
-	if f.adoptShape(call); f.count == nil && f.size == nil && f.vcounts == nil {
+	f.adoptShape(call)
+	if f.count == nil && f.size == nil && f.vcounts == nil {
 		f.count, f.vcounts = []int{call.Count}, call.Counts
 	}
 	if f.displs == nil {
@@ -122,8 +128,11 @@ func (f *callFlags) adoptShape(call *coll.Call) {
 	if f.set == nil && call.Set != (coll.ActiveSet{}) {
 		f.set = &call.Set
 	}
-	f.dtype, f.op, f.memory = cmp.Or(f.dtype, &call.DType), cmp.Or(f.op, &call.Op), cmp.Or(f.memory, &call.Memory)
-	if f.vector = cmp.Or(f.vector, &call.Vector); f.memoryRanks == nil {
+	f.dtype = cmp.Or(f.dtype, &call.DType)
+	f.op = cmp.Or(f.op, &call.Op)
+	f.memory = cmp.Or(f.memory, &call.Memory)
+	f.vector = cmp.Or(f.vector, &call.Vector)
+	if f.memoryRanks == nil {
 		f.memoryRanks = call.MemoryRanks
 	}
 	f.mpiLayout = cmp.Or(f.mpiLayout, &call.MPILayout)
@@ -138,7 +147,8 @@ func (s *selection) mscclContender(kind coll.Collective, arg string) (compare.Co
 	}
 	own, named := t.Call()
 	if !named || own.Collective != kind {
-		return compare.Contender{}, nil, fmt.Errorf("%s does not compute %v, so it cannot be compared here: use collsim sim on it", t.path, kind)
+		return compare.Contender{}, nil,
+			fmt.Errorf("%s does not compute %v, so it cannot be compared here: use collsim sim on it", t.path, kind)
 	}
 	return compare.Contender{Name: t.path, Label: arg, Bind: func(call coll.Call) (*coll.Program, error) {
 		fitted, err := t.Fit(call)
@@ -159,7 +169,8 @@ func (s *selection) fileContender(kind coll.Collective, path string) (compare.Co
 		return compare.Contender{}, nil, err
 	}
 	if len(p.Parts()) != 1 || p.Parts()[0].Call.Collective != kind || s.used() {
-		return compare.Contender{}, nil, fmt.Errorf("%s does not hold just one %v, so it cannot be compared here: use collsim sim on it", path, kind)
+		return compare.Contender{}, nil,
+			fmt.Errorf("%s does not hold just one %v, so it cannot be compared here: use collsim sim on it", path, kind)
 	}
 	own := &p.Parts()[0].Call
 	return compare.Contender{Name: path, Label: path, Bind: func(call coll.Call) (*coll.Program, error) {

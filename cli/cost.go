@@ -26,7 +26,9 @@ An ALGO may be a variant NAME:K=V,..., a script or a schedule file.`,
 	}
 	s := a.newSelection(cmd, anyNumber)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		contenders, calls, err := s.contest(args, func(kind coll.Collective, members int) []int { return []int{compare.EvenCount(kind, members)} })
+		contenders, calls, err := s.contest(args, func(kind coll.Collective, members int) []int {
+			return []int{compare.EvenCount(kind, members)}
+		})
 		if err != nil {
 			return err
 		}
@@ -58,7 +60,8 @@ func (rows costs) text() string {
 			}
 		}
 	}
-	return fmt.Sprintf("%v: T = alpha·α + beta·nβ + gamma·nγ, with n the bytes of the whole vector\n\n%v%s", rows[0].Call.Collective, t, refusalNotes(rows))
+	return fmt.Sprintf("%v: T = alpha·α + beta·nβ + gamma·nγ, with n the bytes of the whole vector\n\n%v%s",
+		rows[0].Call.Collective, t, refusalNotes(rows))
 }
 
 func (rows costs) json() any {

@@ -47,7 +47,9 @@ NAME:K=V,... or a file, and -p applies to those that have that parameter.`,
 		if e.withPath && a.csv {
 			a.warnf("--path has no effect on CSV: use --json for the steps")
 		}
-		if err := a.withProgress("simulating", func(progress func(float64)) error { return e.run(cmd.Context(), s, args, progress) }); err != nil {
+		if err := a.withProgress("simulating", func(progress func(float64)) error {
+			return e.run(cmd.Context(), s, args, progress)
+		}); err != nil {
 			return err
 		}
 		return errors.Join(a.print(cmd.Context(), &e), e.draw(cmd.Context(), e.title, e.accounts...))
@@ -68,7 +70,8 @@ func (e *explanation) run(ctx context.Context, s *selection, args []string, prog
 		return err
 	}
 	names := []string{args[len(args)-1], e.versus}
-	if e.title = title(programs[0], args); len(programs) > 1 && len(programs[0].Parts()) > 0 {
+	e.title = title(programs[0], args)
+	if len(programs) > 1 && len(programs[0].Parts()) > 0 {
 		first := programs[0].Parts()[0] // the title is to name the call, and not one side's algorithm
 		e.title = strings.Replace(e.title, first.String(), (&coll.Part{Call: first.Call}).String(), 1)
 		e.title = strings.TrimPrefix(e.title, shell.Word(args[0])+": ")
@@ -78,7 +81,9 @@ func (e *explanation) run(ctx context.Context, s *selection, args []string, prog
 		if err := checkRoom(p, e.model.Model); err != nil {
 			return err
 		}
-		account, err := e.account(ctx, names[i], e.title, p, sim.Options{Progress: func(done float64) { progress((float64(i) + done) / float64(len(programs))) }})
+		account, err := e.account(ctx, names[i], e.title, p, sim.Options{Progress: func(done float64) {
+			progress((float64(i) + done) / float64(len(programs)))
+		}})
 		if err != nil {
 			return err
 		}
@@ -111,7 +116,8 @@ func (e *explanation) programs(s *selection, args []string) ([]*coll.Program, er
 			return nil, fmt.Errorf("%s does not hold just one call for %s to run: give another file to --vs", args[0], e.versus)
 		}
 	}
-	contenders, calls, err := s.contest(append(slices.Clip(args), e.versus), func(kind coll.Collective, members int) []int { return []int{count(kind, members)} })
+	contenders, calls, err := s.contest(append(slices.Clip(args), e.versus),
+		func(kind coll.Collective, members int) []int { return []int{count(kind, members)} })
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +166,9 @@ func (e *explanation) json() any {
 		document["picked"] = name
 	}
 	if a := e.accounts; len(a) > 1 {
-		document["vs"], document["verdict"], document["winner"] = a[1].Document(e.withPath), explain.Verdict(a[0], a[1]), nil
+		document["vs"] = a[1].Document(e.withPath)
+		document["verdict"] = explain.Verdict(a[0], a[1])
+		document["winner"] = nil
 		if fast, slow := explain.Winner(a[0], a[1]); fast.Time < slow.Time {
 			document["winner"] = fast.Name
 		}

@@ -31,7 +31,8 @@ func (a *app) drawFinding(path string, r verify.Report) {
 		findings = r.Warnings
 	}
 	if len(findings) == 0 {
-		fmt.Fprintf(a.stderr, "collsim: %s was not written, as there is no counterexample; collsim schedule --plot draws any small call\n", path)
+		fmt.Fprintf(a.stderr, "collsim: %s was not written, as there is no counterexample; "+
+			"collsim schedule --plot draws any small call\n", path)
 		return
 	}
 	diagram, err := figures.Counterexample(findings[0])

@@ -40,7 +40,8 @@ func TestStudiesShowWhatTheCommandsPrint(t *testing.T) {
 					}
 				}
 			}
-			if explainSays(t, all, quoted.FindAllString(page, -1)...); all == "" {
+			explainSays(t, all, quoted.FindAllString(page, -1)...)
+			if all == "" {
 				t.Error("the page has no command")
 			}
 			for _, figure := range image.FindAllStringSubmatch(page, -1) {

@@ -19,7 +19,8 @@ import (
 func explainRun(t *testing.T, status int, command string, more ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, messages bytes.Buffer
-	if got := cli.Run(t.Context(), algos.Registry(), append(strings.Fields(command), more...), &out, &messages); got != status {
+	if got := cli.Run(t.Context(), algos.Registry(), append(strings.Fields(command), more...), &out,
+		&messages); got != status {
 		t.Fatalf("%s exits with %d, want %d:\n%s%s", command, got, status, &out, &messages)
 	}
 	return out.String(), messages.String()
@@ -61,11 +62,14 @@ const explainTextbook = " -n 4 --size 400 --dtype uint8 --model hockney:alpha=7,
 
 func TestExplainWorkedByHand(t *testing.T) {
 	out, _ := explainRun(t, 0, "explain allreduce ring -p bidir=0"+explainTextbook)
-	explainSays(t, out, "latency 42 2.0% 6 × 7 ns", "bandwidth 1200 56.0% 6 × 200 ns", "reduction 900 42.0% 3 × 300 ns", "total 2142",
+	explainSays(t, out, "latency 42 2.0% 6 × 7 ns", "bandwidth 1200 56.0% 6 × 200 ns", "reduction 900 42.0% 3 × 300 ns",
+		"total 2142",
 		"Lower bound: 1.207 µs", "ring takes 1.77x", "42% 58% 600 B 600 B")
 	out, _ = explainRun(t, 0, "explain allreduce knomial --vs ring:bidir=0 -p radix=2"+explainTextbook)
-	explainSays(t, out, "ring:bidir=0 wins by 1.872 µs (1.87x): it saves 1.500 µs of reduction and 400.0 ns of bandwidth.", "latency 14 2 42 6 +28", "messages 8 24")
-	out, _ = explainRun(t, 0, "explain alltoall pairwise --machine ethernet -n 48 --size 64K --slow-link node2/down=4 --slow-rank 7=400")
+	explainSays(t, out, "ring:bidir=0 wins by 1.872 µs (1.87x): it saves 1.500 µs of reduction and 400.0 ns of bandwidth.",
+		"latency 14 2 42 6 +28", "messages 8 24")
+	out, _ = explainRun(t, 0,
+		"explain alltoall pairwise --machine ethernet -n 48 --size 64K --slow-link node2/down=4 --slow-rank 7=400")
 	explainSays(t, out, "load node2/down 32.0 MiB 288 MB/s", "of the path 7 ")
 }
 
@@ -74,10 +78,13 @@ func TestExplainAddsUpToTheLastDigit(t *testing.T) {
 	digits := func(s string) int { return testkit.Must(strconv.Atoi(strings.ReplaceAll(s, ".", "")))(t) }
 	for _, call := range []string{
 		"allreduce ring -n 7 --count 100003", "reduce srg -n 70 --size 1M --machine infiniband --skew 3us --noise 5%",
-		"bcast dbt --grid 4x4 --size 3K --machine mi250x --mem cuda -p staged=1", "barrier knomial -n 13", "../traces/testdata/pingpong.goal",
+		"bcast dbt --grid 4x4 --size 3K --machine mi250x --mem cuda -p staged=1", "barrier knomial -n 13",
+		"../traces/testdata/pingpong.goal",
 	} {
 		out, _ := explainRun(t, 0, "explain "+call)
-		rows, time, share := row.FindAllStringSubmatch(out, -1), 0, 0
+		rows := row.FindAllStringSubmatch(out, -1)
+		time := 0
+		share := 0
 		for _, r := range rows[:len(rows)-1] {
 			time, share = time+digits(r[2]), share+digits(r[3])
 		}
@@ -99,7 +106,8 @@ func TestExplainAddsUpToTheLastDigit(t *testing.T) {
 func TestExplainTakesFilesOnEitherSide(t *testing.T) {
 	t.Chdir(t.TempDir())
 	explainRun(t, 0, "schedule allreduce ring -n 5 --count 50 -o =ring.json")
-	for _, command := range []string{"=ring.json --vs ring", "allreduce ring --vs =ring.json", "allreduce =ring.json --vs =ring.json"} {
+	for _, command := range []string{"=ring.json --vs ring", "allreduce ring --vs =ring.json",
+		"allreduce =ring.json --vs =ring.json"} {
 		if a := explainJSON(t, "explain "+command); a.Vs.Time != a.Time || a.Winner != nil {
 			t.Errorf("%s: %d against %d ps", command, a.Time, a.Vs.Time)
 		}
@@ -129,7 +137,8 @@ func TestEveryFigureInEveryFormat(t *testing.T) {
 		for format, start := range map[string]string{"svg": "<?xml", "png": "\x89PNG", "pdf": "%PDF"} {
 			path := filepath.Join(t.TempDir(), "figure."+format)
 			explainRun(t, c.status, c.command, "--plot", path)
-			if got := string(testkit.Must(os.ReadFile(path))(t)); !strings.HasPrefix(got, start) || format == "svg" && !strings.Contains(got, c.shows) {
+			if got := string(testkit.Must(os.ReadFile(path))(t)); !strings.HasPrefix(got, start) ||
+				format == "svg" && !strings.Contains(got, c.shows) {
 				t.Errorf("%s: the %s starts with %.8q, or lacks %q", c.command, format, got, c.shows)
 			}
 		}
@@ -172,7 +181,8 @@ func TestARealTraceJoinsEachSendToItsReceive(t *testing.T) {
 		}
 	}
 	for id, send := range ends["s"] {
-		if recv := ends["f"][id]; send.Name != "send to "+strconv.Itoa(recv.Pid-2) || recv.Name != "recv from "+strconv.Itoa(send.Pid-2) {
+		if recv := ends["f"][id]; send.Name != "send to "+strconv.Itoa(recv.Pid-2) ||
+			recv.Name != "recv from "+strconv.Itoa(send.Pid-2) {
 			t.Errorf("%+v is joined to %+v", send, recv)
 		}
 	}

@@ -81,14 +81,16 @@ func TestFitWritesAMachineThatSimReproduces(t *testing.T) {
 	}
 	for flag, costs := range map[string][2]float64{"": {0.5, 5e-5}, "--ppn 1": {2, 1e-4}} {
 		for _, bytes := range []int{8, 4096, 8192, 1 << 20} {
-			got := fitJSON[map[string]any](t, fmt.Sprintf("sim bcast knomial -n 2 --size %d --machine m.yaml %s", bytes, flag))["time_ns"].(float64)
+			got := fitJSON[map[string]any](t,
+				fmt.Sprintf("sim bcast knomial -n 2 --size %d --machine m.yaml %s", bytes, flag))["time_ns"].(float64)
 			if want := 1e3 * fitLatency(costs[0], costs[1], bytes); math.Abs(got/want-1) > 0.02 {
 				t.Errorf("%d bytes %s take %g ns, want %g", bytes, flag, got, want)
 			}
 		}
 	}
 	fitJSON[any](t, "compare allreduce --sizes 8,1M --machine m.yaml")
-	if same, other := fitJSON[fitResult](t, "fit far.txt --check --machine m.yaml"), fitJSON[fitResult](t, "fit near.txt --check --machine m.yaml"); same.Median > 0.01 || other.Median < 1 {
+	if same, other := fitJSON[fitResult](t, "fit far.txt --check --machine m.yaml"),
+		fitJSON[fitResult](t, "fit near.txt --check --machine m.yaml"); same.Median > 0.01 || other.Median < 1 {
 		t.Errorf("--check finds errors of %g and %g", same.Median, other.Median)
 	}
 }
@@ -248,12 +250,14 @@ func TestFitChangesTheFittedMachine(t *testing.T) {
 
 // The commands of docs/accuracy.md give the figures that stand after them there.
 func TestFitAccuracyIsAsDocumented(t *testing.T) {
-	logs, page := testkit.Shared(t, "oracles", "benchmarks"), testkit.Must(os.ReadFile(filepath.Join(testkit.Root(), "docs", "accuracy.md")))(t)
+	logs, page := testkit.Shared(t, "oracles", "benchmarks"),
+		testkit.Must(os.ReadFile(filepath.Join(testkit.Root(), "docs", "accuracy.md")))(t)
 	t.Chdir(t.TempDir())
 	if err := os.CopyFS(".", os.DirFS(logs)); err != nil {
 		t.Fatal(err)
 	}
-	commands := regexp.MustCompile(`(?m)^collsim (fit [^#]*)# ([\d.]+)%`).FindAllStringSubmatch(strings.ReplaceAll(string(page), "\\\n", " "), -1)
+	commands := regexp.MustCompile(
+		`(?m)^collsim (fit [^#]*)# ([\d.]+)%`).FindAllStringSubmatch(strings.ReplaceAll(string(page), "\\\n", " "), -1)
 	if len(commands) == 0 {
 		t.Fatal("the page has no command with a figure")
 	}

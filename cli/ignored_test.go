@@ -51,14 +51,16 @@ func TestIdleFlagsDrawOneWarning(t *testing.T) {
 func TestCountsFromAFile(t *testing.T) {
 	path := saved(t, "my counts.txt", "1.000000000000000000e+02 2.0e+00\n3 4\n")
 	got := decoded[simulated](t, "sim alltoallv pairwise --counts", "@"+path)
-	if want := decoded[simulated](t, "sim alltoallv pairwise --counts 100,2,3,4"); got.Time != want.Time || got.Bytes != want.Bytes {
+	if want := decoded[simulated](t, "sim alltoallv pairwise --counts 100,2,3,4"); got.Time != want.Time ||
+		got.Bytes != want.Bytes {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	with := decoded[simulated](t, "sim barrier knomial -n 2 --with", "alltoallv pairwise --counts '@"+path+"'")
 	if with.Bytes != got.Bytes {
 		t.Errorf("--with sends %d bytes, want %d", with.Bytes, got.Bytes)
 	}
-	if status, _, said := command(t, "sim allgatherv ring --counts", "@"+path); status != 2 || !strings.Contains(said, "-n 4") {
+	if status, _, said := command(t, "sim allgatherv ring --counts", "@"+path); status != 2 ||
+		!strings.Contains(said, "-n 4") {
 		t.Errorf("a matrix for allgatherv exits with %d: %s", status, said)
 	}
 	if status, _, _ := command(t, "sim alltoallv pairwise --counts", "@"+path, "-o", path); status != 2 {

@@ -59,7 +59,9 @@ func TestClosedPipeExitsWithOne(t *testing.T) {
 	reader.Close()
 	var said strings.Builder
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env, child.Stdout, child.Stderr = append(os.Environ(), variable+"=1"), writer, &said
+	child.Env = append(os.Environ(), variable+"=1")
+	child.Stdout = writer
+	child.Stderr = &said
 	if err := child.Run(); child.ProcessState.ExitCode() != 1 || !strings.Contains(said.String(), "closed the pipe") {
 		t.Errorf("it ends with %v and says %q", err, &said)
 	}

@@ -31,7 +31,9 @@ func (a *app) listCommand() *cobra.Command {
 			if cmd.Flags().Changed("machine") || machine.overrides != nil {
 				return a.showMachine(cmd, &machine)
 			}
-			l := listing{algorithms: slices.DeleteFunc(a.registry.All(), func(alg *coll.Algorithm) bool { return alg.Hidden != gallery })}
+			l := listing{algorithms: slices.DeleteFunc(a.registry.All(), func(alg *coll.Algorithm) bool {
+				return alg.Hidden != gallery
+			})}
 			if l.detailed = len(args) > 0; l.detailed {
 				kind, err := coll.ParseCollective(args[0])
 				if err != nil {
@@ -40,7 +42,8 @@ func (a *app) listCommand() *cobra.Command {
 				l.algorithms = slices.DeleteFunc(l.algorithms, func(alg *coll.Algorithm) bool { return alg.Collective != kind })
 				if len(args) == 2 {
 					alg, err := a.registry.Find(kind, args[1])
-					if l.algorithms = []*coll.Algorithm{alg}; err != nil {
+					l.algorithms = []*coll.Algorithm{alg}
+					if err != nil {
 						return err
 					}
 				}
@@ -101,13 +104,15 @@ func (l listing) text() string {
 		for _, m := range presets() {
 			machines.Add(m.Name, m.Description)
 		}
-		return fmt.Sprintf("%v\n%v\ncollsim list COLL shows parameters and limits, and collsim list --machine NAME a machine's file.\n"+
-			"Without one, the model is %s: %v\n", t, machines, model.DefaultName, model.Default())
+		return fmt.Sprintf(
+			"%v\n%v\ncollsim list COLL shows parameters and limits, and collsim list --machine NAME a machine's file.\n"+
+				"Without one, the model is %s: %v\n", t, machines, model.DefaultName, model.Default())
 	}
 	var blocks []string
 	for _, alg := range l.algorithms {
 		text := fmt.Sprintf("%v: %s\n", alg, alg.Summary)
-		for _, fact := range [][2]string{{"also named", strings.Join(alg.Aliases, ", ")}, {"after", alg.Source}, {"limits", alg.Limits}, {"guarantees", guarantees(alg)}} {
+		for _, fact := range [][2]string{{"also named", strings.Join(alg.Aliases, ", ")}, {"after", alg.Source},
+			{"limits", alg.Limits}, {"guarantees", guarantees(alg)}} {
 			if fact[1] != "" {
 				text += fmt.Sprintf("  %s: %s\n", fact[0], fact[1])
 			}
@@ -168,7 +173,8 @@ func (l listing) json() any {
 		for _, p := range alg.Params {
 			params = append(params, param{p.Name, paramValue(&p, p.Default), p.Range(), p.Doc})
 		}
-		all = append(all, algorithm{alg.Collective.String(), alg.Name, alg.Aliases, alg.Summary, alg.Source, alg.Limits, alg.RankOrder, alg.Identical, params})
+		all = append(all, algorithm{alg.Collective.String(), alg.Name, alg.Aliases, alg.Summary, alg.Source, alg.Limits,
+			alg.RankOrder, alg.Identical, params})
 	}
 	return map[string]any{"algorithms": all, "machines": presets()}
 }

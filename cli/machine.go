@@ -28,9 +28,12 @@ type modelFlag struct {
 
 // defineMachine adds the flags that any command takes, for the placement if for nothing else.
 func (m *modelFlag) defineMachine(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&m.name, "machine", "", "a preset's `NAME` ("+strings.Join(model.PresetNames(), ", ")+") or a machine file")
-	must(cmd.RegisterFlagCompletionFunc("machine", cobra.FixedCompletions(model.PresetNames(), cobra.ShellCompDirectiveDefault)))
-	m.defineOverride(cmd, "set", "", "change a value of the machine, `KEY=VALUE`, such as tiers.network.L=1.2us; repeatable")
+	cmd.Flags().StringVar(&m.name, "machine", "",
+		"a preset's `NAME` ("+strings.Join(model.PresetNames(), ", ")+") or a machine file")
+	must(cmd.RegisterFlagCompletionFunc("machine",
+		cobra.FixedCompletions(model.PresetNames(), cobra.ShellCompDirectiveDefault)))
+	m.defineOverride(cmd, "set", "",
+		"change a value of the machine, `KEY=VALUE`, such as tiers.network.L=1.2us; repeatable")
 }
 
 func (m *modelFlag) defineOverride(cmd *cobra.Command, flag, prefix, usage string) {
@@ -42,19 +45,22 @@ func (m *modelFlag) defineOverride(cmd *cobra.Command, flag, prefix, usage strin
 
 // define adds the further flags of a command that predicts time.
 func (m *modelFlag) define(cmd *cobra.Command) {
-	cmd.Flags().Func("model", "a uniform network, `KIND:K=V,...`: hockney:alpha=1us,beta=1ns,gamma=0.5ns, or loggp: or loggopsim: with\n"+
-		"L, o, g, G, O and S; a bare time is ns (default loggp for "+model.DefaultName+")", func(s string) (err error) {
-		if m.Model != nil {
-			warnOfSetting(cmd, "only the last --model counts: write all parameters in one, with commas")
-		}
-		m.Model, err = model.Parse(s)
-		return err
-	})
+	cmd.Flags().Func("model",
+		"a uniform network, `KIND:K=V,...`: hockney:alpha=1us,beta=1ns,gamma=0.5ns, or loggp: or loggopsim: with\n"+
+			"L, o, g, G, O and S; a bare time is ns (default loggp for "+model.DefaultName+")", func(s string) (err error) {
+			if m.Model != nil {
+				warnOfSetting(cmd, "only the last --model counts: write all parameters in one, with commas")
+			}
+			m.Model, err = model.Parse(s)
+			return err
+		})
 	completeWith(cmd, "model", []string{"hockney:", "loggp:", "loggopsim:"}, cobra.ShellCompDirectiveNoSpace)
-	m.defineOverride(cmd, "slow-link", "what_if.slow_links.", "what if a link is slower, `NAME=FACTOR`, such as node3=4 or leaf0/up1=2; repeatable")
+	m.defineOverride(cmd, "slow-link", "what_if.slow_links.",
+		"what if a link is slower, `NAME=FACTOR`, such as node3=4 or leaf0/up1=2; repeatable")
 	m.defineOverride(cmd, "slow-rank", "what_if.slow_ranks.", "what if a rank's CPU is slower, `RANK=FACTOR`; repeatable")
 	m.defineOverride(cmd, "skew", "what_if.skew=", "what if ranks arrive at random within this `TIME`, such as 20us")
-	m.defineOverride(cmd, "noise", "what_if.noise=", "what if each use of a CPU is longer by a random `FRACTION`, such as 5%")
+	m.defineOverride(cmd, "noise", "what_if.noise=",
+		"what if each use of a CPU is longer by a random `FRACTION`, such as 5%")
 }
 
 // loadMachine returns a preset, or reads a machine file and lists its settings that have no effect.

@@ -38,14 +38,16 @@ machine file and scripts. Flags after -- go to that command, for its output.`,
 				return err
 			}
 			if !slices.Contains([]string{"compare", "tune", "verify"}, results.Command[0]) {
-				return fmt.Errorf("%s is of the command %q, which has no shards: use the collsim that wrote it", files[0], results.Command[0])
+				return fmt.Errorf("%s is of the command %q, which has no shards: use the collsim that wrote it", files[0],
+					results.Command[0])
 			}
 			var own []string
 			cmd.Flags().Visit(func(f *pflag.Flag) { own = append(own, "--"+f.Name+"="+f.Value.String()) })
 			// Another form of output replaces the one that the shards were asked for.
 			asked := slices.DeleteFunc(results.Output, func(word string) bool {
 				name := flagName(word)
-				return !choosesOutput(results.Command[0], name) || name == "csv" && cmd.Flags().Changed("json") || (name == "json" || name == "format") && a.csv
+				return !choosesOutput(results.Command[0], name) || name == "csv" && cmd.Flags().Changed("json") ||
+					(name == "json" || name == "format") && a.csv
 			})
 			whole := newApp(slices.Concat(results.Command, asked, own, more), a.stdout.Raw, a.stderr.Raw)
 			whole.registry = a.registry
@@ -53,7 +55,9 @@ machine file and scripts. Flags after -- go to that command, for its output.`,
 			root.SetArgs(whole.args)
 			prepare := root.PersistentPreRunE
 			root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error { // -o may also come after --
-				if whole.output != "" && slices.ContainsFunc(files, func(path string) bool { return sameFile(path, whole.output) }) {
+				if whole.output != "" && slices.ContainsFunc(files, func(path string) bool {
+					return sameFile(path, whole.output)
+				}) {
 					return errors.New("-o would overwrite a results file: give another name")
 				}
 				return prepare(cmd, args)

@@ -41,7 +41,8 @@ the script in place of an algorithm's name. -o does not overwrite a file.`,
 			if err == nil && isScript(a.output) {
 				fmt.Fprintf(a.stderr, "Check it with: collsim verify %s\n", shell.Path(a.output))
 			} else if info, missing := os.Lstat(a.output); err == nil && missing == nil && info.Mode().IsRegular() {
-				fmt.Fprintf(a.stderr, "collsim: warning, commands take %s for a script only once its name ends in .star\n", a.output)
+				fmt.Fprintf(a.stderr, "collsim: warning, commands take %s for a script only once its name ends in .star\n",
+					a.output)
 			}
 			return err
 		},

@@ -74,8 +74,10 @@ func (a *app) withProgress(title string, work func(progress func(float64)) error
 	}
 	const steps = 1000
 	var mutex sync.Mutex
-	bar, started, shown := progressbar.NewOptions(steps, progressbar.OptionSetWriter(file), progressbar.OptionSetDescription(title),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(30)), time.Now(), false
+	bar := progressbar.NewOptions(steps, progressbar.OptionSetWriter(file), progressbar.OptionSetDescription(title),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(30))
+	started := time.Now()
+	shown := false
 	err := work(func(done float64) {
 		mutex.Lock()
 		defer mutex.Unlock()

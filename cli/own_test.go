@@ -59,7 +59,8 @@ func ownFolder(t *testing.T) {
 
 // ownBlocks returns the language and the text of each block of code on a page.
 func ownBlocks(t *testing.T, page string) [][]string {
-	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(ownRead(t, testkit.Root(), "docs", page), -1)
+	blocks := regexp.MustCompile(
+		"(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(ownRead(t, testkit.Root(), "docs", page), -1)
 	if len(blocks) == 0 {
 		t.Fatalf("%s has no code", page)
 	}
@@ -80,7 +81,8 @@ func TestYourAlgorithmPage(t *testing.T) {
 			}
 		case "diff":
 			side := func(other string) string {
-				return regexp.MustCompile(`(?m)^.`).ReplaceAllString(regexp.MustCompile(`(?m)^\`+other+`.*\n`).ReplaceAllString(text, ""), "")
+				return regexp.MustCompile(
+					`(?m)^.`).ReplaceAllString(regexp.MustCompile(`(?m)^\`+other+`.*\n`).ReplaceAllString(text, ""), "")
 			}
 			if !strings.Contains(ownRead(t, script), side("+")) {
 				t.Fatalf("this change does not apply:\n%s", text)
@@ -181,7 +183,8 @@ func TestFlagsOnFiles(t *testing.T) {
 
 func TestReproduceNamesTheFile(t *testing.T) {
 	ownFolder(t)
-	ownWrite(t, "my ring.star", strings.NewReplacer("(p - 1)", "(p - a.params.less)", ", run)", ", run, [param('less', 1, tries = [2])])").Replace(ownRead(t, "a.star")))
+	ownWrite(t, "my ring.star", strings.NewReplacer("(p - 1)", "(p - a.params.less)", ", run)",
+		", run, [param('less', 1, tries = [2])])").Replace(ownRead(t, "a.star")))
 	ownWrite(t, "both.xml", strings.Replace(ownRead(t, "a.xml"), `inplace="1"`, `inplace="1" outofplace="1"`, 1))
 	for _, line := range []string{"verify 'my ring.star' -n 1:3", "verify both.xml --inplace=false --count 6 -p slots=2"} {
 		fault := regexp.MustCompile(`(FAULT.*)(?s:.*?)reproduce: (.*)`).FindStringSubmatch(ownExpect(t, 1, line, "reproduce"))
@@ -194,9 +197,11 @@ func TestReproduceNamesTheFile(t *testing.T) {
 func TestASpanOutOfBoundsIsAFaultInEveryCommand(t *testing.T) {
 	ownFolder(t)
 	right := ownRead(t, "a.json")
-	for _, span := range []string{`"scratch", 1, 4`, `"scratch", -1, 4`, `"scratch", 0, -4`, `"dst", 4, 4`, `"dst", 9223372036854775807, 4`} {
+	for _, span := range []string{`"scratch", 1, 4`, `"scratch", -1, 4`, `"scratch", 0, -4`, `"dst", 4, 4`,
+		`"dst", 9223372036854775807, 4`} {
 		ownWrite(t, "b.json", strings.Replace(right, `"dst": ["scratch", 0, 4]`, `"dst": [`+span+`]`, 1))
-		for _, line := range []string{"verify", "sim", "schedule", "cost allreduce", "compare allreduce ring", "explain", "run"} {
+		for _, line := range []string{"verify", "sim", "schedule", "cost allreduce", "compare allreduce ring", "explain",
+			"run"} {
 			ownExpect(t, 1, line+" b.json", "out-of-bounds.*rank 0|rank 0.*out of bounds")
 		}
 	}
@@ -223,7 +228,8 @@ func TestSoundSchedulesStayInBounds(t *testing.T) {
 	for _, flags := range []string{"-n 4 --ppn 2", "-n 4 --inplace", "-n 9 --active-set 7:-2:4 --root 3", "--grid 2x2"} {
 		written := 0
 		for _, alg := range algos.Registry().All() {
-			if status, _ := ownRun(t, fmt.Sprintf("schedule %v %s %s --format json -o a.json", alg.Collective, alg.Name, flags)); status == 0 {
+			if status, _ := ownRun(t,
+				fmt.Sprintf("schedule %v %s %s --format json -o a.json", alg.Collective, alg.Name, flags)); status == 0 {
 				ownExpect(t, 0, "sim a.json", "time")
 				written++
 			}

@@ -26,7 +26,8 @@ func TestVersion1FilesOpenWhole(t *testing.T) {
 		}
 	}
 	output(t, "verify schedule.json")
-	if status, _, errs := command(t, "sim schedule.json --machine h100 --ppn 1"); status != 2 || !strings.Contains(errs, "--ppn cannot apply") {
+	if status, _, errs := command(t, "sim schedule.json --machine h100 --ppn 1"); status != 2 ||
+		!strings.Contains(errs, "--ppn cannot apply") {
 		t.Errorf("--ppn over the file's own nodes gives %d: %s", status, errs)
 	}
 	if status, out, _ := command(t, "verify gaps.json"); status != 1 || !strings.Contains(out, "rewrites the gaps") {
@@ -35,7 +36,8 @@ func TestVersion1FilesOpenWhole(t *testing.T) {
 	// The messages are eager, since the release's rule for a rendezvous was wrong.
 	released := map[string]float64{"fat_tree": 17810.869, "dragonfly": 17420.79, "torus": 17868.175, "graph": 27838.725}
 	for kind, want := range released {
-		if got := decoded[simulated](t, "sim alltoall pairwise -n 12 --size 8K --machine machine.yaml --set topology.kind="+kind).Time; got != want {
+		if got := decoded[simulated](t,
+			"sim alltoall pairwise -n 12 --size 8K --machine machine.yaml --set topology.kind="+kind).Time; got != want {
 			t.Errorf("as a %s the machine gives %v ns, and gave %v when it was saved", kind, got, want)
 		}
 	}

@@ -74,7 +74,8 @@ and sizes from 8 B to 16 MiB, or to 1 MiB where a size is one rank's block.`,
 
 func (s *selection) reportRequest(cmd *cobra.Command, names []string) (r report.Request, err error) {
 	if i := slices.IndexFunc(untunable, cmd.Flags().Changed); i >= 0 {
-		return r, fmt.Errorf("report takes no --%s, since it covers every algorithm and the tuning: leave it out, or use compare", untunable[i])
+		return r, fmt.Errorf(
+			"report takes no --%s, since it covers every algorithm and the tuning: leave it out, or use compare", untunable[i])
 	}
 	r = report.Request{Model: s.model.Model, Description: s.model.describe()}
 	r.Command = "collsim " + shell.Join(s.args...)
@@ -87,7 +88,8 @@ func (s *selection) reportRequest(cmd *cobra.Command, names []string) (r report.
 	}
 	teams := s.teams(coll.Allreduce, ranks)
 	if len(teams) > mostReportTeams || len(s.size)+len(s.count) > mostReportSizes {
-		return r, fmt.Errorf("a report has room for %d team sizes and %d sizes: give fewer, or use compare", mostReportTeams, mostReportSizes)
+		return r, fmt.Errorf("a report has room for %d team sizes and %d sizes: give fewer, or use compare", mostReportTeams,
+			mostReportSizes)
 	}
 	for i, name := range names {
 		kind, err := coll.ParseCollective(name)

@@ -30,10 +30,12 @@ func explainBrowser(t *testing.T, path string) (ctx context.Context, requests fu
 	t.Helper()
 	testkit.NeedProgram(t, "chromium", "install Debian's chromium")
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(testkit.Must(exec.LookPath("chromium"))(t)), chromedp.WindowSize(1400, 1100), chromedp.WSURLReadTimeout(2 * time.Minute),
+		chromedp.ExecPath(testkit.Must(exec.LookPath("chromium"))(t)), chromedp.WindowSize(1400, 1100),
+		chromedp.WSURLReadTimeout(2 * time.Minute),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	}
-	for flag := range strings.FieldsSeq("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync") {
+	for flag := range strings.FieldsSeq("headless disable-gpu disable-quic no-first-run disable-background-networking " +
+		"disable-component-update disable-sync") {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
@@ -73,7 +75,8 @@ func TestReportInABrowser(t *testing.T) {
 	const markup = `</title></pre><img id=added src=added.png><script>document.title='ran'</script>&amp;`
 	folder := t.TempDir()
 	machine, path := filepath.Join(folder, "<b id=added>.yaml"), filepath.Join(folder, "report.html")
-	file := fmt.Sprintf("format: collsim-machine\nversion: 1\nname: %[1]q\ndescription: %[1]q\nsource: %[1]q\ntiers:\n  network: {L: 1us, o: 100ns, G: 10GB/s}\n", markup)
+	file := fmt.Sprintf("format: collsim-machine\nversion: 1\nname: %[1]q\ndescription: %[1]q\nsource: "+
+		"%[1]q\ntiers:\n  network: {L: 1us, o: 100ns, G: 10GB/s}\n", markup)
 	if err := os.WriteFile(machine, []byte(file), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +89,8 @@ func TestReportInABrowser(t *testing.T) {
 	explainSays(t, explainAsk[string](ctx, t, "document.title"), markup)
 	settings, _ := explainRun(t, 0, "tune bcast -n 8 --sizes 1K,32K,1M --format ucc --machine", machine)
 	explainSays(t, explainAsk[string](ctx, t, "document.body.innerText"), "Collectives on "+markup, "numbers: "+markup,
-		"collsim report bcast -n 8 --sizes 1K,32K,1M --machine '"+machine+"'", "ompi_binomial 3 3.000 0.000", "1 KiB 1 KiB knomial",
+		"collsim report bcast -n 8 --sizes 1K,32K,1M --machine '"+machine+"'", "ompi_binomial 3 3.000 0.000",
+		"1 KiB 1 KiB knomial",
 		"Verification: no fault", strings.Join(strings.Fields(settings), " "))
 	if !explainAsk[bool](ctx, t, "document.images.length == 1 && document.images[0].naturalWidth > 500") {
 		t.Error("the figure has not loaded")
@@ -97,7 +101,8 @@ func TestReportInABrowser(t *testing.T) {
 		t.Errorf("without a pointer the page shows %q", tips)
 	}
 	// The middle of the first panel is the middle size.
-	at := explainAsk[[2]float64](ctx, t, `(r => [r.left + r.width*0.24, r.top + r.height/2])(document.images[0].getBoundingClientRect())`)
+	at := explainAsk[[2]float64](ctx, t,
+		`(r => [r.left + r.width*0.24, r.top + r.height/2])(document.images[0].getBoundingClientRect())`)
 	if err := chromedp.Do(ctx, chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, at[0], at[1])); err != nil {
 		t.Fatal(err)
 	}
@@ -118,14 +123,17 @@ func TestReportInABrowser(t *testing.T) {
 
 func TestReportNamesAFaultyAlgorithmAndDoesNotTimeIt(t *testing.T) {
 	registry := algos.Registry()
-	if err := registry.Add(&coll.Algorithm{Collective: coll.Gather, Name: "idle", Summary: "does nothing", Run: func(coll.Comm, coll.Args) {}}); err != nil {
+	if err := registry.Add(&coll.Algorithm{Collective: coll.Gather, Name: "idle", Summary: "does nothing",
+		Run: func(coll.Comm, coll.Args) {}}); err != nil {
 		t.Fatal(err)
 	}
 	var page, messages bytes.Buffer
-	if got := cli.Run(t.Context(), registry, strings.Fields("report gather -n 2,3 --sizes 8,16"), &page, &messages); got != 1 {
+	if got := cli.Run(t.Context(), registry, strings.Fields("report gather -n 2,3 --sizes 8,16"), &page,
+		&messages); got != 1 {
 		t.Fatalf("the exit status is %d: %s", got, &messages)
 	}
-	explainSays(t, page.String(), `<td>idle<td><span class="fault">FAILED`, "collsim verify gather idle", "Not tuned: none of these", "the winners of gather")
+	explainSays(t, page.String(), `<td>idle<td><span class="fault">FAILED`, "collsim verify gather idle",
+		"Not tuned: none of these", "the winners of gather")
 	if strings.Contains(page.String(), `idle<td class="number">`) {
 		t.Error("the faulty algorithm has a time or a cost")
 	}
@@ -142,11 +150,13 @@ func TestReportAsDataAndItsRefusals(t *testing.T) {
 	explainSays(t, out, "barrier by team size")
 	t.Chdir(t.TempDir())
 	for command, says := range map[string]string{
-		"report allreduc": "allreduce", "report -p radix=2": "use compare", "report -n 1:20": "8 team sizes", "report --machine laptop -n 9": "do not fit",
-		"report allreduce -n 20000": "too large for a report",
+		"report allreduc": "allreduce", "report -p radix=2": "use compare", "report -n 1:20": "8 team sizes",
+		"report --machine laptop -n 9": "do not fit",
+		"report allreduce -n 20000":    "too large for a report",
 	} {
 		_, messages := explainRun(t, 2, command+" -o r.html")
-		if explainSays(t, messages, says); len(testkit.Must(os.ReadDir("."))(t)) > 0 {
+		explainSays(t, messages, says)
+		if len(testkit.Must(os.ReadDir("."))(t)) > 0 {
 			t.Fatalf("%s leaves a file", command)
 		}
 	}

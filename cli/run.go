@@ -35,7 +35,8 @@ and sizes from 8 B to 2 MiB.`,
 	s.runs = true
 	f := a.newTeamFlags(cmd, 200*time.Millisecond)
 	cmd.Flags().IntVar(&f.options.Repeats, "repeats", 0, "time exactly `N` repeats, whatever the budget")
-	cmd.Flags().BoolVar(&f.options.Fresh, "fresh", false, "write the buffers between repeats, as an application does and validate too")
+	cmd.Flags().BoolVar(&f.options.Fresh, "fresh", false,
+		"write the buffers between repeats, as an application does and validate too")
 	warmup := cmd.Flags().Uint("warmup", 0, "make exactly `N` untimed repeats first")
 	var trace string
 	defineTrace(cmd, &trace)
@@ -56,11 +57,13 @@ and sizes from 8 B to 2 MiB.`,
 		r.title, f.options.Timeline = title(r.programs[0], args), trace != ""
 		f.fixedSize = r.programs[0].Stored() != nil
 		var leads bool
-		r.info, leads, err = f.withTeam(cmd.Context(), r.programs[0].Ranks(), "running", func(team *real.Team, o real.Options) (err error) {
-			r.results, err = team.Run(r.programs, o)
-			return err
-		})
-		if r.fault, _ = errors.AsType[*real.FaultError](err); leads && (err == nil || r.fault != nil) {
+		r.info, leads, err = f.withTeam(cmd.Context(), r.programs[0].Ranks(), "running",
+			func(team *real.Team, o real.Options) (err error) {
+				r.results, err = team.Run(r.programs, o)
+				return err
+			})
+		r.fault, _ = errors.AsType[*real.FaultError](err)
+		if leads && (err == nil || r.fault != nil) {
 			return errors.Join(err, a.print(cmd.Context(), r), r.trace(trace))
 		}
 		return err
@@ -138,7 +141,8 @@ func (r *realRun) rows() []realRow {
 	rows := make([]realRow, len(r.results))
 	for i, result := range r.results {
 		row := &rows[i]
-		*row = realRow{Min: int64(result.Min), Median: int64(result.Median), Max: int64(result.Max), Repeats: result.Repeats, Checks: result.Checks}
+		*row = realRow{Min: int64(result.Min), Median: int64(result.Median), Max: int64(result.Max), Repeats: result.Repeats,
+			Checks: result.Checks}
 		row.Partial = result.Partial
 		if parts := r.programs[i].Parts(); len(parts) > 0 {
 			row.Bytes = compare.Size(&parts[0].Call)
@@ -167,7 +171,8 @@ func (r *realRun) text() string {
 		if row.Bus > 0 {
 			bus = units.Rate(row.Bus)
 		}
-		t.Add(size, units.Time(1e3*float64(row.Min)), units.Time(1e3*float64(row.Median)), units.Time(1e3*float64(row.Max)), bus, row.Repeats)
+		t.Add(size, units.Time(1e3*float64(row.Min)), units.Time(1e3*float64(row.Median)), units.Time(1e3*float64(row.Max)),
+			bus, row.Repeats)
 	}
 	fmt.Fprintln(&out, t)
 	for _, note := range r.skipped {
@@ -213,8 +218,9 @@ func (r *realRun) json() any {
 		Results   []realRow `json:"results"`
 		Skipped   []string  `json:"skipped,omitempty"`
 	}{
-		OK: r.fault == nil, Call: r.title, Transport: r.info.Transport, Ranks: r.programs[0].Ranks(), Crowded: r.info.Crowded > 0,
-		GPU: r.info.GPU, SharesGPU: r.info.SharesGPU(), Staged: r.info.Staged, Results: r.rows(), Skipped: r.skipped,
+		OK: r.fault == nil, Call: r.title, Transport: r.info.Transport, Ranks: r.programs[0].Ranks(),
+		Crowded: r.info.Crowded > 0,
+		GPU:     r.info.GPU, SharesGPU: r.info.SharesGPU(), Staged: r.info.Staged, Results: r.rows(), Skipped: r.skipped,
 	}
 	if r.fault != nil {
 		out.Fault = r.fault.Error()

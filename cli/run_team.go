@@ -26,16 +26,21 @@ type teamFlags struct {
 
 func (a *app) newTeamFlags(cmd *cobra.Command, budget time.Duration) *teamFlags {
 	f, flags := &teamFlags{app: a, cmd: cmd}, cmd.Flags()
-	flags.Func("transport", "`HOW` messages travel: inproc, between goroutines (default), or ucx, between processes", func(s string) (err error) {
-		f.config.Transport, err = real.ParseTransport(s)
-		return err
-	})
+	flags.Func("transport", "`HOW` messages travel: inproc, between goroutines (default), or ucx, between processes",
+		func(s string) (err error) {
+			f.config.Transport, err = real.ParseTransport(s)
+			return err
+		})
 	completeWith(cmd, "transport", []string{"inproc", "ucx"}, cobra.ShellCompDirectiveNoFileComp)
-	flags.StringVar(&f.config.Rendezvous, "rendezvous", "", "`WHERE` a launcher's ranks meet: a shared folder, HOST:PORT of rank 0, or :PORT on loopback")
-	flags.BoolVar(&f.config.Stage, "stage", false, "send device buffers through pinned host memory, even if UCX could take them")
+	flags.StringVar(&f.config.Rendezvous, "rendezvous", "",
+		"`WHERE` a launcher's ranks meet: a shared folder, HOST:PORT of rank 0, or :PORT on loopback")
+	flags.BoolVar(&f.config.Stage, "stage", false,
+		"send device buffers through pinned host memory, even if UCX could take them")
 	f.config.Timeout, f.options.Budget = real.DefaultTimeout, budget
-	flags.Func("timeout", fmt.Sprintf("end a job that makes no progress for this `TIME` (default %v)", f.config.Timeout), positiveTime(&f.config.Timeout))
-	flags.Func("budget", fmt.Sprintf("repeat each call for this `TIME`, 5 to 1000 times (default %v)", budget), positiveTime(&f.options.Budget))
+	flags.Func("timeout", fmt.Sprintf("end a job that makes no progress for this `TIME` (default %v)", f.config.Timeout),
+		positiveTime(&f.config.Timeout))
+	flags.Func("budget", fmt.Sprintf("repeat each call for this `TIME`, 5 to 1000 times (default %v)", budget),
+		positiveTime(&f.options.Budget))
 	return f
 }
 

@@ -56,14 +56,16 @@ func TestRunReports(t *testing.T) {
 	if !r.OK || len(r.Results) != 2 {
 		t.Fatalf("%+v", r)
 	}
-	if row := r.Results[1]; row.Bytes != 4096 || row.Repeats != 4 || row.Min <= 0 || row.Median < row.Min || row.Max < row.Median {
+	if row := r.Results[1]; row.Bytes != 4096 || row.Repeats != 4 || row.Min <= 0 || row.Median < row.Min ||
+		row.Max < row.Median {
 		t.Errorf("%+v", row)
 	}
 	runWant(t, 0, call, "bus bandwidth", "skipped 8 B", "ok: every result")
 	runWant(t, 0, call+" --csv", "bytes,min_ns,median_ns,max_ns")
 	runWant(t, 0, "run barrier knomial --repeats 1 -n "+strconv.Itoa(runtime.NumCPU()+1), "ranks outnumber cores")
 
-	r = runDecode[runReport](t, runWant(t, 1, "run allreduce broken_remainder -n 3 --count 3,4,6 --repeats 1 --json", "wrong result"))
+	r = runDecode[runReport](t,
+		runWant(t, 1, "run allreduce broken_remainder -n 3 --count 3,4,6 --repeats 1 --json", "wrong result"))
 	if r.OK || len(r.Results) != 1 || !strings.Contains(r.Fault, "--count 4") {
 		t.Errorf("%+v", r)
 	}
@@ -135,7 +137,8 @@ func TestRunCalibrateThenValidate(t *testing.T) {
 	if len(r.Results) != 4 || r.Error < 0.5 {
 		t.Fatalf("%+v", r)
 	}
-	if last := r.Results[3]; last.Algorithm != "knomial" || last.Bytes != 1024 || last.Predicted < 1e11 || last.Measured <= 0 {
+	if last := r.Results[3]; last.Algorithm != "knomial" || last.Bytes != 1024 || last.Predicted < 1e11 ||
+		last.Measured <= 0 {
 		t.Errorf("%+v", last)
 	}
 }

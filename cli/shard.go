@@ -30,20 +30,22 @@ type sweepFlags struct {
 func (s *selection) asSweep(cmd *cobra.Command) *cobra.Command {
 	f, run := &sweepFlags{selection: s}, cmd.RunE
 	cmd.Flags().StringVar(&f.path, "results", "", "save finished work in this `FILE`, and resume from it")
-	cmd.Flags().Func("shard", "do only share `I/N` of the work, from 1/N; auto takes it from mpirun, srun or a Slurm array,\n"+
-		"and adds it to the name of the --results file; collsim merge joins those files", func(text string) (err error) {
-		if f.auto = text == "auto"; f.auto {
-			if f.shard, err = sweep.Detect(os.Getenv); err != nil {
-				return fmt.Errorf("%w; or give --shard I/N", err)
+	cmd.Flags().Func("shard",
+		"do only share `I/N` of the work, from 1/N; auto takes it from mpirun, srun or a Slurm array,\n"+
+			"and adds it to the name of the --results file; collsim merge joins those files", func(text string) (err error) {
+			if f.auto = text == "auto"; f.auto {
+				if f.shard, err = sweep.Detect(os.Getenv); err != nil {
+					return fmt.Errorf("%w; or give --shard I/N", err)
+				}
+				return nil
 			}
-			return nil
-		}
-		f.shard, err = sweep.ParseShard(text)
-		return err
-	})
+			f.shard, err = sweep.ParseShard(text)
+			return err
+		})
 	cmd.Flags().Func("memory", "run only as much at once as fits in `BYTES` (default 8G)", func(text string) error {
 		n, err := units.ParseSize(text)
-		if f.budget = int64(n); err == nil && n < 16<<20 {
+		f.budget = int64(n)
+		if err == nil && n < 16<<20 {
 			return errors.New("give 16M or more")
 		}
 		return err
@@ -72,7 +74,8 @@ func (s *selection) asSweep(cmd *cobra.Command) *cobra.Command {
 			return s.print(cmd.Context(), savedShard{f.shard.String(), f.path, results.Len()})
 		}
 		if cmd.Context().Err() != nil && f.path != "" && results.Len() > 0 {
-			fmt.Fprintf(s.stderr, "collsim: %s holds %s; the same command resumes\n", f.path, units.Plural(results.Len(), "result"))
+			fmt.Fprintf(s.stderr, "collsim: %s holds %s; the same command resumes\n", f.path,
+				units.Plural(results.Len(), "result"))
 		}
 		return err
 	}
@@ -89,7 +92,8 @@ func (f *sweepFlags) open(cmd *cobra.Command) (*sweep.Results, error) {
 	case f.path == "" && (f.auto || sharded && cmd.Name() == "tune"):
 		return nil, errors.New("these shards must save their work for collsim merge: add --results FILE")
 	case !sharded && sweep.Launched(os.Getenv) && !cmd.Flags().Changed("measure"):
-		fmt.Fprintln(f.stderr, "collsim: every process of this launch does all the work; --shard auto --results FILE would divide it")
+		fmt.Fprintln(f.stderr,
+			"collsim: every process of this launch does all the work; --shard auto --results FILE would divide it")
 	}
 	if f.auto {
 		f.path = f.shard.Path(f.path)
@@ -110,10 +114,12 @@ func (f *sweepFlags) open(cmd *cobra.Command) (*sweep.Results, error) {
 			return nil, err
 		}
 	case merged.Differs(&header) != "":
-		return nil, fmt.Errorf("the shards belong to %s: merge them with the files that they had, and add only flags for the output", merged.Differs(&header))
+		return nil, fmt.Errorf("the shards belong to %s: merge them with the files that they had, "+
+			"and add only flags for the output", merged.Differs(&header))
 	}
 	if results.Build != header.Build {
-		fmt.Fprintln(f.stderr, "collsim: warning: another build of collsim saved these results; start afresh if an algorithm has changed since")
+		fmt.Fprintln(f.stderr,
+			"collsim: warning: another build of collsim saved these results; start afresh if an algorithm has changed since")
 	}
 	return results, nil
 }

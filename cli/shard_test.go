@@ -78,7 +78,8 @@ func TestMergeChecksAndChooses(t *testing.T) {
 	const command = "compare bcast -n 4 --sizes 8:64 --machine m.yaml"
 	files := tuneShards(t, command+" --json", 2)
 	want, _ := tuneRun(t, 0, command+" --csv")
-	if tuneRun(t, 0, "merge --csv -o out.csv"+files+" -- --plot out.svg"); tuneRead(t, "out.csv") != want || tuneRead(t, "out.svg") == "" {
+	tuneRun(t, 0, "merge --csv -o out.csv"+files+" -- --plot out.svg")
+	if tuneRead(t, "out.csv") != want || tuneRead(t, "out.svg") == "" {
 		t.Error("merge does not take another form of output")
 	}
 	tuneRefuses(t, "merge", "name the results files")
@@ -99,7 +100,8 @@ func TestMergeChecksAndChooses(t *testing.T) {
 
 func TestResumeAfterInterruption(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0)) // --threads sets it
-	for _, command := range []string{"compare bcast knomial dbt -n 2:9 --size 8", "verify bcast dbt -n 2:9", "tune bcast -n 2:9 --sizes 8:1K"} {
+	for _, command := range []string{"compare bcast knomial dbt -n 2:9 --size 8", "verify bcast dbt -n 2:9",
+		"tune bcast -n 2:9 --sizes 8:1K"} {
 		t.Chdir(t.TempDir())
 		want, _ := tuneRun(t, 0, command)
 		// The interruption comes from inside, once the file has some results.
@@ -115,7 +117,8 @@ func TestResumeAfterInterruption(t *testing.T) {
 		}
 		var out bytes.Buffer
 		status := cli.Run(ctx, registry, strings.Fields(command+" --results r.jsonl --threads 1"), &out, &out)
-		if cancel(); status != 1 || !strings.Contains(out.String(), "the same command resumes") {
+		cancel()
+		if status != 1 || !strings.Contains(out.String(), "the same command resumes") {
 			t.Fatalf("%s ended before the interruption: %s", command, &out)
 		}
 		before := tuneRead(t, "r.jsonl")
@@ -123,7 +126,8 @@ func TestResumeAfterInterruption(t *testing.T) {
 		got, _ := tuneRun(t, 0, command+" --results r.jsonl")
 		after := tuneRead(t, "r.jsonl")
 		lines := strings.Split(after, "\n")
-		if got != want || !strings.HasPrefix(after, before) || len(slices.Compact(slices.Sorted(slices.Values(lines)))) != len(lines) {
+		if got != want || !strings.HasPrefix(after, before) ||
+			len(slices.Compact(slices.Sorted(slices.Values(lines)))) != len(lines) {
 			t.Errorf("%s resumes with\n%s\nand saves\n%s", command, got, after)
 		}
 	}
@@ -150,10 +154,12 @@ func TestShardWithoutAFilePrintsItsShare(t *testing.T) {
 	first, _ := tuneRun(t, 0, command+" --shard 1/2")
 	second, _ := tuneRun(t, 0, command+" --shard 2/2")
 	_, second, _ = strings.Cut(second, "\n")
-	if got, want := slices.Sorted(strings.Lines(first+second)), slices.Sorted(strings.Lines(whole)); second == "" || !slices.Equal(got, want) {
+	if got, want := slices.Sorted(strings.Lines(first+second)), slices.Sorted(strings.Lines(whole)); second == "" ||
+		!slices.Equal(got, want) {
 		t.Errorf("the shards print\n%s%s", first, second)
 	}
-	if out, _ := tuneRun(t, 0, "verify bcast dbt -n 2:5 --shard 2/2"); !strings.Contains(out, "only the share of shard 2/2") {
+	if out, _ := tuneRun(t, 0, "verify bcast dbt -n 2:5 --shard 2/2"); !strings.Contains(out,
+		"only the share of shard 2/2") {
 		t.Errorf("a part is passed off as the whole:\n%s", out)
 	}
 }
@@ -200,7 +206,8 @@ func TestShardsUnderLaunchers(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-		cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 10*time.Second // mpirun then ends its ranks
+		// mpirun then ends its ranks
+		cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 10*time.Second
 		cmd.Dir, cmd.Env = folder, slices.Concat(os.Environ(), env, []string{"PATH=" + folder + ":" + os.Getenv("PATH")})
 		out, err := cmd.CombinedOutput()
 		if err != nil {
@@ -214,15 +221,18 @@ func TestShardsUnderLaunchers(t *testing.T) {
 	if os.Geteuid() == 0 {
 		mpirun += "--allow-run-as-root "
 	}
-	for _, command := range []string{"compare bcast -n 2:9 --size 1K", "verify bcast dbt -n 1:6", "tune bcast -n 6 --format ucc"} {
+	for _, command := range []string{"compare bcast -n 2:9 --size 1K", "verify bcast dbt -n 1:6",
+		"tune bcast -n 6 --format ucc"} {
 		name := strings.Fields(command)[0]
 		start(nil, strings.Fields(mpirun+"./collsim "+command+" --shard auto --results "+name+".jsonl")...)
 		want, _ := tuneRun(t, 0, command)
-		if got, _ := tuneRun(t, 0, fmt.Sprintf("merge %s.1-of-3.jsonl %[1]s.2-of-3.jsonl %[1]s.3-of-3.jsonl", name)); got != want {
+		if got, _ := tuneRun(t, 0,
+			fmt.Sprintf("merge %s.1-of-3.jsonl %[1]s.2-of-3.jsonl %[1]s.3-of-3.jsonl", name)); got != want {
 			t.Errorf("%s under mpirun merges to\n%s", command, got)
 		}
 	}
-	if out := start(nil, strings.Fields(mpirun+"./collsim compare barrier")...); !strings.Contains(out, "does all the work") {
+	if out := start(nil, strings.Fields(mpirun+"./collsim compare barrier")...); !strings.Contains(out,
+		"does all the work") {
 		t.Errorf("no warning under mpirun without --shard:\n%s", out)
 	}
 
@@ -230,7 +240,8 @@ func TestShardsUnderLaunchers(t *testing.T) {
 	const command = "tune allreduce -n 5 --sizes 8:4K --format ucc"
 	example := filepath.Join(testkit.Root(), "examples", "slurm")
 	for _, id := range []string{"1", "2"} {
-		env := []string{"SLURM_ARRAY_TASK_ID=" + id, "SLURM_ARRAY_TASK_MIN=1", "SLURM_ARRAY_TASK_MAX=2", "SLURM_ARRAY_TASK_COUNT=2"}
+		env := []string{"SLURM_ARRAY_TASK_ID=" + id, "SLURM_ARRAY_TASK_MIN=1", "SLURM_ARRAY_TASK_MAX=2",
+			"SLURM_ARRAY_TASK_COUNT=2"}
 		start(env, append([]string{"bash", filepath.Join(example, "shard.sbatch"), "work"}, strings.Fields(command)...)...)
 	}
 	start(nil, "bash", filepath.Join(example, "merge.sbatch"), "work")

@@ -72,7 +72,9 @@ func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim
 		r.Result, err = sim.RunGOAL(ctx, f, args[0], m, o)
 		return err
 	}
-	r.program, err = s.program(args, 16, func(coll.Collective, int) int { return 64 << 10 / valueOr(s.dtype, coll.Float32).Size() })
+	r.program, err = s.program(args, 16, func(coll.Collective, int) int {
+		return 64 << 10 / valueOr(s.dtype, coll.Float32).Size()
+	})
 	if err != nil {
 		return err
 	}
@@ -110,7 +112,8 @@ func (r *simulation) text() string {
 	line("time", "%v", r.Time)
 	line("messages", "%d, with %s", r.Messages, units.Volume(float64(r.Bytes)))
 	if host, device := r.Scratch[coll.Host], r.Scratch[coll.CUDA]; host > 0 || device > 0 {
-		line("scratch", "at most %s of host and %s of cuda memory on a rank", units.Volume(float64(host)), units.Volume(float64(device)))
+		line("scratch", "at most %s of host and %s of cuda memory on a rank", units.Volume(float64(host)),
+			units.Volume(float64(device)))
 	}
 	if part != nil && r.Time > 0 && part.Call.Bytes() > 0 {
 		algorithm, bus := compare.Bandwidths(&part.Call, r.Time)

@@ -30,17 +30,22 @@ func staging(alg *coll.Algorithm, items []string) (*coll.Algorithm, coll.Setting
 // addStaged adds a twin that always stages for each algorithm that args name, or
 // else for the baseline, where the machine tells device from host memory and no
 // parameter speaks of staging.
-func (c *comparison) addStaged(s *selection, contenders []compare.Contender, args []string) ([]compare.Contender, error) {
+func (c *comparison) addStaged(s *selection, contenders []compare.Contender, args []string) ([]compare.Contender,
+	error) {
 	if m := c.model.machine; m == nil || m.GPU == nil || valueOr(s.memory, coll.Host) == coll.Host {
 		return contenders, nil
 	}
 	variants, err := s.variants(args)
-	if err != nil || slices.ContainsFunc(variants, func(v variant) bool { _, err := v.Param("staged"); return err == nil }) {
+	if err != nil || slices.ContainsFunc(variants, func(v variant) bool {
+		_, err := v.Param("staged")
+		return err == nil
+	}) {
 		return contenders, err
 	}
 	for _, v := range variants {
 		direct := slices.IndexFunc(contenders, func(c compare.Contender) bool { return c.Label == v.label })
-		if v.Algorithm = algos.Staged(v.Algorithm); v.Algorithm != nil && direct >= 0 && (len(args) > 1 || v.label == baselineName) {
+		if v.Algorithm = algos.Staged(v.Algorithm); v.Algorithm != nil && direct >= 0 &&
+			(len(args) > 1 || v.label == baselineName) {
 			v.settings, v.label = maps.Clone(v.settings), v.label+" staged"
 			v.settings["staged"], v.settings["stage_thresh"] = 1, coll.Inf
 			c.twins, contenders = append(c.twins, [2]int{len(contenders), direct}), append(contenders, s.contender(v))
@@ -71,14 +76,16 @@ func (c *comparison) findCrossovers(ctx context.Context) error {
 				}
 			}
 			cells := c.rows[lo].Cells
-			x := crossover{Algorithm: cells[twin[1]].Label, Ranks: c.rows[lo].Call.Ranks, Bytes: -1, From: -1, Open: last == hi-1}
+			x := crossover{Algorithm: cells[twin[1]].Label, Ranks: c.rows[lo].Call.Ranks, Bytes: -1, From: -1,
+				Open: last == hi-1}
 			for i := last; i >= lo && wins(i); i-- {
 				x.Bytes, x.From = compare.Size(&c.rows[last].Call), compare.Size(&c.rows[i].Call)
 			}
 			if last >= 0 && !x.Open {
 				pair := [2]compare.Contender{*cells[twin[0]].Contender, *cells[twin[1]].Contender}
 				call, err := compare.Crossover(ctx, pair, c.rows[last].Call, c.rows[last+1].Call.Count, c.model.Model)
-				if x.Bytes = compare.Size(&call); err != nil {
+				x.Bytes = compare.Size(&call)
+				if err != nil {
 					return err
 				}
 			}

@@ -28,7 +28,9 @@ const module = "github.com/collsim/collsim/"
 // TestPublicSurface holds all that users' programs can depend on to testdata/api.txt.
 func TestPublicSurface(t *testing.T) {
 	path := filepath.Join(testkit.Root(), "testdata", "api.txt")
-	promised := strings.FieldsFunc(string(testkit.Must(os.ReadFile(path))(t)), func(r rune) bool { return r == '\n' || r == '\r' })
+	promised := strings.FieldsFunc(string(testkit.Must(os.ReadFile(path))(t)), func(r rune) bool {
+		return r == '\n' || r == '\r'
+	})
 	present := slices.Concat(goSurface(t), flagSurface(t), nameSurface(), jsonSurface(t))
 	for _, line := range promised {
 		if !slices.Contains(present, line) {
@@ -40,22 +42,28 @@ func TestPublicSurface(t *testing.T) {
 		if err := os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
-	} else if added := slices.DeleteFunc(all, func(line string) bool { return slices.Contains(promised, line) }); len(added) > 0 {
+	} else if added := slices.DeleteFunc(all, func(line string) bool {
+		return slices.Contains(promised, line)
+	}); len(added) > 0 {
 		t.Errorf("if these are to stay for good, run this test with -update:\n%s", strings.Join(added, "\n"))
 	}
 }
 
 // goSurface lists the exported names with their types, from the compiler's own export data.
 func goSurface(t *testing.T) (lines []string) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-pgo=off", "-export", "-deps", "-f", "{{.ImportPath}} {{.Name}} {{.Export}}", module+"...")
+	list := exec.CommandContext(t.Context(), "go", "list", "-pgo=off", "-export", "-deps", "-f",
+		"{{.ImportPath}} {{.Name}} {{.Export}}", module+"...")
 	exports, public := map[string]string{}, []string{}
 	for line := range strings.Lines(string(testkit.Must(list.Output())(t))) {
 		f := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 3)
-		if exports[f[0]] = f[2]; strings.HasPrefix(f[0], module) && !strings.Contains(f[0], "/internal") && f[1] != "main" && f[2] != "" {
+		exports[f[0]] = f[2]
+		if strings.HasPrefix(f[0], module) && !strings.Contains(f[0], "/internal") && f[1] != "main" && f[2] != "" {
 			public = append(public, f[0])
 		}
 	}
-	loader := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	loader := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		return os.Open(exports[path])
+	})
 	for _, path := range public {
 		scope := testkit.Must(loader.Import(path))(t).Scope()
 		for _, name := range slices.DeleteFunc(scope.Names(), func(name string) bool { return !token.IsExported(name) }) {
@@ -111,7 +119,8 @@ func flagSurface(t *testing.T) (lines []string) {
 	for line := range strings.Lines(output(t, "__complete", "")) {
 		if name, _, ok := strings.Cut(line, "\t"); ok {
 			for _, m := range helpFlag.FindAllStringSubmatch(output(t, name+" --help"), -1) {
-				if lines = append(lines, "flag "+name+" "+m[2]); m[1] != "" {
+				lines = append(lines, "flag "+name+" "+m[2])
+				if m[1] != "" {
 					lines = append(lines, "flag "+name+" "+m[1])
 				}
 			}
@@ -142,7 +151,8 @@ func jsonSurface(t *testing.T) (lines []string) {
 		switch v := v.(type) {
 		case map[string]any:
 			for key, item := range v {
-				if lines = append(lines, path+"."+key); key != "params" || isList(item) { // otherwise its keys are the algorithm's
+				lines = append(lines, path+"."+key)
+				if key != "params" || isList(item) { // otherwise its keys are the algorithm's
 					walk(path+"."+key, item)
 				}
 			}

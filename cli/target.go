@@ -94,7 +94,8 @@ func (s *selection) variant(kind coll.Collective, text string, shared bool) (var
 
 // program returns the one program that a TARGET and the flags name. ranks and
 // count stand in for flags that are not given.
-func (s *selection) program(args []string, ranks int, count func(kind coll.Collective, members int) int) (*coll.Program, error) {
+func (s *selection) program(args []string, ranks int, count func(kind coll.Collective, members int) int) (*coll.Program,
+	error) {
 	if len(args) == 1 && isMSCCL(args[0]) {
 		return s.mscclProgram(args[0], count)
 	}
@@ -104,7 +105,8 @@ func (s *selection) program(args []string, ranks int, count func(kind coll.Colle
 		}
 		p, err := s.readProgram(args[0])
 		if err == nil && len(s.given) > 0 && len(p.Parts()) > 0 && p.Parts()[0].Call.Nodes != nil {
-			return nil, fmt.Errorf("%s lists the node of each rank, so --%s cannot apply: leave it out, or remove the file's \"nodes\"", args[0], s.given[0])
+			return nil, fmt.Errorf("%s lists the node of each rank, so --%s cannot apply: leave it out, "+
+				"or remove the file's \"nodes\"", args[0], s.given[0])
 		}
 		return p, err
 	}
@@ -112,7 +114,9 @@ func (s *selection) program(args []string, ranks int, count func(kind coll.Colle
 	if err != nil {
 		return nil, err
 	}
-	calls, err := s.calls(v.Collective, s.teams(v.Collective, ranks), func(members int) []int { return []int{count(v.Collective, members)} })
+	calls, err := s.calls(v.Collective, s.teams(v.Collective, ranks), func(members int) []int {
+		return []int{count(v.Collective, members)}
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -129,14 +133,16 @@ func (s *selection) target(args []string) (variant, error) {
 		return variant{}, err
 	}
 	if len(args) == 0 || len(args) > 2 || len(args) == 2 && isFile(args[1]) {
-		return variant{}, errors.New(`give a collective and an algorithm, such as "allreduce ring", or one file; collsim list shows the names`)
+		return variant{}, errors.New(
+			`give a collective and an algorithm, such as "allreduce ring", or one file; collsim list shows the names`)
 	}
 	kind, err := coll.ParseCollective(args[0])
 	if err != nil {
 		return variant{}, err
 	}
 	if len(args) == 1 {
-		return variant{}, fmt.Errorf("name an algorithm after %v: one of %s", kind, strings.Join(names(s.registry.Of(kind)), ", "))
+		return variant{}, fmt.Errorf("name an algorithm after %v: one of %s", kind,
+			strings.Join(names(s.registry.Of(kind)), ", "))
 	}
 	return s.variant(kind, args[1], false)
 }

@@ -47,7 +47,8 @@ func defineTrace(cmd *cobra.Command, path *string) {
 func (w *watchFlags) check() error {
 	switch _, silent := w.model.Model.(model.LogGOPSim); {
 	case silent && w.trace+w.plot != "":
-		return errors.New("the loggopsim model gives only finish times: use loggp with the same parameters for --trace and --plot")
+		return errors.New(
+			"the loggopsim model gives only finish times: use loggp with the same parameters for --trace and --plot")
 	case w.figure != "" && !slices.Contains(runFigures, w.figure):
 		return suggest.Unknown("figure", w.figure, runFigures)
 	}
@@ -66,7 +67,8 @@ func writeTrace(path, title string, run func(*traces.Chrome) error) error {
 }
 
 // traced calls simulate with options that write the trace, if one is wanted.
-func (w *watchFlags) traced(title string, p *coll.Program, o sim.Options, simulate func(sim.Options) ([]sim.Step, error)) error {
+func (w *watchFlags) traced(title string, p *coll.Program, o sim.Options,
+	simulate func(sim.Options) ([]sim.Step, error)) error {
 	if w.trace == "" {
 		_, err := simulate(o)
 		return err
@@ -76,7 +78,8 @@ func (w *watchFlags) traced(title string, p *coll.Program, o sim.Options, simula
 		return err
 	}
 	if demand.Messages > mostTraced {
-		return fmt.Errorf("the trace would have about %s messages, and the limit is %s, or 2 GB: use fewer ranks, or --plot for an overview",
+		return fmt.Errorf(
+			"the trace would have about %s messages, and the limit is %s, or 2 GB: use fewer ranks, or --plot for an overview",
 			units.Count(demand.Messages), units.Count(mostTraced))
 	}
 	return writeTrace(w.trace, title, func(trace *traces.Chrome) error {
@@ -90,7 +93,8 @@ func (w *watchFlags) traced(title string, p *coll.Program, o sim.Options, simula
 }
 
 // account explains a program, and writes its trace.
-func (w *watchFlags) account(ctx context.Context, name, title string, p *coll.Program, o sim.Options) (a *explain.Account, err error) {
+func (w *watchFlags) account(ctx context.Context, name, title string, p *coll.Program,
+	o sim.Options) (a *explain.Account, err error) {
 	err = w.traced(title, p, o, func(o sim.Options) ([]sim.Step, error) {
 		if a, err = explain.Run(ctx, name, p, w.model.Model, o); err != nil {
 			return nil, err
@@ -105,7 +109,8 @@ func (w *watchFlags) draw(ctx context.Context, title string, accounts ...*explai
 	if w.plot == "" {
 		return nil
 	}
-	drawing, err := figures.OfRuns(ctx, w.figure, figures.Heading{Title: title, Subtitle: "model: " + w.model.describe()}, w.model.Model, accounts...)
+	drawing, err := figures.OfRuns(ctx, w.figure, figures.Heading{Title: title, Subtitle: "model: " + w.model.describe()},
+		w.model.Model, accounts...)
 	if err != nil {
 		return err
 	}
@@ -113,7 +118,8 @@ func (w *watchFlags) draw(ctx context.Context, title string, accounts ...*explai
 }
 
 // simulate is sim.Run, and writes the files that are wanted.
-func (w *watchFlags) simulate(ctx context.Context, name, title string, p *coll.Program, o sim.Options) (result sim.Result, err error) {
+func (w *watchFlags) simulate(ctx context.Context, name, title string, p *coll.Program,
+	o sim.Options) (result sim.Result, err error) {
 	if w.plot != "" {
 		a, err := w.account(ctx, name, title, p, o)
 		if err != nil {

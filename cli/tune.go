@@ -47,11 +47,13 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 	var format *tune.Library
 	libraryFlag(cmd, "library", "tune this `LIBRARY`: ucc (default) or ompi", &request.Library)
 	libraryFlag(cmd, "format", "print only the settings, for this `LIBRARY`: ucc or ompi", &format)
-	cmd.Flags().Func("min-gain", "ignore gains below this `FRACTION`, such as 0.1 or 10% (default 5%)", func(text string) (err error) {
-		request.MinGain, err = parseGain(text)
-		return err
-	})
-	cmd.Flags().BoolVar(&request.EvenCounts, "even-counts", false, "promise that the team size divides every allreduce count, as UCC's ring needs")
+	cmd.Flags().Func("min-gain", "ignore gains below this `FRACTION`, such as 0.1 or 10% (default 5%)",
+		func(text string) (err error) {
+			request.MinGain, err = parseGain(text)
+			return err
+		})
+	cmd.Flags().BoolVar(&request.EvenCounts, "even-counts", false,
+		"promise that the team size divides every allreduce count, as UCC's ring needs")
 	measure := a.newMeasureFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if request.Library = cmp.Or(request.Library, format); format != nil && (format != request.Library || a.csv) {
@@ -78,7 +80,8 @@ Open MPI, and with --json that file as Open MPI 6 reads it.`,
 		if format == nil {
 			return a.print(cmd.Context(), out)
 		}
-		if fmt.Fprint(a.stderr, out.remarks(a.json)); out.Settings() == "" {
+		fmt.Fprint(a.stderr, out.remarks(a.json))
+		if out.Settings() == "" {
 			fmt.Fprintln(a.stderr, "collsim: there is nothing to set, since the defaults are as good")
 		}
 		return a.print(cmd.Context(), tunedSettings{out})
@@ -105,7 +108,8 @@ func parseGain(text string) (float64, error) {
 // fillRequest adds the collectives, the calls and the model to a request.
 func (s *selection) fillRequest(cmd *cobra.Command, args []string, r *tune.Request) error {
 	if i := slices.IndexFunc(untunable, cmd.Flags().Changed); i >= 0 {
-		return fmt.Errorf("tune takes no --%s, since it searches what a library's rules can express: leave it out, or use compare", untunable[i])
+		return fmt.Errorf("tune takes no --%s, since it searches what a library's rules can express: leave it out, "+
+			"or use compare", untunable[i])
 	}
 	for _, name := range args {
 		kind, err := coll.ParseCollective(name)
@@ -115,7 +119,11 @@ func (s *selection) fillRequest(cmd *cobra.Command, args []string, r *tune.Reque
 		r.Collectives = append(r.Collectives, kind)
 		s.usage.addKind(kind)
 	}
-	r.Registry, r.Model, r.Place, r.Stage, r.Ranks = &s.registry, s.model.Model, s.placement, algos.Staged, s.teams(coll.Allreduce)
+	r.Registry = &s.registry
+	r.Model = s.model.Model
+	r.Place = s.placement
+	r.Stage = algos.Staged
+	r.Ranks = s.teams(coll.Allreduce)
 	r.Call = coll.Call{
 		DType: valueOr(s.dtype, coll.Float32), Op: valueOr(s.op, coll.Sum), Root: valueOr(s.root, 0),
 		InPlace: valueOr(s.inPlace, false), Memory: valueOr(s.memory, coll.Host),

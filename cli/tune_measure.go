@@ -28,7 +28,8 @@ type measureFlags struct {
 
 func (a *app) newMeasureFlags(cmd *cobra.Command) *measureFlags {
 	m := &measureFlags{}
-	cmd.Flags().BoolVar(&m.on, "measure", false, "confirm the finalists by real runs; without -n on 4 ranks, or a launcher's")
+	cmd.Flags().BoolVar(&m.on, "measure", false,
+		"confirm the finalists by real runs; without -n on 4 ranks, or a launcher's")
 	m.teamFlags = a.newTeamFlags(cmd, 100*time.Millisecond)
 	return m
 }
@@ -41,7 +42,8 @@ func (m *measureFlags) apply(cmd *cobra.Command, r *tune.Request) error {
 	case !m.on:
 		return nil
 	// Each process of a team runs this whole command.
-	case m.config.Transport == real.UCX && (len(r.Ranks) > 1 || cmd.Flags().Changed("results") && !cmd.Flags().Changed("shard")):
+	case m.config.Transport == real.UCX && (len(r.Ranks) > 1 ||
+		cmd.Flags().Changed("results") && !cmd.Flags().Changed("shard")):
 		return errors.New("--measure over ucx starts one team of processes: give -n one number, and leave out --results")
 	case r.Ranks == nil:
 		r.Ranks = []int{m.teamSize(4)}

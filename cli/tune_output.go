@@ -36,7 +36,8 @@ func (t tuning) text() string {
 	if t.Notes != nil {
 		fmt.Fprintf(&out, "\nNotes:\n  %s\n", strings.Join(t.Notes, "\n  "))
 	}
-	fmt.Fprintf(&out, "\nSettings (--format %s prints them alone):\n%s", t.Library.Name, cmp.Or(t.Settings(), "none: the defaults are as good\n"))
+	fmt.Fprintf(&out, "\nSettings (--format %s prints them alone):\n%s", t.Library.Name,
+		cmp.Or(t.Settings(), "none: the defaults are as good\n"))
 	return out.String()
 }
 
@@ -52,9 +53,11 @@ func tunedRanges(t *tune.Table) *table.Table {
 		}
 		gain := ""
 		if gains != nil {
-			gain = strings.Join(slices.Compact([]string{fmt.Sprintf("%.2fx", slices.Min(gains)), fmt.Sprintf("%.2fx", slices.Max(gains))}), " to ")
+			gain = strings.Join(slices.Compact([]string{fmt.Sprintf("%.2fx", slices.Min(gains)),
+				fmt.Sprintf("%.2fx", slices.Max(gains))}), " to ")
 		}
-		out.Add(units.Size(r.Bytes), cmp.Or(r.Label, "(the library's own choice)"), gain, strings.Join(slices.Compact(picks), ", "))
+		out.Add(units.Size(r.Bytes), cmp.Or(r.Label, "(the library's own choice)"), gain,
+			strings.Join(slices.Compact(picks), ", "))
 	}
 	return out
 }
@@ -65,7 +68,9 @@ func (t tuning) checks() *table.Table {
 		for i, f := range c.Finalists {
 			line := []any{nil, nil, nil, f.Label, units.Time(1000 * f.Predicted), units.Time(1000 * f.Measured), nil}
 			if i == 0 {
-				line[0], line[1], line[2] = c.Collective, c.Ranks, units.Size(c.Bytes)
+				line[0] = c.Collective
+				line[1] = c.Ranks
+				line[2] = units.Size(c.Bytes)
 				line[6] = map[bool]string{true: "confirmed", false: "NOT confirmed"}[c.Confirmed]
 			}
 			out.Add(line...)
@@ -98,10 +103,12 @@ func (t tuning) json() any {
 }
 
 func (t tuning) csv() *table.Table {
-	out := table.New("collective", "ranks", "bytes", "algorithm", "time_ns", "ucc_default", "ucc_default_ns", "vs_ucc_default")
+	out := table.New("collective", "ranks", "bytes", "algorithm", "time_ns", "ucc_default", "ucc_default_ns",
+		"vs_ucc_default")
 	for _, tuned := range t.Tables {
 		for _, p := range tuned.Points {
-			out.Add(tuned.Collective, tuned.Ranks, p.Bytes, p.Label, number(p.Time), p.Default, number(p.DefaultTime), number(p.Gain))
+			out.Add(tuned.Collective, tuned.Ranks, p.Bytes, p.Label, number(p.Time), p.Default, number(p.DefaultTime),
+				number(p.Gain))
 		}
 	}
 	return out

@@ -34,7 +34,8 @@ allreduce on 2 ranks, or as many as a launcher has started, from 8 B to 16 MiB.`
 	f := a.newTeamFlags(cmd, measuredBudget)
 	settings := measure.Settings{Largest: measuredLargest, Name: "calibrated in the same runs"}
 	cmd.Flags().IntVar(&settings.Runs, "runs", measuredRuns, "measure everything `N` times, for the median and the spread")
-	cmd.Flags().Func("tolerance", "exit with 1 if the median error exceeds this `FRACTION`, such as 0.1 or 10%", r.setTolerance)
+	cmd.Flags().Func("tolerance", "exit with 1 if the median error exceeds this `FRACTION`, such as 0.1 or 10%",
+		r.setTolerance)
 	plot := cmd.Flags().String("plot", "", "draw the result to a .png, .svg or .pdf `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, calibrates := cmd.Context(), !cmd.Flags().Changed("machine") && !cmd.Flags().Changed("model")
@@ -61,12 +62,14 @@ allreduce on 2 ranks, or as many as a launcher has started, from 8 B to 16 MiB.`
 		}
 		miss, spread := r.Medians()
 		if spread > noisySpread && r.info.Crowded == 0 {
-			fmt.Fprintf(a.stderr, "collsim: warning: the runs differ by %.0f%% in the median: measure on a quiet machine, or raise --runs\n", 100*spread)
+			fmt.Fprintf(a.stderr, "collsim: warning: the runs differ by %.0f%% in the median: measure on a quiet machine, "+
+				"or raise --runs\n", 100*spread)
 		}
 		if err := a.print(ctx, r); err != nil || r.ok() {
 			return err
 		}
-		fmt.Fprintf(a.stderr, "collsim: the median error of %.1f%% exceeds the tolerance of %g%%\n", 100*miss, 100*r.tolerance)
+		fmt.Fprintf(a.stderr, "collsim: the median error of %.1f%% exceeds the tolerance of %g%%\n", 100*miss,
+			100*r.tolerance)
 		return errFaults
 	}
 	return cmd
@@ -98,13 +101,17 @@ func (r *validation) plan(s *selection, args []string, ranks int) error {
 	if len(args) == 0 {
 		args = []string{coll.Allreduce.String()}
 	}
-	if kind, err := coll.ParseCollective(args[0]); err == nil && !slices.ContainsFunc(args[1:], func(arg string) bool { return isFile(arg) && !isScript(arg) }) {
+	if kind, err := coll.ParseCollective(args[0]); err == nil && !slices.ContainsFunc(args[1:], func(arg string) bool {
+		return isFile(arg) && !isScript(arg)
+	}) {
 		s.ranks = s.teams(kind, ranks)
 	}
 	if len(s.ranks) > 1 {
 		return errors.New("a real run has one team: give -n one number")
 	}
-	contenders, calls, err := s.contest(args, func(coll.Collective, int) []int { return s.countsOf(8, measuredLargest, 8) })
+	contenders, calls, err := s.contest(args, func(coll.Collective, int) []int {
+		return s.countsOf(8, measuredLargest, 8)
+	})
 	if err != nil {
 		return err
 	}
@@ -115,13 +122,16 @@ func (r *validation) plan(s *selection, args []string, ranks int) error {
 }
 
 // run measures and predicts the trials. If it calibrates, that gives the model.
-func (r *validation) run(ctx context.Context, f *teamFlags, m *modelFlag, s measure.Settings, calibrates bool) (leads bool, err error) {
+func (r *validation) run(ctx context.Context, f *teamFlags, m *modelFlag, s measure.Settings,
+	calibrates bool) (leads bool, err error) {
 	var fitted *calib.Result
 	r.info, leads, err = f.withTeam(ctx, r.call.Ranks, "measuring", func(team *real.Team, o real.Options) (err error) {
 		if !calibrates {
 			return r.Measure(team, s.Runs, o)
 		}
-		s.Options, s.Device, s.Beside = o, r.call.Memory == coll.CUDA, r.Validation
+		s.Options = o
+		s.Device = r.call.Memory == coll.CUDA
+		s.Beside = r.Validation
 		fitted, err = measure.Calibrate(ctx, team, s)
 		return err
 	})
@@ -147,11 +157,13 @@ func (r *validation) text() string {
 	races, outcomes := table.New(">size", "predicted winner", "fastest", "outcome"), map[measure.Outcome]int{}
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
-			trials.Add(units.Size(race.Bytes), t.Label, units.Time(t.Predicted), units.Time(t.Measured), fmt.Sprintf("%+.1f%%", 100*t.Miss()), r.spreadText(t.Spread))
+			trials.Add(units.Size(race.Bytes), t.Label, units.Time(t.Predicted), units.Time(t.Measured),
+				fmt.Sprintf("%+.1f%%", 100*t.Miss()), r.spreadText(t.Spread))
 		}
 		if predicted, measured, outcome := race.Winners(); len(race.Trials) > 1 {
 			text := string(outcome)
-			if outcomes[outcome]++; outcome != measure.Won {
+			outcomes[outcome]++
+			if outcome != measure.Won {
 				text += fmt.Sprintf(", %.1f%% behind", 100*(predicted.Measured/measured.Measured-1))
 			}
 			races.Add(units.Size(race.Bytes), predicted.Label, measured.Label, text)
@@ -159,7 +171,8 @@ func (r *validation) text() string {
 	}
 	fmt.Fprintln(&out, trials)
 	if len(outcomes) > 0 {
-		fmt.Fprintf(&out, "%v\nthe predicted winner won %d, tied within the spread %d, and lost %d\n", races, outcomes[measure.Won], outcomes[measure.Tied], outcomes[measure.Lost])
+		fmt.Fprintf(&out, "%v\nthe predicted winner won %d, tied within the spread %d, and lost %d\n", races,
+			outcomes[measure.Won], outcomes[measure.Tied], outcomes[measure.Lost])
 	}
 	if r.Unsupported > 0 {
 		fmt.Fprintf(&out, "left out as unsupported: %s\n", units.Plural(r.Unsupported, "call"))
@@ -216,7 +229,8 @@ func (r *validation) json() any {
 	out.Error, out.Spread = miss, r.known(spread)
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
-			out.Results = append(out.Results, trial{t.Label, race.Bytes, t.Predicted / 1e3, t.Measured / 1e3, t.Miss(), r.known(t.Spread)})
+			out.Results = append(out.Results,
+				trial{t.Label, race.Bytes, t.Predicted / 1e3, t.Measured / 1e3, t.Miss(), r.known(t.Spread)})
 		}
 		predicted, measured, outcome := race.Winners()
 		out.Winners = append(out.Winners, winner{race.Bytes, predicted.Label, measured.Label, outcome})

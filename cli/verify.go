@@ -82,18 +82,20 @@ call. It also searches for the algorithm's own thresholds and limits.`,
 
 func (v *verifier) define(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&v.require, "require", nil, "treat these `KINDS` of warning as faults: rank-order, identical, int32,\n"+
-		"displacements, mixed-types, send-overlap, and for files message-order, input-reused, loader-limit")
+	flags.StringSliceVar(&v.require, "require", nil,
+		"treat these `KINDS` of warning as faults: rank-order, identical, int32,\n"+
+			"displacements, mixed-types, send-overlap, and for files message-order, input-reused, loader-limit")
 	completeWith(cmd, "require", []string{
 		string(verify.RankOrder), string(verify.Identical), string(verify.Int32),
 		string(verify.Displacements), string(verify.MixedTypes), string(verify.SendOverlap),
 	}, 0)
-	flags.Func("allow", "accept `WHAT` MPI permits: longer-receive, a receive that is longer than its message", func(s string) error {
-		if v.options.LongerReceives = s == longerReceive; !v.options.LongerReceives {
-			return suggest.Unknown("thing to allow", s, []string{longerReceive})
-		}
-		return nil
-	})
+	flags.Func("allow", "accept `WHAT` MPI permits: longer-receive, a receive that is longer than its message",
+		func(s string) error {
+			if v.options.LongerReceives = s == longerReceive; !v.options.LongerReceives {
+				return suggest.Unknown("thing to allow", s, []string{longerReceive})
+			}
+			return nil
+		})
 	completeWith(cmd, "allow", []string{longerReceive}, 0)
 	flags.BoolVar(&v.repeat, "repeat", false, fmt.Sprintf(
 		"check calls after the second of a row above %d ranks too; --repeat=false checks only the first", verify.RepeatRanks))
@@ -166,7 +168,8 @@ func (v *verifier) run(ctx context.Context, args []string) error {
 		variants = slices.DeleteFunc(variants, func(v variant) bool { return !v.Collective.HasDispls() })
 	}
 	if len(variants) == 0 {
-		return errors.New("no algorithm fits these arguments: give a file alone, and --counts and --displs only to a v-collective")
+		return errors.New(
+			"no algorithm fits these arguments: give a file alone, and --counts and --displs only to a v-collective")
 	}
 	counts, err := v.counts()
 	if err != nil {
@@ -268,12 +271,17 @@ func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, cou
 		coverage := verify.Coverage{Algorithm: alg.Algorithm}
 		p, err := v.bind(alg, call)
 		if refusal, ok := errors.AsType[*coll.UnsupportedError](err); ok {
-			coverage.Unsupported, coverage.Refusal, err = 1, refusal.Reason.Error(), nil
+			coverage.Unsupported = 1
+			coverage.Refusal = refusal.Reason.Error()
+			err = nil
 		} else if crash, ok := errors.AsType[*coll.PanicError](err); ok { // in Supports
 			part := coll.Part{Algorithm: alg.Algorithm, Call: call, Settings: alg.settings}
-			coverage.Faults = []verify.Finding{{Kind: verify.Panic, Message: crash.Error(), Reproduce: "collsim verify " + part.String()}}
+			coverage.Faults = []verify.Finding{{Kind: verify.Panic, Message: crash.Error(),
+				Reproduce: "collsim verify " + part.String()}}
 			coverage.Faults[0].File, coverage.Faults[0].Line = site.First(crash.Site)
-			coverage.Cases, coverage.Failed, err = 1, 1, nil
+			coverage.Cases = 1
+			coverage.Failed = 1
+			err = nil
 		} else if err == nil {
 			coverage.Report, err = verify.Check(ctx, p, v.options)
 			coverage.Cases, coverage.Failed = 1, min(1, len(coverage.Faults))

@@ -32,9 +32,13 @@ func (v *verdict) ok() bool { return v.total().OK() }
 func (v *verdict) total() verify.Coverage {
 	all := verify.Coverage{Report: verify.Report{Faults: []verify.Finding{}, Warnings: []verify.Finding{}}}
 	for _, e := range v.entries {
-		all.Cases, all.Random, all.Failed = all.Cases+e.Cases, all.Random+e.Random, all.Failed+e.Failed
+		all.Cases = all.Cases + e.Cases
+		all.Random = all.Random + e.Random
+		all.Failed = all.Failed + e.Failed
 		all.Unsupported, all.Skipped = all.Unsupported+e.Unsupported, all.Skipped+e.Skipped
-		all.Faults, all.Warnings, all.Ranks = append(all.Faults, e.Faults...), append(all.Warnings, e.Warnings...), append(all.Ranks, e.Ranks...)
+		all.Faults = append(all.Faults, e.Faults...)
+		all.Warnings = append(all.Warnings, e.Warnings...)
+		all.Ranks = append(all.Ranks, e.Ranks...)
 	}
 	return all
 }

@@ -46,7 +46,8 @@ type verifyResult struct {
 func verifyJSON(t *testing.T, status int, command string, more ...*coll.Algorithm) (r verifyResult) {
 	t.Helper()
 	out := verifyRun(t, status, command+" --json", more...)
-	if err := json.Unmarshal([]byte(out), &r); err != nil || r.OK != (status == 0) || r.Faults == nil || r.Warnings == nil {
+	if err := json.Unmarshal([]byte(out), &r); err != nil || r.OK != (status == 0) || r.Faults == nil ||
+		r.Warnings == nil {
 		t.Fatalf("%s: %v\n%s", command, err, out)
 	}
 	return r
@@ -57,7 +58,8 @@ func TestVerifyText(t *testing.T) {
 		status        int
 		command, says string
 	}{
-		{0, "allreduce ring -n 15 --count 123567 --op avg --inplace", "exactly the call -n 15 --count 123567 --op avg --inplace"},
+		{0, "allreduce ring -n 15 --count 123567 --op avg --inplace",
+			"exactly the call -n 15 --count 123567 --op avg --inplace"},
 		{0, "bcast knomial -n 1:5", "team sizes 1-5, each with every root"},
 		{0, "bcast knomial -n 1:5 --root 0 -p radix=3", "held as given: root, radix=3"},
 		{0, "bcast knomial -n 300 --count 1", "a single call only"},
@@ -96,7 +98,8 @@ func TestVerifyCountsUnsupportedApartAndLeavesOutTheGallery(t *testing.T) {
 func TestVerifyRequire(t *testing.T) {
 	const command = "verify reduce_scatter ring -n 3 --count 1"
 	warned, failed := verifyJSON(t, 0, command), verifyJSON(t, 1, command+" --require int32,rank-order")
-	if len(warned.Warnings) != 1 || len(failed.Warnings) != 0 || len(failed.Faults) != 1 || failed.Faults[0].Message != warned.Warnings[0].Message {
+	if len(warned.Warnings) != 1 || len(failed.Warnings) != 0 || len(failed.Faults) != 1 ||
+		failed.Faults[0].Message != warned.Warnings[0].Message {
 		t.Errorf("got %+v without --require, and %+v with it", warned, failed)
 	}
 }
@@ -104,15 +107,19 @@ func TestVerifyRequire(t *testing.T) {
 func TestVerifyReproduces(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "my ring.json")
 	verifyRun(t, 0, "schedule allreduce broken_remainder -n 3 --count 4 --format json -o '"+path+"'")
-	crashes := &coll.Algorithm{Collective: coll.Bcast, Name: "crashes", Run: func(coll.Comm, coll.Args) {}, Supports: func(int, coll.Args) error { panic("here") }}
+	crashes := &coll.Algorithm{Collective: coll.Bcast, Name: "crashes", Run: func(coll.Comm, coll.Args) {},
+		Supports: func(int, coll.Args) error { panic("here") }}
 	for _, command := range []string{
-		"'" + path + "'", "reduce_scatter ring -n 2:4 --require rank-order", "bcast broken_subset_root --grid 2x3 --count 2 --root 4",
-		"bcast dbt -n 4 --count 3 --with 'allreduce broken_remainder --active-set 3:-2:2'", "bcast broken_stale_state -n 257:258 --count 1 --root 0 --repeat",
+		"'" + path + "'", "reduce_scatter ring -n 2:4 --require rank-order",
+		"bcast broken_subset_root --grid 2x3 --count 2 --root 4",
+		"bcast dbt -n 4 --count 3 --with 'allreduce broken_remainder --active-set 3:-2:2'",
+		"bcast broken_stale_state -n 257:258 --count 1 --root 0 --repeat",
 		"allreduce broken_avg_last_round -n 5:6 -p radix=4 --dtype int8", "bcast crashes -n 2:3",
 	} {
 		for _, f := range verifyJSON(t, 1, "verify "+command, crashes).Faults {
 			again := verifyJSON(t, 1, f.Reproduce, crashes)
-			if f.Pattern = ""; again.Cases != 1 || !slices.Contains(again.Faults, f) {
+			f.Pattern = ""
+			if again.Cases != 1 || !slices.Contains(again.Faults, f) {
 				t.Errorf("verify %s gives %v\nbut that gives %v", command, f, again.Faults)
 			}
 		}
@@ -121,7 +128,8 @@ func TestVerifyReproduces(t *testing.T) {
 
 func TestVerifyGOAL(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "hangs.goal")
-	if err := os.WriteFile(path, []byte("num_ranks 2\nrank 0 {\nl1: recv 8b from 1 tag 0\n}\nrank 1 {\n}\n"), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte("num_ranks 2\nrank 0 {\nl1: recv 8b from 1 tag 0\n}\nrank 1 {\n}\n"),
+		0o600); err != nil {
 		t.Fatal(err)
 	}
 	if r := verifyJSON(t, 1, "verify '"+path+"'"); r.Faults[0].Kind != verify.Unmatched {
@@ -134,7 +142,8 @@ func TestVerifySeed(t *testing.T) {
 	if first, again := verifyJSON(t, 1, command), verifyJSON(t, 1, command); !reflect.DeepEqual(first, again) {
 		t.Errorf("one seed gives %+v, and then %+v", first, again)
 	}
-	without, with := verifyJSON(t, 0, "verify bcast dbt -n 2:4 --random 0"), verifyJSON(t, 0, "verify bcast dbt -n 2:4 --random 50")
+	without, with := verifyJSON(t, 0, "verify bcast dbt -n 2:4 --random 0"),
+		verifyJSON(t, 0, "verify bcast dbt -n 2:4 --random 50")
 	if with.Cases != without.Cases+50 {
 		t.Errorf("50 random cases make %d of %d", with.Cases, without.Cases)
 	}

@@ -39,7 +39,8 @@ func readVersion() version {
 			settings[s.Key] = s.Value
 		}
 	}
-	return version{settings["vcs.revision"], settings["vcs.modified"] == "true", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	return version{settings["vcs.revision"], settings["vcs.modified"] == "true", runtime.Version(),
+		runtime.GOOS + "/" + runtime.GOARCH}
 }
 
 func (v version) text() string {

@@ -33,7 +33,8 @@ func ParseActiveSet(s string) (ActiveSet, error) {
 		n[i], ok = int(v), err == nil
 	}
 	if !ok || n[2] < 1 {
-		return ActiveSet{}, fmt.Errorf("%q is not an active set: write START:STRIDE:SIZE with a size of 1 or more, such as 1:2:4 for ranks 1, 3, 5, 7", s)
+		return ActiveSet{}, fmt.Errorf(
+			"%q is not an active set: write START:STRIDE:SIZE with a size of 1 or more, such as 1:2:4 for ranks 1, 3, 5, 7", s)
 	}
 	return ActiveSet{n[0], n[1], n[2]}, nil
 }
@@ -151,7 +152,8 @@ func (c *Call) Bytes() int {
 func (c *Call) Validate() error {
 	if int(c.Collective) >= len(meanings) || int(c.DType) >= len(dtypeNames) ||
 		int(c.Op) >= len(operatorNames) || int(c.Memory) >= len(memoryNames) {
-		return errors.New("the call has an unknown collective, dtype, operator or memory space: use the constants of package coll")
+		return errors.New(
+			"the call has an unknown collective, dtype, operator or memory space: use the constants of package coll")
 	}
 	if c.Ranks < 1 || c.Ranks > MaxRanks {
 		return fmt.Errorf("a team of %d ranks is not possible: give 1 to %d", c.Ranks, MaxRanks)
@@ -160,11 +162,13 @@ func (c *Call) Validate() error {
 		return err
 	}
 	if c.Nodes != nil && len(c.Nodes) != c.Ranks {
-		return fmt.Errorf("the placement names the nodes of %d ranks, but the team has %d: give one node for each rank", len(c.Nodes), c.Ranks)
+		return fmt.Errorf("the placement names the nodes of %d ranks, but the team has %d: give one node for each rank",
+			len(c.Nodes), c.Ranks)
 	}
 	for i, rank := range c.MemoryRanks {
 		if rank < 0 || rank >= c.Ranks || i > 0 && rank <= c.MemoryRanks[i-1] {
-			return fmt.Errorf("rank %d cannot have %v memory: list ranks from 0 to %d, in ascending order", rank, c.Memory, c.Ranks-1)
+			return fmt.Errorf("rank %d cannot have %v memory: list ranks from 0 to %d, in ascending order", rank, c.Memory,
+				c.Ranks-1)
 		}
 	}
 	if err := c.Vector.validate(); err != nil {
@@ -181,17 +185,21 @@ func (c *Call) validateMembers() error {
 	last := set.Rank(set.Size - 1)
 	switch {
 	case set.Size < 1 || set.Size > c.Ranks:
-		return fmt.Errorf("the active set %v has %d members in a team of %d: give a size from 1 to %d", set, set.Size, c.Ranks, c.Ranks)
+		return fmt.Errorf("the active set %v has %d members in a team of %d: give a size from 1 to %d", set, set.Size,
+			c.Ranks, c.Ranks)
 	case set.Stride == 0 && set.Size > 1:
 		return fmt.Errorf("the active set %v names one rank %d times: give a stride other than 0", set, set.Size)
-	case min(set.Start, last) < 0 || max(set.Start, last) >= c.Ranks || set.Size > 1 && max(set.Stride, -set.Stride) > c.Ranks:
-		return fmt.Errorf("the active set %v runs from rank %d to %d: keep it within the team's 0 to %d", set, set.Start, last, c.Ranks-1)
+	case min(set.Start, last) < 0 || max(set.Start, last) >= c.Ranks ||
+		set.Size > 1 && max(set.Stride, -set.Stride) > c.Ranks:
+		return fmt.Errorf("the active set %v runs from rank %d to %d: keep it within the team's 0 to %d", set, set.Start,
+			last, c.Ranks-1)
 	case !c.Collective.Rooted():
 		return nil
 	case c.Root < 0 || c.Root >= c.Ranks:
 		return fmt.Errorf("root %d is not in a team of %s: give 0 to %d", c.Root, units.Plural(c.Ranks, "rank"), c.Ranks-1)
 	case set.Member(c.Root) < 0:
-		return fmt.Errorf("root %d is not in the active set %v: give a member by its rank in the whole team, such as %d", c.Root, set, set.Start)
+		return fmt.Errorf("root %d is not in the active set %v: give a member by its rank in the whole team, such as %d",
+			c.Root, set, set.Start)
 	}
 	return nil
 }
@@ -221,7 +229,8 @@ func (c *Call) validateCounts() error {
 		if n < 0 {
 			return fmt.Errorf("the count %d is negative: give 0 or more", n)
 		}
-		if most -= n; most < 0 {
+		most -= n
+		if most < 0 {
 			return tooLarge
 		}
 	}

@@ -41,7 +41,8 @@ func TestInvalidCalls(t *testing.T) {
 }
 
 func TestActiveSet(t *testing.T) {
-	for text, members := range map[string][]int{"1:2:3": {1, 3, 5}, "7:-3:3": {7, 4, 1}, "2:0:1": {2}, "3:1:2": {3, 4}, "2:-1:3": {2, 1, 0}} {
+	for text, members := range map[string][]int{"1:2:3": {1, 3, 5}, "7:-3:3": {7, 4, 1}, "2:0:1": {2}, "3:1:2": {3, 4},
+		"2:-1:3": {2, 1, 0}} {
 		set := testkit.Must(coll.ParseActiveSet(text))(t)
 		wantText(t, set, text)
 		for rank := range 12 {
@@ -58,12 +59,13 @@ func TestActiveSet(t *testing.T) {
 
 func TestBytesAndFlags(t *testing.T) {
 	for want, call := range map[string]coll.Call{
-		"20: -n 3 --count 5 --op avg --inplace":                         {Collective: coll.Allreduce, Ranks: 3, Count: 5, Op: coll.Avg, InPlace: true, Root: 1},
-		"80: -n 4 --count 5 --dtype int64 --root 3 --active-set 3:-2:2": {Collective: coll.Gather, Ranks: 4, Count: 5, DType: coll.Int64, Root: 3, Set: coll.ActiveSet{Start: 3, Stride: -2, Size: 2}},
-		"20: -n 2 --counts 1,2,3,4 --mem cuda":                          {Collective: coll.Alltoallv, Ranks: 2, Counts: []int{1, 2, 3, 4}, Memory: coll.CUDA},
-		"0: -n 5 --count 1 --ppn 2":                                     {Collective: coll.Barrier, Ranks: 5, Count: 1, Nodes: coll.BlockNodes(5, 2)},
-		"0: -n 6 --count 0 --ppn 3 --placement cyclic":                  {Ranks: 6, Nodes: coll.CyclicNodes(6, 3)},
-		"0: -n 3 --count 0 --placement 0,1,1":                           {Ranks: 3, Nodes: []int{0, 1, 1}},
+		"20: -n 3 --count 5 --op avg --inplace": {Collective: coll.Allreduce, Ranks: 3, Count: 5, Op: coll.Avg, InPlace: true, Root: 1},
+		"80: -n 4 --count 5 --dtype int64 --root 3 --active-set 3:-2:2": {Collective: coll.Gather, Ranks: 4, Count: 5,
+			DType: coll.Int64, Root: 3, Set: coll.ActiveSet{Start: 3, Stride: -2, Size: 2}},
+		"20: -n 2 --counts 1,2,3,4 --mem cuda":         {Collective: coll.Alltoallv, Ranks: 2, Counts: []int{1, 2, 3, 4}, Memory: coll.CUDA},
+		"0: -n 5 --count 1 --ppn 2":                    {Collective: coll.Barrier, Ranks: 5, Count: 1, Nodes: coll.BlockNodes(5, 2)},
+		"0: -n 6 --count 0 --ppn 3 --placement cyclic": {Ranks: 6, Nodes: coll.CyclicNodes(6, 3)},
+		"0: -n 3 --count 0 --placement 0,1,1":          {Ranks: 3, Nodes: []int{0, 1, 1}},
 	} {
 		wantText(t, fmt.Sprint(call.Bytes(), ": ", call.Flags()), want)
 	}
@@ -83,7 +85,8 @@ func TestNames(t *testing.T) {
 	checkNames(t, coll.DTypeNames(), coll.ParseDType)
 	checkNames(t, coll.OperatorNames(), coll.ParseOperator)
 	checkNames(t, []string{"host", "cuda"}, coll.ParseMemory)
-	for name, size := range map[string]int{"UINT8": 1, "bfloat16": 2, "int32": 4, "float64": 8, "int128": 16, "float32_complex": 8, "float128_complex": 32} {
+	for name, size := range map[string]int{"UINT8": 1, "bfloat16": 2, "int32": 4, "float64": 8, "int128": 16,
+		"float32_complex": 8, "float128_complex": 32} {
 		if got := testkit.Must(coll.ParseDType(name))(t).Size(); got != size {
 			t.Errorf("%s has %d bytes, want %d", name, got, size)
 		}

@@ -153,8 +153,12 @@ func TestViews(t *testing.T) {
 		"1 of [7 4 1]": func(c coll.Comm, _ *coll.Placement) coll.Comm {
 			return c.Subset(coll.ActiveSet{Start: 7, Stride: -3, Size: 3})
 		},
-		"4 of [0 1 2 3 4]":       func(c coll.Comm, _ *coll.Placement) coll.Comm { return c.Subset(coll.ActiveSet{Stride: 1, Size: 5}) },
-		"2 of [0 1 4]":           func(c coll.Comm, _ *coll.Placement) coll.Comm { return c.View(3, 2, func(i int) int { return i * i }) },
+		"4 of [0 1 2 3 4]": func(c coll.Comm, _ *coll.Placement) coll.Comm {
+			return c.Subset(coll.ActiveSet{Stride: 1, Size: 5})
+		},
+		"2 of [0 1 4]": func(c coll.Comm, _ *coll.Placement) coll.Comm {
+			return c.View(3, 2, func(i int) int { return i * i })
+		},
 		"4 of [0 2 6 1 4 7 3 5]": func(c coll.Comm, nodes *coll.Placement) coll.Comm { return c.ByNode(nodes) },
 		"1 of [1 4 7]":           func(c coll.Comm, nodes *coll.Placement) coll.Comm { return c.Node(nodes) },
 		"1 of [2 4 5]":           func(c coll.Comm, nodes *coll.Placement) coll.Comm { return c.Rail(nodes) },
@@ -195,8 +199,11 @@ func TestMisuseIsAnErrorWithItsSourceLine(t *testing.T) {
 		"at depth 0":                func(c coll.Comm, _ coll.Span) { c.Window(2, 0, func(coll.Comm, int) {}) },
 		"no earlier lane signals":   func(c coll.Comm, _ coll.Span) { c.Await(&coll.Events{}, 0) },
 		"signalled twice":           func(c coll.Comm, _ coll.Span) { e := &coll.Events{}; c.Signal(e, 0); c.Signal(e, 0) },
-		"a request of another lane": func(c coll.Comm, s coll.Span) { r := c.Send(0, s); c.Lanes(func(c coll.Comm) { c.Wait(r) }) },
-		"the Comm of its parent":    func(c coll.Comm, s coll.Span) { c.Lanes(func(coll.Comm) { c.Send(0, s) }) },
+		"a request of another lane": func(c coll.Comm, s coll.Span) {
+			r := c.Send(0, s)
+			c.Lanes(func(c coll.Comm) { c.Wait(r) })
+		},
+		"the Comm of its parent": func(c coll.Comm, s coll.Span) { c.Lanes(func(coll.Comm) { c.Send(0, s) }) },
 	} {
 		_, err := bind(t, allreduce(2), func(c coll.Comm, a coll.Args) { misuse(c, a.Src) }).Rank(1)
 		wantError(t, err, part)

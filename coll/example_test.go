@@ -10,7 +10,9 @@ import (
 // An allgather that passes each block around a ring, and what rank 1 of 3 does in it.
 func Example() {
 	ring := &coll.Algorithm{Collective: coll.Allgather, Name: "my_ring", Run: func(c coll.Comm, a coll.Args) {
-		me, p, blocks := c.Rank(), c.Size(), a.DstBlocks(c)
+		me := c.Rank()
+		p := c.Size()
+		blocks := a.DstBlocks(c)
 		c.Copy(blocks.At(me), a.Src)
 		for step := range p - 1 {
 			c.Wait(

@@ -127,7 +127,8 @@ func (l *Layout) length(e extent, member int) int {
 // Args returns the arguments of a member, without parameters.
 func (l *Layout) Args(member int) Args {
 	c, m := &l.call, &meanings[l.call.Collective]
-	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Vector: c.Vector, Nodes: l.nodes, Set: l.members, Subset: c.Set != ActiveSet{}}
+	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Vector: c.Vector, Nodes: l.nodes, Set: l.members,
+		Subset: c.Set != ActiveSet{}}
 	a.Displaced = l.displaced
 	a.Memory = c.MemoryOf(l.members.Rank(member))
 	a.Src.Buf, a.Dst.Buf = SrcBuffer.At(l.index), DstBuffer.At(l.index)

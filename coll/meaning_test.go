@@ -44,7 +44,9 @@ func TestLayouts(t *testing.T) {
 	} {
 		whole := coll.Call{Collective: c.kind, Ranks: 3, Count: 2, Counts: c.counts, Root: 1, InPlace: c.inPlace}
 		part := whole
-		part.Ranks, part.Root, part.Set = 9, 5, coll.ActiveSet{Start: 8, Stride: -3, Size: 3}
+		part.Ranks = 9
+		part.Root = 5
+		part.Set = coll.ActiveSet{Start: 8, Stride: -3, Size: 3}
 		for _, call := range []coll.Call{whole, part} {
 			layout := bind(t, call, idle).Parts()[0].Layout
 			a := layout.Args(c.member)
@@ -80,8 +82,9 @@ func TestWhoIsAwaitedAndWhoHasInput(t *testing.T) {
 
 func TestBlocksOfAnAlltoallv(t *testing.T) {
 	var got [][]coll.Span
-	record(t, coll.Call{Collective: coll.Alltoallv, Ranks: 2, Counts: []int{1, 2, 3, 4}}, 1, func(c coll.Comm, a coll.Args) {
-		got = [][]coll.Span{spans(a.SrcBlocks(c)), spans(a.DstBlocks(c))}
-	})
+	record(t, coll.Call{Collective: coll.Alltoallv, Ranks: 2, Counts: []int{1, 2, 3, 4}}, 1,
+		func(c coll.Comm, a coll.Args) {
+			got = [][]coll.Span{spans(a.SrcBlocks(c)), spans(a.DstBlocks(c))}
+		})
 	wantText(t, got, "[[src[0:3] src[3:7]] [dst[0:2] dst[2:6]]]")
 }

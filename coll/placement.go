@@ -80,7 +80,8 @@ func (c *Call) placement() *Placement {
 	if ppn := blockSize(c.Nodes); ppn > 0 && c.Set == (ActiveSet{}) {
 		return EvenPlacement(c.Ranks, ppn)
 	}
-	p := &Placement{ranks: set.Size, known: true, node: make([]int, set.Size), position: make([]int, set.Size), byNode: make([]int, set.Size)}
+	p := &Placement{ranks: set.Size, known: true, node: make([]int, set.Size), position: make([]int, set.Size),
+		byNode: make([]int, set.Size)}
 	number, sizes := map[int]int{}, []int{}
 	for i := range set.Size {
 		n, ok := number[c.Nodes[set.Rank(i)]]

@@ -47,7 +47,8 @@ func Bind(alg *Algorithm, call Call, settings Settings) (*Program, error) {
 	}
 	call, settings = call.clone(), maps.Clone(settings)
 	call.MPILayout = call.MPILayout || alg.MPILayout
-	p := &Program{ranks: call.Ranks, parts: []Part{{Call: call, Layout: newLayout(call, 0), Algorithm: alg, Settings: settings}}}
+	p := &Program{ranks: call.Ranks,
+		parts: []Part{{Call: call, Layout: newLayout(call, 0), Algorithm: alg, Settings: settings}}}
 	part := &p.parts[0]
 	var err error
 	if part.Params, err = alg.Resolve(settings, part.Layout.members.Size, part.Layout.nodes); err != nil {
@@ -117,13 +118,15 @@ func Together(programs ...*Program) (*Program, error) {
 		case p.stored != nil:
 			return nil, errors.New("a stored schedule cannot run together with other calls: bind its algorithm instead")
 		case p.ranks != all.ranks:
-			return nil, fmt.Errorf("calls on %d and on %d ranks cannot run together: give them one team, and active sets", all.ranks, p.ranks)
+			return nil, fmt.Errorf("calls on %d and on %d ranks cannot run together: give them one team, and active sets",
+				all.ranks, p.ranks)
 		case p.DType() != programs[0].DType() || p.Vector() != programs[0].Vector():
 			return nil, errors.New("calls that run together must have the same dtype: give their sizes in one")
 		}
 		for _, part := range p.parts {
 			layout := *part.Layout
-			if layout.index, part.Layout = len(all.parts), &layout; layout.index > 0 {
+			layout.index, part.Layout = len(all.parts), &layout
+			if layout.index > 0 {
 				part.usual = nil // its buffers have another number
 			}
 			all.parts = append(all.parts, part)
@@ -184,7 +187,8 @@ func (p *Program) MemoryOf(rank int, b Buffer, scratch []Scratch) Memory {
 func (p *Program) String() string {
 	words := make([]string, len(p.parts))
 	for i := range p.parts {
-		if words[i] = p.parts[i].String(); i > 0 {
+		words[i] = p.parts[i].String()
+		if i > 0 {
 			words[i] = "--with " + shell.Word(words[i])
 		}
 	}

@@ -26,17 +26,21 @@ func tunable() *coll.Algorithm {
 
 func TestParseParam(t *testing.T) {
 	params := tunable().Params
-	radix, fast, order := &params[0], &params[1], &params[2]
+	radix := &params[0]
+	fast := &params[1]
+	order := &params[2]
 	for _, c := range []struct {
 		param      *coll.Param
 		text, want string
-	}{{radix, " 64K", "65536"}, {radix, "INF", "inf"}, {fast, "true", "1"}, {fast, "false", "0"}, {order, "Down", "down"}} {
+	}{{radix, " 64K", "65536"}, {radix, "INF", "inf"}, {fast, "true", "1"}, {fast, "false", "0"},
+		{order, "Down", "down"}} {
 		wantText(t, c.param.Format(testkit.Must(c.param.Parse(c.text))(t)), c.want)
 	}
 	for _, c := range []struct {
 		param      *coll.Param
 		text, part string
-	}{{radix, "1", "give 2 or more"}, {radix, "many", "radix takes 2 or more"}, {fast, "2", "give 0 or 1"}, {order, "dwn", `did you mean "down"`}} {
+	}{{radix, "1", "give 2 or more"}, {radix, "many", "radix takes 2 or more"}, {fast, "2", "give 0 or 1"},
+		{order, "dwn", `did you mean "down"`}} {
 		_, err := c.param.Parse(c.text)
 		wantError(t, err, c.part)
 	}
@@ -51,7 +55,8 @@ func TestBindResolvesParams(t *testing.T) {
 		want     string
 	}{
 		{allreduce(6), nil, "[4 false up allreduce tunable -n 6 --count 4]"},
-		{placed, coll.Settings{"order": 1, "fast": 1}, "[3 true down allreduce tunable -n 6 --count 4 --ppn 2 -p fast=1 -p order=down]"},
+		{placed, coll.Settings{"order": 1, "fast": 1},
+			"[3 true down allreduce tunable -n 6 --count 4 --ppn 2 -p fast=1 -p order=down]"},
 		{placed, coll.Settings{"radix": 5}, "[5 false up allreduce tunable -n 6 --count 4 --ppn 2 -p radix=5]"},
 	} {
 		p := testkit.Must(coll.Bind(tunable(), c.call, c.settings))(t)
@@ -76,7 +81,8 @@ func TestBindErrors(t *testing.T) {
 		t.Errorf("got %v, want the algorithm's refusal", err)
 	}
 	lopsided := coll.Call{Collective: coll.Alltoallv, Ranks: 2, Counts: []int{1, 2, 3, 4}, InPlace: true}
-	wantError(t, try(&coll.Algorithm{Collective: coll.Alltoallv, Name: "any", Run: idle}, lopsided, nil), "must exchange equal counts")
+	wantError(t, try(&coll.Algorithm{Collective: coll.Alltoallv, Name: "any", Run: idle}, lopsided, nil),
+		"must exchange equal counts")
 
 	careless := tunable()
 	careless.Supports = func(_ int, a coll.Args) error { a.Params.Int("nothing"); return nil }
@@ -130,7 +136,8 @@ func TestTogetherKeepsCallsApart(t *testing.T) {
 	}
 	wantText(t, []any{one[0].Peer, one[0].A, one[1].Peer, one[1].A, one[1].After}, "[2 src[0:4] 3 src1[0:4] []]")
 	if one[0].Tag == one[1].Tag || one[0].Tag != two[0].Tag {
-		t.Errorf("the tags are %d and %d on rank 1, and %d on rank 2: want one for each call", one[0].Tag, one[1].Tag, two[0].Tag)
+		t.Errorf("the tags are %d and %d on rank 1, and %d on rank 2: want one for each call", one[0].Tag, one[1].Tag,
+			two[0].Tag)
 	}
 
 	wide := allreduce(4)
@@ -167,13 +174,16 @@ func TestInvalidSchedules(t *testing.T) {
 
 func TestPreviousFollowsKindPeerAndTag(t *testing.T) {
 	send := coll.Op{Kind: coll.OpSend}
-	p := coll.RankProgram{Ops: []coll.Op{send, {Kind: coll.OpRecv}, {Kind: coll.OpSend, Peer: 1}, {Kind: coll.OpSend, Tag: 1}, {}, {}, send, send}}
+	p := coll.RankProgram{Ops: []coll.Op{send, {Kind: coll.OpRecv}, {Kind: coll.OpSend, Peer: 1},
+		{Kind: coll.OpSend, Tag: 1}, {}, {}, send, send}}
 	wantText(t, p.Previous(), "[-1 -1 -1 -1 -1 -1 0 6]")
 }
 
 func TestEachRankRunsJustItsCallsInOrder(t *testing.T) {
 	const ranks = 40
-	copier := &coll.Algorithm{Collective: coll.Allreduce, Name: "copier", Run: func(c coll.Comm, a coll.Args) { c.Copy(a.Dst, a.Src) }}
+	copier := &coll.Algorithm{Collective: coll.Allreduce, Name: "copier", Run: func(c coll.Comm, a coll.Args) {
+		c.Copy(a.Dst, a.Src)
+	}}
 	random := rand.New(rand.NewPCG(1, 2))
 	var programs []*coll.Program
 	want := make([][]int, ranks)

@@ -33,7 +33,10 @@ type Recorder struct {
 
 // Record runs a rank of the program to its end. The error is a [*PanicError].
 func (r *Recorder) Record(p *Program, rank int) (err error) {
-	r.Scratch, r.Unwaited, r.Lanes, r.count = r.Scratch[:0], r.Unwaited[:0], 0, 0
+	r.Scratch = r.Scratch[:0]
+	r.Unwaited = r.Unwaited[:0]
+	r.Lanes = 0
+	r.count = 0
 	defer catch(rank, &err)
 	if p.stored != nil {
 		programs, _ := p.stored.Start(r.Repeat)
@@ -172,7 +175,9 @@ func (g *graphLane) fork(n, depth int, run func(l *lane, i int)) {
 		child.graph.end()
 		ends[i%depth], g.lanes = child.graph.mark(), max(g.lanes, depth*(1+child.graph.lanes))
 	}
-	g.forked, g.after, g.started = false, g.after[:0], -1
+	g.forked = false
+	g.after = g.after[:0]
+	g.started = -1
 	for _, end := range ends {
 		g.follow(end)
 	}

@@ -16,8 +16,10 @@ func spans(b coll.Blocks) []coll.Span {
 
 func TestSpan(t *testing.T) {
 	s := dst(10, 20)
-	wantText(t, []coll.Span{s.Slice(2, 5), s.First(3), s.Slice(8, 12), {Buf: coll.ScratchBuffer.At(2), Len: 1}}, "[dst[12:15] dst[10:13] dst[18:22] scratch2[0:1]]")
-	for other, want := range map[coll.Span]bool{dst(19, 21): true, dst(0, 30): true, dst(20, 21): false, dst(0, 10): false, dst(15, 15): false, src(10, 20): false} {
+	wantText(t, []coll.Span{s.Slice(2, 5), s.First(3), s.Slice(8, 12), {Buf: coll.ScratchBuffer.At(2), Len: 1}},
+		"[dst[12:15] dst[10:13] dst[18:22] scratch2[0:1]]")
+	for other, want := range map[coll.Span]bool{dst(19, 21): true, dst(0, 30): true, dst(20, 21): false, dst(0, 10): false,
+		dst(15, 15): false, src(10, 20): false} {
 		if s.Overlaps(other) != want || other.Overlaps(s) != want {
 			t.Errorf("%v and %v: overlap is not %v", s, other, want)
 		}

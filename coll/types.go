@@ -73,7 +73,8 @@ const (
 	Avg
 )
 
-var operatorNames = []string{"sum", "prod", "max", "min", "land", "lor", "lxor", "band", "bor", "bxor", "maxloc", "minloc", "avg"}
+var operatorNames = []string{"sum", "prod", "max", "min", "land", "lor", "lxor", "band", "bor", "bxor", "maxloc",
+	"minloc", "avg"}
 
 func (o Operator) String() string { return operatorNames[o] }
 

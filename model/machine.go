@@ -185,7 +185,8 @@ type WhatIf struct {
 // Machine returns the machine that behaves like the uniform model.
 func (m LogGP) Machine() *Machine {
 	tier := &Tier{EagerLimit: m.EagerLimit, Pieces: []Piece{{0, m.Latency, m.Overhead, m.Gap, m.ByteGap, m.ByteOverhead}}}
-	return &Machine{Name: m.String(), Tiers: Tiers{Network: tier}, Reduce: m.Gamma, Copy: m.Copy, Topology: Topology{Shape: Unshared}}
+	return &Machine{Name: m.String(), Tiers: Tiers{Network: tier}, Reduce: m.Gamma, Copy: m.Copy,
+		Topology: Topology{Shape: Unshared}}
 }
 
 // String returns the name, with escapes for characters that do not print.
@@ -204,11 +205,13 @@ func (m *Machine) Place(ranks int) ([]int, error) {
 	ppn := max(1, m.RanksPerNode)
 	switch most := m.Capacity(); {
 	case m.Map != nil && ranks > most:
-		return nil, fmt.Errorf("the machine's placement lists %s, and the team has %d: list more, or use block or cyclic", units.Plural(most, "rank"), ranks)
+		return nil, fmt.Errorf("the machine's placement lists %s, and the team has %d: list more, or use block or cyclic",
+			units.Plural(most, "rank"), ranks)
 	case m.Map != nil:
 		return slices.Clone(m.Map[:ranks]), nil
 	case most > 0 && ranks > most:
-		return nil, fmt.Errorf("%d ranks do not fit the machine's %s of %d: use fewer, or enlarge it with --set nodes=%d or --ppn",
+		return nil, fmt.Errorf(
+			"%d ranks do not fit the machine's %s of %d: use fewer, or enlarge it with --set nodes=%d or --ppn",
 			ranks, units.Plural(m.Nodes, "node"), ppn, (ranks-1)/ppn+1)
 	case m.Cyclic:
 		return coll.CyclicNodes(ranks, ppn), nil

@@ -148,7 +148,8 @@ func (m *Machine) startTier(tree *yaml.Node, path string) {
 	}
 	for d := range Network {
 		at := strings.Split(prefix+d.String(), ".")
-		if outer := tiers.At(d); strings.HasPrefix(path, prefix+d.String()+".") && outer != nil && schema.Get(tree, at) == nil {
+		if outer := tiers.At(d); strings.HasPrefix(path, prefix+d.String()+".") && outer != nil &&
+			schema.Get(tree, at) == nil {
 			own := *outer
 			own.Shared = 0
 			node, _ := tierValue{&own, d}.Write()

@@ -46,7 +46,9 @@ func (m *Machine) schema() schema.Section {
 
 func (ts *Tiers) schema() (s schema.Section) {
 	for d, name := range distanceNames {
-		s = append(s, schema.Key(name, schema.Optional(&ts[d], func(t *Tier) schema.Value { return tierValue{t, Distance(d)} })))
+		s = append(s, schema.Key(name, schema.Optional(&ts[d], func(t *Tier) schema.Value {
+			return tierValue{t, Distance(d)}
+		})))
 	}
 	return s
 }
@@ -145,8 +147,10 @@ func (t *Topology) check() error {
 	switch {
 	case t.Shape == FatTree && len(t.Down) == 0:
 		return errors.New("a fat tree needs down, the number of nodes under a leaf switch")
-	case t.Shape == FatTree && t.Levels > 0 && len(t.Down) > t.Levels, t.Shape == FatTree && len(t.Oversubscription) >= t.TreeLevels():
-		return fmt.Errorf("a fat tree of %s has that many entries in down at most, and one fewer in oversubscription: raise levels", units.Plural(t.TreeLevels(), "level"))
+	case t.Shape == FatTree && t.Levels > 0 && len(t.Down) > t.Levels,
+		t.Shape == FatTree && len(t.Oversubscription) >= t.TreeLevels():
+		return fmt.Errorf("a fat tree of %s has that many entries in down at most, and one fewer in oversubscription: "+
+			"raise levels", units.Plural(t.TreeLevels(), "level"))
 	case t.Shape == Dragonfly && min(t.NodesPerRouter, t.RoutersPerGroup, t.GlobalLinks) == 0:
 		return errors.New("a dragonfly needs nodes_per_router, routers_per_group and global_links")
 	case t.Shape == Torus && (len(t.Dimensions) == 0 || len(t.Dimensions) > 8):

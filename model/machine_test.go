@@ -92,7 +92,8 @@ func TestErrorsNameLineAndRemedy(t *testing.T) {
 func TestWriteThenReadChangesNothing(t *testing.T) {
 	for _, name := range model.PresetNames() {
 		m := testkit.Must(testkit.Must(model.Preset(name))(t).With(
-			"placement=[0, 1, 0]", "topology.links=[[node0, a], [a, node1, 3Gb/s]]", "tiers.socket.from.1M.o=0", "copy=0.123456789ns",
+			"placement=[0, 1, 0]", "topology.links=[[node0, a], [a, node1, 3Gb/s]]", "tiers.socket.from.1M.o=0",
+			"copy=0.123456789ns",
 			"what_if={slow_links: {node0/up: 2}, slow_ranks: {0: 1.5x}, late_ranks: {1: 3us}, noise: 5%, seed: -4}"))(t)
 		var file bytes.Buffer
 		if err := m.Write(&file); err != nil {
@@ -127,8 +128,10 @@ func TestOverrides(t *testing.T) {
 func TestOverrideFindsAPieceInAnySpelling(t *testing.T) {
 	base := testkit.Must(read(head + "tiers: {network: {L: 1ns, from: {64K: {L: 2ns}}}}"))(t)
 	for _, size := range []string{"64K", "64KiB", "65536"} {
-		m := testkit.Must(base.With("tiers.network.from."+size+".o=3ns", "tiers.network.from.1M.g=4ns", "tiers.network.from.1024K.L=5ns"))(t)
-		want := []model.Piece{{Latency: 1000}, {From: 1 << 16, Latency: 2000, Overhead: 3000}, {From: 1 << 20, Latency: 5000, Overhead: 3000, Gap: 4000}}
+		m := testkit.Must(base.With("tiers.network.from."+size+".o=3ns", "tiers.network.from.1M.g=4ns",
+			"tiers.network.from.1024K.L=5ns"))(t)
+		want := []model.Piece{{Latency: 1000}, {From: 1 << 16, Latency: 2000, Overhead: 3000},
+			{From: 1 << 20, Latency: 5000, Overhead: 3000, Gap: 4000}}
 		if got := m.Tiers[model.Network].Pieces; !slices.Equal(got, want) {
 			t.Errorf("%s gives %+v, want %+v", size, got, want)
 		}
@@ -188,7 +191,8 @@ func TestValidateChecksMachinesMadeInGo(t *testing.T) {
 		func(m *model.Machine) { m.WhatIf.SlowRanks = map[int]float64{0: 0.5} },
 	} {
 		m := model.Default().Machine()
-		if spoil(m); m.Validate() == nil {
+		spoil(m)
+		if m.Validate() == nil {
 			t.Errorf("case %d passes", i)
 		}
 	}

@@ -106,7 +106,8 @@ func (m LogGOPSim) Validate() error {
 		case (f.key == "gamma" || f.key == "copy") && ps != 0:
 			return fmt.Errorf("loggopsim has no %s: use the loggp model to price local work", f.key)
 		case math.Mod(ps, float64(Nanosecond)) != 0:
-			return fmt.Errorf("loggopsim counts in whole nanoseconds, but %s is %s: round it, or use the loggp model", f.key, f.text())
+			return fmt.Errorf("loggopsim counts in whole nanoseconds, but %s is %s: round it, or use the loggp model", f.key,
+				f.text())
 		}
 	}
 	return validate(m.fields())

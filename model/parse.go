@@ -23,7 +23,8 @@ func Parse(text string) (Model, error) {
 	switch strings.ToLower(kind) {
 	case "hockney":
 		var h Hockney
-		if err = assign(h.fields(), list); list == "" {
+		err = assign(h.fields(), list)
+		if list == "" {
 			err = errors.New("hockney needs its parameters, such as hockney:alpha=1us,beta=0.1ns,gamma=0.1ns")
 		}
 		m = h
@@ -35,7 +36,8 @@ func Parse(text string) (Model, error) {
 		err = assign(l.fields(), list)
 		m = l
 	case "loggopsim":
-		l := LogGOPSim{Latency: 2500 * Nanosecond, Overhead: 1500 * Nanosecond, Gap: 1000 * Nanosecond, ByteGap: 6000, EagerLimit: 65535}
+		l := LogGOPSim{Latency: 2500 * Nanosecond, Overhead: 1500 * Nanosecond, Gap: 1000 * Nanosecond, ByteGap: 6000,
+			EagerLimit: 65535}
 		err = assign((*LogGP)(&l).fields(), list)
 		m = l
 	default:

@@ -19,7 +19,9 @@ func (q Quantity) dress(axis *plot.Axis) {
 	}
 	switch q {
 	case Bandwidth:
-		axis.Min, axis.Max, axis.Tick.Marker = 0, max(1, 1.05*axis.Max), plot.TickerFunc(gigabyteTicks)
+		axis.Min = 0
+		axis.Max = max(1, 1.05*axis.Max)
+		axis.Tick.Marker = plot.TickerFunc(gigabyteTicks)
 	case Miss:
 		dressMiss(axis)
 	case Picoseconds:

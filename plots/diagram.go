@@ -43,7 +43,9 @@ const (
 func (s *Step) glyph() draw.GlyphStyle {
 	g := draw.GlyphStyle{Color: blue, Radius: 2.4, Shape: draw.CircleGlyph{}}
 	if s.Alone {
-		g.Color, g.Radius, g.Shape = vermilion, 4, draw.CrossGlyph{}
+		g.Color = vermilion
+		g.Radius = 4
+		g.Shape = draw.CrossGlyph{}
 	} else if !s.Message {
 		g.Color, g.Shape = green, draw.BoxGlyph{}
 	}
@@ -59,14 +61,20 @@ func (d *Diagram) Write(w io.Writer, format string) error {
 	if d.Ranks < 1 {
 		return errors.New("the diagram has no rank: give it a schedule")
 	}
-	column, rows, alone := vg.Length(70), 1, false
+	column := vg.Length(70)
+	rows := 1
+	alone := false
 	for _, s := range d.Steps {
-		column, rows, alone = max(column, sans(stepType).Width(s.Text)+28), max(rows, s.Row+1), alone || s.Alone
+		column = max(column, sans(stepType).Width(s.Text)+28)
+		rows = max(rows, s.Row+1)
+		alone = alone || s.Alone
 	}
 	sample := func(s Step) []plot.Thumbnailer { return []plot.Thumbnailer{glyphSample(s.glyph())} }
 	s := sheet{
-		title: d.Title, subtitle: d.Subtitle, width: column*vg.Length(d.Ranks) + 2*margin, height: rowHeight*vg.Length(rows+2) + 2*margin,
-		keys: []key{{name: "send or receive", samples: sample(Step{Message: true})}, {name: "local work", samples: sample(Step{})}},
+		title: d.Title, subtitle: d.Subtitle, width: column*vg.Length(d.Ranks) + 2*margin,
+		height: rowHeight*vg.Length(rows+2) + 2*margin,
+		keys: []key{{name: "send or receive", samples: sample(Step{Message: true})},
+			{name: "local work", samples: sample(Step{})}},
 	}
 	if alone {
 		s.keys = append(s.keys, key{name: "has no other end", samples: sample(Step{Alone: true})})

@@ -39,19 +39,24 @@ func (l *Loads) Write(w io.Writer, format string) error {
 	var named, all []*plot.Plot
 	longest := 0
 	for _, list := range l.Lists {
-		named, all, longest = append(named, list.bars()), append(all, list.profile()), max(longest, len(list.Links))
+		named = append(named, list.bars())
+		all = append(all, list.profile())
+		longest = max(longest, len(list.Links))
 	}
 	if longest == 0 {
-		return errors.New("no message crosses a shared link, so there is no load to draw: give a --machine, with ranks on several nodes or sockets")
+		return errors.New("no message crosses a shared link, so there is no load to draw: give a --machine, " +
+			"with ranks on several nodes or sockets")
 	}
-	s := sheet{title: l.Title, subtitle: l.Subtitle, width: 7 * vg.Inch * vg.Length(len(named)), height: 70 + 15*vg.Length(min(longest, namedLinks))}
+	s := sheet{title: l.Title, subtitle: l.Subtitle, width: 7 * vg.Inch * vg.Length(len(named)),
+		height: 70 + 15*vg.Length(min(longest, namedLinks))}
 	below := vg.Length(0)
 	if longest > namedLinks {
 		below = 2.4 * vg.Inch
 	}
 	s.height += below
 	return s.write(w, format, func(c draw.Canvas) {
-		if drawGrid(draw.Crop(c, 0, 0, below, 0), named); below > 0 {
+		drawGrid(draw.Crop(c, 0, 0, below, 0), named)
+		if below > 0 {
 			drawGrid(draw.Crop(c, 0, 0, 0, below-margin-c.Size().Y), all)
 		}
 	})
@@ -70,7 +75,10 @@ func (l LinkList) bars() *plot.Plot {
 	}))
 	cells(&p.Y, len(links), namedLinks, func(i int) string { return shorten(links[i].Name, 40) })
 	downwards(&p.Y)
-	p.X.Min, p.X.Max, p.X.Padding, p.X.Tick.Marker = 0, 1.13, 0, linearTicks(1, 0.01)
+	p.X.Min = 0
+	p.X.Max = 1.13
+	p.X.Padding = 0
+	p.X.Tick.Marker = linearTicks(1, 0.01)
 	return p
 }
 
@@ -86,7 +94,13 @@ func (l LinkList) profile() *plot.Plot {
 		}
 		c.FillPolygon(blue, outline)
 	}))
-	p.X.Min, p.X.Max, p.X.Padding, p.X.Tick.Marker = 0, float64(max(n, 8)), 0, linearTicks(float64(max(n, 8)), 1)
-	p.Y.Min, p.Y.Max, p.Y.Padding, p.Y.Tick.Marker = 0, 1, 0, linearTicks(1, 0.01)
+	p.X.Min = 0
+	p.X.Max = float64(max(n, 8))
+	p.X.Padding = 0
+	p.X.Tick.Marker = linearTicks(float64(max(n, 8)), 1)
+	p.Y.Min = 0
+	p.Y.Max = 1
+	p.Y.Padding = 0
+	p.Y.Tick.Marker = linearTicks(1, 0.01)
 	return p
 }

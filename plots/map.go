@@ -66,7 +66,8 @@ func (m *Map) Write(w io.Writer, format string) error {
 	}
 	s := sheet{
 		title: m.Title, subtitle: m.Subtitle,
-		width: 80 + min(max(vg.Length(columns)*32, 200), 11*vg.Inch), height: 55 + min(max(vg.Length(rows)*26, 60), 9*vg.Inch),
+		width:  80 + min(max(vg.Length(columns)*32, 200), 11*vg.Inch),
+		height: 55 + min(max(vg.Length(rows)*26, 60), 9*vg.Inch),
 	}
 	winners := m.Winners()
 	for i, name := range winners {
@@ -78,7 +79,8 @@ func (m *Map) Write(w io.Writer, format string) error {
 		for i, row := range m.Cells {
 			for j, cell := range row {
 				if cell.Winner != "" {
-					drawCell(c, box(x(float64(j)-0.5), y(float64(i)-0.5), x(float64(j)+0.5), y(float64(i)+0.5)), slices.Index(winners, cell.Winner), cell.Note)
+					drawCell(c, box(x(float64(j)-0.5), y(float64(i)-0.5), x(float64(j)+0.5), y(float64(i)+0.5)),
+						slices.Index(winners, cell.Winner), cell.Note)
 				}
 			}
 		}
@@ -90,7 +92,9 @@ func (m *Map) Write(w io.Writer, format string) error {
 
 func drawCell(c draw.Canvas, r vg.Rectangle, winner int, note string) {
 	ink, letter := winnerStyle(winner)
-	size, middle, lettered := r.Size(), r.Min.Add(r.Size().Scale(0.5)), color.Color(color.Black)
+	size := r.Size()
+	middle := r.Min.Add(r.Size().Scale(0.5))
+	lettered := color.Color(color.Black)
 	if ink == blue {
 		lettered = color.White
 	}

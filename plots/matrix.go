@@ -74,7 +74,9 @@ func (m *Matrix) Write(w io.Writer, format string) error {
 	slices.Sort(levels)
 	s := sheet{title: m.Title, subtitle: m.Subtitle, width: 6 * vg.Inch * vg.Length(len(m.Runs)), height: 5.9 * vg.Inch}
 	levels = slices.Compact(levels)
-	least, most := levels[min(len(levels)-1, max(0, slices.IndexFunc(levels, func(v float64) bool { return v > 0 })))], levels[len(levels)-1]
+	least, most := levels[min(len(levels)-1, max(0, slices.IndexFunc(levels, func(v float64) bool {
+		return v > 0
+	})))], levels[len(levels)-1]
 	if len(levels) > mostLevels {
 		levels = levels[:slices.Index(levels, least)]
 		for i := range mostLevels {
@@ -82,7 +84,8 @@ func (m *Matrix) Write(w io.Writer, format string) error {
 		}
 	}
 	for _, bytes := range slices.Backward(levels) {
-		s.keys = append(s.keys, key{name: units.Volume(bytes), samples: []plot.Thumbnailer{swatch{shade(bytes, least, most)}}})
+		s.keys = append(s.keys,
+			key{name: units.Volume(bytes), samples: []plot.Thumbnailer{swatch{shade(bytes, least, most)}}})
 	}
 	s.keys[len(s.keys)-1].note = "\nWhite: no message."
 	if block := m.Runs[0].block; block > 1 {

@@ -86,14 +86,16 @@ func (f *Figure) Write(w io.Writer, format string) error {
 }
 
 func (f *Figure) sheet() *sheet {
-	s := &sheet{title: f.Title, subtitle: f.Subtitle, width: vg.Length(len(f.Rows[0])) * panelWidth, height: vg.Length(len(f.Rows)) * panelHeight}
+	s := &sheet{title: f.Title, subtitle: f.Subtitle, width: vg.Length(len(f.Rows[0])) * panelWidth,
+		height: vg.Length(len(f.Rows)) * panelHeight}
 	for i, name := range f.Series {
 		if line, points := f.style(i, nil); !slices.Contains(f.Faint, name) {
 			s.keys = append(s.keys, key{name, f.Notes[name], []plot.Thumbnailer{line, points}})
 		}
 	}
 	if len(f.Faint) > 0 {
-		s.keys = append(s.keys, key{"others", strings.Join(f.Faint, ", "), []plot.Thumbnailer{&plotter.Line{LineStyle: faintLine}}})
+		s.keys = append(s.keys,
+			key{"others", strings.Join(f.Faint, ", "), []plot.Thumbnailer{&plotter.Line{LineStyle: faintLine}}})
 	}
 	return s
 }
@@ -141,7 +143,8 @@ func (f *Figure) Strips() (strips []Strip) {
 					right = (x(value) + x(xs[k+1])) / 2
 				}
 				strips = append(strips, Strip{
-					i, j, value, float64(left / page.X), float64(1 - area.Max.Y/page.Y), float64((right - left) / page.X), float64(area.Size().Y / page.Y),
+					i, j, value, float64(left / page.X), float64(1 - area.Max.Y/page.Y), float64((right - left) / page.X),
+					float64(area.Size().Y / page.Y),
 				})
 				left = right
 			}
@@ -160,11 +163,16 @@ func (f *Figure) style(series int, xys plotter.XYs) (*plotter.Line, *plotter.Sca
 	switch name := f.Series[series]; {
 	case name == f.Baseline:
 		line.Color, line.Width = color.NRGBA{A: 70}, 5
-		points.Color, points.Radius, points.Shape = line.Color, 2.5, draw.CircleGlyph{}
+		points.Color = line.Color
+		points.Radius = 2.5
+		points.Shape = draw.CircleGlyph{}
 		return line, points
 	case slices.Contains(f.Faint, name):
-		if line.LineStyle = faintLine; len(xys) == 1 { // or nothing would show
-			points.Color, points.Radius, points.Shape = grey, 1.5, draw.CircleGlyph{}
+		line.LineStyle = faintLine
+		if len(xys) == 1 { // or nothing would show
+			points.Color = grey
+			points.Radius = 1.5
+			points.Shape = draw.CircleGlyph{}
 		}
 		return line, points
 	}
@@ -173,10 +181,15 @@ func (f *Figure) style(series int, xys plotter.XYs) (*plotter.Line, *plotter.Sca
 	} else {
 		series = len(f.styled(series))
 	}
-	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.SquareGlyph{}, draw.PyramidGlyph{}, draw.CrossGlyph{}, draw.RingGlyph{}, draw.BoxGlyph{}, draw.PlusGlyph{}}
+	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.SquareGlyph{}, draw.PyramidGlyph{}, draw.CrossGlyph{},
+		draw.RingGlyph{}, draw.BoxGlyph{}, draw.PlusGlyph{}}
 	dashes := [][]vg.Length{nil, {5, 3}, {1.5, 2}, {7, 2, 1.5, 2}}
-	line.Color, line.Width, line.Dashes = palette[series%len(palette)], 1.3, dashes[series/len(palette)%len(dashes)]
-	points.Color, points.Radius, points.Shape = line.Color, 2.3, shapes[series%len(shapes)]
+	line.Color = palette[series%len(palette)]
+	line.Width = 1.3
+	line.Dashes = dashes[series/len(palette)%len(dashes)]
+	points.Color = line.Color
+	points.Radius = 2.3
+	points.Shape = shapes[series%len(shapes)]
 	return line, points
 }
 
@@ -202,7 +215,10 @@ func (f *Figure) plot(panel Panel) *plot.Plot {
 	p.Add(front...)
 	for _, at := range slices.Concat(panel.Like...) {
 		if at.X > 0 && at.Y > 0 {
-			p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = min(p.X.Min, at.X), max(p.X.Max, at.X), min(p.Y.Min, at.Y), max(p.Y.Max, at.Y)
+			p.X.Min = min(p.X.Min, at.X)
+			p.X.Max = max(p.X.Max, at.X)
+			p.Y.Min = min(p.Y.Min, at.Y)
+			p.Y.Max = max(p.Y.Max, at.Y)
 		}
 	}
 	panel.X.dress(&p.X)

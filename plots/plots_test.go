@@ -41,7 +41,8 @@ func texts(t *testing.T, d plots.Drawing) (all []string) {
 }
 
 func curves(title string, points ...plots.Point) *plots.Figure {
-	return &plots.Figure{Title: title, Series: []string{title}, Rows: [][]plots.Panel{{{X: plots.Bytes, Y: plots.Picoseconds, Curves: [][]plots.Point{points}}}}}
+	return &plots.Figure{Title: title, Series: []string{title},
+		Rows: [][]plots.Panel{{{X: plots.Bytes, Y: plots.Picoseconds, Curves: [][]plots.Point{points}}}}}
 }
 
 func timeline(title string, ranks int) *plots.Timeline {
@@ -75,7 +76,8 @@ func TestAnyTextSurvivesEveryDrawing(t *testing.T) {
 }
 
 func TestEmptyDrawingsAreRefused(t *testing.T) {
-	for _, d := range []plots.Drawing{&plots.Figure{}, &plots.Map{}, &plots.Timeline{}, &plots.Loads{}, &plots.Matrix{}, &plots.Diagram{}} {
+	for _, d := range []plots.Drawing{&plots.Figure{}, &plots.Map{}, &plots.Timeline{}, &plots.Loads{}, &plots.Matrix{},
+		&plots.Diagram{}} {
 		var out bytes.Buffer
 		if err := d.Write(&out, "png"); err == nil || out.Len() > 0 {
 			t.Errorf("%T wrote %d bytes, with the error %v", d, out.Len(), err)
@@ -87,7 +89,8 @@ func TestPDFSpellsMicroseconds(t *testing.T) {
 	testkit.NeedProgram(t, "pdftotext", "install Debian's poppler-utils")
 	read := exec.CommandContext(t.Context(), "pdftotext", "-", "-")
 	read.Stdin = render(t, timeline("4×4", 2), "pdf")
-	if got := string(testkit.Must(read.Output())(t)); !strings.Contains(got, "time (µs)") || !strings.Contains(got, "4×4") {
+	if got := string(testkit.Must(read.Output())(t)); !strings.Contains(got, "time (µs)") ||
+		!strings.Contains(got, "4×4") {
 		t.Errorf("the PDF reads %q", got)
 	}
 }
@@ -113,7 +116,8 @@ func TestShadesLieWhereBarsWould(t *testing.T) {
 	bars := area(64)
 	for _, ranks := range []int{100, 1000} {
 		shades := area(ranks)
-		if d := shades.Size().Sub(bars.Size()); bars.Empty() || max(d.X, -d.X, d.Y, -d.Y, shades.Min.Y-bars.Min.Y, bars.Min.Y-shades.Min.Y) > 12 {
+		if d := shades.Size().Sub(bars.Size()); bars.Empty() ||
+			max(d.X, -d.X, d.Y, -d.Y, shades.Min.Y-bars.Min.Y, bars.Min.Y-shades.Min.Y) > 12 {
 			t.Errorf("%d ranks fill %v, and 64 fill %v", ranks, shades, bars)
 		}
 	}
@@ -126,7 +130,8 @@ func TestStripsHoldTheirPoints(t *testing.T) {
 		t.Fatalf("got %+v", strips)
 	}
 	middle, line := strips[1], extent(img, blue, strips[2].Left+strips[2].Width)
-	x, y := (middle.Left+middle.Width/2)*float64(img.Bounds().Dx()), (middle.Top+middle.Height/2)*float64(img.Bounds().Dy())
+	x, y := (middle.Left+middle.Width/2)*float64(img.Bounds().Dx()),
+		(middle.Top+middle.Height/2)*float64(img.Bounds().Dy())
 	if centre := line.Min.Add(line.Max).Div(2); !image.Pt(int(x), int(y)).In(image.Rectangle{centre, centre}.Inset(-4)) {
 		t.Errorf("the middle strip is around %.0f,%.0f, and the curve around %v", x, y, centre)
 	}

@@ -57,12 +57,15 @@ var (
 )
 
 func sans(size vg.Length) text.Style {
-	return text.Style{Color: color.Black, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}, Handler: plot.DefaultTextHandler}
+	return text.Style{Color: color.Black, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size},
+		Handler: plot.DefaultTextHandler}
 }
 
 func aligned(size vg.Length, ink color.Color, x text.XAlignment) text.Style {
 	s := sans(size)
-	s.Color, s.XAlign, s.YAlign = ink, x, -0.38 // the middle of the letters, not of the line
+	s.Color = ink
+	s.XAlign = x
+	s.YAlign = -0.38 // the middle of the letters, not of the line
 	return s
 }
 
@@ -175,7 +178,8 @@ func (s *sheet) write(w io.Writer, format string, body func(draw.Canvas)) (err e
 	}
 	image := out.Bytes()
 	if format == "svg" { // few readers have Liberation Sans, and these have the same widths
-		image = bytes.ReplaceAll(image, []byte("font-family:Liberation Sans;"), []byte("font-family:Liberation Sans,Arial,Helvetica,sans-serif;"))
+		image = bytes.ReplaceAll(image, []byte("font-family:Liberation Sans;"),
+			[]byte("font-family:Liberation Sans,Arial,Helvetica,sans-serif;"))
 	}
 	_, err = w.Write(image)
 	return err
@@ -218,8 +222,12 @@ func (l lettering) FillString(face font.Face, at vg.Point, s string) {
 // newPlot returns a pair of axes in this package's type.
 func newPlot(title, x, y string) *plot.Plot {
 	p := plot.New()
-	p.Title.Text, p.Title.TextStyle.Font, p.Title.Padding = shorten(title, 70), sans(11).Font, 4
-	p.X.Label.Text, p.Y.Label.Text, p.X.Label.Padding = x, y, 3
+	p.Title.Text = shorten(title, 70)
+	p.Title.TextStyle.Font = sans(11).Font
+	p.Title.Padding = 4
+	p.X.Label.Text = x
+	p.Y.Label.Text = y
+	p.X.Label.Padding = 3
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
 		axis.Label.TextStyle.Font, axis.Tick.Label.Font = sans(10).Font, sans(9).Font
 	}
@@ -261,7 +269,10 @@ func indexTicks(n, most int, label func(int) string) (ticks plot.ConstantTicks) 
 
 // cells has an axis span the cells 0 to n-1.
 func cells(axis *plot.Axis, n, most int, label func(int) string) {
-	axis.Min, axis.Max, axis.Padding, axis.Tick.Marker = -0.5, float64(n)-0.5, 0, indexTicks(n, most, label)
+	axis.Min = -0.5
+	axis.Max = float64(n) - 0.5
+	axis.Padding = 0
+	axis.Tick.Marker = indexTicks(n, most, label)
 }
 
 func downwards(axis *plot.Axis) { axis.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}} }

@@ -70,10 +70,12 @@ func (c *Chart) crowded() bool { return c.ranks > mostBarRanks }
 // Add draws a stretch in the upper half of its rank's row, or if out is set in the lower.
 func (c *Chart) Add(s Stretch, out bool) {
 	half := 0
-	if c.used[s.Kind] = true; out {
+	c.used[s.Kind] = true
+	if out {
 		half = 1
 	}
-	if c.added++; c.added <= mostBars {
+	c.added++
+	if c.added <= mostBars {
 		c.bars[half] = append(c.bars[half], s)
 	}
 	row, weight := 2*s.Rank+half, 1.0
@@ -120,7 +122,9 @@ func (t *Timeline) Write(w io.Writer, format string) error {
 			s.keys = append(s.keys, key{name: name, samples: []plot.Thumbnailer{swatch{kindColours[kind]}}})
 		}
 	}
-	if slices.ContainsFunc(t.Charts, func(c *Chart) bool { return len(c.messages) > 0 && len(c.messages) <= mostMessages }) {
+	if slices.ContainsFunc(t.Charts, func(c *Chart) bool {
+		return len(c.messages) > 0 && len(c.messages) <= mostMessages
+	}) {
 		s.keys = append(s.keys, key{name: "message", samples: []plot.Thumbnailer{&plotter.Line{LineStyle: messageLine}}})
 	}
 	note := "\nA rank's CPU is the upper half of its row, and the bytes that leave it the lower."
@@ -138,7 +142,10 @@ func (c *Chart) plot() *plot.Plot {
 	cells(&p.Y, c.ranks, 16, strconv.Itoa)
 	downwards(&p.Y)
 	p.Y.Min -= max(1.5, float64(c.ranks)/7) // room for the path's own row
-	p.X.Min, p.X.Max, p.X.Padding, p.X.Tick.Marker = 0, c.end, 0, linearTicks(c.end, math.Pow10(3*unit))
+	p.X.Min = 0
+	p.X.Max = c.end
+	p.X.Padding = 0
+	p.X.Tick.Marker = linearTicks(c.end, math.Pow10(3*unit))
 	return p
 }
 
@@ -149,7 +156,8 @@ func (c *Chart) drawRanks(canvas draw.Canvas, x, y func(float64) vg.Length) {
 		for half, bars := range c.bars {
 			for _, s := range bars {
 				rank := float64(s.Rank)
-				fill(canvas, kindColours[s.Kind], box(x(s.Start), y(rank), max(x(min(s.End, c.end)), x(s.Start)+0.4), y(rank-0.38+0.76*float64(half))))
+				fill(canvas, kindColours[s.Kind],
+					box(x(s.Start), y(rank), max(x(min(s.End, c.end)), x(s.Start)+0.4), y(rank-0.38+0.76*float64(half))))
 			}
 		}
 	}
@@ -168,11 +176,13 @@ func (c *Chart) image() image.Image {
 		for at := range shadeTimes {
 			ink, total := color.RGBA{255, 255, 255, 255}, 0.0
 			for kind, share := range c.shades[row][at] {
-				if total += float64(share); share > 0 {
+				total += float64(share)
+				if share > 0 {
 					ink = mix(ink, kindColours[kind], float64(share)/total)
 				}
 			}
-			img.SetRGBA(at, line, mix(color.RGBA{255, 255, 255, 255}, ink, math.Ceil(math.Sqrt(min(total, 1))*16-0.01)/16)) // sparse work still shows
+			// sparse work still shows
+			img.SetRGBA(at, line, mix(color.RGBA{255, 255, 255, 255}, ink, math.Ceil(math.Sqrt(min(total, 1))*16-0.01)/16))
 		}
 	}
 	return img

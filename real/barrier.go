@@ -37,7 +37,9 @@ type barrier struct {
 var maxByDissemination = coll.Algorithm{
 	Collective: coll.Allreduce, Name: "ballot",
 	Run: func(c coll.Comm, a coll.Args) {
-		me, p, room := c.Rank(), c.Size(), c.Scratch(a.Count)
+		me := c.Rank()
+		p := c.Size()
+		room := c.Scratch(a.Count)
 		for d := 1; d < p; d *= 2 {
 			c.Wait(c.Recv((me+p-d)%p, room), c.Send((me+d)%p, a.Dst))
 			c.Reduce(a.Dst, a.Dst, room)
@@ -67,7 +69,8 @@ func (r *rank) ownPlan(p *coll.Program, firstID uint32) (*plan.Plan, *plan.Memor
 
 func (r *rank) newBarrier() (*barrier, error) {
 	const fields = int(unsafe.Sizeof(ballot{}) / 8)
-	p, err := coll.Bind(&maxByDissemination, coll.Call{Collective: coll.Allreduce, Ranks: r.team.config.Ranks, Count: fields, DType: coll.Int64, Op: coll.Max, InPlace: true}, nil)
+	p, err := coll.Bind(&maxByDissemination, coll.Call{Collective: coll.Allreduce, Ranks: r.team.config.Ranks,
+		Count: fields, DType: coll.Int64, Op: coll.Max, InPlace: true}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +87,13 @@ func (r *rank) vote(mine ballot) (ballot, error) {
 	b := r.barrier
 	*b.ballot = mine
 	err := b.plan.Run(nil)
-	if r.Progress.Add(1); err == nil && r.Halt.Load() {
+	r.Progress.Add(1)
+	if err == nil && r.Halt.Load() {
 		r.wait.Text, err = "is between two starts of the call", plan.ErrHalted
 	} else if err != nil {
 		if _, op := b.plan.Stuck(); op != nil {
-			r.wait = job.Wait{Rank: r.id, Peer: op.Peer, Text: fmt.Sprintf("waits for a %v with rank %d, in the barrier between two starts of the call", op.Kind, op.Peer)}
+			r.wait = job.Wait{Rank: r.id, Peer: op.Peer,
+				Text: fmt.Sprintf("waits for a %v with rank %d, in the barrier between two starts of the call", op.Kind, op.Peer)}
 		}
 	}
 	return *b.ballot, err
@@ -122,7 +127,8 @@ func (r *rank) clockOffset() (int64, error) {
 	least, most := int64(math.MinInt64), int64(math.MaxInt64)
 	for round := range rounds {
 		mine, before := ballot{entered: nothing, took: nothing}, entered
-		if entered = r.Clock.Now(); r.id == 0 {
+		entered = r.Clock.Now()
+		if r.id == 0 {
 			mine.entered, mine.took = entered, left
 		}
 		all, err := r.vote(mine)
@@ -130,7 +136,8 @@ func (r *rank) clockOffset() (int64, error) {
 			return 0, err
 		}
 		left = r.Clock.Now()
-		if most = min(most, left-all.entered); round > 0 {
+		most = min(most, left-all.entered)
+		if round > 0 {
 			least = max(least, before-all.took)
 		}
 	}

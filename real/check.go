@@ -179,15 +179,19 @@ func (c *checker) read(from transport.Region, data source) (d difference, err er
 		if err = c.Copy(transport.OnHost(got), from.Slice(off, n)); err != nil {
 			break
 		}
-		if err = c.advance("checking its results"); bytes.Equal(got, want) {
+		err = c.advance("checking its results")
+		if bytes.Equal(got, want) {
 			continue
 		}
 		for i := 0; i < n; i += size {
 			if bytes.Equal(got[i:i+size], want[i:i+size]) {
 				continue
 			}
-			if d.count++; d.count == 1 {
-				d.at, d.got, d.want = (off+i)/size, kernel.Format(dtype, got[i:i+size]), kernel.Format(dtype, want[i:i+size])
+			d.count++
+			if d.count == 1 {
+				d.at = (off + i) / size
+				d.got = kernel.Format(dtype, got[i:i+size])
+				d.want = kernel.Format(dtype, want[i:i+size])
 			}
 		}
 	}
@@ -266,7 +270,9 @@ func (ro role) filler(round int, gap coll.Span) source {
 func (c *checker) compare(round int) (fault string, err error) {
 	for _, ro := range c.roles {
 		for piece := range ro.Layout.Expected(ro.member) {
-			d, err := c.read(c.memory.Region(piece.At), func(dst []byte, from int) { ro.Result(dst, round, piece.First, piece.Last, piece.From+from) })
+			d, err := c.read(c.memory.Region(piece.At), func(dst []byte, from int) {
+				ro.Result(dst, round, piece.First, piece.Last, piece.From+from)
+			})
 			if d.count > 0 || err != nil {
 				return fmt.Sprintf("wrong result on rank %d: %v[%d] is %s and should be %s; wrong elements in %v: %d",
 					c.id, piece.At.Buf, piece.At.Off+d.at, d.got, d.want, piece.At, d.count), err
@@ -280,7 +286,8 @@ func (c *checker) compare(round int) (fault string, err error) {
 		}
 		if a := ro.Layout.Args(ro.member); !a.InPlace() {
 			if d, err := c.read(c.memory.Region(a.Src), ro.input(round)); d.count > 0 || err != nil {
-				return fmt.Sprintf("the input of rank %d has changed: %v[%d] is %s and was %s", c.id, a.Src.Buf, d.at, d.got, d.want), err
+				return fmt.Sprintf("the input of rank %d has changed: %v[%d] is %s and was %s", c.id, a.Src.Buf, d.at, d.got,
+					d.want), err
 			}
 		}
 	}
@@ -292,7 +299,8 @@ func (c *checker) guards() (fault string, err error) {
 		before, after := c.memory.Guards(i)
 		for side, guard := range []transport.Region{before, after} {
 			if d, err := c.read(guard, constant(guardByte)); d.count > 0 || err != nil {
-				return fmt.Sprintf("the guard bytes %s %v on rank %d were overwritten", []string{"before", "after"}[side], b.Buffer, c.id), err
+				return fmt.Sprintf("the guard bytes %s %v on rank %d were overwritten", []string{"before", "after"}[side], b.Buffer,
+					c.id), err
 			}
 		}
 	}

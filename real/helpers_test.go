@@ -65,8 +65,10 @@ func bind(text string, call coll.Call, settings coll.Settings) (*coll.Program, e
 func catalogue(ranks int, memory coll.Memory, counts ...int) (programs []*coll.Program) {
 	for _, alg := range algos.Registry().All() {
 		for i, count := range counts {
-			call := coll.Call{Collective: alg.Collective, Ranks: ranks, Memory: memory, InPlace: i%2 == 1 && alg.Collective.HasInPlace(), Nodes: coll.BlockNodes(ranks, 2)}
-			if call.Root = i % ranks; alg.Collective.HasData() {
+			call := coll.Call{Collective: alg.Collective, Ranks: ranks, Memory: memory,
+				InPlace: i%2 == 1 && alg.Collective.HasInPlace(), Nodes: coll.BlockNodes(ranks, 2)}
+			call.Root = i % ranks
+			if alg.Collective.HasData() {
 				call.Count = count
 			}
 			if i%2 == 1 {

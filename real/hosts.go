@@ -101,7 +101,9 @@ func (t *Team) settle() (err error) {
 		}
 		r.Spin = spin
 		// Unless a launcher has bound the ranks, two could spin in turns on one core.
-		if len(mine.Cores) > r.onHost && !slices.ContainsFunc(mates[here], func(id int) bool { return !slices.Equal(t.hosts[id].Cores, mine.Cores) }) {
+		if len(mine.Cores) > r.onHost && !slices.ContainsFunc(mates[here], func(id int) bool {
+			return !slices.Equal(t.hosts[id].Cores, mine.Cores)
+		}) {
 			runtime.LockOSThread()
 			host.Pin(mine.Cores[r.onHost])
 		}
@@ -129,7 +131,8 @@ func (t *Team) countCores(ids []int) int {
 
 // String describes the team in a line.
 func (i Info) String() string {
-	text := fmt.Sprintf("%s, %s on %s", i.Transport, units.Plural(len(i.Hosts), "rank"), units.Plural(slices.Max(append([]int{0}, i.Hosts...))+1, "host"))
+	text := fmt.Sprintf("%s, %s on %s", i.Transport, units.Plural(len(i.Hosts), "rank"),
+		units.Plural(slices.Max(append([]int{0}, i.Hosts...))+1, "host"))
 	switch {
 	case i.GPU == "":
 		return text

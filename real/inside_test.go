@@ -101,7 +101,8 @@ func TestChecksCatchAFaultyTransport(t *testing.T) {
 		p := testkit.Must((&coll.Schedule{
 			Calls: []coll.Call{{Collective: coll.Allreduce, Ranks: 1, Count: 5}},
 			Programs: []coll.RankProgram{{Scratch: []coll.Scratch{{Len: 5}}, Ops: []coll.Op{
-				{Kind: coll.OpCopy, Dst: coll.Span{Buf: coll.DstBuffer.At(0), Len: 5}, A: src}, {Kind: coll.OpSend, A: src}, {Kind: coll.OpRecv, Dst: room},
+				{Kind: coll.OpCopy, Dst: coll.Span{Buf: coll.DstBuffer.At(0), Len: 5}, A: src}, {Kind: coll.OpSend, A: src},
+				{Kind: coll.OpRecv, Dst: room},
 			}}},
 		}).Program())(t)
 		team := testkit.Must(Start(t.Context(), Config{Ranks: 1}))(t)
@@ -135,7 +136,8 @@ func TestAHugeTeamIsRefusedBeforeAllOfItIsRead(t *testing.T) {
 	freeMemory = func() int64 { return 1 << 20 }
 	var read, busy, crowded atomic.Int64
 	p, err := coll.Bind(&coll.Algorithm{Collective: coll.Barrier, Name: "long", Run: func(c coll.Comm, _ coll.Args) {
-		if read.Add(1); busy.Add(1) > int64(max(16, runtime.GOMAXPROCS(0))) {
+		read.Add(1)
+		if busy.Add(1) > int64(max(16, runtime.GOMAXPROCS(0))) {
 			crowded.Add(1)
 		}
 		defer busy.Add(-1)

@@ -19,11 +19,13 @@ var jobs = map[string]func() error{
 	},
 	"graph": func() error {
 		var programs []*coll.Program
-		for _, name := range []string{"listed order", "tags that differ only in their top bits", "a buffered send copies, and completes"} {
+		for _, name := range []string{"listed order", "tags that differ only in their top bits",
+			"a buffered send copies, and completes"} {
 			programs = append(programs, must(graphRules()[name].Program()))
 		}
 		team := must(real.Start(context.Background(), real.Config{Ranks: 2, Transport: real.UCX, Stderr: os.Stderr}))
-		results := must(team.Run(append(programs, must(relay.Program())), real.Options{Repeats: 3, Warmup: 1, Timeline: true}))
+		results := must(team.Run(append(programs, must(relay.Program())),
+			real.Options{Repeats: 3, Warmup: 1, Timeline: true}))
 		if err := team.Close(); err != nil || !team.Leads() {
 			return err
 		}
@@ -50,7 +52,8 @@ func loopback(memory coll.Memory, count int) *coll.Program {
 // onDevice includes calls with host memory on some ranks, and algorithms that stage by themselves.
 func onDevice() []*coll.Program {
 	call := coll.Call{Collective: coll.Allreduce, Ranks: 3, Count: 1001, Memory: coll.CUDA}
-	staged := must(coll.Bind(algos.Staged(must(algos.Registry().Find(coll.Allreduce, "ring"))), call, coll.Settings{"staged": 1}))
+	staged := must(coll.Bind(algos.Staged(must(algos.Registry().Find(coll.Allreduce, "ring"))), call,
+		coll.Settings{"staged": 1}))
 	call.MemoryRanks = []int{1}
 	return append(catalogue(3, coll.CUDA, 0, 35), loopback(coll.CUDA, 5000), padded(coll.CUDA, 4, 2),
 		staged, must(bind("allreduce sra_knomial", call, nil)))

@@ -75,7 +75,9 @@ func (r *rank) measure(p *plan.Plan, memory *plan.Memory, o *Options, result *Re
 	}
 	slices.Sort(times)
 	n := len(times)
-	result.Repeats, result.Min, result.Max = n, time.Duration(times[0]), time.Duration(times[n-1])
+	result.Repeats = n
+	result.Min = time.Duration(times[0])
+	result.Max = time.Duration(times[n-1])
 	result.Median = time.Duration(times[(n-1)/2]+times[n/2]) / 2
 	return nil
 }

@@ -101,7 +101,8 @@ const mostRepeats = 10_000_000
 func (o *Options) validate() error {
 	switch {
 	case o.Repeats < 0 || max(o.Repeats, o.Warmup) > mostRepeats:
-		return fmt.Errorf("%d repeats after a warm-up of %d are not possible: give at most %d of each", o.Repeats, max(o.Warmup, 0), mostRepeats)
+		return fmt.Errorf("%d repeats after a warm-up of %d are not possible: give at most %d of each", o.Repeats,
+			max(o.Warmup, 0), mostRepeats)
 	case o.Budget < 0:
 		return fmt.Errorf("the budget %v is negative: give a time such as 1s", o.Budget)
 	}

@@ -24,7 +24,8 @@ import (
 // admit returns why a program cannot run, as far as its calls tell.
 func (t *Team) admit(p *coll.Program) error {
 	if p.Ranks() != t.config.Ranks {
-		return fmt.Errorf("%s is for %s, but the team has %d: start one of that size", name(p), units.Plural(p.Ranks(), "rank"), t.config.Ranks)
+		return fmt.Errorf("%s is for %s, but the team has %d: start one of that size", name(p),
+			units.Plural(p.Ranks(), "rank"), t.config.Ranks)
 	}
 	if p.Vector() != (coll.Vector{}) {
 		return errors.New("a real run has no datatypes with gaps: leave out Call.Vector, or simulate the call")
@@ -120,7 +121,8 @@ func (t *Team) prepare(programs []*coll.Program) (efforts []effort, err error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(all, func(have inventory) bool { return len(have.Demands) < len(programs) }) {
-		return nil, fmt.Errorf("the operations of %d ranks need more than the %s of memory that are free: give fewer ranks, or simulate the call",
+		return nil, fmt.Errorf(
+			"the operations of %d ranks need more than the %s of memory that are free: give fewer ranks, or simulate the call",
 			len(all), units.Volume(float64(free())))
 	}
 	efforts = make([]effort, len(programs))
@@ -192,7 +194,9 @@ func (r *rank) survey(programs []*coll.Program, free int) (have inventory, err e
 	if r.Device != nil {
 		var free int64
 		free, refusal = r.Device.FreeMemory()
-		have.Free[coll.CUDA], have.GPU, have.GPUName = int(free), r.Device.ID, r.Device.Name
+		have.Free[coll.CUDA] = int(free)
+		have.GPU = r.Device.ID
+		have.GPUName = r.Device.Name
 	}
 	have.Held, have.Refusal = plan.Sizes{r.arenas[coll.Host].Len, r.arenas[coll.CUDA].Len}, r.refusal(refusal)
 	return have, nil
@@ -264,7 +268,8 @@ func (t *Team) checkMemory(all []inventory) error {
 			for _, d := range have.Demands {
 				most = max(most, d.Bytes[space])
 			}
-			if needs[where] = plan.Add(needs[where], max(0, most-have.Held[space])); where.space == coll.Host {
+			needs[where] = plan.Add(needs[where], max(0, most-have.Held[space]))
+			if where.space == coll.Host {
 				needs[where] = plan.Add(needs[where], have.mostOps()*plan.OpBytes)
 			}
 		}
@@ -272,7 +277,8 @@ func (t *Team) checkMemory(all []inventory) error {
 	for id, have := range all {
 		for space, where := range []pool{{coll.Host, t.info.Hosts[id], ""}, {coll.CUDA, 0, have.GPU}} {
 			if needs[where] > have.Free[space] {
-				return fmt.Errorf("the run needs %s of %v memory where rank %d is, and %s are free: give a smaller size, or fewer ranks",
+				return fmt.Errorf(
+					"the run needs %s of %v memory where rank %d is, and %s are free: give a smaller size, or fewer ranks",
 					units.Volume(float64(needs[where])), where.space, id, units.Volume(float64(have.Free[space])))
 			}
 		}
@@ -308,7 +314,8 @@ func (t *Team) connect() error {
 	}
 	addresses := make([][]byte, len(cards))
 	for id, c := range cards {
-		if addresses[id] = c.Address; c.Refusal != "" {
+		addresses[id] = c.Address
+		if c.Refusal != "" {
 			return errors.New(c.Refusal)
 		}
 	}
@@ -336,12 +343,14 @@ func (t *Team) allocate(all []inventory) error {
 			}
 		}
 		if err := r.reserve(need); err != nil {
-			return answer{Refusal: r.refusal(fmt.Errorf("cannot get %s of memory: %w; give a smaller size", units.Volume(float64(need[0]+need[1])), err))}, nil
+			return answer{Refusal: r.refusal(fmt.Errorf("cannot get %s of memory: %w; give a smaller size",
+				units.Volume(float64(need[0]+need[1])), err))}, nil
 		}
 		return answer{Staged: r.Device != nil && r.stages()}, nil
 	})
 	for _, a := range answers {
-		if t.info.Staged = t.info.Staged || a.Staged; a.Refusal != "" {
+		t.info.Staged = t.info.Staged || a.Staged
+		if a.Refusal != "" {
 			return errors.New(a.Refusal)
 		}
 	}

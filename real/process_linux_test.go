@@ -39,15 +39,21 @@ func program(t *testing.T) string {
 func spawn(t *testing.T, words []string, env ...string) *process {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	p := &process{Cmd: exec.CommandContext(ctx, words[0], words[1:]...), t: t, temp: testkit.Must(os.MkdirTemp("", ""))(t)} // short enough for a socket
-	p.Env = slices.Concat(os.Environ(), []string{roleVariable + "=collsim", "TMPDIR=" + p.temp, "UCX_TLS=sm,self", "UCX_NET_DEVICES=lo", "UCX_WARN_UNUSED_ENV_VARS=n"}, env)
-	p.Stdout, p.Stderr, p.SysProcAttr, p.WaitDelay = &p.stdout, &p.stderr, &syscall.SysProcAttr{Setpgid: true}, 5*time.Second
+	// short enough for a socket
+	p := &process{Cmd: exec.CommandContext(ctx, words[0], words[1:]...), t: t, temp: testkit.Must(os.MkdirTemp("", ""))(t)}
+	p.Env = slices.Concat(os.Environ(), []string{roleVariable + "=collsim", "TMPDIR=" + p.temp, "UCX_TLS=sm,self",
+		"UCX_NET_DEVICES=lo", "UCX_WARN_UNUSED_ENV_VARS=n"}, env)
+	p.Stdout = &p.stdout
+	p.Stderr = &p.stderr
+	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.WaitDelay = 5 * time.Second
 	p.Cancel = func() error { return syscall.Kill(-p.Process.Pid, syscall.SIGKILL) }
 	if err := p.Start(); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if cancel(); p.ProcessState == nil {
+		cancel()
+		if p.ProcessState == nil {
 			_ = p.Wait() // it was killed
 		}
 		if err := os.RemoveAll(p.temp); err != nil {
@@ -66,7 +72,8 @@ func collsim(t *testing.T, args string, env ...string) *process {
 func (p *process) ends(status int, messages ...string) *process {
 	p.t.Helper()
 	_ = p.Wait() // the status says more
-	failed := p.ProcessState.ExitCode() != status || strings.Contains(p.stderr.String(), "UCX  WARN") || strings.Contains(p.stderr.String(), "goroutine ")
+	failed := p.ProcessState.ExitCode() != status || strings.Contains(p.stderr.String(), "UCX  WARN") ||
+		strings.Contains(p.stderr.String(), "goroutine ")
 	for _, m := range messages {
 		failed = failed || !strings.Contains(p.stderr.String(), m)
 	}
@@ -92,7 +99,8 @@ func (p *process) reports(ranks int) {
 		Ranks   int
 		Results []struct{ Bytes int }
 	}
-	if err := json.Unmarshal(p.ends(0).stdout.Bytes(), &out); err != nil || !out.OK || out.Ranks != ranks || len(out.Results) == 0 {
+	if err := json.Unmarshal(p.ends(0).stdout.Bytes(), &out); err != nil || !out.OK || out.Ranks != ranks ||
+		len(out.Results) == 0 {
 		p.t.Errorf("%v: %v\n%s", p.Args, err, &p.stdout)
 	}
 }
@@ -140,7 +148,8 @@ func TestUCXRefusesAndFails(t *testing.T) {
 	collsim(t, "run allreduce ring --transport ucx --size 1000000G").ends(2, "are free")
 	collsim(t, "run allreduce ring --transport ucx -n 5000").ends(2, "too many processes")
 	collsim(t, "run allreduce broken_remainder --transport ucx -n 3 --count 4").ends(1, "wrong result on rank 0: dst[3]")
-	collsim(t, "run allgather broken_send_first --transport ucx -n 2 --size 1M --timeout 2s").ends(1, "for 2s", "rank 1 waits for op 1: send dst[262144:524288] to rank 0")
+	collsim(t, "run allgather broken_send_first --transport ucx -n 2 --size 1M --timeout 2s").ends(1, "for 2s",
+		"rank 1 waits for op 1: send dst[262144:524288] to rank 0")
 }
 
 func TestCUDAOnTheStandIn(t *testing.T) {
@@ -234,10 +243,16 @@ func TestFaultsLeaveNothingBehind(t *testing.T) {
 		status   int
 		messages []string
 	}{
-		"death":           {func(t *testing.T, _ int, r []int) { signal(t, r[1], syscall.SIGKILL) }, 1, []string{"rank 1 has died (signal: killed)", "\n  rank 0 "}},
-		"hang":            {func(t *testing.T, _ int, r []int) { signal(t, r[2], syscall.SIGSTOP) }, 1, []string{"rank 2 hangs", "waits for", "allreduce ring"}},
-		"ctrl-c":          {func(t *testing.T, l int, _ []int) { signal(t, -l, syscall.SIGINT) }, 1, []string{"interrupted"}},
-		"one terminated":  {func(t *testing.T, _ int, r []int) { signal(t, r[0], syscall.SIGTERM) }, 1, []string{"rank 0 was interrupted"}},
+		"death": {func(t *testing.T, _ int, r []int) {
+			signal(t, r[1], syscall.SIGKILL)
+		}, 1, []string{"rank 1 has died (signal: killed)", "\n  rank 0 "}},
+		"hang": {func(t *testing.T, _ int, r []int) {
+			signal(t, r[2], syscall.SIGSTOP)
+		}, 1, []string{"rank 2 hangs", "waits for", "allreduce ring"}},
+		"ctrl-c": {func(t *testing.T, l int, _ []int) { signal(t, -l, syscall.SIGINT) }, 1, []string{"interrupted"}},
+		"one terminated": {func(t *testing.T, _ int, r []int) {
+			signal(t, r[0], syscall.SIGTERM)
+		}, 1, []string{"rank 0 was interrupted"}},
 		"launcher killed": {func(t *testing.T, l int, _ []int) { signal(t, l, syscall.SIGKILL) }, -1, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -250,7 +265,9 @@ func TestFaultsLeaveNothingBehind(t *testing.T) {
 			}
 			c.cause(t, p.Process.Pid, ranks)
 			p.ends(c.status, c.messages...)
-			eventually(t, "all ranks have ended", func() bool { return !slices.ContainsFunc(ranks, func(pid int) bool { return stat(pid) != nil }) })
+			eventually(t, "all ranks have ended", func() bool {
+				return !slices.ContainsFunc(ranks, func(pid int) bool { return stat(pid) != nil })
+			})
 			for file, isShared := range shared {
 				if _, err := os.Stat(file); isShared && err == nil {
 					t.Errorf("%s is left", file)
@@ -272,7 +289,8 @@ func TestFaultsLeaveNothingBehind(t *testing.T) {
 // With large messages, the survivor is most likely reading the other's memory when that dies.
 func TestDeathInMidMessage(t *testing.T) {
 	rig.EachUCX(t, func(t *testing.T, u rig.UCX) {
-		p := collsim(t, "run bcast ompi_pipeline -p segsize=1M -n 2 --size 32M --transport ucx --repeats 10000000", "COLLSIM_LIBUCP="+u.Library)
+		p := collsim(t, "run bcast ompi_pipeline -p segsize=1M -n 2 --size 32M --transport ucx --repeats 10000000",
+			"COLLSIM_LIBUCP="+u.Library)
 		ranks := p.ranks(2, "COLLSIM_RANK")
 		inLoop(t, ranks[1])
 		signal(t, ranks[0], syscall.SIGKILL)
@@ -314,7 +332,8 @@ func TestRanksStartedApart(t *testing.T) {
 		}
 		test("in any order", func(t *testing.T, rank func(int, int, string) *process) {
 			follower := rank(1, 2, small)
-			if rank(0, 2, small).reports(2); follower.ends(0).stdout.Len() > 0 {
+			rank(0, 2, small).reports(2)
+			if follower.ends(0).stdout.Len() > 0 {
 				t.Errorf("rank 1 prints %s", &follower.stdout)
 			}
 		})
@@ -378,10 +397,12 @@ func TestOnlyTheTokenAdmits(t *testing.T) {
 	leader := collsim(t, args, as(0, 2, "COLLSIM_TOKEN=right")...)
 	collsim(t, args, as(1, 2, "COLLSIM_TOKEN=wrong")...).ends(2, "another token")
 	number, _ := strconv.Atoi(port[1:])
-	if sockets := procFile(leader.Process.Pid, "net/tcp"); !strings.Contains(sockets, fmt.Sprintf("0100007F:%04X 00000000:0000 0A", number)) {
+	if sockets := procFile(leader.Process.Pid, "net/tcp"); !strings.Contains(sockets,
+		fmt.Sprintf("0100007F:%04X 00000000:0000 0A", number)) {
 		t.Errorf("rank 0 does not listen on loopback alone:\n%s", sockets)
 	}
-	for _, text := range []string{"", "GET / HTTP/1.0\r\n\r\n", strings.Repeat("x", 10_000)} { // a client at the wrong port
+	// a client at the wrong port
+	for _, text := range []string{"", "GET / HTTP/1.0\r\n\r\n", strings.Repeat("x", 10_000)} {
 		conn := testkit.Must(net.Dial("tcp", "127.0.0.1"+port))(t)
 		defer conn.Close() //nolint:errcheck // the hub may have hung up
 		fmt.Fprint(conn, text)
@@ -394,7 +415,8 @@ func TestUnderMPIRun(t *testing.T) {
 	rig.SystemUCX(t)
 	testkit.NeedProgram(t, "mpirun", "install Debian's openmpi-bin")
 	mpirun := func(args string, env ...string) *process {
-		words := strings.Fields("mpirun -n 3 --oversubscribe --allow-run-as-root --mca plm isolated --mca oob_tcp_if_include lo")
+		words := strings.Fields(
+			"mpirun -n 3 --oversubscribe --allow-run-as-root --mca plm isolated --mca oob_tcp_if_include lo")
 		return spawn(t, slices.Concat(words, []string{program(t)}, strings.Fields(args)), env...)
 	}
 	mpirun(small).reports(3)
@@ -402,7 +424,8 @@ func TestUnderMPIRun(t *testing.T) {
 	p := mpirun(endless)
 	signal(t, p.ranks(3, "OMPI_COMM_WORLD_RANK")[1], syscall.SIGKILL)
 	// mpirun passes on the status of whichever rank it reaps first: the killed one, or a survivor.
-	if _ = p.Wait(); p.ProcessState.ExitCode() == 1 {
+	_ = p.Wait()
+	if p.ProcessState.ExitCode() == 1 {
 		p.ends(1, "rank 1 has died")
 	} else {
 		p.ends(128+int(syscall.SIGKILL), "rank 1 has died")
@@ -415,7 +438,8 @@ func TestAcrossNetworkNamespaces(t *testing.T) {
 	testkit.NeedProgram(t, "ip", "install Debian's iproute2")
 	spaces := []string{fmt.Sprint("collsim-a", os.Getpid()), fmt.Sprint("collsim-b", os.Getpid())}
 	ip := func(format string, args ...any) {
-		if out, err := exec.Command("ip", strings.Fields(fmt.Sprintf(format, args...))...).CombinedOutput(); err != nil && os.Getenv("CI") == "" {
+		if out, err := exec.Command("ip", strings.Fields(fmt.Sprintf(format, args...))...).CombinedOutput(); err != nil &&
+			os.Getenv("CI") == "" {
 			t.Skipf("network namespaces need root: %s", out)
 		} else if err != nil {
 			t.Fatalf("ip: %s", out)
@@ -440,8 +464,10 @@ func TestAcrossNetworkNamespaces(t *testing.T) {
 	for _, where := range []string{"192.0.2.1:4000", t.TempDir()} {
 		var ranks []*process
 		for rank := range 4 {
-			words := slices.Concat([]string{"ip", "netns", "exec", spaces[rank/2], program(t)}, strings.Fields(small), []string{"--rendezvous", where})
-			ranks = append(ranks, spawn(t, words, as(rank, 4, "COLLSIM_TOKEN=secret", "UCX_TLS=tcp,self", "UCX_NET_DEVICES=wire")...))
+			words := slices.Concat([]string{"ip", "netns", "exec", spaces[rank/2], program(t)}, strings.Fields(small),
+				[]string{"--rendezvous", where})
+			ranks = append(ranks, spawn(t, words,
+				as(rank, 4, "COLLSIM_TOKEN=secret", "UCX_TLS=tcp,self", "UCX_NET_DEVICES=wire")...))
 		}
 		ranks[0].reports(4)
 		for _, p := range ranks[1:] {

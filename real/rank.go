@@ -106,7 +106,8 @@ func (r *rank) start(p *plan.Plan, times []plan.Interval) (end int64, err error)
 
 // advance notes that the rank is getting on with work that is no operation.
 func (r *rank) advance(what string) error {
-	if r.Progress.Add(1); r.Halt.Load() {
+	r.Progress.Add(1)
+	if r.Halt.Load() {
 		r.wait.Text = "is " + what
 		return plan.ErrHalted
 	}

@@ -41,7 +41,8 @@ func (t *Team) Run(programs []*coll.Program, o Options) (results []Result, err e
 		if err != nil {
 			return results, t.translate(err, name(p))
 		}
-		if results = append(results, result); o.Progress != nil {
+		results = append(results, result)
+		if o.Progress != nil {
 			o.Progress(float64(i+1) / float64(len(programs)))
 		}
 	}
@@ -60,7 +61,8 @@ func name(p *coll.Program) string {
 func describe(programs []*coll.Program, o *Options) string {
 	digest, names := sha256.New(), []string{}
 	for i, p := range programs {
-		if fmt.Fprintln(digest, p, p.Ranks()); i == 0 || i == len(programs)-1 {
+		fmt.Fprintln(digest, p, p.Ranks())
+		if i == 0 || i == len(programs)-1 {
 			names = append(names, name(p))
 		}
 		if s := p.Stored(); s != nil {
@@ -102,7 +104,9 @@ func (t *Team) run(p *coll.Program, index int, e effort, o *Options) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	if faults := slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return o.Fault == "" }); len(faults) > 0 {
+	if faults := slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool {
+		return o.Fault == ""
+	}); len(faults) > 0 {
 		if len(faults) > 1 {
 			faults[0].Fault += fmt.Sprintf("\n  %d of %d ranks have found a fault", len(faults), len(outcomes))
 		}
@@ -110,7 +114,9 @@ func (t *Team) run(p *coll.Program, index int, e effort, o *Options) (Result, er
 	}
 	result := outcomes[0].Result
 	if o.Timeline {
-		all, err := gather(t, job.Step{Label: "timeline", ToLeader: true}, func(r *rank) ([]plan.Interval, error) { return timelines[r.id], nil })
+		all, err := gather(t, job.Step{Label: "timeline", ToLeader: true}, func(r *rank) ([]plan.Interval, error) {
+			return timelines[r.id], nil
+		})
 		if err != nil {
 			return Result{}, err
 		}
@@ -119,7 +125,8 @@ func (t *Team) run(p *coll.Program, index int, e effort, o *Options) (Result, er
 	return result, nil
 }
 
-// compile returns the plans of the first start and of the later ones, which are one unless the algorithm tells them apart.
+// compile returns the plans of the first start and of the later ones, which are one unless the algorithm
+// tells them apart.
 func (r *rank) compile(p *coll.Program, memory *plan.Memory) (plans [plan.Starts]*plan.Plan, err error) {
 	if err := r.takeTurn(); err != nil {
 		return plans, err

@@ -31,10 +31,12 @@ func TestEveryTypeAndOperator(t *testing.T) {
 func TestCallsTogether(t *testing.T) {
 	bind := func(text string, call coll.Call) *coll.Program { return testkit.Must(bind(text, call, nil))(t) }
 	both := testkit.Must(coll.Together(
-		bind("allreduce ring", coll.Call{Ranks: 6, Count: 50, Op: coll.Max, Set: coll.ActiveSet{Start: 5, Stride: -2, Size: 3}}),
+		bind("allreduce ring",
+			coll.Call{Ranks: 6, Count: 50, Op: coll.Max, Set: coll.ActiveSet{Start: 5, Stride: -2, Size: 3}}),
 		bind("bcast dbt", coll.Call{Ranks: 6, Count: 33, Root: 2, Set: coll.ActiveSet{Start: 1, Stride: 1, Size: 4}}),
 	))(t)
-	testkit.Must(start(t, 6).Run([]*coll.Program{both, bind("alltoall bruck", coll.Call{Ranks: 6, Count: 5, DType: coll.Complex128})}, once))(t)
+	testkit.Must(start(t, 6).Run([]*coll.Program{both,
+		bind("alltoall bruck", coll.Call{Ranks: 6, Count: 5, DType: coll.Complex128})}, once))(t)
 }
 
 func TestGalleryFails(t *testing.T) {
@@ -47,17 +49,20 @@ func TestGalleryFails(t *testing.T) {
 		{"allreduce broken_total_count", coll.Call{Ranks: 2, Count: 8}, "out of bounds"},
 		{"allreduce broken_inplace_alias", coll.Call{Ranks: 3, Count: 3, InPlace: true, DType: coll.Int8}, "wrong result"},
 		{"allreduce broken_inplace_second_call", coll.Call{Ranks: 2, Count: 2, InPlace: true}, "in start 2"},
-		{"allreduce broken_avg_last_round", coll.Call{Ranks: 3, Count: 1, Op: coll.Avg, DType: coll.BFloat16}, "wrong result"},
+		{"allreduce broken_avg_last_round", coll.Call{Ranks: 3, Count: 1, Op: coll.Avg, DType: coll.BFloat16},
+			"wrong result"},
 		{"allreduce broken_bcube", coll.Call{Ranks: 6, Count: 1, Op: coll.LAnd, DType: coll.Uint16}, "wrong result"},
 		{"bcast broken_stale_state", coll.Call{Ranks: 2, Count: 1}, "in start 2"},
 		{"bcast broken_segments", coll.Call{Ranks: 2, Count: 20}, "cut differently"},
 		{"reduce broken_input_modified", coll.Call{Ranks: 2, Count: 1}, "writes the caller's input"},
 		{"reduce broken_uninitialized", coll.Call{Ranks: 2, Count: 1}, "wrong result"},
 		{"alltoall broken_early_return", coll.Call{Ranks: 2, Count: 1}, "without waiting"},
-		{"alltoallv broken_skipped_empty", coll.Call{Ranks: 2, Counts: []int{1, 0, 1, 1}}, "rank 0 sends 0 messages with 0 bytes to rank 1, which receives 1"},
+		{"alltoallv broken_skipped_empty", coll.Call{Ranks: 2, Counts: []int{1, 0, 1, 1}},
+			"rank 0 sends 0 messages with 0 bytes to rank 1, which receives 1"},
 		{"allgather broken_loopback_step", coll.Call{Ranks: 3, Count: 1}, "wrong result"},
 		{"allgather broken_one_tag", coll.Call{Ranks: 2, Count: 2}, "wrong result"},
-		{"allgather broken_send_first", coll.Call{Ranks: 3, Count: 1}, "deadlock: every rank waits for another\n  rank 0 waits for op 1: send dst[0:1] to rank 1"},
+		{"allgather broken_send_first", coll.Call{Ranks: 3, Count: 1},
+			"deadlock: every rank waits for another\n  rank 0 waits for op 1: send dst[0:1] to rank 1"},
 		{"allgather broken_placement_index", coll.Call{Ranks: 4, Count: 1, Nodes: []int{0, 1, 0, 1}}, "wrong result"},
 		{"barrier broken_short_barrier", coll.Call{Ranks: 3}, "rank 0 leaves the barrier without having heard from rank 1"},
 		{"barrier broken_odd_pairs", coll.Call{Ranks: 3}, "rank 2 panics"},
@@ -69,7 +74,8 @@ func TestGalleryFails(t *testing.T) {
 			c.Wait(c.Send(0, coll.Span{}))
 		}
 	}}
-	wantFault(t, testkit.Must(coll.Bind(&endless, coll.Call{Collective: coll.Barrier, Ranks: 1}, nil))(t), "without coming to an end")
+	wantFault(t, testkit.Must(coll.Bind(&endless, coll.Call{Collective: coll.Barrier, Ranks: 1}, nil))(t),
+		"without coming to an end")
 }
 
 func span(kind coll.BufferKind, off, n int) coll.Span {
@@ -88,14 +94,18 @@ func stored(t *testing.T, calls []coll.Call, ranks ...[]coll.Op) *coll.Program {
 func TestSpansOutsideTheirBuffersNeverRun(t *testing.T) {
 	calls, src := []coll.Call{{Collective: coll.Allreduce, Ranks: 1, Count: 4}}, span(coll.SrcBuffer, 0, 4)
 	for _, dst := range []coll.Span{
-		span(coll.DstBuffer, 1, 4), span(coll.DstBuffer, -1, 4), span(coll.DstBuffer, 0, -4), span(coll.DstBuffer, math.MaxInt-1, 4),
+		span(coll.DstBuffer, 1, 4), span(coll.DstBuffer, -1, 4), span(coll.DstBuffer, 0, -4),
+		span(coll.DstBuffer, math.MaxInt-1, 4),
 		span(coll.DstBuffer, 0, math.MaxInt), span(coll.ScratchBuffer, 1, 4), span(coll.NoBuffer, 0, 4),
-		{Buf: coll.ScratchBuffer.At(1), Len: 4}, {Buf: coll.ScratchBuffer.At(-1), Len: 4}, {Buf: coll.DstBuffer.At(1), Len: 4},
+		{Buf: coll.ScratchBuffer.At(1), Len: 4}, {Buf: coll.ScratchBuffer.At(-1), Len: 4},
+		{Buf: coll.DstBuffer.At(1), Len: 4},
 	} {
 		wantFault(t, stored(t, calls, []coll.Op{{Kind: coll.OpCopy, Dst: dst, A: src}}), "out of bounds")
 	}
-	wantFault(t, stored(t, calls, []coll.Op{{Kind: coll.OpCopy, Dst: span(coll.DstBuffer, 0, 3), A: src}}), "ranges of 3 and 4 elements")
-	wantFault(t, stored(t, calls, []coll.Op{{Kind: coll.OpCopy, Dst: span(coll.DstBuffer, 0, 3), A: span(coll.DstBuffer, 1, 3)}}), "overlaps")
+	wantFault(t, stored(t, calls, []coll.Op{{Kind: coll.OpCopy, Dst: span(coll.DstBuffer, 0, 3), A: src}}),
+		"ranges of 3 and 4 elements")
+	wantFault(t, stored(t, calls,
+		[]coll.Op{{Kind: coll.OpCopy, Dst: span(coll.DstBuffer, 0, 3), A: span(coll.DstBuffer, 1, 3)}}), "overlaps")
 }
 
 var (
@@ -129,19 +139,22 @@ func graphRules() map[string]*coll.Schedule {
 		"a buffered send copies, and completes": {
 			{
 				{Kind: coll.OpCopy, Dst: room, A: first}, {Kind: coll.OpSend, Peer: 1, A: room, Buffered: true, After: []int{0}},
-				{Kind: coll.OpCopy, Dst: room, A: second, After: []int{1}}, {Kind: coll.OpSend, Peer: 1, Tag: 1, A: room, Buffered: true, After: []int{2}},
+				{Kind: coll.OpCopy, Dst: room, A: second, After: []int{1}},
+				{Kind: coll.OpSend, Peer: 1, Tag: 1, A: room, Buffered: true, After: []int{2}},
 			},
 			{recv(second, 1), recv(first, 0, 0)},
 		},
 		"ready together": {
 			{
-				{Kind: coll.OpNop}, {Kind: coll.OpCopy, Dst: room, A: second, AfterStart: []int{0}}, {Kind: coll.OpCopy, Dst: room, A: first},
+				{Kind: coll.OpNop}, {Kind: coll.OpCopy, Dst: room, A: second, AfterStart: []int{0}},
+				{Kind: coll.OpCopy, Dst: room, A: first},
 				send(room, 0, 1, 2), send(second, 0),
 			},
 			{recv(first, 0), recv(second, 0)},
 		},
 	} {
-		all[name] = &coll.Schedule{Calls: bcastOf2, Programs: []coll.RankProgram{{Ops: ops[0], Scratch: []coll.Scratch{{Len: 1}}}, {Ops: ops[1]}}}
+		all[name] = &coll.Schedule{Calls: bcastOf2,
+			Programs: []coll.RankProgram{{Ops: ops[0], Scratch: []coll.Scratch{{Len: 1}}}, {Ops: ops[1]}}}
 	}
 	return all
 }
@@ -154,14 +167,16 @@ func TestRulesOfTheGraph(t *testing.T) {
 	}
 	// The second send may not start before the first, which waits for an answer to it.
 	wantFault(t, stored(t, bcastOf2,
-		[]coll.Op{{Kind: coll.OpRecv, Peer: 1}, {Kind: coll.OpSend, Peer: 1, A: first, After: []int{0}}, {Kind: coll.OpSend, Peer: 1, A: second}},
+		[]coll.Op{{Kind: coll.OpRecv, Peer: 1}, {Kind: coll.OpSend, Peer: 1, A: first, After: []int{0}},
+			{Kind: coll.OpSend, Peer: 1, A: second}},
 		[]coll.Op{{Kind: coll.OpRecv, Dst: first}, {Kind: coll.OpRecv, Dst: second}, {Kind: coll.OpSend, After: []int{1}}},
 	), "deadlock")
 }
 
 // relay has rank 0 compute for 2 ms, and then send to rank 1, which answers.
 var relay = coll.Schedule{Programs: []coll.RankProgram{
-	{Ops: []coll.Op{{Kind: coll.OpCalc, N: 2e9}, {Kind: coll.OpSend, Peer: 1, A: coll.Span{Len: 100}, After: []int{0}}, {Kind: coll.OpRecv, Peer: 1}}},
+	{Ops: []coll.Op{{Kind: coll.OpCalc, N: 2e9}, {Kind: coll.OpSend, Peer: 1, A: coll.Span{Len: 100}, After: []int{0}},
+		{Kind: coll.OpRecv, Peer: 1}}},
 	{Ops: []coll.Op{{Kind: coll.OpRecv, Dst: coll.Span{Len: 100}}, {Kind: coll.OpSend, After: []int{0}}}},
 }}
 
@@ -170,7 +185,10 @@ func checkRelay(r real.Result) error {
 	if len(r.Timeline) != 2 || len(r.Timeline[0]) != 3 || len(r.Timeline[1]) != 2 {
 		return errors.New("the timeline lacks operations")
 	}
-	calc, send, recv, answer := r.Timeline[0][0], r.Timeline[0][1], r.Timeline[1][0], r.Timeline[1][1]
+	calc := r.Timeline[0][0]
+	send := r.Timeline[0][1]
+	recv := r.Timeline[1][0]
+	answer := r.Timeline[1][1]
 	switch {
 	case r.Min < 2*time.Millisecond || r.Median < r.Min || r.Max < r.Median || r.Repeats != 3:
 		return errors.New("the times are impossible")
@@ -183,7 +201,8 @@ func checkRelay(r real.Result) error {
 }
 
 func TestTimesAndTimeline(t *testing.T) {
-	results := testkit.Must(start(t, 2).Run([]*coll.Program{testkit.Must(relay.Program())(t)}, real.Options{Repeats: 3, Timeline: true}))(t)
+	results := testkit.Must(start(t, 2).Run([]*coll.Program{testkit.Must(relay.Program())(t)},
+		real.Options{Repeats: 3, Timeline: true}))(t)
 	if err := checkRelay(results[0]); err != nil {
 		t.Errorf("%v: %+v", err, results[0])
 	}
@@ -201,7 +220,8 @@ func TestRefusalsComeFirstAndLeaveTheTeamUsable(t *testing.T) {
 		"the team has 2":     {Ranks: 3, Count: 4},
 	} {
 		results, err := team.Run([]*coll.Program{fine, testkit.Must(bind("allreduce knomial", call, nil))(t)}, once)
-		if _, isFault := errors.AsType[*real.FaultError](err); isFault || err == nil || results != nil || !strings.Contains(err.Error(), want) {
+		if _, isFault := errors.AsType[*real.FaultError](err); isFault || err == nil || results != nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v and %v, want a refusal with %q", call.Flags(), results, err, want)
 		}
 	}
@@ -217,15 +237,19 @@ func TestRefusalsComeFirstAndLeaveTheTeamUsable(t *testing.T) {
 func TestHangs(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
-	stuck := testkit.Must(coll.Bind(&coll.Algorithm{Collective: coll.Fanin, Name: "stuck", Run: func(c coll.Comm, _ coll.Args) {
-		if c.Rank() == 1 {
-			<-release
-		}
-	}}, coll.Call{Collective: coll.Fanin, Ranks: 2}, nil))(t)
-	slow := stored(t, nil, []coll.Op{{Kind: coll.OpRecv, Peer: 1}}, []coll.Op{{Kind: coll.OpCalc, N: 1e18}, {Kind: coll.OpSend, After: []int{0}}})
-	for p, want := range map[*coll.Program]string{stuck: "rank 1 hangs", slow: "rank 0 waits for op 0: recv nothing from rank 1\n  rank 1 is in op 0: calc"} {
+	stuck := testkit.Must(coll.Bind(&coll.Algorithm{Collective: coll.Fanin, Name: "stuck",
+		Run: func(c coll.Comm, _ coll.Args) {
+			if c.Rank() == 1 {
+				<-release
+			}
+		}}, coll.Call{Collective: coll.Fanin, Ranks: 2}, nil))(t)
+	slow := stored(t, nil, []coll.Op{{Kind: coll.OpRecv, Peer: 1}},
+		[]coll.Op{{Kind: coll.OpCalc, N: 1e18}, {Kind: coll.OpSend, After: []int{0}}})
+	for p, want := range map[*coll.Program]string{stuck: "rank 1 hangs",
+		slow: "rank 0 waits for op 0: recv nothing from rank 1\n  rank 1 is in op 0: calc"} {
 		team := testkit.Must(real.Start(t.Context(), real.Config{Ranks: 2, Timeout: 500 * time.Millisecond}))(t)
-		if _, err := team.Run([]*coll.Program{p}, once); err == nil || !strings.Contains(err.Error(), want) || team.Close() == nil {
+		if _, err := team.Run([]*coll.Program{p}, once); err == nil || !strings.Contains(err.Error(), want) ||
+			team.Close() == nil {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -48,7 +48,8 @@ func Start(ctx context.Context, c Config) (*Team, error) {
 		return nil, err
 	}
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
-	t := &Team{config: c, ctx: ctx, halted: make(chan struct{}), turns: make(chan struct{}, max(16, runtime.GOMAXPROCS(0)))}
+	t := &Team{config: c, ctx: ctx, halted: make(chan struct{}),
+		turns: make(chan struct{}, max(16, runtime.GOMAXPROCS(0)))}
 	t.halt = sync.OnceValue(t.haltRanks)
 	if err := t.join(); err != nil {
 		t.release()
@@ -134,7 +135,9 @@ func (t *Team) launch(member job.Config) error {
 	}
 	j, wait, err := job.Launch(t.ctx, member, c.Ranks, c.Args, c.Stderr)
 	if err == nil {
-		t.job, t.leads, t.undo = j, true, append(t.undo, wait)
+		t.job = j
+		t.leads = true
+		t.undo = append(t.undo, wait)
 	}
 	return err
 }
@@ -184,7 +187,8 @@ func (t *Team) haltRanks() []job.Wait {
 		case <-r.gone:
 		case <-late.Done():
 		}
-		if waits[i] = (job.Wait{Rank: r.id, Peer: -1}); r.isGone() {
+		waits[i] = (job.Wait{Rank: r.id, Peer: -1})
+		if r.isGone() {
 			waits[i] = r.wait
 		}
 	}

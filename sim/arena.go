@@ -33,6 +33,7 @@ func extend[T any](arena []T, n int) []T {
 // checkRoom keeps an arena that is about to grow within the limit on memory.
 func checkRoom[T any](arena []T) {
 	if len(arena)*int(unsafe.Sizeof(arena[0])) > estimate.Memory/4 {
-		fail(estimate.TooLarge("simulate", "more than "+units.Count(float64(len(arena)))+" messages to keep", units.Volume(estimate.Memory)+" of memory"))
+		fail(estimate.TooLarge("simulate", "more than "+units.Count(float64(len(arena)))+" messages to keep",
+			units.Volume(estimate.Memory)+" of memory"))
 	}
 }

@@ -34,18 +34,25 @@ func BenchmarkEngine(b *testing.B) {
 		call               coll.Call
 		settings           coll.Settings
 	}{
-		{"ring", "ring", loggp, coll.Call{Collective: coll.Allreduce, Ranks: 1024, Count: 1 << 18}, coll.Settings{"bidir": 0}},
-		{"butterfly", "knomial", loggp, coll.Call{Collective: coll.Allreduce, Ranks: 1 << 16, Count: 2}, coll.Settings{"radix": 2}},
+		{"ring", "ring", loggp, coll.Call{Collective: coll.Allreduce, Ranks: 1024, Count: 1 << 18},
+			coll.Settings{"bidir": 0}},
+		{"butterfly", "knomial", loggp, coll.Call{Collective: coll.Allreduce, Ranks: 1 << 16, Count: 2},
+			coll.Settings{"radix": 2}},
 		{"bcast", "knomial", loggp, coll.Call{Collective: coll.Bcast, Ranks: 1 << 20, Count: 2}, coll.Settings{"radix": 2}},
 		{"rendezvous", "ring", "loggp", coll.Call{Collective: coll.Allreduce, Ranks: 512, Count: 1 << 24}, nil},
-		{"hockney", "ring", "hockney:alpha=1us,beta=1", coll.Call{Collective: coll.Allreduce, Ranks: 512, Count: 1 << 18}, nil},
+		{"hockney", "ring", "hockney:alpha=1us,beta=1",
+			coll.Call{Collective: coll.Allreduce, Ranks: 512, Count: 1 << 18}, nil},
 		{"infiniband", "ring", "infiniband", coll.Call{Collective: coll.Allreduce, Ranks: 512, Count: 1 << 18}, nil},
 		{"ethernet", "pairwise", "ethernet", coll.Call{Collective: coll.Alltoall, Ranks: 512, Count: 1 << 14}, nil},
-		{"sends=1", "pairwise", loggp, coll.Call{Collective: coll.Alltoall, Ranks: 1000, Count: 2}, coll.Settings{"posts": 1}},
-		{"sends=1000", "pairwise", loggp, coll.Call{Collective: coll.Alltoall, Ranks: 1000, Count: 2}, coll.Settings{"posts": 1000}},
+		{"sends=1", "pairwise", loggp, coll.Call{Collective: coll.Alltoall, Ranks: 1000, Count: 2},
+			coll.Settings{"posts": 1}},
+		{"sends=1000", "pairwise", loggp, coll.Call{Collective: coll.Alltoall, Ranks: 1000, Count: 2},
+			coll.Settings{"posts": 1000}},
 	} {
 		b.Run(c.title, func(b *testing.B) {
-			p, m, messages := bind(b, c.name, c.call, c.settings), parse(b, c.model), int64(0)
+			p := bind(b, c.name, c.call, c.settings)
+			m := parse(b, c.model)
+			messages := int64(0)
 			for b.Loop() {
 				messages += testkit.Must(sim.Run(b.Context(), p, m, sim.Options{Threads: 1}))(b).Messages
 			}

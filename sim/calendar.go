@@ -41,7 +41,12 @@ type event struct {
 
 // set fills an event field by field. Copying one that was just put together would stall the processor.
 func (ev *event) set(t model.Time, bytes int64, rank, from, ref int32, code uint32) {
-	ev.time, ev.bytes, ev.rank, ev.from, ev.ref, ev.code = t, bytes, rank, from, ref, code
+	ev.time = t
+	ev.bytes = bytes
+	ev.rank = rank
+	ev.from = from
+	ev.ref = ref
+	ev.code = code
 }
 
 func (ev *event) kind() eventKind     { return eventKind(ev.code % deviceBit) }
@@ -145,7 +150,8 @@ func (c *calendar) take(start model.Time, first, count int32) {
 		c.free, c.spare = append(c.free, c.taken.chunks...), append(c.spare, c.taken)
 		c.taken = nil
 	}
-	if c.active = c.active[:0]; len(c.starts) == 0 || c.starts[0] != start {
+	c.active = c.active[:0]
+	if len(c.starts) == 0 || c.starts[0] != start {
 		return
 	}
 	c.starts, _ = heap.Pop(c.starts, earlier)
@@ -168,7 +174,8 @@ func (c *calendar) take(start model.Time, first, count int32) {
 		}
 	}
 	// Where many of the count ranks from first have an event, it pays to visit them in the order of memory.
-	if c.active = active; count > 2048 && len(active) > int(count/32) {
+	c.active = active
+	if count > 2048 && len(active) > int(count/32) {
 		active = append(active, 0)
 		n := 0
 		for i, head := range heads[first : first+count] {

@@ -52,7 +52,9 @@ func withOnlyNICs(m model.Machine) model.Machine {
 			t.Pieces[i].ByteOverhead = 0
 		}
 	}
-	m.Reduce, m.Copy, m.Topology = 0, 0, model.Topology{Shape: model.Unshared}
+	m.Reduce = 0
+	m.Copy = 0
+	m.Topology = model.Topology{Shape: model.Unshared}
 	editTiers(&m.Tiers, edit)
 	if m.GPU != nil {
 		m.GPU = &model.GPU{Tiers: m.GPU.Tiers}

@@ -100,7 +100,8 @@ func (e *engine) occupyInFull(j *job, d, bulk model.Time) (start, end model.Time
 		d, fixed = e.machine.stretch(e.me, t.start, d), e.machine.stretch(e.me, t.start, fixed)
 	}
 	t.end, t.prompt = t.start+d, t.early+fixed
-	if t.free += d; t.free > model.MaxTime {
+	t.free += d
+	if t.free > model.MaxTime {
 		fail(errOverflow)
 	}
 	*prompt = t.prompt

@@ -93,7 +93,9 @@ func (e *engine) startRanks(model.Time) {
 	e.source.Starting(true)
 	defer e.source.Starting(false)
 	for r := e.first; r < e.first+e.count; r++ {
-		e.me, e.rank, e.now = r, &e.ranks[r], 0
+		e.me = r
+		e.rank = &e.ranks[r]
+		e.now = 0
 		if e.machine != nil && e.machine.arrival(e.me) > 0 {
 			e.setTimer(e.machine.arrival(e.me), enter, 0)
 		} else {
@@ -182,7 +184,8 @@ func (e *engine) advance(end, quiet model.Time) {
 				e.releasePort(t.ref)
 			}
 		}
-		if e.instant(); e.plain {
+		e.instant()
+		if e.plain {
 			e.runAhead(quiet)
 		}
 	}
@@ -198,7 +201,8 @@ func (e *engine) advance(end, quiet model.Time) {
 func (e *engine) instant() {
 	for n := len(e.ready); n > 0; n = len(e.ready) {
 		next := e.ready[n-1]
-		if e.ready = e.ready[:n-1]; e.graph != nil {
+		e.ready = e.ready[:n-1]
+		if e.graph != nil {
 			e.step(next)
 		} else {
 			e.resume(next, e.lane(next))
@@ -219,7 +223,8 @@ func (e *engine) instant() {
 		e.fillIdleNIC()
 	}
 	e.untilPoll -= 1 + len(e.jobs)
-	if e.jobs = e.jobs[:0]; e.untilPoll < 0 {
+	e.jobs = e.jobs[:0]
+	if e.untilPoll < 0 {
 		e.poll()
 	}
 }
@@ -285,7 +290,8 @@ func (e *engine) finish(t model.Time) {
 // send starts a send of the current rank.
 func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64, flags packed.Flags) {
 	e.result.Messages++
-	if e.result.Bytes += bytes; e.result.Bytes < 0 {
+	e.result.Bytes += bytes
+	if e.result.Bytes < 0 {
 		fail(errOverflow)
 	}
 	switch {
@@ -293,7 +299,9 @@ func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64, flags p
 		e.offer(t, peer, channel, bytes)
 	case bytes <= e.eagerLimit(peer, flags):
 		j := e.claim(t, sendEager, bytes)
-		j.flags, j.peer, j.channel = flags, peer, channel
+		j.flags = flags
+		j.peer = peer
+		j.channel = channel
 	default:
 		id, q := e.requests.add(t, peer, channel, bytes)
 		q.stage, q.flags = sendAsk, flags
@@ -345,7 +353,8 @@ func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64, flag
 		e.pair(id, e.me, t)
 		return
 	}
-	if q.ticket, q.flags = t, q.flags|flags; q.time <= e.now {
+	q.ticket, q.flags = t, q.flags|flags
+	if q.time <= e.now {
 		e.claimFor(id)
 	} else {
 		e.setTimer(q.time, cpuReady, id)

@@ -16,11 +16,13 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	program, err := coll.Bind(ring, coll.Call{Collective: coll.Allreduce, Ranks: 4, Count: 1000}, coll.Settings{"bidir": 0})
+	program, err := coll.Bind(ring, coll.Call{Collective: coll.Allreduce, Ranks: 4, Count: 1000},
+		coll.Settings{"bidir": 0})
 	if err != nil {
 		log.Fatal(err)
 	}
-	result, err := sim.Run(context.Background(), program, model.Hockney{Alpha: model.Microsecond, Beta: 1000}, sim.Options{})
+	result, err := sim.Run(context.Background(), program, model.Hockney{Alpha: model.Microsecond, Beta: 1000},
+		sim.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -24,13 +24,16 @@ func solve(capacities []float64, flows []testFlow, check func(rates map[int]floa
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(flows[a].start, flows[b].start) })
-	s, active, ends := flow.New(capacities), map[flow.ID]int{}, make([]float64, len(flows))
+	s := flow.New(capacities)
+	active := map[flow.ID]int{}
+	ends := make([]float64, len(flows))
 	for len(order)+len(active) > 0 {
 		now, rates := s.Next(), map[int]float64{}
 		for id, i := range active {
 			rates[i] = s.Rate(id)
 		}
-		if check(rates); len(order) > 0 {
+		check(rates)
+		if len(order) > 0 {
 			now = min(now, flows[order[0]].start)
 		}
 		s.Advance(now, func(id flow.ID, _ bool) {
@@ -65,7 +68,9 @@ func TestSimGridFlows(t *testing.T) {
 		t.Fatal("there are no recordings")
 	}
 	for _, r := range all {
-		capacities, links, flows := []float64{}, map[string]int32{}, make([]testFlow, len(r.Flows))
+		capacities := []float64{}
+		links := map[string]int32{}
+		flows := make([]testFlow, len(r.Flows))
 		for i, l := range r.Links {
 			capacities, links[l.Name] = append(capacities, l.Bandwidth), int32(i)
 		}
@@ -95,7 +100,8 @@ func TestRatesAreMaxMinFairAtEveryInstant(t *testing.T) {
 			capacities[i] = pick(random, 1, 1, 2, 0.1+3*random.Float64())
 		}
 		for i := range flows {
-			flows[i] = testFlow{start: float64(random.IntN(20)), bytes: float64(1 + random.IntN(9)), limit: pick(random, 0.2, 1, 1, math.Inf(1))}
+			flows[i] = testFlow{start: float64(random.IntN(20)), bytes: float64(1 + random.IntN(9)),
+				limit: pick(random, 0.2, 1, 1, math.Inf(1))}
 			for _, link := range random.Perm(len(capacities))[:1+random.IntN(min(5, len(capacities)))] {
 				flows[i].route = append(flows[i].route, int32(link))
 			}
@@ -113,7 +119,9 @@ func TestRatesAreMaxMinFairAtEveryInstant(t *testing.T) {
 				}
 			}
 			for i, rate := range rates {
-				held := slices.ContainsFunc(flows[i].route, func(l int32) bool { return load[l] > capacities[l]-slack && rate > highest[l]-slack })
+				held := slices.ContainsFunc(flows[i].route, func(l int32) bool {
+					return load[l] > capacities[l]-slack && rate > highest[l]-slack
+				})
 				if rate > flows[i].limit || !held && rate < flows[i].limit {
 					t.Fatalf("seed %d: nothing explains the rate %v of flow %d", seed, rate, i)
 				}

@@ -92,7 +92,8 @@ func (e *engine) step(id int32) {
 		}
 	}
 	e.release(g.nodes[id].onDone)
-	if g.left[e.me]--; g.left[e.me] == 0 {
+	g.left[e.me]--
+	if g.left[e.me] == 0 {
 		e.rank.main.until = e.now
 		e.finish(e.now)
 	}
@@ -103,7 +104,9 @@ func (e *engine) begin(t ticket, op *coll.Op) (later bool) {
 	if uint(op.Len()) > coll.MaxBytes {
 		fail(faultf("rank %d cannot %v: the length is negative or impossibly large", e.me, op))
 	}
-	bytes, work, d := int64(op.Len())*e.graph.elem, op.Kind, model.Time(0)
+	bytes := int64(op.Len()) * e.graph.elem
+	work := op.Kind
+	d := model.Time(0)
 	flags := func(s coll.Span) packed.Flags {
 		return packed.Flags(e.program.MemoryOf(int(e.me), s.Buf, e.graph.schedule.Programs[e.me].Scratch))
 	}
@@ -132,7 +135,8 @@ func (e *engine) begin(t ticket, op *coll.Op) (later bool) {
 func (e *engine) release(at int32) {
 	for g := e.graph; at != 0; at = g.edges[at].next {
 		to := g.edges[at].to
-		if g.nodes[to].unmet--; g.nodes[to].unmet == 0 {
+		g.nodes[to].unmet--
+		if g.nodes[to].unmet == 0 {
 			e.ready = append(e.ready, to)
 		}
 	}

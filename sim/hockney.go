@@ -137,7 +137,8 @@ func (e *engine) startTransfers() {
 				if end > model.MaxTime {
 					fail(errOverflow)
 				}
-				if p.free, ps.all[other].free = end, end; e.observer != nil {
+				p.free, ps.all[other].free = end, end
+				if e.observer != nil {
 					e.observer.transfer(&t, e.now, e.now+ps.Alpha, end)
 				}
 				e.completeTransfer(&t, end)

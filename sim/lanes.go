@@ -73,12 +73,14 @@ func (e *engine) lane(id int32) *lane {
 func (e *engine) startMain() {
 	tape, l := e.source.Open(e.body, int(e.me)), &e.rank.main
 	e.untilPoll -= len(tape.Ops)
-	if l.ops = tape.Ops; tape.Stream == nil {
+	l.ops = tape.Ops
+	if tape.Stream == nil {
 		e.resume(e.me, l)
 		l.ops = e.source.Keep(l.ops)
 		return
 	}
-	if l.more, l.tracked = (&laneMore{stream: tape.Stream}), tape.Stream.Tracked; !tape.Stream.Live() {
+	l.more, l.tracked = (&laneMore{stream: tape.Stream}), tape.Stream.Tracked
+	if !tape.Stream.Live() {
 		l.ops = e.source.Keep(l.ops)
 	}
 	e.resume(e.me, l)
@@ -92,7 +94,8 @@ func (e *engine) resume(id int32, l *lane) {
 		}
 		if len(l.ops) == 0 {
 			if !e.refill(l) {
-				if l.thenWait = true; e.waitAll(id, l) {
+				l.thenWait = true
+				if e.waitAll(id, l) {
 					e.end(id, l)
 				}
 				return
@@ -109,8 +112,12 @@ func (e *engine) resume(id int32, l *lane) {
 			}
 			if done == 0 {
 				e.send(l.issue(id), op.Peer(), op.Channel(), size, op.Flags())
-			} else if l.issued, l.until = l.issued+1, max(l.until, done); l.tracked {
-				l.more.done = append(l.more.done, done)
+			} else {
+				l.issued++
+				l.until = max(l.until, done)
+				if l.tracked {
+					l.more.done = append(l.more.done, done)
+				}
 			}
 		case packed.Recv:
 			t := l.issue(id)
@@ -164,7 +171,8 @@ func (e *engine) refill(l *lane) bool {
 	oldest := uint32(m.stream.Oldest)
 	m.done = append(m.done[:0], m.done[min(len(m.done), int(oldest-m.oldest)):]...)
 	m.oldest = oldest
-	if e.untilPoll -= len(l.ops); e.untilPoll < 0 {
+	e.untilPoll -= len(l.ops)
+	if e.untilPoll < 0 {
 		e.poll()
 	}
 	return true
@@ -212,7 +220,8 @@ func (e *engine) completeRequest(r int32, t ticket, at model.Time) {
 	l.open--
 	l.until = max(l.until, at)
 	if m := l.more; l.tracked {
-		if m.done[t.number-m.oldest] = at; l.state == onOne && m.awaited == t.number {
+		m.done[t.number-m.oldest] = at
+		if l.state == onOne && m.awaited == t.number {
 			l.state = notOnRequests
 			e.schedule(r, at, wake, t.owner)
 		}
@@ -237,9 +246,11 @@ func (e *engine) startChild(parent int32, m *laneMore, i int) {
 	id := ls.free[len(ls.free)-1]
 	ls.free = ls.free[:len(ls.free)-1]
 	child, tape := ls.all[int(id)-len(e.ranks)], m.fork.Lane(&e.source, i)
-	child.own = laneMore{stream: tape.Stream, done: child.own.done[:0], parent: parent, index: int32(i), depth: m.depth + 1}
+	child.own = laneMore{stream: tape.Stream, done: child.own.done[:0], parent: parent, index: int32(i),
+		depth: m.depth + 1}
 	child.lane = lane{ops: tape.Ops, more: &child.own, tracked: tape.Stream != nil && tape.Stream.Tracked}
-	if e.ready = append(e.ready, id); e.observer != nil {
+	e.ready = append(e.ready, id)
+	if e.observer != nil {
 		child.own.track = e.observer.openTrack(e.me)
 	}
 }
@@ -260,7 +271,8 @@ func (e *engine) end(id int32, l *lane) {
 	if next := index + m.fork.Depth; next < m.fork.N {
 		e.startChild(parent, m, next)
 	}
-	if m.children--; m.children == 0 {
+	m.children--
+	if m.children == 0 {
 		m.fork, e.ready = nil, append(e.ready, parent)
 	}
 }

@@ -31,7 +31,11 @@ func (e *engine) claimFor(id int32) {
 		source = q.peer
 	}
 	j := e.claim(q.ticket, q.stage, q.bytes)
-	j.flags, j.source, j.peer, j.channel, j.request = q.flags, source, q.peer, q.channel, id
+	j.flags = q.flags
+	j.source = source
+	j.peer = q.peer
+	j.channel = q.channel
+	j.request = id
 	j.partial = q.partial
 }
 
@@ -39,7 +43,10 @@ func (e *engine) claimFor(id int32) {
 func (e *engine) claim(t ticket, s stage, amount int64) *job {
 	e.jobs = append(e.jobs, job{})
 	j := &e.jobs[len(e.jobs)-1]
-	j.ticket, j.stage, j.source, j.amount = t, s, e.me, amount
+	j.ticket = t
+	j.stage = s
+	j.source = e.me
+	j.amount = amount
 	return j
 }
 
@@ -109,7 +116,8 @@ func (e *engine) takeData(j *job) {
 	}
 	_, end := e.occupy(j, d, bulk)
 	trip := e.requests.all[j.request].other
-	if e.requests.remove(j.request); trip != 0 {
+	e.requests.remove(j.request)
+	if trip != 0 {
 		e.take(trip, j.ticket, end)
 	} else if !j.partial {
 		e.complete(e.me, j.ticket, end)
@@ -126,8 +134,20 @@ func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.
 	}
 	start, slotEnd := e.occupy(j, p.Overhead+perByte, bulk)
 	d := &e.departure
-	d.ticket, d.stage, d.flags, d.source, d.peer, d.channel, d.amount = j.ticket, j.stage, j.flags, j.source, j.peer, j.channel, j.amount
-	d.kind, d.ref, d.piece, d.extra, d.wire, d.earliest, d.slotEnd = kind, ref, p, extra, wire, start+p.Overhead, slotEnd
+	d.ticket = j.ticket
+	d.stage = j.stage
+	d.flags = j.flags
+	d.source = j.source
+	d.peer = j.peer
+	d.channel = j.channel
+	d.amount = j.amount
+	d.kind = kind
+	d.ref = ref
+	d.piece = p
+	d.extra = extra
+	d.wire = wire
+	d.earliest = start + p.Overhead
+	d.slotEnd = slotEnd
 	d.partial = j.partial
 	if e.stretches {
 		d.earliest = start + e.machine.stretch(e.me, start, p.Overhead)
@@ -157,7 +177,9 @@ func (e *engine) depart(d *departure, delay model.Time, trip int32) (firstByte, 
 	if rk.tx = lastByte + d.piece.Gap; rk.tx > model.MaxTime {
 		fail(errOverflow)
 	}
-	at, ref, code := firstByte+d.piece.Latency, d.ref, uint32(d.kind)|d.channel<<channelShift
+	at := firstByte + d.piece.Latency
+	ref := d.ref
+	code := uint32(d.kind) | d.channel<<channelShift
 	if d.partial {
 		code |= partialBit
 	}
@@ -238,14 +260,20 @@ func (e *engine) match(ev *event, next stage, other int32, landed model.Time) in
 		return id
 	}
 	id, q := e.requests.add(ticket{}, ev.from, ev.channel(), ev.bytes)
-	q.time, q.other, q.stage, q.flags = landed, other, next, ev.flags()<<1
+	q.time = landed
+	q.other = other
+	q.stage = next
+	q.flags = ev.flags() << 1
 	e.requests.put(&e.rank.unexpected, e.me, false, id)
 	return id
 }
 
 func (e *engine) deliver(id int32, ev *event, next stage, other int32, landed model.Time) {
 	q := &e.requests.all[id]
-	q.bytes, q.other, q.stage, q.flags = ev.bytes, other, next, q.flags|ev.flags()<<1
+	q.bytes = ev.bytes
+	q.other = other
+	q.stage = next
+	q.flags = q.flags | ev.flags()<<1
 	if next != takeData || !e.takeInTurn(id, q, landed) {
 		e.setTimer(landed, cpuReady, id)
 	}

@@ -88,7 +88,8 @@ func (m *machine) disturb(ranks int) error {
 	return nil
 }
 
-var errNoGPU = errors.New("the machine has no gpu section, so it cannot price device memory: add one, or use a machine such as h100")
+var errNoGPU = errors.New(
+	"the machine has no gpu section, so it cannot price device memory: add one, or use a machine such as h100")
 
 // tier returns the costs between two ranks, for a buffer with the given flags.
 func (m *machine) tier(a, b int32, flags packed.Flags) *model.Tier {
@@ -112,11 +113,13 @@ func (m *machine) eager(a, b int32, bytes int64) (*model.Piece, model.Time) {
 func (m *machine) noTier(a, b int32, d model.Distance, device bool) error {
 	section := "tiers"
 	if device {
-		if section = "gpu.tiers"; m.GPU == nil {
+		section = "gpu.tiers"
+		if m.GPU == nil {
 			return errNoGPU
 		}
 	}
-	return fmt.Errorf("a message between ranks %d and %d needs %s.%v, which the machine lacks: add that tier, or place the ranks closer together", a, b, section, d)
+	return fmt.Errorf("a message between ranks %d and %d needs %s.%v, which the machine lacks: add that tier, "+
+		"or place the ranks closer together", a, b, section, d)
 }
 
 // isOwnQueue reports whether the last link of a route is only the receiver's
@@ -142,7 +145,8 @@ func (m *machine) work(kind coll.OpKind, flags packed.Flags, bytes int64) model.
 		return m.GPU.Launch + m.GPU.Reduce.For(bytes)
 	}
 	transfer := [...]*model.Transfer{
-		packed.Device: &m.GPU.HostToDevice, packed.FromDevice: &m.GPU.DeviceToHost, packed.Device | packed.FromDevice: &m.GPU.DeviceToDevice,
+		packed.Device: &m.GPU.HostToDevice, packed.FromDevice: &m.GPU.DeviceToHost,
+		packed.Device | packed.FromDevice: &m.GPU.DeviceToDevice,
 	}[spaces]
 	if flags&packed.Packs != 0 {
 		return m.GPU.Launch + transfer.Latency + transfer.ByteGap.For(bytes)

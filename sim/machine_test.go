@@ -24,7 +24,9 @@ func messages(t *testing.T, ranks int, all ...[3]int) *coll.Program {
 	t.Helper()
 	s := coll.Schedule{Programs: make([]coll.RankProgram, ranks)}
 	for _, m := range all {
-		from, to, span := &s.Programs[m[0]], &s.Programs[m[1]], coll.Span{Len: m[2]}
+		from := &s.Programs[m[0]]
+		to := &s.Programs[m[1]]
+		span := coll.Span{Len: m[2]}
 		from.Ops = append(from.Ops, coll.Op{Kind: coll.OpSend, Peer: m[1], A: span})
 		to.Ops = append(to.Ops, coll.Op{Kind: coll.OpRecv, Peer: m[0], Dst: span})
 	}
@@ -42,7 +44,8 @@ var topologies = []string{
 	"topology={kind: fat_tree, down: 2, routing: hashed}",
 	"topology={kind: dragonfly, nodes_per_router: 1, routers_per_group: 2, global_links: 2}",
 	"topology={kind: torus, dimensions: [3, 2]}",
-	"topology={kind: graph, links: [[node0, a], [node1, a], [node2, b], [node3, b], [node4, b], [node5, node4], [a, b], [a, b]]}",
+	"topology={kind: graph, links: [[node0, a], [node1, a], [node2, b], [node3, b], [node4, b], [node5, node4], [a, " +
+		"b], [a, b]]}",
 }
 
 // With links too fast to matter, all of the machinery must leave the times of loggp as they are.
@@ -56,9 +59,11 @@ func TestMachineWithoutContentionEqualsLogGP(t *testing.T) {
 		}
 		// Without overhead, a flow's end and a rank's next step share an instant, and rounds may differ.
 		uniform.Overhead++
-		overrides := []string{fmt.Sprint("ranks_per_node=", 1+random.IntN(3)), "nic.bandwidth=1000TB/s", pick(random, topologies...)}
+		overrides := []string{fmt.Sprint("ranks_per_node=", 1+random.IntN(3)), "nic.bandwidth=1000TB/s",
+			pick(random, topologies...)}
 		p := testkit.Must(s.Program())(t)
-		got, want := finish(t, p, testkit.Must(uniform.Machine().With(overrides[:pick(random, 0, 3, 3, 3)]...))(t)), finish(t, p, uniform)
+		got, want := finish(t, p, testkit.Must(uniform.Machine().With(overrides[:pick(random, 0, 3, 3, 3)]...))(t)),
+			finish(t, p, uniform)
 		if !slices.Equal(got, want) {
 			t.Fatalf("seed %d on %v with %v: got %d, want %d", seed, uniform, overrides, got, want)
 		}
@@ -69,7 +74,8 @@ func TestLoneMessageCostsWhatLogGPSays(t *testing.T) {
 	for seed := range uint64(600) {
 		random := rand.New(rand.NewPCG(seed, 5))
 		if uniform, ok := randomModel(random).(model.LogGP); ok {
-			m := testkit.Must(uniform.Machine().With(pick(random, topologies...), fmt.Sprint("ranks_per_node=", 1+random.IntN(2))))(t)
+			m := testkit.Must(uniform.Machine().With(pick(random, topologies...),
+				fmt.Sprint("ranks_per_node=", 1+random.IntN(2))))(t)
 			p := messages(t, 6, [3]int{random.IntN(6), random.IntN(6), random.IntN(pick(random, 3, 20, 1<<30))})
 			if got, want := finish(t, p, m), finish(t, p, uniform); !slices.Equal(got, want) {
 				t.Fatalf("seed %d on %v: got %d, want %d", seed, uniform, got, want)
@@ -99,7 +105,8 @@ func TestMachineTimesWorkedByHand(t *testing.T) {
 		{"a tier's own S", []string{"ranks_per_node=2", "tiers.socket.S=0"}, [][3]int{{0, 1, n}, {2, 4, n}}, 1360},
 		{"one NIC for two", []string{"ranks_per_node=2", "topology.kind=switch"}, across, 2120},
 		{"the shorter leaves", []string{"ranks_per_node=2", "topology.kind=switch"}, [][3]int{{0, 2, n}, {1, 3, 501}}, 1620},
-		{"the next waits", []string{"ranks_per_node=2", "topology.kind=switch"}, [][3]int{{0, 2, n}, {1, 3, n}, {0, 4, n}}, 3120},
+		{"the next waits", []string{"ranks_per_node=2", "topology.kind=switch"},
+			[][3]int{{0, 2, n}, {1, 3, n}, {0, 4, n}}, 3120},
 		{"rendezvous on one NIC", []string{"ranks_per_node=2", "topology.kind=switch", "tiers.network.S=0"}, across, 2360},
 		{"two rails", []string{"ranks_per_node=2", "topology.kind=switch", "nic.rails=2"}, across, 1120},
 		{"a slow rail", []string{"topology.kind=switch", "nic={rails: 2, bandwidth: 4ns}"}, across[:1], 4120},
@@ -109,10 +116,13 @@ func TestMachineTimesWorkedByHand(t *testing.T) {
 		{"oversubscribed", []string{"topology={kind: fat_tree, down: 2, oversubscription: 2}"}, across, 2120},
 		{"routes collide", []string{"topology={kind: fat_tree, down: 2}"}, [][3]int{{0, 2, n}, {1, 4, n}}, 2120},
 		{"under one leaf", []string{"topology={kind: fat_tree, down: 4, oversubscription: 4}"}, across, 1120},
-		{"hops in a tree", []string{"topology={kind: fat_tree, levels: 3, down: 2, hop_latency: 5ns}"}, [][3]int{{0, 7, n}}, 1140},
+		{"hops in a tree", []string{"topology={kind: fat_tree, levels: 3, down: 2, hop_latency: 5ns}"},
+			[][3]int{{0, 7, n}}, 1140},
 		{"ring", []string{"topology={kind: torus, dimensions: 8, hop_latency: 5ns}"}, across, 2130},
-		{"round the back", []string{"topology={kind: torus, dimensions: [4, 2], hop_latency: 5ns}"}, [][3]int{{0, 7, n}}, 1130},
-		{"one global link", []string{"topology={kind: dragonfly, nodes_per_router: 1, routers_per_group: 4, global_links: 1}", "nodes=20"}, [][3]int{{0, 4, n}, {1, 5, n}}, 2120},
+		{"round the back", []string{"topology={kind: torus, dimensions: [4, 2], hop_latency: 5ns}"},
+			[][3]int{{0, 7, n}}, 1130},
+		{"one global link", []string{"topology={kind: dragonfly, nodes_per_router: 1, routers_per_group: 4, global_links: 1}",
+			"nodes=20"}, [][3]int{{0, 4, n}, {1, 5, n}}, 2120},
 		{"slow link", []string{"topology.kind=switch", "what_if.slow_links.node2/down=3"}, across, 3120},
 		{"another slow link", []string{"topology.kind=switch", "what_if.slow_links.node2/up=3"}, across, 1120},
 		{"slow rank", []string{"what_if.slow_ranks.0=3"}, across, 1140},
@@ -132,7 +142,8 @@ func TestAlltoallCannotBeatTheBisection(t *testing.T) {
 		if free := run(t, p, machine(t)).Time; free >= bound {
 			t.Fatalf("%s takes %v even without contention, so the bound of %v shows nothing", name, free, bound)
 		}
-		if got := run(t, p, machine(t, "topology={kind: fat_tree, down: 8, oversubscription: 8}")).Time; got < bound || got > 2*bound {
+		if got := run(t, p, machine(t, "topology={kind: fat_tree, down: 8, oversubscription: 8}")).Time; got < bound ||
+			got > 2*bound {
 			t.Errorf("%s takes %v, and the bisection %v", name, got, bound)
 		}
 	}
@@ -141,10 +152,13 @@ func TestAlltoallCannotBeatTheBisection(t *testing.T) {
 func TestLanesEqualStoredScheduleOnMachines(t *testing.T) {
 	for i, alg := range registry.All() {
 		random := rand.New(rand.NewPCG(uint64(i), 6))
-		m := testkit.Must(testkit.Must(model.Preset(pick(random, "h100", "mi250x")))(t).With("nic.rails=1", "what_if={skew: 3us, noise: 10%}"))(t)
+		m := testkit.Must(testkit.Must(model.Preset(pick(random, "h100", "mi250x")))(t).With("nic.rails=1",
+			"what_if={skew: 3us, noise: 10%}"))(t)
 		if p := randomCall(t, random, alg, 2+random.IntN(20)); p != nil {
 			part := p.Parts()[0]
-			part.Call.Memory, part.Call.MemoryRanks, part.Call.Vector = coll.CUDA, pick(random, nil, []int{1}), coll.Vector{Block: 2, Stride: 3}
+			part.Call.Memory = coll.CUDA
+			part.Call.MemoryRanks = pick(random, nil, []int{1})
+			part.Call.Vector = coll.Vector{Block: 2, Stride: 3}
 			p = testkit.Must(coll.Bind(alg, part.Call, part.Settings))(t)
 			stored := testkit.Must(testkit.Must(p.Schedule())(t).Program())(t)
 			if !slices.Equal(finish(t, p, m), finish(t, stored, m)) || run(t, p, m).Scratch != run(t, stored, m).Scratch {
@@ -188,7 +202,8 @@ func TestDeviceCosts(t *testing.T) {
 		{"packing", nil, true, func(c coll.Comm, a coll.Args) { c.Copy(host(c), a.Dst) }, 1031},
 		{"gaps and all", nil, true, func(c coll.Comm, a coll.Args) { c.CopyWithGaps(host(c), a.Dst) }, 20 + 41},
 	} {
-		call := coll.Call{Collective: coll.Bcast, Ranks: 2, Count: 11, DType: coll.Uint8, Memory: coll.CUDA, MemoryRanks: c.ranks}
+		call := coll.Call{Collective: coll.Bcast, Ranks: 2, Count: 11, DType: coll.Uint8, Memory: coll.CUDA,
+			MemoryRanks: c.ranks}
 		if c.gaps {
 			call.Vector = coll.Vector{Block: 1, Stride: 4}
 		}
@@ -222,7 +237,8 @@ func TestMachineErrors(t *testing.T) {
 		"rank 8 cannot be slow":  {"what_if.slow_ranks.8=2"},
 		"check the model's unit": {"topology.kind=switch", "nic.bandwidth=1000s"},
 	} {
-		if _, err := sim.Run(t.Context(), messages(t, 8, [3]int{0, 7, 1 << 20}), machine(t, overrides...), sim.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := sim.Run(t.Context(), messages(t, 8, [3]int{0, 7, 1 << 20}), machine(t, overrides...),
+			sim.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v gives %v, want %q", overrides, err, want)
 		}
 	}

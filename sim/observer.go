@@ -48,7 +48,8 @@ func newObserver(e *engine) *observer {
 	n := len(e.ranks)
 	o := &observer{
 		chains: chains{off: !e.options.Explain, links: make([]link, 1), completions: make([][]completion, n)},
-		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[[2]int32][]sighting{}, landed: map[int32]sighting{},
+		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[[2]int32][]sighting{},
+		landed: map[int32]sighting{},
 	}
 	o.asking = map[int32]sighting{}
 	if e.cpus != nil {
@@ -106,15 +107,20 @@ func about(j *job, rank int32) subject {
 // slot sees the current rank's CPU serve a job.
 func (o *observer) slot(e *engine, j *job, t slot) {
 	cpu := &o.cpus[t.cpu]
-	rk, s, why := &o.ranks[e.me], about(j, e.me), o.at(e.me, e.now)
-	kind, cause, message := coll.OpSend, Overhead, o.messages+1
+	rk := &o.ranks[e.me]
+	s := about(j, e.me)
+	why := o.at(e.me, e.now)
+	kind := coll.OpSend
+	cause := Overhead
+	message := o.messages + 1
 	switch j.stage {
 	case computing:
 		kind, message = j.work, 0
 		cause = map[coll.OpKind]Cause{coll.OpReduce: Reduction, coll.OpCopy: Copying, coll.OpCalc: Computation}[kind]
 	case takeAsk, takeGrant, takeData:
 		seen := o.landed[j.request]
-		if kind, message = coll.OpRecv, seen.message; seen.time == e.now {
+		kind, message = coll.OpRecv, seen.message
+		if seen.time == e.now {
 			why = seen.mark
 		}
 	default:
@@ -169,7 +175,8 @@ func (o *observer) trackOf(e *engine, j *job, t slot) int32 {
 
 // handOver sees a message of the slot just served become ready to leave.
 func (o *observer) handOver(d *departure) {
-	d.seen = sighting{message: o.messages, mark: o.then(o.ranks[d.source].slotStart, Overhead, about(&d.job, d.source), d.source, d.earliest)}
+	d.seen = sighting{message: o.messages,
+		mark: o.then(o.ranks[d.source].slotStart, Overhead, about(&d.job, d.source), d.source, d.earliest)}
 }
 
 func (o *observer) depart(d *departure, firstByte, lastByte model.Time) {
@@ -192,7 +199,8 @@ func (o *observer) depart(d *departure, firstByte, lastByte model.Time) {
 func (o *observer) sent(d *departure, lastByte model.Time) {
 	s := about(&d.job, d.source)
 	d.seen.mark = o.then(d.seen.mark, Contention, s, d.source, lastByte)
-	if o.ranks[d.source].tx = o.then(d.seen.mark, Overhead, s, d.source, lastByte+d.piece.Gap); d.kind == bulkData {
+	o.ranks[d.source].tx = o.then(d.seen.mark, Overhead, s, d.source, lastByte+d.piece.Gap)
+	if d.kind == bulkData {
 		o.completes(d.source, d.seen.mark)
 	}
 	if lastByte > d.seen.time {
@@ -266,7 +274,8 @@ func (o *observer) conclude(e *engine, result *Result) {
 	result.Path = o.path(o.at(int32(last), result.Time))
 	for link, bytes := range o.load {
 		if bytes > 0 {
-			result.Links = append(result.Links, LinkLoad{e.machine.network.Name(link), bytes, 1e12 * e.machine.network.Capacities[link]})
+			result.Links = append(result.Links,
+				LinkLoad{e.machine.network.Name(link), bytes, 1e12 * e.machine.network.Capacities[link]})
 		}
 	}
 }

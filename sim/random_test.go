@@ -44,7 +44,8 @@ func randomSchedule(random *rand.Rand) *coll.Schedule {
 	for range random.IntN(pick(random, 10, 40, 150)) {
 		rank, span := random.IntN(len(s.Programs)), coll.Span{Len: pick(random, 0, 1, 2, 11, 11, 12, 101)}
 		if random.IntN(4) == 0 {
-			add(rank, coll.Op{Kind: pick(random, coll.OpNop, coll.OpCalc, coll.OpReduce, coll.OpCopy), Dst: span, A: span, B: span, N: random.Int64N(20)})
+			add(rank, coll.Op{Kind: pick(random, coll.OpNop, coll.OpCalc, coll.OpReduce, coll.OpCopy), Dst: span, A: span,
+				B: span, N: random.Int64N(20)})
 			continue
 		}
 		peer, tag := random.IntN(len(s.Programs)), random.Int64N(3)
@@ -76,7 +77,8 @@ func TestEngineEqualsReferenceOnRandomSchedules(t *testing.T) {
 
 // randomCall binds an algorithm with random parameters. It returns nil if that is unsupported.
 func randomCall(t *testing.T, random *rand.Rand, alg *coll.Algorithm, ranks int) *coll.Program {
-	call := coll.Call{Collective: alg.Collective, Ranks: ranks, Root: random.IntN(ranks), Nodes: coll.BlockNodes(ranks, 1+random.IntN(4))}
+	call := coll.Call{Collective: alg.Collective, Ranks: ranks, Root: random.IntN(ranks),
+		Nodes: coll.BlockNodes(ranks, 1+random.IntN(4))}
 	if alg.Collective.HasData() {
 		call.Count = pick(random, 1, 3, 2*ranks+1, 100)
 	}
@@ -140,7 +142,9 @@ func randomLanes(seed uint64) func(c coll.Comm, a coll.Args) {
 		}
 		var requests []coll.Request
 		for range shared.IntN(2 * c.Size()) {
-			from, to, span := shared.IntN(c.Size()), shared.IntN(c.Size()), coll.Span{Len: pick(shared, 0, 2, 11, 11, 12, 101)}
+			from := shared.IntN(c.Size())
+			to := shared.IntN(c.Size())
+			span := coll.Span{Len: pick(shared, 0, 2, 11, 11, 12, 101)}
 			if from == c.Rank() {
 				requests = append(requests, c.Send(to, span))
 			}
@@ -171,7 +175,8 @@ func TestRandomLanesEqualStoredSchedule(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 10))
 		p, m := custom(t, 2+random.IntN(pick(random, 4, 4, 24)), 0, randomLanes(seed)), randomModel(random)
 		if uniform, ok := m.(model.LogGP); ok && seed%3 == 0 {
-			m = testkit.Must(uniform.Machine().With("ranks_per_node=2", "tiers.socket={L: 1ps, o: 2ps, G: 1ps, from: {12: {L: 40ps}}}", "what_if.skew=9ps"))(t)
+			m = testkit.Must(uniform.Machine().With("ranks_per_node=2",
+				"tiers.socket={L: 1ps, o: 2ps, G: 1ps, from: {12: {L: 40ps}}}", "what_if.skew=9ps"))(t)
 		}
 		stored := testkit.Must(testkit.Must(p.Schedule())(t).Program())(t)
 		if got, want := finish(t, p, m), finish(t, stored, m); !slices.Equal(got, want) {

@@ -106,7 +106,8 @@ func (r *slowSim) load(s *coll.Schedule, elem int) {
 				key.from, key.to = op.Peer, rank
 			}
 			if before := links[key]; op.IsMessage() {
-				if links[key] = append(before, op); len(before) > 0 {
+				links[key] = append(before, op)
+				if len(before) > 0 {
 					op.previous = before[len(before)-1].index
 				}
 			}
@@ -275,7 +276,9 @@ func (r *slowSim) control(from *slowOp, at model.Time, taken func(model.Time)) {
 
 // data has the CPU hand the next bytes of a send to the NIC.
 func (r *slowSim) data(send *slowOp, bytes int64) {
-	net, extra, rank := r.net, max(bytes-1, 0), send.rank
+	net := r.net
+	extra := max(bytes-1, 0)
+	rank := send.rank
 	send.handed += bytes
 	eager, last := send.bytes <= net.EagerLimit, send.handed == send.bytes
 	slot, bulk := net.Overhead+net.ByteOverhead.For(extra), model.Time(0)
@@ -307,7 +310,9 @@ func (r *slowSim) data(send *slowOp, bytes int64) {
 }
 
 func (r *slowSim) deliver() {
-	slices.SortStableFunc(r.messages, func(a, b slowMessage) int { return cmp.Or(cmp.Compare(a.arrives, b.arrives), a.from-b.from) })
+	slices.SortStableFunc(r.messages, func(a, b slowMessage) int {
+		return cmp.Or(cmp.Compare(a.arrives, b.arrives), a.from-b.from)
+	})
 	for len(r.messages) > 0 && r.messages[0].arrives == r.now {
 		m := r.messages[0]
 		r.messages = r.messages[1:]
@@ -326,7 +331,9 @@ func (r *slowSim) isPaired(op *slowOp) bool {
 }
 
 func (r *slowSim) endTransfer(send *slowOp, at model.Time) {
-	send.transferred, send.done, send.mate.done = true, min(send.done, at), at
+	send.transferred = true
+	send.done = min(send.done, at)
+	send.mate.done = at
 }
 
 // transfer starts the Hockney transfers whose ports are free, and reports whether there were any.
@@ -341,7 +348,9 @@ func (r *slowSim) transfer() (started bool) {
 	for _, send := range waiting {
 		if max(r.tx[send.rank], r.rx[send.Peer]) <= r.now {
 			end := r.now + r.hockney.Alpha + r.hockney.Beta.For(send.bytes)
-			r.tx[send.rank], r.rx[send.Peer], started = end, end, true
+			r.tx[send.rank] = end
+			r.rx[send.Peer] = end
+			started = true
 			r.endTransfer(send, end)
 		}
 	}

@@ -55,7 +55,10 @@ func (rs *requests) add(t ticket, peer int32, channel uint32, bytes int64) (int3
 	q := &rs.all[id]
 	rs.free = q.next
 	*q = request{}
-	q.ticket, q.peer, q.channel, q.bytes = t, peer, channel, bytes
+	q.ticket = t
+	q.peer = peer
+	q.channel = channel
+	q.bytes = bytes
 	return id, q
 }
 
@@ -108,7 +111,8 @@ func (rs *requests) search(box *mailbox, key mailKey) int32 {
 		}
 		q := &rs.all[id]
 		if q.peer == key.peer && q.channel == key.channel {
-			if *link = q.next; q.next == 0 {
+			*link = q.next
+			if q.next == 0 {
 				box.tail = before
 			}
 			rs.waiting--
@@ -140,7 +144,8 @@ func (rs *requests) takeIndexed(box *mailbox, key mailKey) int32 {
 	} else {
 		rs.index[key] = list
 	}
-	if box.head--; box.head == 0 {
+	box.head--
+	if box.head == 0 {
 		box.tail = 0
 	}
 	rs.waiting--

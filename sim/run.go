@@ -42,7 +42,8 @@ type common struct {
 	engines []*engine
 }
 
-func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) (c common, err error) {
+func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) (c common,
+	err error) {
 	n := p.Ranks()
 	c = common{ctx: ctx, program: p, body: p.Pack, options: o, size: size, checksSizes: len(p.Parts()) > 0}
 	switch m := m.(type) {
@@ -62,7 +63,8 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	}
 	c.plain = c.uniform.Overhead > 0 || c.machine != nil && c.machine.overhead > 0 && c.traffic == nil && !c.stretches
 	c.plain = c.plain && p.Stored() == nil && !o.watches()
-	if c.ranks = hugepage.Make[rank](n); p.Stored() != nil {
+	c.ranks = hugepage.Make[rank](n)
+	if p.Stored() != nil {
 		c.graph = newGraph(p)
 	}
 	limit, passes := c.protocols()
@@ -163,12 +165,14 @@ func (c *common) conclude() (result Result, err error) {
 			return Result{}, c.stuck()
 		}
 		result.Time, result.Messages = max(result.Time, e.result.Time), result.Messages+e.result.Messages
-		if result.Bytes += e.result.Bytes; result.Bytes < 0 {
+		result.Bytes += e.result.Bytes
+		if result.Bytes < 0 {
 			return Result{}, errOverflow
 		}
 		scratch.Raise(&e.source.Scratch)
 	}
-	if result.Scratch = scratch; c.graph != nil {
+	result.Scratch = scratch
+	if c.graph != nil {
 		result.Scratch = storedScratch(c.program)
 	}
 	if c.options.PerRank {
@@ -208,7 +212,8 @@ func (e *engine) guard(phase func(*engine, model.Time), window model.Time) {
 		}
 	}()
 	phase(e, window)
-	if e.me = -1; e.ports != nil {
+	e.me = -1
+	if e.ports != nil {
 		e.startTransfers()
 	} else if e.traffic != nil {
 		e.moveFlows()
@@ -243,7 +248,8 @@ func (e *engine) runWindow(start model.Time) {
 		for _, r := range ranks {
 			e.visit(r, start+e.calendar.width)
 		}
-		if e.untilPoll -= batch; e.untilPoll < 0 {
+		e.untilPoll -= batch
+		if e.untilPoll < 0 {
 			e.poll()
 		}
 	}

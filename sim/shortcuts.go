@@ -61,7 +61,8 @@ func (e *engine) sendAtOnce(peer int32, channel uint32, bytes int64) model.Time 
 	rk.lastEnvelope = firstByte
 	e.delayHandshakes(p.Overhead + perByte)
 	e.result.Messages++
-	if e.result.Bytes += bytes; e.result.Bytes < 0 || max(rk.cpu, rk.tx) > model.MaxTime {
+	e.result.Bytes += bytes
+	if e.result.Bytes < 0 || max(rk.cpu, rk.tx) > model.MaxTime {
 		fail(errOverflow)
 	}
 	e.post(peer, firstByte+envelope).set(firstByte+envelope, bytes, peer, e.me, 0, uint32(eagerData)|channel<<channelShift)
@@ -106,7 +107,8 @@ func (e *engine) takeAtOnce(ev *event, end model.Time) bool {
 		return false
 	}
 	e.now, rk.lone.peer = landed, 0
-	if rk.rx, rk.cpu = free, max(landed, rk.cpu)+p.Overhead+perByte; max(rk.cpu, rk.rx) > model.MaxTime {
+	rk.rx, rk.cpu = free, max(landed, rk.cpu)+p.Overhead+perByte
+	if max(rk.cpu, rk.rx) > model.MaxTime {
 		fail(errOverflow)
 	}
 	e.delayHandshakes(p.Overhead + perByte)
@@ -139,12 +141,14 @@ func (e *engine) isSafeFromHandshakes() bool {
 // no message that is still unknown could make a difference. No data arrives before end.
 func (e *engine) runAhead(end model.Time) {
 	rk := e.rank
-	for len(e.timers) == 1 && e.timers[0].kind == wake && e.timers[0].ref == e.me && rk.main.open|rk.queued|rk.unexpected.head == 0 {
+	for len(e.timers) == 1 && e.timers[0].kind == wake && e.timers[0].ref == e.me &&
+		rk.main.open|rk.queued|rk.unexpected.head == 0 {
 		if !e.isSettled(&rk.main, e.timers[0].time-end) {
 			return
 		}
 		e.now, e.timers = e.timers[0].time, e.timers[:0]
-		if e.resume(e.me, &rk.main); len(e.jobs)|len(e.ready) != 0 {
+		e.resume(e.me, &rk.main)
+		if len(e.jobs)|len(e.ready) != 0 {
 			e.instant()
 		}
 	}
@@ -159,7 +163,8 @@ func (e *engine) isSettled(l *lane, lead model.Time) bool {
 			return l.more == nil
 		}
 		op, size, rest := packed.Next(ops)
-		switch ops = rest; {
+		ops = rest
+		switch {
 		case op.Flags() != 0:
 			return false
 		case op.Kind() == packed.Recv:
@@ -195,7 +200,8 @@ func (e *engine) warm(ranks []int32) {
 	for _, r := range ranks {
 		if box, all := e.ranks[r].posted, e.requests.all; box.head > 0 && box.tail > 0 {
 			last := int32(len(all) - 1) // those posted together lie in a row
-			sum += int(all[box.head].peer + all[min(box.head+1, last)].next + all[min(box.head+2, last)].next + all[min(box.head+3, last)].peer)
+			sum += int(all[box.head].peer + all[min(box.head+1, last)].next + all[min(box.head+2, last)].next +
+				all[min(box.head+3, last)].peer)
 		}
 		if ops := e.ranks[r].main.ops; len(ops) > 0 {
 			sum += int(ops[0] + ops[min(len(ops)-1, 3)])

@@ -154,7 +154,8 @@ func RunGOAL(ctx context.Context, r io.Reader, name string, m model.LogGOPSim, o
 
 func runLogGOPSim(ctx context.Context, file *goal.File, m model.LogGOPSim, o Options) (Result, error) {
 	if o.watches() {
-		return Result{}, errors.New("the loggopsim model gives only finish times: use loggp with the same parameters for a timeline or a critical path")
+		return Result{}, errors.New(
+			"the loggopsim model gives only finish times: use loggp with the same parameters for a timeline or a critical path")
 	}
 	out, err := loggopsim.Run(ctx, file, m)
 	switch {
@@ -172,4 +173,5 @@ func runLogGOPSim(ctx context.Context, file *goal.File, m model.LogGOPSim, o Opt
 	return result, nil
 }
 
-var errOverflow = fmt.Errorf("the simulation exceeds %v of time or 2^63 bytes sent: check the model's units, or use a smaller size", model.MaxTime)
+var errOverflow = fmt.Errorf(
+	"the simulation exceeds %v of time or 2^63 bytes sent: check the model's units, or use a smaller size", model.MaxTime)

@@ -18,7 +18,8 @@ import (
 func custom(t *testing.T, ranks, count int, run func(c coll.Comm, a coll.Args)) *coll.Program {
 	t.Helper()
 	alg := &coll.Algorithm{Collective: coll.Bcast, Name: "custom", Run: run}
-	return testkit.Must(coll.Bind(alg, coll.Call{Collective: coll.Bcast, Ranks: ranks, Count: count, DType: coll.Uint8}, nil))(t)
+	return testkit.Must(coll.Bind(alg, coll.Call{Collective: coll.Bcast, Ranks: ranks, Count: count, DType: coll.Uint8},
+		nil))(t)
 }
 
 // flatBcast has the root post a send to every other rank at once.
@@ -78,8 +79,12 @@ func TestFaultsSayWhoWaitsForWhom(t *testing.T) {
 	}{
 		{"rendezvous cycle", "loggp:L=1,S=4", sendFirst, []string{"rank 0 waits", "rank 1 waits"}},
 		{"hockney cycle", "hockney:alpha=1", sendFirst, []string{"rank 0 waits", "rank 1 waits"}},
-		{"receive cycle", "loggopsim", func(c coll.Comm, a coll.Args) { c.Wait(c.Recv(1-c.Rank(), a.Dst)) }, []string{"rank 0 waits", "rank 1 waits"}},
-		{"never received", "loggp", func(c coll.Comm, a coll.Args) { c.Wait(c.Send(1, a.Dst)) }, []string{"rank 0", "rank 1", "never"}},
+		{"receive cycle", "loggopsim", func(c coll.Comm, a coll.Args) {
+			c.Wait(c.Recv(1-c.Rank(), a.Dst))
+		}, []string{"rank 0 waits", "rank 1 waits"}},
+		{"never received", "loggp", func(c coll.Comm, a coll.Args) {
+			c.Wait(c.Send(1, a.Dst))
+		}, []string{"rank 0", "rank 1", "never"}},
 		{"lengths differ", "loggp", func(c coll.Comm, a coll.Args) {
 			a.Dst.Len -= c.Rank()
 			flatBcast(c, a)
@@ -102,7 +107,8 @@ func TestPanicNamesRankAndLine(t *testing.T) {
 			c.Send(-1, a.Dst)
 		}
 	}), model.Default(), sim.Options{})
-	if crash, ok := errors.AsType[*coll.PanicError](err); !ok || crash.Rank != 4321 || !strings.Contains(crash.Site, "sim_test.go") {
+	if crash, ok := errors.AsType[*coll.PanicError](err); !ok || crash.Rank != 4321 ||
+		!strings.Contains(crash.Site, "sim_test.go") {
 		t.Errorf("got %v, want a panic of rank 4321 in this file", err)
 	}
 }
@@ -146,7 +152,8 @@ func TestLogGOPSimRecordings(t *testing.T) {
 		t.Fatalf("there are %d recordings, want 158", len(all))
 	}
 	for _, r := range all {
-		m := parse(t, fmt.Sprintf("loggopsim:L=%d,o=%d,g=%d,G=%d,O=%d,S=%d", r.L, r.Overhead, r.Gap, r.G, r.O, r.S)).(model.LogGOPSim)
+		m := parse(t, fmt.Sprintf("loggopsim:L=%d,o=%d,g=%d,G=%d,O=%d,S=%d", r.L, r.Overhead, r.Gap, r.G, r.O,
+			r.S)).(model.LogGOPSim)
 		got := testkit.Must(sim.RunGOAL(t.Context(), strings.NewReader(r.Goal), r.Name, m, sim.Options{PerRank: true}))(t)
 		if !slices.EqualFunc(got.Finish, r.Finish, func(ps, ns model.Time) bool { return ps == ns*model.Nanosecond }) {
 			t.Errorf("%s: got %d ps, want %d ns", r.Name, got.Finish, r.Finish)

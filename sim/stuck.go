@@ -33,9 +33,12 @@ func (e *engine) appendWaits(waits []stuck.Wait) []stuck.Wait {
 	collect := func(r int32, box mailbox, posted bool) {
 		for id := box.head; box.tail != indexed && id != 0; id = e.requests.all[id].next {
 			q := &e.requests.all[id]
-			w := stuck.Wait{Kind: stuck.ForSend, Rank: int(r), Peer: int(q.peer), Tag: e.source.Channels.Tag(q.channel), Bytes: q.bytes}
+			w := stuck.Wait{Kind: stuck.ForSend, Rank: int(r), Peer: int(q.peer), Tag: e.source.Channels.Tag(q.channel),
+				Bytes: q.bytes}
 			if !posted {
-				if w.Rank, w.Peer, w.Kind = w.Peer, w.Rank, stuck.Unreceived; q.stage == takeAsk {
+				w.Rank, w.Peer = w.Peer, w.Rank
+				w.Kind = stuck.Unreceived
+				if q.stage == takeAsk {
 					w.Kind = stuck.ForReceive
 				}
 			}
@@ -43,7 +46,8 @@ func (e *engine) appendWaits(waits []stuck.Wait) []stuck.Wait {
 		}
 	}
 	for r := e.first; r < e.first+e.count; r++ {
-		if e.me, e.rank = r, &e.ranks[r]; e.rank.lone.peer != 0 {
+		e.me, e.rank = r, &e.ranks[r]
+		if e.rank.lone.peer != 0 {
 			e.spill()
 		}
 		collect(r, e.ranks[r].posted, true)

@@ -23,7 +23,8 @@ func (h *timers) push(t timer) {
 func (h *timers) pop() timer {
 	s := *h
 	first, n := s[0], len(s)-1
-	if *h = s[:n]; n > 0 {
+	*h = s[:n]
+	if n > 0 {
 		s[:n].sink(s[n])
 	}
 	return first

@@ -80,7 +80,11 @@ func (e *engine) enqueue(d *departure) {
 		id, tr.trips = int32(len(tr.trips)), append(tr.trips, trip{})
 	}
 	t := &tr.trips[id]
-	tr.free, t.departure, t.next, t.arrived, t.taken = t.next, *d, 0, false, false
+	tr.free = t.next
+	t.departure = *d
+	t.next = 0
+	t.arrived = false
+	t.taken = false
 	if d.kind == eagerData {
 		nic.lastEager = id
 	}
@@ -94,9 +98,13 @@ func (e *engine) enqueue(d *departure) {
 
 // launch sends what waits at a rank's NIC, up to the first message that is a flow.
 func (e *engine) launch(r int32) {
-	tr, nic, m := e.traffic, &e.traffic.nics[r], e.machine
+	tr := e.traffic
+	nic := &e.traffic.nics[r]
+	m := e.machine
 	for nic.head != 0 {
-		id, t, hops := nic.head, &tr.trips[nic.head], 0
+		id := nic.head
+		t := &tr.trips[nic.head]
+		hops := 0
 		t.route, hops = m.network.Route(t.route[:0], r, t.peer, int(t.flags&packed.Device))
 		delay, flowing := model.PerByte(m.Topology.HopLatency).For(int64(hops)), int32(0)
 		if t.extra > 0 && len(t.route) > 0 {
@@ -134,10 +142,12 @@ func (e *engine) moveFlows() {
 	var now float64
 	landed := func(id flow.ID, slowed bool) { e.land(tr.byFlow[id], now, slowed) }
 	for {
-		if now = tr.solver.Next(); len(tr.takeoffs) > 0 {
+		now = tr.solver.Next()
+		if len(tr.takeoffs) > 0 {
 			now = min(now, float64(tr.takeoffs[0].time))
 		}
-		if math.IsInf(now, 1) || len(e.calendar.starts) > 0 && now+0.5 >= float64(e.calendar.starts[0]+e.calendar.width)*(1+1e-15) {
+		if math.IsInf(now, 1) || len(e.calendar.starts) > 0 &&
+			now+0.5 >= float64(e.calendar.starts[0]+e.calendar.width)*(1+1e-15) {
 			return
 		}
 		if now > float64(model.MaxTime) {
@@ -154,7 +164,8 @@ func (e *engine) moveFlows() {
 			}
 			tr.byFlow[id] = next.trip
 		}
-		if e.untilPoll, tr.solver.Work = e.untilPoll-1-tr.solver.Work/8, 0; e.untilPoll < 0 {
+		e.untilPoll, tr.solver.Work = e.untilPoll-1-tr.solver.Work/8, 0
+		if e.untilPoll < 0 {
 			e.poll()
 		}
 	}
@@ -173,7 +184,8 @@ func (t *trip) flowBytes() float64 {
 func (e *engine) land(id int32, at float64, slowed bool) {
 	tr := e.traffic
 	t := &tr.trips[id]
-	if t.arrived = true; slowed {
+	t.arrived = true
+	if slowed {
 		t.lastByte = max(t.lastByte, model.Time(at+0.5))
 	}
 	sender := t.source
@@ -186,7 +198,9 @@ func (e *engine) land(id int32, at float64, slowed bool) {
 // take notes that the receiver's CPU is done with a trip at slotEnd.
 func (e *engine) take(id int32, receive ticket, slotEnd model.Time) {
 	t := &e.traffic.trips[id]
-	t.taken, t.receive, t.takeEnd = true, receive, slotEnd
+	t.taken = true
+	t.receive = receive
+	t.takeEnd = slotEnd
 	e.endTrip(id)
 }
 

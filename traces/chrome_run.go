@@ -34,7 +34,8 @@ func (c *Chrome) AddRun(p *coll.Program, times func(rank, op int) (start, end in
 		var activities []coll.Activity
 		for i, op := range program.Ops {
 			a := coll.Activity{Kind: op.Kind, Rank: rank, Peer: op.Peer, Bytes: int64(op.Len()) * int64(p.DType().Size())}
-			switch a.Start, a.End = times(rank, i); op.Kind {
+			a.Start, a.End = times(rank, i)
+			switch op.Kind {
 			case coll.OpNop:
 				continue
 			case coll.OpSend:

@@ -31,16 +31,22 @@ func (e *chromeEvent) span() (start, end int) {
 func TestChromeKeepsPerfettosRules(t *testing.T) {
 	call := coll.Call{Collective: coll.Allreduce, Ranks: 5, Count: 1001}
 	p := testkit.Must(coll.Bind(testkit.Must(algos.Registry().Find(coll.Allreduce, "ring"))(t), call, nil))(t)
-	for text, arrowsEach := range map[string]int{"hockney:alpha=3.3,beta=0.37,gamma=0.11": 1, "loggp:L=7.7,o=2.4,g=1.1,G=0.37,O=0.013,S=8,gamma=0.11": 3} {
+	for text, arrowsEach := range map[string]int{"hockney:alpha=3.3,beta=0.37,gamma=0.11": 1,
+		"loggp:L=7.7,o=2.4,g=1.1,G=0.37,O=0.013,S=8,gamma=0.11": 3} {
 		var out bytes.Buffer
 		trace := traces.NewChrome(&out, "a \"call\"\n\x00")
-		result := testkit.Must(sim.Run(t.Context(), p, testkit.Must(model.Parse(text))(t), sim.Options{Observe: trace.Add}))(t)
+		result := testkit.Must(sim.Run(t.Context(), p, testkit.Must(model.Parse(text))(t),
+			sim.Options{Observe: trace.Add}))(t)
 		streamed := out.Len()
 		var file struct{ TraceEvents []chromeEvent }
 		if err := errors.Join(trace.Close(), json.Unmarshal(out.Bytes(), &file)); err != nil || out.Len()-streamed > 5000 {
 			t.Fatalf("%s: %d of %d bytes were written before the end, and the error is %v", text, streamed, out.Len(), err)
 		}
-		names, last, sent, arrows, end := map[[2]int]string{}, map[[2]int]chromeEvent{}, map[int]chromeEvent{}, 0, 0
+		names := map[[2]int]string{}
+		last := map[[2]int]chromeEvent{}
+		sent := map[int]chromeEvent{}
+		arrows := 0
+		end := 0
 		for _, e := range file.TraceEvents {
 			thread := [2]int{e.Pid, e.Tid}
 			slice, send := last[thread], sent[e.ID]
@@ -59,7 +65,8 @@ func TestChromeKeepsPerfettosRules(t *testing.T) {
 				t.Fatalf("%s: %+v does not fit after %+v", text, e, slice)
 			}
 		}
-		if want := arrowsEach * int(result.Messages); arrows != want || len(sent) != want || end != int((result.Time+500)/1000) || len(names) < 3*call.Ranks {
+		if want := arrowsEach * int(result.Messages); arrows != want || len(sent) != want ||
+			end != int((result.Time+500)/1000) || len(names) < 3*call.Ranks {
 			t.Errorf("%s: %d of %d arrows on %d tracks, until %d ns of %v", text, arrows, want, len(names), end, result.Time)
 		}
 	}

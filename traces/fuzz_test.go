@@ -33,7 +33,8 @@ func exercise(t *testing.T, s *coll.Schedule) (stuck bool) {
 	read(t, write(t, p))
 	report, refusal := verify.Check(t.Context(), p, verify.Options{})
 	_, err := sim.Run(t.Context(), p, model.Default(), sim.Options{})
-	if _, stuck = errors.AsType[*sim.FaultError](err); stuck && refusal == nil && report.OK() && len(s.Calls) > 0 {
+	_, stuck = errors.AsType[*sim.FaultError](err)
+	if stuck && refusal == nil && report.OK() && len(s.Calls) > 0 {
 		t.Fatalf("it verifies, but: %v", err)
 	}
 	return stuck
@@ -54,7 +55,8 @@ func FuzzReadSchedule(f *testing.F) {
 
 func FuzzReadGOAL(f *testing.F) {
 	addSample(f, "pingpong.goal")
-	f.Add("num_ranks 1 /* one\nrank */ rank 0 {\nl0:recv 99999b from -1 tag -1 cpu 1 nic 2\nl1: send 99999 b to 0\nl0 irequires l1 }")
+	f.Add("num_ranks 1 /* one\nrank */ rank 0 {\nl0:recv 99999b from -1 tag -1 cpu 1 nic 2\nl1: " +
+		"send 99999 b to 0\nl0 irequires l1 }")
 	theirs := testkit.Must(model.Parse("loggopsim:"))(f).(model.LogGOPSim)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = sim.RunGOAL(t.Context(), strings.NewReader(text), "fuzzed", theirs, sim.Options{}) // it must only not crash
@@ -73,7 +75,8 @@ func FuzzReadGOAL(f *testing.F) {
 
 func FuzzReadMSCCL(f *testing.F) {
 	addSample(f, "allreduce.xml")
-	f.Add(twoGPUs(`coll="reduce" nchunksperloop="3"`, []string{"s i0 - 3", "rrc i0 i0 3", "cpy i0 o0 3"}, []string{"rrs i0 - 3", "nop - - 0"}))
+	f.Add(twoGPUs(`coll="reduce" nchunksperloop="3"`, []string{"s i0 - 3", "rrc i0 i0 3", "cpy i0 o0 3"},
+		[]string{"rrs i0 - 3", "nop - - 0"}))
 	f.Add(twoGPUs(`coll="custom" nchunksperloop="1"`, []string{"s i0 - 2", "r - o0 2"}, []string{"rcs - o0 2"}))
 	f.Fuzz(func(t *testing.T, text string) {
 		m, err := traces.ReadMSCCL(strings.NewReader(text), "fuzzed")

@@ -39,7 +39,8 @@ func TestGOALOfEveryAlgorithm(t *testing.T) {
 			if got := verdict(t, back); got != "[] []" {
 				t.Errorf("%v: its GOAL has the verdict %s", p, got)
 			}
-			if got, want := finish(t, back, free), finish(t, p, free); !reflect.DeepEqual(got.Finish, want.Finish) || got.Bytes != want.Bytes || got.Messages != want.Messages {
+			if got, want := finish(t, back, free), finish(t, p, free); !reflect.DeepEqual(got.Finish, want.Finish) ||
+				got.Bytes != want.Bytes || got.Messages != want.Messages {
 				t.Errorf("%v: its GOAL gives %v, the algorithm %v", p, got, want)
 			}
 			got := testkit.Must(sim.RunGOAL(t.Context(), &text, "s.goal", theirs, sim.Options{PerRank: true}))(t)
@@ -61,7 +62,8 @@ func TestGOALAsScheduleFile(t *testing.T) {
 func TestGOALSavedOtherwise(t *testing.T) {
 	text := sample(t, "pingpong.goal")
 	for how, variant := range savedOtherwise(t, text) {
-		if got, err := traces.ReadGOAL(strings.NewReader(variant), "s.goal"); err != nil || !reflect.DeepEqual(got, readGOAL(t, text).Stored()) {
+		if got, err := traces.ReadGOAL(strings.NewReader(variant), "s.goal"); err != nil ||
+			!reflect.DeepEqual(got, readGOAL(t, text).Stored()) {
 			t.Errorf("%s: got %+v, %v", how, got, err)
 		}
 	}
@@ -70,7 +72,8 @@ func TestGOALSavedOtherwise(t *testing.T) {
 func TestTruncatedGOAL(t *testing.T) {
 	text := strings.TrimSpace(sample(t, "pingpong.goal"))
 	for n := range len(text) {
-		if _, err := traces.ReadGOAL(strings.NewReader(text[:n]), "s.goal"); err == nil || !strings.HasPrefix(err.Error(), "s.goal:") {
+		if _, err := traces.ReadGOAL(strings.NewReader(text[:n]), "s.goal"); err == nil ||
+			!strings.HasPrefix(err.Error(), "s.goal:") {
 			t.Fatalf("after %q: got %v, want an error", text[:n], err)
 		}
 	}

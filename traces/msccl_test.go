@@ -61,7 +61,8 @@ func TestPublicMSCCLFiles(t *testing.T) {
 		Fault string
 		Slots int `json:"min_link_slots"`
 	}
-	if err := json.Unmarshal(testkit.Must(os.ReadFile(filepath.Join(dir, "expected.json")))(t), &expected); err != nil || len(expected) == 0 {
+	if err := json.Unmarshal(testkit.Must(os.ReadFile(filepath.Join(dir, "expected.json")))(t), &expected); err != nil ||
+		len(expected) == 0 {
 		t.Fatal("no verdicts: ", err)
 	}
 	for name, want := range expected {
@@ -76,7 +77,8 @@ func TestPublicMSCCLFiles(t *testing.T) {
 		if bounded := judge(t, text, want.Slots); got != "ok" || bounded != "ok" {
 			t.Errorf("%s is right, but got %s, and with %d slots %s", name, got, want.Slots, bounded)
 		}
-		if want.Slots > 1 && !strings.HasPrefix(judge(t, text, want.Slots-1), fmt.Sprintf("deadlock: links need %d slots", want.Slots)) {
+		if want.Slots > 1 && !strings.HasPrefix(judge(t, text, want.Slots-1),
+			fmt.Sprintf("deadlock: links need %d slots", want.Slots)) {
 			t.Errorf("%s does not need %d slots", name, want.Slots)
 		}
 		checkRoundTrip(t, testkit.Must(lower(t, text, 3, 0))(t))
@@ -130,7 +132,8 @@ func TestMSCCLFaults(t *testing.T) {
 		{11, `dstbuf="s" dstoff="0"`, `dstbuf="i" dstoff="1"`, `^wrong-result: .*uninitialised.* a.xml:16 `},
 		{1, `inplace="1"`, `inplace="0"`, `^wrong-result: .*never written`},
 	} {
-		if got := judge(t, edit(t, sample(t, "allreduce.xml"), c.line, c.from, c.to), 0); !regexp.MustCompile(`(?s)` + c.want).MatchString(got) {
+		if got := judge(t, edit(t, sample(t, "allreduce.xml"), c.line, c.from, c.to),
+			0); !regexp.MustCompile(`(?s)` + c.want).MatchString(got) {
 			t.Errorf("line %d with %s: got %s\nwant %s", c.line, c.to, got, c.want)
 		}
 	}
@@ -172,21 +175,26 @@ func TestMSCCLCollectives(t *testing.T) {
 		{`coll="allgather" nchunksperloop="2" inplace="1"`, "s i0 - 1, r - o1 1", "s i0 - 1, r - o0 1", "ok$"},
 		{`coll="allgather" nchunksperloop="2" inplace="1"`, "s i0 - 1, r - o1 1", "s i1 - 1, r - o0 1", "out-of-bounds"},
 		{`coll="reduce_scatter" nchunksperloop="2" inplace="1"`, "s i1 - 1, rrc o0 o0 1", "s i0 - 1, rrc i1 o0 1", "ok$"},
-		{`coll="reducescatter" nchunksperloop="2"`, "s i1 - 1, rrc i0 i0 1, cpy i0 o0 1", "s i0 - 1, rrc i1 o0 1", "ok, loader-limit.*reducescatter.*input-reused"},
+		{`coll="reducescatter" nchunksperloop="2"`, "s i1 - 1, rrc i0 i0 1, cpy i0 o0 1", "s i0 - 1, rrc i1 o0 1",
+			"ok, loader-limit.*reducescatter.*input-reused"},
 		{`coll="alltoall" nchunksperloop="2" inplace="1"`, "s i1 - 1, r - o1 1", "s o0 - 1, r - i0 1", "ok$"},
 		{`coll="broadcast" nchunksperloop="3"`, "s i0 - 3, cpy i0 o0 3", "r - o0 3", "ok$"},
 		{`coll="broadcast" nchunksperloop="3"`, "s i0 - 3, cpy i0 o0 3", "r - i0 3", "wrong-result"},
 		{`coll="broadcast" nchunksperloop="3" inplace="1" root="1"`, "r - i0 3", "s i0 - 3", "ok$"},
 		{`coll="reduce" nchunksperloop="1"`, "rrc i0 o0 1", "cpy i0 o0 1, s o0 - 1", "ok$"},
-		{`coll="gather" nchunksperloop="2"`, "cpy i0 o0 1, r - o1 1", "s i0 - 1", `ok, loader-limit: a.xml:1 has coll="gather"`},
-		{`coll="scatter" nchunksperloop="2"`, "cpy i0 o0 1, s i1 - 1", "r - o0 1", `ok, loader-limit: a.xml:1 has coll="scatter"`},
+		{`coll="gather" nchunksperloop="2"`, "cpy i0 o0 1, r - o1 1", "s i0 - 1",
+			`ok, loader-limit: a.xml:1 has coll="gather"`},
+		{`coll="scatter" nchunksperloop="2"`, "cpy i0 o0 1, s i1 - 1", "r - o0 1",
+			`ok, loader-limit: a.xml:1 has coll="scatter"`},
 		{`coll="custom" nchunksperloop="8"`, "s i5 - 1, r - o7 1", "rrs i0 - 1", "ok$"},
 		{`coll="custom" nchunksperloop="1"`, "r - o0 1, s i0 - 1", "rcs - o0 1", "deadlock.*waits for a message"},
-		{`coll="allreduce" nchunksperloop="3"`, "s i0 - 3, rrc i0 o0 3", "s i0 - 3, rrc i0 o0 3", "link-slots: links need 3 slots, and the protocol Simple has 2.*a.xml:3 .*waits for a slot"},
+		{`coll="allreduce" nchunksperloop="3"`, "s i0 - 3, rrc i0 o0 3", "s i0 - 3, rrc i0 o0 3",
+			"link-slots: links need 3 slots, and the protocol Simple has 2.*a.xml:3 .*waits for a slot"},
 		{`coll="allreduce" nchunksperloop="3" proto="LL"`, "s i0 - 3, rrc i0 o0 3", "s i0 - 3, rrc i0 o0 3", "ok$"},
 		{`coll="broadcast" nchunksperloop="72"`, "s i0 - 72", "r - o0 72", "ok, loader-limit: a.xml:3 has 72 chunks"},
 	} {
-		if got := judge(t, twoGPUs(c[0], strings.Split(c[1], ", "), strings.Split(c[2], ", ")), 0); !regexp.MustCompile(`(?s)^` + c[3]).MatchString(got) {
+		if got := judge(t, twoGPUs(c[0], strings.Split(c[1], ", "), strings.Split(c[2], ", ")),
+			0); !regexp.MustCompile(`(?s)^` + c[3]).MatchString(got) {
 			t.Errorf("%s with %s and %s: got %s, want %s", c[0], c[1], c[2], got, c[3])
 		}
 	}
@@ -197,7 +205,8 @@ func TestSlotsBoundTheLinksInTime(t *testing.T) {
 	wire := testkit.Must(model.Parse("loggp:L=1000,o=0,g=0,G=0,O=0"))(t)
 	// Each further round of chunks waits for its slots to come back.
 	for slots, trips := range map[int]model.Time{0: 1, 4: 1, 2: 3, 1: 7} {
-		if got := finish(t, testkit.Must(lower(t, text, 5, slots))(t), wire); got.Time != trips*1000*model.Nanosecond || got.Bytes != 80 {
+		if got := finish(t, testkit.Must(lower(t, text, 5, slots))(t), wire); got.Time != trips*1000*model.Nanosecond ||
+			got.Bytes != 80 {
 			t.Errorf("with %d slots: %+v, want %d latencies and 80 bytes", slots, got, trips)
 		}
 	}
@@ -236,7 +245,8 @@ func TestMSCCLErrors(t *testing.T) {
 		{5, `srcbuf="i"`, `srcbuf="x"`, `a.xml:5: unknown srcbuf "x"`},
 		{5, `/>`, `><step/></step>`, `a.xml:5: <step> is out of place`},
 		{7, `</tb>`, ``, `a.xml:8: this is not valid XML`},
-		{7, `</tb>`, "<!--" + strings.Repeat(" ", 1<<20), `a.xml:7: a tag, a comment or the space between them is longer than 1 MiB`},
+		{7, `</tb>`, "<!--" + strings.Repeat(" ", 1<<20),
+			`a.xml:7: a tag, a comment or the space between them is longer than 1 MiB`},
 		{20, `</algo>`, "</algo>\nTrue", `a.xml:21: the text "True" stands outside any tag`},
 		{20, `</algo>`, `</algo><algo/>`, `a.xml:20: this is a second <algo>`},
 	} {

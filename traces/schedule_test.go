@@ -64,7 +64,8 @@ func finish(t *testing.T, p *coll.Program, m model.Model) sim.Result {
 func programs(t *testing.T, alg *coll.Algorithm) []*coll.Program {
 	t.Helper()
 	kind := alg.Collective
-	uneven := coll.Call{Ranks: 9, Count: 23, Root: 6, DType: coll.Int64, Memory: coll.CUDA, Set: coll.ActiveSet{Start: 8, Stride: -2, Size: 5}}
+	uneven := coll.Call{Ranks: 9, Count: 23, Root: 6, DType: coll.Int64, Memory: coll.CUDA,
+		Set: coll.ActiveSet{Start: 8, Stride: -2, Size: 5}}
 	for i := 0; kind.HasCounts() && (i < 5 || kind == coll.Alltoallv && i < 25); i++ {
 		uneven.Count, uneven.Counts = 0, append(uneven.Counts, i*i%4*3)
 	}
@@ -128,7 +129,8 @@ func TestRoundTripOfCallsTogether(t *testing.T) {
 		return testkit.Must(coll.Bind(testkit.Must(algos.Registry().Find(call.Collective, name))(t), call, nil))(t)
 	}
 	checkRoundTrip(t, testkit.Must(coll.Together(
-		bind("dbt", coll.Call{Collective: coll.Bcast, Ranks: 6, Count: 9, Root: 3, Set: coll.ActiveSet{Start: 5, Stride: -2, Size: 3}}),
+		bind("dbt", coll.Call{Collective: coll.Bcast, Ranks: 6, Count: 9, Root: 3,
+			Set: coll.ActiveSet{Start: 5, Stride: -2, Size: 3}}),
 		bind("ring", coll.Call{Collective: coll.Allreduce, Ranks: 6, Count: 20, Memory: coll.CUDA}),
 		bind("knomial", coll.Call{Collective: coll.Reduce, Ranks: 6, Count: 2}),
 	))(t))
@@ -175,17 +177,19 @@ func TestEveryKindOfOp(t *testing.T) {
 	room := coll.Span{Buf: coll.ScratchBuffer.At(1), Off: 1, Len: 2}
 	want := &coll.Schedule{
 		Calls: []coll.Call{{Collective: coll.Allreduce, Ranks: 1, Count: 2}},
-		Programs: []coll.RankProgram{{Scratch: []coll.Scratch{{Len: 2}, {Len: 3, Memory: coll.CUDA}, {Len: 1}}, Ops: []coll.Op{
-			{Kind: coll.OpSend, Tag: 5, A: src, Buffered: true},
-			{Kind: coll.OpRecv, Tag: 5, Dst: room, AfterStart: []int{0}},
-			{Kind: coll.OpCalc, N: 1500},
-			{Kind: coll.OpNop, After: []int{1, 2}},
-			{Kind: coll.OpCopy, Dst: dst, A: room, After: []int{3}},
-			{Kind: coll.OpDivide, Dst: dst, N: 1, After: []int{4}},
-		}}},
+		Programs: []coll.RankProgram{{Scratch: []coll.Scratch{{Len: 2}, {Len: 3, Memory: coll.CUDA}, {Len: 1}},
+			Ops: []coll.Op{
+				{Kind: coll.OpSend, Tag: 5, A: src, Buffered: true},
+				{Kind: coll.OpRecv, Tag: 5, Dst: room, AfterStart: []int{0}},
+				{Kind: coll.OpCalc, N: 1500},
+				{Kind: coll.OpNop, After: []int{1, 2}},
+				{Kind: coll.OpCopy, Dst: dst, A: room, After: []int{3}},
+				{Kind: coll.OpDivide, Dst: dst, N: 1, After: []int{4}},
+			}}},
 	}
 	for _, got := range []*coll.Schedule{p.Stored(), read(t, write(t, p)).Stored()} {
-		if got.Source = nil; !reflect.DeepEqual(got, want) {
+		got.Source = nil
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
@@ -216,7 +220,8 @@ func TestScheduleSavedOtherwise(t *testing.T) {
 	variants["capitals"] = strings.NewReplacer(`"peer"`, `"Peer"`, `"count"`, `"COUNT"`).Replace(text)
 	variants["Latin-1"] = strings.Replace(text, `"root"`, "\"comment\": \"5 \xb5s\", \"root\"", 1)
 	for how, variant := range variants {
-		if got, err := traces.ReadSchedule(strings.NewReader(variant), "s.json"); err != nil || !reflect.DeepEqual(got, read(t, text).Stored()) {
+		if got, err := traces.ReadSchedule(strings.NewReader(variant), "s.json"); err != nil ||
+			!reflect.DeepEqual(got, read(t, text).Stored()) {
 			t.Errorf("%s: got %+v, %v", how, got, err)
 		}
 	}
@@ -224,7 +229,8 @@ func TestScheduleSavedOtherwise(t *testing.T) {
 
 func TestScheduleWithComments(t *testing.T) {
 	text := sample(t, "allreduce.json")
-	commented := strings.NewReplacer(`"version": 1,`, `"version": /** "2", **/ 1, "name": "a \" // b\\", // {[`, `[1]`, `[/*0,*/1]`).Replace(text)
+	commented := strings.NewReplacer(`"version": 1,`, `"version": /** "2", **/ 1, "name": "a \" // b\\", // {[`, `[1]`,
+		`[/*0,*/1]`).Replace(text)
 	got, err := traces.ReadSchedule(iotest.OneByteReader(strings.NewReader(commented)), "s.json")
 	if err != nil || !reflect.DeepEqual(got, read(t, text).Stored()) {
 		t.Errorf("got %+v, %v", got, err)
@@ -234,7 +240,8 @@ func TestScheduleWithComments(t *testing.T) {
 func TestTruncatedSchedule(t *testing.T) {
 	text := strings.TrimSpace(sample(t, "allreduce.json"))
 	for n := range len(text) {
-		if _, err := traces.ReadSchedule(strings.NewReader(text[:n]), "s.json"); err == nil || !strings.Contains(err.Error(), "cut off") {
+		if _, err := traces.ReadSchedule(strings.NewReader(text[:n]), "s.json"); err == nil ||
+			!strings.Contains(err.Error(), "cut off") {
 			t.Fatalf("after %q: got %v, want an error that says it is cut off", text[:n], err)
 		}
 	}
@@ -243,7 +250,8 @@ func TestTruncatedSchedule(t *testing.T) {
 func TestScheduleErrors(t *testing.T) {
 	text := sample(t, "allreduce.json")
 	for _, c := range [][3]string{
-		{`"version": 1,`, `"version": 3, "novelty": 1,`, "s.json: the file has version 3, and this collsim reads versions 1 to 2"},
+		{`"version": 1,`, `"version": 3, "novelty": 1,`,
+			"s.json: the file has version 3, and this collsim reads versions 1 to 2"},
 		{`"version": 1,`, `"version": 1.0,`, `s.json:1: found number 1.0 for "version": give a whole number`},
 		{`"version": 1,`, `"version": "1",`, `s.json:1: found string for "version": give a whole number`},
 		{`"version": 1,`, ``, "s.json: the version is missing"},
@@ -287,7 +295,8 @@ func TestScheduleErrors(t *testing.T) {
 		{`"root": 0`, `"root": 0 / 1`, `s.json:2: a / stands outside a string`},
 		{`"root": 0`, `"comment": ` + strings.Repeat("[", 40), `s.json:2: brackets nest more than 32 deep`},
 		{`]}]}]}`, `]}]}]} /*`, `s.json:12: the file ends within a comment`},
-		{`{"op": "send", "peer": 0`, "{\n\n" + `"op": "send", "peer": 2`, `s.json:9: rank 1, op 0: peer 2 is not in the team`},
+		{`{"op": "send", "peer": 0`, "{\n\n" + `"op": "send", "peer": 2`,
+			`s.json:9: rank 1, op 0: peer 2 is not in the team`},
 		{`]}]}]}`, `]}]}]}{}`, `s.json:11: there is more text after the schedule`},
 	} {
 		_, err := traces.ReadSchedule(strings.NewReader(strings.Replace(text, c[0], c[1], 1)), "s.json")

@@ -16,7 +16,8 @@ import (
 
 // schema returns a function that checks a text against the published JSON Schema.
 func schema(t *testing.T) func(text string) error {
-	compiled := testkit.Must(jsonschema.NewCompiler().Compile(filepath.Join(testkit.Root(), "docs", "schedule.schema.json")))(t)
+	compiled := testkit.Must(jsonschema.NewCompiler().Compile(filepath.Join(testkit.Root(), "docs",
+		"schedule.schema.json")))(t)
 	return func(text string) error {
 		return compiled.Validate(testkit.Must(jsonschema.UnmarshalJSON(strings.NewReader(text)))(t))
 	}
@@ -26,7 +27,8 @@ func TestSchemaTakesWhatIsWritten(t *testing.T) {
 	validate, registry := schema(t), algos.Registry()
 	ring := testkit.Must(registry.Find(coll.Allreduce, "ring"))(t)
 	gaps := testkit.Must(coll.Bind(algos.Staged(ring), coll.Call{
-		Collective: coll.Allreduce, Ranks: 2, Count: 8, Memory: coll.CUDA, MemoryRanks: []int{1}, Vector: coll.Vector{Block: 2, Stride: 3},
+		Collective: coll.Allreduce, Ranks: 2, Count: 8, Memory: coll.CUDA, MemoryRanks: []int{1},
+		Vector: coll.Vector{Block: 2, Stride: 3},
 	}, coll.Settings{"staged": 1}))(t)
 	all := []*coll.Program{
 		gaps, testkit.Must(coll.Together(gaps, gaps))(t),
@@ -45,12 +47,16 @@ func TestSchemaTakesWhatIsWritten(t *testing.T) {
 
 func TestSchemaAgreesWithTheReader(t *testing.T) {
 	edits := [][2]string{
-		{`"version": 1`, `"version": 2`}, {`"version": 1`, `"version": 3`}, {`"root": 0`, `"ppn": 2`}, {`"root": 0`, `"ppn": -2`},
+		{`"version": 1`, `"version": 2`}, {`"version": 1`, `"version": 3`}, {`"root": 0`, `"ppn": 2`},
+		{`"root": 0`, `"ppn": -2`},
 		{`"scratch": 4`, `"later": {"ops": []}`}, {`"scratch": 4`, `"later": {"later": {}}`},
 		{`"allreduce"`, `"alreduce"`}, {`"count": 4,`, ``}, {`"inplace"`, `"in_place"`}, {`"root": 0,`, ``},
-		{`"scratch": 4`, `"scrap": 4`}, {`"op": "recv"`, `"op": "send"`}, {`"peer": 0,`, ``}, {`"tag": 0,`, ``}, {`"tag": 0`, `"tag": -1`},
-		{`"after"`, `"afer"`}, {`"after"`, `"after_start"`}, {`["src", 0, 4]`, `["src", 0]`}, {`["src", 0, 4]`, `["input", 0, 4]`},
-		{`["src", 0, 4]`, `["src", -1, 4]`}, {`"tag": 0`, `"buffered": true`}, {`"after": [1]`, `"buffered": true`}, {`"tag": 0`, `"comment": 1`},
+		{`"scratch": 4`, `"scrap": 4`}, {`"op": "recv"`, `"op": "send"`}, {`"peer": 0,`, ``}, {`"tag": 0,`, ``},
+		{`"tag": 0`, `"tag": -1`},
+		{`"after"`, `"afer"`}, {`"after"`, `"after_start"`}, {`["src", 0, 4]`, `["src", 0]`},
+		{`["src", 0, 4]`, `["input", 0, 4]`},
+		{`["src", 0, 4]`, `["src", -1, 4]`}, {`"tag": 0`, `"buffered": true`}, {`"after": [1]`, `"buffered": true`},
+		{`"tag": 0`, `"comment": 1`},
 	}
 	for _, name := range coll.DTypeNames() {
 		edits = append(edits, [2]string{"float32", name})
@@ -69,7 +75,8 @@ func TestSchemaAgreesWithTheReader(t *testing.T) {
 
 func TestPythonExample(t *testing.T) {
 	testkit.NeedProgram(t, "python3", "install Python 3.9 or later")
-	text := string(testkit.Must(exec.Command("python3", filepath.Join(testkit.Root(), "examples", "ring_allgather.py"), "5", "3").Output())(t))
+	text := string(testkit.Must(exec.Command("python3", filepath.Join(testkit.Root(), "examples", "ring_allgather.py"),
+		"5", "3").Output())(t))
 	if got, err := verdict(t, read(t, text)), schema(t)(text); got != "[] []" || err != nil {
 		t.Errorf("the verdict is %s, and the schema says %v", got, err)
 	}

@@ -56,7 +56,8 @@ func (m *machine) isolate(b *memory, s coll.Span) (i, j int) {
 // read returns what a span holds, in the room of data.
 func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
 	r := m.ranks[n.rank]
-	if data = data[:0]; s.Len == 0 || m.dataless {
+	data = data[:0]
+	if s.Len == 0 || m.dataless {
 		return data
 	}
 	if s.Buf.Kind() == coll.SrcBuffer { // nothing may write it, so there is nothing to note
@@ -125,7 +126,8 @@ func (m *machine) write(n *node, s coll.Span, data []cell) {
 // checkOrder reports a race unless an earlier access to a cell, by the
 // operation before-1, ends before node n begins.
 func (m *machine) checkOrder(r *rankState, before int32, n *node, b *memory, i int, buf coll.Buffer, did, does string) {
-	if before--; before < 0 || before == n.index || m.completesBefore(r, before, n.index) || m.stopped || m.found.has(Race) {
+	before--
+	if before < 0 || before == n.index || m.completesBefore(r, before, n.index) || m.stopped || m.found.has(Race) {
 		return
 	}
 	if !m.history {
@@ -145,7 +147,8 @@ func (m *machine) checkOrder(r *rankState, before int32, n *node, b *memory, i i
 		return
 	}
 	if second.index < first.index {
-		first, second, did, does = second, first, does, did
+		first, second = second, first
+		did, does = does, did
 	}
 	m.found.add(Race, func(t *teller) string {
 		return fmt.Sprintf("on rank %d, step %d %s %v and step %d %s it, and neither has to wait for the other\n%s\n%s",

@@ -21,7 +21,8 @@ func (a *arena[T]) add() (int32, *T) {
 		a.free = a.free[:n-1]
 		return id, a.at(id)
 	}
-	if a.used++; int(a.used/pageSize) == len(a.pages) {
+	a.used++
+	if int(a.used/pageSize) == len(a.pages) {
 		a.pages = append(a.pages, new([pageSize]T))
 	}
 	return a.used, a.at(a.used)

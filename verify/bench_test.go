@@ -17,7 +17,9 @@ func BenchmarkCatalogue(b *testing.B) {
 
 func BenchmarkSweepTo64(b *testing.B) {
 	for _, alg := range []*coll.Algorithm{find(b, "allreduce ring"), find(b, "reduce srg")} {
-		b.Run(alg.Name, func(b *testing.B) { benchmarkSweep(b, []*coll.Algorithm{alg}, verify.Space{Ranks: upTo(64), Seed: 1}) })
+		b.Run(alg.Name, func(b *testing.B) {
+			benchmarkSweep(b, []*coll.Algorithm{alg}, verify.Space{Ranks: upTo(64), Seed: 1})
+		})
 	}
 }
 

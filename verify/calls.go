@@ -149,7 +149,8 @@ type shape struct {
 func (s *shape) add(rank, index int32, op *coll.Op) {
 	const start, alike = 8, 3
 	var kind fingerprint
-	kind.add(int(op.Kind)|int(op.Dst.Buf.Kind())<<8|int(op.A.Buf.Kind())<<10|int(op.B.Buf.Kind())<<12, int(rank)<<32|op.Peer)
+	kind.add(int(op.Kind)|int(op.Dst.Buf.Kind())<<8|int(op.A.Buf.Kind())<<10|int(op.B.Buf.Kind())<<12,
+		int(rank)<<32|op.Peer)
 	if count := &s.counts[kind%fingerprint(len(s.counts))]; *count < alike {
 		*count++
 		s.sum += kind

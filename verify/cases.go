@@ -137,7 +137,8 @@ func (s *sweeper) cases(p int) iter.Seq[testCase] {
 // usual returns the draft from which the plain cases differ in one way or two.
 // An algorithm is not put to the test without what it says that it follows.
 func (s *sweeper) usual(p int) draft {
-	return draft{ranks: p, count: s.typicalCount(p), placement: number(s.alg.UsesPlacement), memory: number(s.alg.UsesMemory)}
+	return draft{ranks: p, count: s.typicalCount(p), placement: number(s.alg.UsesPlacement),
+		memory: number(s.alg.UsesMemory)}
 }
 
 // plainDrafts have the default parameters.

@@ -173,7 +173,8 @@ func (c *checker) guard(ctx context.Context, work func(*machine)) (at int64, fin
 		case <-ticker.C:
 		}
 		at, beats := m.pulse.at.Load(), m.pulse.beats.Load()
-		if still++; at == idle || beats != last {
+		still++
+		if at == idle || beats != last {
 			last, still = beats, 0
 		}
 		if still >= patience || still > 0 && ctx.Err() != nil {
@@ -195,7 +196,8 @@ func (o *Options) timeout() time.Duration {
 
 func spinning(rank, ops int, timeout time.Duration) finding {
 	return finding{kind: Timeout, text: func(t *teller) string {
-		text := fmt.Sprintf("%s computes for %v without issuing an operation or returning: an endless loop?", t.about(rank), timeout)
+		text := fmt.Sprintf("%s computes for %v without issuing an operation or returning: an endless loop?", t.about(rank),
+			timeout)
 		if ops > 0 {
 			text += "\nthe last was " + t.step(step{rank: rank, index: ops - 1})
 		}
@@ -252,7 +254,8 @@ func (o *Options) reproduce(p *coll.Program, f finding) string {
 		words[0] = "collsim verify"
 	}
 	if o.Target == "" {
-		if words[1] = "FILE"; p.Stored() == nil {
+		words[1] = "FILE"
+		if p.Stored() == nil {
 			words[1] = p.String()
 		}
 	}

@@ -33,8 +33,11 @@ func TestWarningsAreFaultsOnRequestOrIfDeclaredAway(t *testing.T) {
 		says      string
 		claim     func(*coll.Algorithm) *bool
 	}{
-		{verify.RankOrder, "reduce_scatter ring", coll.Call{Ranks: 2, Count: 1}, "is r1+r0", func(a *coll.Algorithm) *bool { return &a.RankOrder }},
-		{verify.Identical, "allreduce broken_fold_order", coll.Call{Ranks: 3, Count: 1}, "(r0+r2)+r1 on rank 0", func(a *coll.Algorithm) *bool { return &a.Identical }},
+		{verify.RankOrder, "reduce_scatter ring", coll.Call{Ranks: 2, Count: 1}, "is r1+r0", func(a *coll.Algorithm) *bool {
+			return &a.RankOrder
+		}},
+		{verify.Identical, "allreduce broken_fold_order", coll.Call{Ranks: 3, Count: 1}, "(r0+r2)+r1 on rank 0",
+			func(a *coll.Algorithm) *bool { return &a.Identical }},
 		{verify.Int32, "bcast knomial", coll.Call{Ranks: 2, Count: 1 << 29}, "2147483648 bytes", nil},
 	} {
 		t.Run(string(c.kind), func(t *testing.T) {
@@ -42,13 +45,16 @@ func TestWarningsAreFaultsOnRequestOrIfDeclaredAway(t *testing.T) {
 			alg.RankOrder, alg.Identical = false, false
 			p := bind(t, alg, c.call, nil)
 			r := check(t, p, verify.Options{})
-			if expect(t, r.Faults, ""); r.Warnings[len(r.Warnings)-1].Kind != c.kind {
+			expect(t, r.Faults, "")
+			if r.Warnings[len(r.Warnings)-1].Kind != c.kind {
 				t.Errorf("the warnings are %v", r.Warnings)
 			}
-			expect(t, check(t, p, verify.Options{Require: []verify.Kind{c.kind}}).Faults, string(c.kind), c.says, "--require "+string(c.kind))
+			expect(t, check(t, p, verify.Options{Require: []verify.Kind{c.kind}}).Faults, string(c.kind), c.says,
+				"--require "+string(c.kind))
 			if c.claim != nil {
 				*c.claim(alg) = true
-				expect(t, check(t, bind(t, alg, c.call, nil), verify.Options{}).Faults, string(c.kind), "declaration claims otherwise")
+				expect(t, check(t, bind(t, alg, c.call, nil), verify.Options{}).Faults, string(c.kind),
+					"declaration claims otherwise")
 			}
 		})
 	}
@@ -56,14 +62,17 @@ func TestWarningsAreFaultsOnRequestOrIfDeclaredAway(t *testing.T) {
 
 func TestNoWarningWithoutCause(t *testing.T) {
 	// The last count that fits 31 bits, and two ranks that hold r0+r1 and r1+r0: the same bits.
-	expect(t, check(t, bind(t, find(t, "bcast knomial"), coll.Call{Ranks: 2, Count: 1<<31 - 1, DType: coll.Uint8}, nil), verify.Options{}).Warnings, "")
-	expect(t, check(t, bind(t, find(t, "allreduce broken_fold_order"), coll.Call{Ranks: 2, Count: 1}, nil), verify.Options{}).Warnings, "rank-order")
+	expect(t, check(t, bind(t, find(t, "bcast knomial"), coll.Call{Ranks: 2, Count: 1<<31 - 1, DType: coll.Uint8}, nil),
+		verify.Options{}).Warnings, "")
+	expect(t, check(t, bind(t, find(t, "allreduce broken_fold_order"), coll.Call{Ranks: 2, Count: 1}, nil),
+		verify.Options{}).Warnings, "rank-order")
 	expect(t, check(t, bind(t, find(t, "scan linear"), coll.Call{Ranks: 9, Count: 3}, nil), verify.Options{}).Warnings, "")
 }
 
 func TestRepeatedCalls(t *testing.T) {
 	faults := func(ranks int, repeat verify.Repeat) []verify.Finding {
-		return check(t, bind(t, find(t, "bcast broken_stale_state"), coll.Call{Ranks: ranks, Count: 1}, nil), verify.Options{Repeat: repeat}).Faults
+		return check(t, bind(t, find(t, "bcast broken_stale_state"), coll.Call{Ranks: ranks, Count: 1}, nil),
+			verify.Options{Repeat: repeat}).Faults
 	}
 	expect(t, faults(verify.RepeatRanks, verify.RepeatSmall), "wrong-result", "in the second of two calls in a row")
 	expect(t, faults(verify.RepeatRanks+1, verify.RepeatSmall), "")
@@ -83,7 +92,8 @@ func TestPanics(t *testing.T) {
 					misuse(c)
 				}
 			})
-			expect(t, check(t, bind(t, alg, coll.Call{Ranks: 5, Count: 5}, nil), verify.Options{}).Faults, "panic", says, "verify/check_test.go:")
+			expect(t, check(t, bind(t, alg, coll.Call{Ranks: 5, Count: 5}, nil), verify.Options{}).Faults, "panic", says,
+				"verify/check_test.go:")
 		}
 	}
 }
@@ -105,7 +115,8 @@ const patience = 700 * time.Millisecond
 func TestALoopWithoutOperationsTimesOut(t *testing.T) {
 	t.Parallel()
 	r := check(t, bind(t, spinner(t, 3), coll.Call{Ranks: 3}, nil), verify.Options{Timeout: patience})
-	expect(t, r.Faults, "timeout", "rank 2 computes for 700ms", "the last was rank 2 step 1: recv", "verify/check_test.go:", "--timeout 700ms")
+	expect(t, r.Faults, "timeout", "rank 2 computes for 700ms", "the last was rank 2 step 1: recv",
+		"verify/check_test.go:", "--timeout 700ms")
 }
 
 func TestALoopOfOperationsTimesOut(t *testing.T) {
@@ -114,11 +125,13 @@ func TestALoopOfOperationsTimesOut(t *testing.T) {
 			c.Divide(a.Dst, 2)
 		}
 	})
-	expect(t, check(t, bind(t, alg, coll.Call{Ranks: 8, Count: 1}, nil), verify.Options{}).Faults, "timeout", "rank 1 issues more than")
+	expect(t, check(t, bind(t, alg, coll.Call{Ranks: 8, Count: 1}, nil), verify.Options{}).Faults, "timeout",
+		"rank 1 issues more than")
 }
 
 func TestAJobTooLargeIsRefused(t *testing.T) {
-	_, err := verify.Check(t.Context(), bind(t, find(t, "allreduce ring"), coll.Call{Ranks: 50_000, Count: 1 << 20}, nil), verify.Options{})
+	_, err := verify.Check(t.Context(), bind(t, find(t, "allreduce ring"), coll.Call{Ranks: 50_000, Count: 1 << 20}, nil),
+		verify.Options{})
 	if _, ok := errors.AsType[*estimate.TooLargeError](err); !ok {
 		t.Errorf("got %v", err)
 	}
@@ -128,10 +141,13 @@ func TestCancelling(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	p := bind(t, find(t, "allreduce ring"), coll.Call{Ranks: 200, Count: 1000}, nil)
-	if _, err := verify.Check(ctx, p, verify.Options{Progress: func(float64) { cancel() }}); !errors.Is(err, context.Canceled) {
+	if _, err := verify.Check(ctx, p, verify.Options{Progress: func(float64) {
+		cancel()
+	}}); !errors.Is(err, context.Canceled) {
 		t.Errorf("Check returns %v", err)
 	}
-	if _, err := verify.Sweep(ctx, []*coll.Algorithm{find(t, "allreduce ring")}, verify.Space{}, verify.Options{}); !errors.Is(err, context.Canceled) {
+	if _, err := verify.Sweep(ctx, []*coll.Algorithm{find(t, "allreduce ring")}, verify.Space{},
+		verify.Options{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("Sweep returns %v", err)
 	}
 }
@@ -160,16 +176,19 @@ func TestConcurrentCalls(t *testing.T) {
 	faults := func(name string) []verify.Finding {
 		var calls []*coll.Program
 		for row := range 2 {
-			calls = append(calls, bind(t, find(t, "bcast dbt"), coll.Call{Ranks: 6, Count: 7, Root: 3*row + 1, Set: coll.ActiveSet{Start: 3 * row, Stride: 1, Size: 3}}, nil))
+			calls = append(calls, bind(t, find(t, "bcast dbt"),
+				coll.Call{Ranks: 6, Count: 7, Root: 3*row + 1, Set: coll.ActiveSet{Start: 3 * row, Stride: 1, Size: 3}}, nil))
 		}
 		for column, name := range []string{"allreduce ring", "barrier knomial", name} {
-			calls = append(calls, bind(t, find(t, name), coll.Call{Ranks: 6, Count: 3, Set: coll.ActiveSet{Start: column, Stride: 3, Size: 2}}, nil))
+			calls = append(calls, bind(t, find(t, name),
+				coll.Call{Ranks: 6, Count: 3, Set: coll.ActiveSet{Start: column, Stride: 3, Size: 2}}, nil))
 		}
 		return check(t, testkit.Must(coll.Together(calls...))(t), verify.Options{}).Faults
 	}
 	expect(t, faults("allreduce ring"), "")
 	broken := faults("allreduce broken_remainder")
-	if expect(t, broken, "wrong-result", "dst4[2:3] is never written, and lacks the input of ranks 2, 5"); strings.Count(broken[0].Reproduce, "--with") != 4 {
+	expect(t, broken, "wrong-result", "dst4[2:3] is never written, and lacks the input of ranks 2, 5")
+	if strings.Count(broken[0].Reproduce, "--with") != 4 {
 		t.Errorf("reproduce is %q", broken[0].Reproduce)
 	}
 }
@@ -198,7 +217,8 @@ func TestManyRequestsInFlight(t *testing.T) {
 func TestOrderAllTheWayRoundARing(t *testing.T) {
 	const ranks = 48
 	faults := func(forget coll.OpKind) []verify.Finding {
-		s := testkit.Must(bind(t, find(t, "allreduce broken_inplace_alias"), coll.Call{Ranks: ranks, Count: ranks}, nil).Schedule())(t)
+		s := testkit.Must(bind(t, find(t, "allreduce broken_inplace_alias"), coll.Call{Ranks: ranks, Count: ranks},
+			nil).Schedule())(t)
 		for _, program := range s.Programs {
 			for i := range program.Ops {
 				op := &program.Ops[i]

@@ -57,7 +57,8 @@ var srcBuffer, dstBuffer = coll.SrcBuffer.At(0), coll.DstBuffer.At(0)
 func judge(s *coll.Schedule, random *rand.Rand) verdict {
 	c := &concrete{schedule: s, call: s.Calls[0], random: random}
 	c.fill()
-	if c.link(); slices.ContainsFunc(c.tasks, c.isMalformed) {
+	c.link()
+	if slices.ContainsFunc(c.tasks, c.isMalformed) {
 		return malformed
 	}
 	// Two accesses race unless the same one is over before the other begins, in every run.
@@ -79,7 +80,8 @@ func judge(s *coll.Schedule, random *rand.Rand) verdict {
 	for run := range mixed + len(c.tasks) {
 		for i, t := range c.tasks {
 			t.eager = t.Buffered || run >= mixed || run > 0 && random.IntN(2) == 0
-			if t.priority = 1 + random.IntN(1000); i == run-mixed {
+			t.priority = 1 + random.IntN(1000)
+			if i == run-mixed {
 				t.priority = 0
 			}
 		}
@@ -131,7 +133,8 @@ func (c *concrete) link() {
 			for _, i := range op.AfterStart {
 				t.afterStart = append(t.afterStart, c.tasks[first+i])
 			}
-			if c.tasks = append(c.tasks, t); !op.IsMessage() {
+			c.tasks = append(c.tasks, t)
+			if !op.IsMessage() {
 				continue
 			}
 			own, other := channel{coll.OpSend, rank, op.Peer, op.Tag}, channel{coll.OpRecv, rank, op.Peer, op.Tag}
@@ -142,7 +145,8 @@ func (c *concrete) link() {
 			if n > 0 {
 				t.afterStart = append(t.afterStart, queues[own][n-1])
 			}
-			if queues[own] = append(queues[own], t); n < len(queues[other]) {
+			queues[own] = append(queues[own], t)
+			if n < len(queues[other]) {
 				t.mate, queues[other][n].mate = queues[other][n], t
 			}
 		}
@@ -202,7 +206,9 @@ func (c *concrete) perform(t *task) {
 		}
 		return c.buffers[t.rank][s.Buf][s.Off:s.End()]
 	}
-	dst, a, b := at(t.Dst), at(t.A), at(t.B)
+	dst := at(t.Dst)
+	a := at(t.A)
+	b := at(t.B)
 	if t.Kind == coll.OpSend {
 		t.message = append(t.message[:0], a...)
 	}
@@ -265,7 +271,8 @@ func (c *concrete) fill() {
 		}
 		if member := c.call.Members().Member(rank); member >= 0 {
 			in, out, inAt, _, shared := c.shape(member)
-			if c.inputs[member] = noise(in); shared {
+			c.inputs[member] = noise(in)
+			if shared {
 				buffers[dstBuffer] = noise(max(in, out))
 				copy(buffers[dstBuffer][inAt:], c.inputs[member])
 			} else {

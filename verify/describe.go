@@ -73,7 +73,8 @@ func (t *teller) about(rank int) string {
 
 // crash returns the words for an algorithm that has panicked.
 func (t *teller) crash(e *coll.PanicError) string {
-	if t.site = e.Site; e.Rank >= 0 {
+	t.site = e.Site
+	if e.Rank >= 0 {
 		t.about(e.Rank)
 	}
 	return e.Error()

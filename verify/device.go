@@ -24,7 +24,8 @@ func (m *machine) checkCopy(r *rankState, index int32, op *coll.Op) {
 		}
 	}
 	if op.Dst.Buf.Kind() == coll.DstBuffer {
-		m.stopAt(OutOfBounds, r, index, fmt.Sprintf("rewrites the gaps between the elements of %v, and so undoes what the caller wrote there meanwhile; "+
-			"copy the elements alone, as staging does with pack=1", op.Dst))
+		m.stopAt(OutOfBounds, r, index,
+			fmt.Sprintf("rewrites the gaps between the elements of %v, and so undoes what the caller wrote there meanwhile; "+
+				"copy the elements alone, as staging does with pack=1", op.Dst))
 	}
 }

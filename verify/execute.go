@@ -59,9 +59,23 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	m.clocks.deps = deps
 	id, n := m.nodes.add()
 	// Field by field: a literal is built on the stack and copied, which took 7% of a large run.
-	n.dst, n.a, n.b, n.divisor, n.kind, n.buffered = op.Dst, op.A, op.B, op.N, op.Kind, op.Buffered
-	n.rank, n.index, n.link, n.state, n.message = r.id, index, linkID, unstarted, nil
-	n.unmet, n.onStart, n.onDone, n.observer, n.ordinal, n.next = 0, 0, 0, 0, 0, 0
+	n.dst = op.Dst
+	n.a = op.A
+	n.b = op.B
+	n.divisor = op.N
+	n.kind = op.Kind
+	n.buffered = op.Buffered
+	n.rank = r.id
+	n.index = index
+	n.link = linkID
+	n.state = unstarted
+	n.message = nil
+	n.unmet = 0
+	n.onStart = 0
+	n.onDone = 0
+	n.observer = 0
+	n.ordinal = 0
+	n.next = 0
 	if op.IsMessage() {
 		end := m.links[linkID].end(op.Kind)
 		n.ordinal, end.listed = end.listed, end.listed+1
@@ -82,10 +96,12 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	if m.history {
 		r.remember(op.Kind, deps)
 	}
-	if r.live++; n.unmet == 0 {
+	r.live++
+	if n.unmet == 0 {
 		m.ready = append(m.ready, id)
 	}
-	if m.listed++; m.listed%(1<<14) == 0 {
+	m.listed++
+	if m.listed%(1<<14) == 0 {
 		m.watch()
 	}
 }
@@ -101,7 +117,8 @@ func (m *machine) release(list *int32) {
 		e := *m.edges.at(at)
 		m.edges.remove(at)
 		n := m.nodes.at(e.to)
-		if at, n.unmet = e.next, n.unmet-1; n.unmet == 0 {
+		at, n.unmet = e.next, n.unmet-1
+		if n.unmet == 0 {
 			m.ready = append(m.ready, e.to)
 		}
 	}
@@ -196,7 +213,8 @@ type recentLink struct {
 func (m *machine) linkOf(r *rankState, op *coll.Op) int32 {
 	key, recent := linkKey{r.id, int32(op.Peer), op.Tag}, &r.recent[0]
 	if op.Kind == coll.OpRecv {
-		key.from, key.to, recent = key.to, key.from, &r.recent[1]
+		key.from, key.to = key.to, key.from
+		recent = &r.recent[1]
 	}
 	if recent.id == 0 || recent.linkKey != key {
 		id, ok := m.byEnds[key]
@@ -228,7 +246,8 @@ func (m *machine) post(id int32, n *node) {
 		own.tail = id
 		return
 	}
-	if other.head = m.nodes.at(mate).next; n.kind == coll.OpRecv {
+	other.head = m.nodes.at(mate).next
+	if n.kind == coll.OpRecv {
 		id, mate = mate, id
 	}
 	m.transfer(id, mate)
@@ -249,7 +268,8 @@ func (m *machine) transfer(sendID, recvID int32) {
 		return
 	}
 	if m.history {
-		from.past[send.index].mate, to.past[recv.index].mate = point{recv.rank, startOf(recv.index)}, point{send.rank, startOf(send.index)}
+		from.past[send.index].mate, to.past[recv.index].mate = point{recv.rank, startOf(recv.index)},
+			point{send.rank, startOf(send.index)}
 	}
 	message := send.message
 	if send.state != onItsWay {

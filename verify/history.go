@@ -78,7 +78,8 @@ func (m *machine) endsBefore(r *rankState, a, b int32, byPeers bool) bool {
 	defer func() { m.search.stack = stack }()
 	for steps := 1; len(stack) > 0 && !m.stopped; steps++ {
 		at := stack[len(stack)-1]
-		if stack = stack[:len(stack)-1]; at == ends[0] || at == ends[1] {
+		stack = stack[:len(stack)-1]
+		if at == ends[0] || at == ends[1] {
 			return true
 		}
 		owner := m.ranks[at.rank]
@@ -86,12 +87,16 @@ func (m *machine) endsBefore(r *rankState, a, b int32, byPeers bool) bool {
 		if op.when[side] < since || op.seen[side] == m.search.number {
 			continue
 		}
-		if op.seen[side] = m.search.number; !at.dep.isDone() {
+		op.seen[side] = m.search.number
+		if !at.dep.isDone() {
 			for _, d := range owner.depsOf(at.dep.index()) {
 				stack = append(stack, point{at.rank, d})
 			}
-		} else if stack = append(stack, point{at.rank, startOf(at.dep.index())}); op.kind == coll.OpRecv {
-			stack = append(stack, op.mate)
+		} else {
+			stack = append(stack, point{at.rank, startOf(at.dep.index())})
+			if op.kind == coll.OpRecv {
+				stack = append(stack, op.mate)
+			}
 		}
 		if steps%(1<<12) == 0 {
 			m.watch()

@@ -32,7 +32,8 @@ func (m *machine) list(r *rankState) {
 		if left := r.recorder.Unwaited; len(left) > 0 {
 			s, n := r.step(r.listingFrom+int32(left[0])), len(left)
 			m.found.add(Race, func(t *teller) string {
-				return fmt.Sprintf("rank %d returns, or ends a lane, with %s still in flight, while the caller is free to reuse the buffers\nnever waited for: %s",
+				return fmt.Sprintf("rank %d returns, or ends a lane, with %s still in flight, "+
+					"while the caller is free to reuse the buffers\nnever waited for: %s",
 					s.rank, units.Plural(n, "request"), t.step(s))
 			})
 		}
@@ -86,16 +87,21 @@ func (m *machine) visit(r *rankState, op *coll.Op) {
 	}
 	m.add(r, op, deps, linkID)
 	if previous >= r.listingFrom && m.program.Stored() == nil && !r.startsBefore(previous, index) {
-		a, b, kind, peer := r.step(previous), r.step(index), op.Kind, op.Peer
+		a := r.step(previous)
+		b := r.step(index)
+		kind := op.Kind
+		peer := op.Peer
 		m.stop(Race, func(t *teller) string {
-			return fmt.Sprintf("two unordered lanes of rank %d both %v on one channel with rank %d, so the messages may swap; give each lane a Channel\n%s\n%s",
+			return fmt.Sprintf("two unordered lanes of rank %d both %v on one channel with rank %d, "+
+				"so the messages may swap; give each lane a Channel\n%s\n%s",
 				a.rank, kind, peer, t.step(a), t.step(b))
 		})
 	}
 	if len(r.ops) == suspicious {
 		m.checkEnds(r)
 	}
-	if r.burst++; r.burst >= window || m.stopped {
+	r.burst++
+	if r.burst >= window || m.stopped {
 		r.burst = 0
 		r.task.Yield()
 	}
@@ -163,7 +169,8 @@ func (m *machine) checkSpans(r *rankState, index int32, op *coll.Op) {
 	if op.Kind == coll.OpNop || op.Kind == coll.OpCalc {
 		return
 	}
-	if m.checkSpan(r, index, op.Dst); op.Dst.Len > 0 && op.Dst.Buf.Kind() == coll.SrcBuffer {
+	m.checkSpan(r, index, op.Dst)
+	if op.Dst.Len > 0 && op.Dst.Buf.Kind() == coll.SrcBuffer {
 		m.stopAt(InputModified, r, index, fmt.Sprintf("writes %v, which is the caller's input", op.Dst))
 	}
 	switch op.Kind {
@@ -191,9 +198,11 @@ func (m *machine) checkSpan(r *rankState, index int32, s coll.Span) {
 }
 
 func (m *machine) checkOperand(r *rankState, index int32, dst, s coll.Span) {
-	switch m.checkSpan(r, index, s); {
+	m.checkSpan(r, index, s)
+	switch {
 	case s.Len != dst.Len:
-		m.stopAt(SizeMismatch, r, index, fmt.Sprintf("combines ranges of different lengths, %d and %d elements", dst.Len, s.Len))
+		m.stopAt(SizeMismatch, r, index,
+			fmt.Sprintf("combines ranges of different lengths, %d and %d elements", dst.Len, s.Len))
 	case s.Off != dst.Off && s.Overlaps(dst):
 		m.stopAt(Race, r, index, fmt.Sprintf("writes %v while it reads %v, which overlaps it in part", dst, s))
 	}

@@ -111,7 +111,8 @@ type role struct {
 func (m *machine) settle(p plan) (findings, error) {
 	p.listens, p.dataless = synchronises(p.program), len(p.program.Parts()) == 0
 	p.history = p.history || p.listens
-	if m.run(p); m.wantHistory {
+	m.run(p)
+	if m.wantHistory {
 		p.history = true
 		m.run(p)
 	}
@@ -142,7 +143,8 @@ func (m *machine) run(p plan) {
 			pulled = true
 			return m.pull(r)
 		})
-		if limit *= 2; pulled {
+		limit *= 2
+		if pulled {
 			limit = max(window, limit/2)
 		}
 	}
@@ -156,14 +158,24 @@ func (m *machine) run(p plan) {
 
 func (m *machine) reset(p plan) {
 	n := p.program.Ranks()
-	m.plan, m.found, m.stopped, m.err, m.wantHistory, m.eager = p, nil, false, nil, false, false
-	m.cells, m.clock, m.listed, m.most32 = 0, 0, 0, math.MaxInt32/p.program.DType().Size()
+	m.plan = p
+	m.found = nil
+	m.stopped = false
+	m.err = nil
+	m.wantHistory = false
+	m.eager = false
+	m.cells = 0
+	m.clock = 0
+	m.listed = 0
+	m.most32 = math.MaxInt32 / p.program.DType().Size()
 	m.nodes.reset()
 	m.edges.reset()
 	m.values.reset()
 	m.values.integers = isInteger(p.program.DType())
 	m.shape = shape{}
-	m.links, m.ready, m.reads = m.links[:0], m.ready[:0], append(m.reads[:0], readNote{})
+	m.links = m.links[:0]
+	m.ready = m.ready[:0]
+	m.reads = append(m.reads[:0], readNote{})
 	if m.byEnds == nil || len(m.byEnds) > 16*n {
 		m.byEnds = map[linkKey]int32{}
 	}
@@ -179,7 +191,8 @@ func (m *machine) reset(p plan) {
 			m.ranks[i] = r
 		}
 		*r = rankState{
-			id: int32(i), later: p.later, stored: p.program.Stored() != nil, recorder: r.recorder, ops: slices.Grow(r.ops[:0], perRank), strands: r.strands[:0],
+			id: int32(i), later: p.later, stored: p.program.Stored() != nil, recorder: r.recorder,
+			ops: slices.Grow(r.ops[:0], perRank), strands: r.strands[:0],
 			past: r.past[:0], pastDeps: r.pastDeps[:0], roles: r.roles[:0], scratch: r.scratch[:0],
 		}
 		r.recorder.Probe = p.log
@@ -225,7 +238,9 @@ func (m *machine) watch() {
 		bytes += pastBytes * m.listed
 	}
 	if bytes > estimate.Memory {
-		m.fail(estimate.TooLarge("verify", units.Count(float64(m.cells))+" buffer ranges after "+units.Count(float64(m.listed))+" operations", units.Volume(estimate.Memory)+" of memory"))
+		m.fail(estimate.TooLarge("verify",
+			units.Count(float64(m.cells))+" buffer ranges after "+units.Count(float64(m.listed))+" operations",
+			units.Volume(estimate.Memory)+" of memory"))
 	}
 	if err := m.ctx.Err(); err != nil {
 		m.fail(err)

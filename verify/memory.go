@@ -32,7 +32,10 @@ func (b *memory) reset(value int32) {
 	if b.cells = b.cells[:cap(b.cells)]; len(b.cells) == 0 {
 		b.cells = make([]cell, 4)
 	}
-	b.cells[0], b.gap, b.gapEnd, b.hint = cell{end: math.MaxInt, value: value}, 1, len(b.cells), 0
+	b.cells[0] = cell{end: math.MaxInt, value: value}
+	b.gap = 1
+	b.gapEnd = len(b.cells)
+	b.hint = 0
 }
 
 func (b *memory) len() int { return len(b.cells) - (b.gapEnd - b.gap) }

@@ -42,10 +42,13 @@ func wantEnough(t *testing.T, seen map[verdict]int, least int, verdicts ...verdi
 }
 
 func TestMutantsAreJudgedAsByAConcreteExecutor(t *testing.T) {
-	random, registry, seen := rand.New(rand.NewPCG(1, 1)), algos.Registry(), map[verdict]int{}
+	random := rand.New(rand.NewPCG(1, 1))
+	registry := algos.Registry()
+	seen := map[verdict]int{}
 	var algorithms []*coll.Algorithm
 	for _, kind := range []coll.Collective{
-		coll.Allgather, coll.Allreduce, coll.Alltoall, coll.Barrier, coll.Bcast, coll.Gather, coll.Reduce, coll.ReduceScatter, coll.Scan,
+		coll.Allgather, coll.Allreduce, coll.Alltoall, coll.Barrier, coll.Bcast, coll.Gather, coll.Reduce, coll.ReduceScatter,
+		coll.Scan,
 	} {
 		algorithms = append(algorithms, registry.Of(kind)...)
 	}
@@ -75,7 +78,8 @@ func TestMutantsAreJudgedAsByAConcreteExecutor(t *testing.T) {
 func smallProgram(alg *coll.Algorithm, random *rand.Rand) *coll.Program {
 	kind := alg.Collective
 	call := coll.Call{Collective: kind, Ranks: 2 + random.IntN(4), InPlace: kind.HasInPlace() && random.IntN(3) == 0}
-	if call.Root = random.IntN(call.Ranks); kind.HasBlocks() {
+	call.Root = random.IntN(call.Ranks)
+	if kind.HasBlocks() {
 		call.Count = 1 + random.IntN(2)
 	} else if kind.HasData() {
 		call.Count = 1 + random.IntN(9)
@@ -114,7 +118,9 @@ func mutate(s *coll.Schedule, random *rand.Rand) bool {
 		return false
 	}
 	i := random.IntN(len(ops))
-	op, other, nudge := &ops[i], &ops[random.IntN(len(ops))], 2*random.IntN(2)-1
+	op := &ops[i]
+	other := &ops[random.IntN(len(ops))]
+	nudge := 2*random.IntN(2) - 1
 	spans := slices.DeleteFunc([]*coll.Span{&op.Dst, &op.A, &op.B}, func(s *coll.Span) bool { return *s == coll.Span{} })
 	var span *coll.Span
 	if len(spans) > 0 {
@@ -154,7 +160,8 @@ func mutate(s *coll.Schedule, random *rand.Rand) bool {
 	case choice == 15 && op.Kind == coll.OpDivide:
 		op.N++
 	case choice == 16 && op != other: // two operations change places
-		op.After, other.After, op.AfterStart, other.AfterStart = other.After, op.After, other.AfterStart, op.AfterStart
+		op.After, other.After = other.After, op.After
+		op.AfterStart, other.AfterStart = other.AfterStart, op.AfterStart
 		*op, *other = *other, *op
 	case choice == 17: // it is done again at the end
 		again := *op
@@ -172,7 +179,8 @@ func TestRandomGraphsAreJudgedAsByAConcreteExecutor(t *testing.T) {
 	random, seen := rand.New(rand.NewPCG(2, 2)), map[verdict]int{}
 	for range 4000 {
 		ranks, room := 2+random.IntN(2), 2+random.IntN(8)
-		s := &coll.Schedule{Calls: []coll.Call{{Collective: coll.Bcast, Ranks: ranks}}, Programs: make([]coll.RankProgram, ranks)}
+		s := &coll.Schedule{Calls: []coll.Call{{Collective: coll.Bcast, Ranks: ranks}},
+			Programs: make([]coll.RankProgram, ranks)}
 		cell := func() coll.Span { return coll.Span{Buf: coll.ScratchBuffer.At(0), Off: random.IntN(room), Len: 1} }
 		add := func(rank int, op coll.Op) {
 			p := &s.Programs[rank]
@@ -187,7 +195,9 @@ func TestRandomGraphsAreJudgedAsByAConcreteExecutor(t *testing.T) {
 		}
 		var late []func()
 		for range 3 + random.IntN(8) {
-			from, to, tag := random.IntN(ranks), random.IntN(ranks), random.Int64N(2)
+			from := random.IntN(ranks)
+			to := random.IntN(ranks)
+			tag := random.Int64N(2)
 			if random.IntN(4) == 0 {
 				add(from, coll.Op{Kind: coll.OpCopy, Dst: cell(), A: cell()})
 				continue

@@ -44,7 +44,9 @@ func (w *clockWork) learn(t tick) {
 // place returns the strand of a new operation: one whose tail it follows, or else a new one.
 func (w *clockWork) place(r *rankState, index int32, deps []dep) int32 {
 	if len(deps) > 0 {
-		s, last, same := r.ops[deps[0].index()].strand, int32(0), true
+		s := r.ops[deps[0].index()].strand
+		last := int32(0)
+		same := true
 		for _, d := range deps {
 			last, same = max(last, d.index()), same && r.ops[d.index()].strand == s
 		}
@@ -60,7 +62,8 @@ func (w *clockWork) place(r *rankState, index int32, deps []dep) int32 {
 	} else {
 		r.strands = append(r.strands, strand{})
 	}
-	if r.strands[s].tail = index; len(clock) > 0 {
+	r.strands[s].tail = index
+	if len(clock) > 0 {
 		r.strands[s].marks = append(r.strands[s].marks, mark{index, clock})
 	}
 	return s

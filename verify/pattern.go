@@ -106,7 +106,8 @@ func (s *sweeper) neighbours(c testCase) []testCase {
 	var all []testCase
 	offer := func(open bool, change func(call *coll.Call)) {
 		next := c
-		if change(&next.call); open && next.call.Validate() == nil {
+		change(&next.call)
+		if open && next.call.Validate() == nil {
 			all = append(all, next)
 		}
 	}
@@ -159,19 +160,26 @@ func (s *sweeper) common(failing, more, passing []*outcome) []string {
 		}},
 		{"with a count of 0", func(o *outcome) bool { return o.call.Bytes() == 0 }},
 		{"with fewer elements than ranks", func(o *outcome) bool { return vector && o.call.Count < o.call.Members().Size }},
-		{"where the team size does not divide the count", func(o *outcome) bool { return vector && o.call.Count%o.call.Members().Size != 0 }},
+		{"where the team size does not divide the count", func(o *outcome) bool {
+			return vector && o.call.Count%o.call.Members().Size != 0
+		}},
 		{"with 2 GiB or more", func(o *outcome) bool { return o.call.Bytes() >= 1<<31 }},
 	}
 	for _, p := range s.open {
 		v := p.in(failing[0])
-		conditions = append(conditions, condition{fmt.Sprintf("with %s=%s", p.Name, p.Format(v)), func(o *outcome) bool { return p.in(o) == v }})
+		conditions = append(conditions, condition{fmt.Sprintf("with %s=%s", p.Name, p.Format(v)), func(o *outcome) bool {
+			return p.in(o) == v
+		}})
 	}
 	var texts []string
 	bad := sizes(failing)
-	passing = slices.DeleteFunc(slices.Clone(passing), func(o *outcome) bool { return !slices.Contains(bad, o.call.Members().Size) })
+	passing = slices.DeleteFunc(slices.Clone(passing), func(o *outcome) bool {
+		return !slices.Contains(bad, o.call.Members().Size)
+	})
 	for _, c := range conditions {
 		lacks := func(o *outcome) bool { return !c.holds(o) }
-		if len(failing) >= 3 && !slices.ContainsFunc(failing, lacks) && !slices.ContainsFunc(more, lacks) && slices.ContainsFunc(passing, lacks) {
+		if len(failing) >= 3 && !slices.ContainsFunc(failing, lacks) && !slices.ContainsFunc(more, lacks) &&
+			slices.ContainsFunc(passing, lacks) {
 			texts, passing = append(texts, c.text), slices.DeleteFunc(passing, lacks)
 		}
 	}

@@ -48,23 +48,32 @@ func (s *sweeper) simpler(c testCase) []testCase {
 	offer := func(applies bool, change func(call *coll.Call)) {
 		next := c
 		if applies {
-			if change(&next.call); next.call.Validate() == nil && (isDefined(&next.call) || !isDefined(&c.call)) {
+			change(&next.call)
+			if next.call.Validate() == nil && (isDefined(&next.call) || !isDefined(&c.call)) {
 				all = append(all, next)
 			}
 		}
 	}
-	offer(s.Set == nil && c.call.Set != coll.ActiveSet{}, func(call *coll.Call) { resize(call, call.Ranks, coll.ActiveSet{}, s) })
+	offer(s.Set == nil && c.call.Set != coll.ActiveSet{}, func(call *coll.Call) {
+		resize(call, call.Ranks, coll.ActiveSet{}, s)
+	})
 	offer(s.Nodes == nil && c.call.Nodes != nil, func(call *coll.Call) { call.Nodes = nil })
 	offer(s.MemoryRanks == nil && c.call.MemoryRanks != nil, func(call *coll.Call) { call.MemoryRanks = nil })
-	offer(s.Memory == nil && c.call.Memory != coll.Host, func(call *coll.Call) { call.Memory, call.MemoryRanks = coll.Host, nil })
+	offer(s.Memory == nil && c.call.Memory != coll.Host, func(call *coll.Call) {
+		call.Memory, call.MemoryRanks = coll.Host, nil
+	})
 	offer(s.Vector != c.call.Vector, func(call *coll.Call) { call.Vector = s.Vector })
 	offer(s.InPlace == nil && c.call.InPlace, func(call *coll.Call) { call.InPlace = false })
 	for op := range c.call.Op {
 		offer(s.Op == nil, func(call *coll.Call) { call.Op = op })
 	}
 	offer(s.DType == nil && c.call.DType != coll.Float32, func(call *coll.Call) { call.DType = coll.Float32 })
-	offer(s.DType == nil && c.call.DType != coll.Float32 && c.call.DType != coll.Int32, func(call *coll.Call) { call.DType = coll.Int32 })
-	offer(s.VCounts == nil && c.call.Counts != nil, func(call *coll.Call) { call.Count, call.Counts = slices.Max(call.Counts), nil })
+	offer(s.DType == nil && c.call.DType != coll.Float32 && c.call.DType != coll.Int32, func(call *coll.Call) {
+		call.DType = coll.Int32
+	})
+	offer(s.VCounts == nil && c.call.Counts != nil, func(call *coll.Call) {
+		call.Count, call.Counts = slices.Max(call.Counts), nil
+	})
 	if scaled, ok := retyped(c.call, coll.Float32); ok && s.DType == nil && s.countIsOpen() {
 		offer(c.call.DType != coll.Float32, func(call *coll.Call) { *call = scaled }) // a threshold is often in bytes
 	}
@@ -82,7 +91,9 @@ func (s *sweeper) simpler(c testCase) []testCase {
 	for _, ranks := range smaller(c.call.Ranks, 1, s.Ranks) {
 		for kind := range activeSets - 1 {
 			set := (&draft{ranks: ranks, set: kind}).activeSet()
-			offer((set == coll.ActiveSet{}) == (c.call.Set == coll.ActiveSet{}) || s.Set != nil, func(call *coll.Call) { resize(call, ranks, set, s) })
+			offer((set == coll.ActiveSet{}) == (c.call.Set == coll.ActiveSet{}) || s.Set != nil, func(call *coll.Call) {
+				resize(call, ranks, set, s)
+			})
 		}
 	}
 	// One element makes a plainer report than none, so 0 stays only where it matters.

@@ -18,7 +18,8 @@ func (m *machine) returned(r *rankState, n *node) {
 		}
 	}
 	r.runningFrom = n.index + 1
-	if r.runningCall++; r.runningCall < m.calls() {
+	r.runningCall++
+	if r.runningCall < m.calls() {
 		m.fillInputs(r)
 	}
 }
@@ -42,7 +43,8 @@ func (m *machine) checkResult(r *rankState, ro *role) {
 		if piece.At.Len == 0 {
 			continue
 		}
-		want := expectation{part, originOf(ro.part, r.runningCall), int32(piece.First), int32(piece.Last), piece.From - piece.At.Off, 1}
+		want := expectation{part, originOf(ro.part, r.runningCall), int32(piece.First), int32(piece.Last),
+			piece.From - piece.At.Off, 1}
 		if part.Call.Op == coll.Avg {
 			want.divisor = want.last - want.first + 1
 		}
@@ -118,18 +120,22 @@ func (m *machine) checkIdentical(r *rankState, ro *role) {
 		m.references[origin] = first
 		return
 	}
-	for at, i, j := 0, 0, 0; at < n; {
+	i, j := 0, 0
+	for at := 0; at < n; {
 		ours, theirs := ro.dst.at(i), &first.cells[j]
 		end := min(ours.end, theirs.end, n)
 		if a, b := theirs.value, ours.value; a != b && m.values.shape(a) != m.values.shape(b) {
-			where, part, rank := ro.args.Dst.Slice(at, end), &m.program.Parts()[ro.part], r.id
+			where := ro.args.Dst.Slice(at, end)
+			part := &m.program.Parts()[ro.part]
+			rank := r.id
 			m.found.add(Identical, func(t *teller) string {
 				return fmt.Sprintf("%v is %s on rank %d but %s on rank %d, so floating-point results can differ between ranks",
 					where, m.values.formula(a, part), first.rank, m.values.formula(b, part), rank)
 			})
 			return
 		}
-		if at = end; ours.end == end {
+		at = end
+		if ours.end == end {
 			i++
 		}
 		if theirs.end == end {

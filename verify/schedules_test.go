@@ -15,7 +15,8 @@ import (
 // file reads a schedule file with the given call, and the operations of each rank.
 func file(t *testing.T, call string, ranks ...string) *coll.Program {
 	t.Helper()
-	text := fmt.Sprintf(`{"format": "collsim-schedule", "version": 1, "ranks": %d, %s, "programs": [{"scratch": 4, "ops": [%s]}]}`,
+	text := fmt.Sprintf(
+		`{"format": "collsim-schedule", "version": 1, "ranks": %d, %s, "programs": [{"scratch": 4, "ops": [%s]}]}`,
 		len(ranks), call, strings.Join(ranks, `]}, {"scratch": 4, "ops": [`))
 	return testkit.Must(testkit.Must(traces.ReadSchedule(strings.NewReader(text), "test.json"))(t).Program())(t)
 }
@@ -52,30 +53,47 @@ func TestOneSlipInAFile(t *testing.T) {
 		kinds, says string
 	}{
 		{"none", nil, "", ""},
-		{"a nop and a calc between", []string{`{"op": "reduce"`, `{"op": "nop", "after": [1]}, {"op": "calc", "ns": 5, "after": [2]}, {"op": "reduce"`, `4], "after": [1]}`, `4], "after": [3]}`}, "", ""},
-		{"doubled", []string{`"a": ["src", 0, 4]`, `"a": ["scratch", 0, 4]`}, "wrong-result", "rank 0, dst[0:4] lacks rank 0's input and holds rank 1's input twice"},
-		{"misplaced", []string{`"dst": ["dst", 0, 4], "a": ["src", 0, 4], "b": ["scratch", 0, 4]`, `"dst": ["dst", 0, 3], "a": ["src", 0, 3], "b": ["scratch", 1, 3]`},
+		{"a nop and a calc between",
+			[]string{`{"op": "reduce"`, `{"op": "nop", "after": [1]}, {"op": "calc", "ns": 5, "after": [2]}, {"op": "reduce"`,
+				`4], "after": [1]}`, `4], "after": [3]}`}, "", ""},
+		{"doubled", []string{`"a": ["src", 0, 4]`, `"a": ["scratch", 0, 4]`}, "wrong-result",
+			"rank 0, dst[0:4] lacks rank 0's input and holds rank 1's input twice"},
+		{"misplaced", []string{`"dst": ["dst", 0, 4], "a": ["src", 0, 4], "b": ["scratch", 0, 4]`,
+			`"dst": ["dst", 0, 3], "a": ["src", 0, 3], "b": ["scratch", 1, 3]`},
 			"wrong-result", "dst[0:3] lacks rank 1's input[0:3] and holds rank 1's input[1:4]"},
-		{"divided", []string{sum, sum + `, {"op": "divide", "dst": ["dst", 1, 1], "by": 2, "after": [2]}`}, "wrong-result", "dst[1:2] has terms divided by 2, where none should be"},
-		{"garbage", []string{`"a": ["src", 0, 4]`, `"a": ["dst", 0, 4]`}, "uninitialized", "holds uninitialised data from rank 0's dst"},
+		{"divided", []string{sum, sum + `, {"op": "divide", "dst": ["dst", 1, 1], "by": 2, "after": [2]}`}, "wrong-result",
+			"dst[1:2] has terms divided by 2, where none should be"},
+		{"garbage", []string{`"a": ["src", 0, 4]`, `"a": ["dst", 0, 4]`}, "uninitialized",
+			"holds uninitialised data from rank 0's dst"},
 		{"no wait", []string{`, "after": [1]`, ``}, "race", "step 1 writes scratch[0:4] and step 2 reads it"},
-		{"a wait for the start", []string{`"after"`, `"after_start"`}, "race", "step 1 writes scratch[0:4] and step 2 reads it"},
-		{"partial overlap", []string{sum, sum + `, {"op": "copy", "dst": ["scratch", 1, 3], "src": ["scratch", 0, 3], "after": [2]}`}, "race", "overlaps it in part"},
-		{"another tag", []string{`"tag": 0`, `"tag": 7`}, "unmatched", "rank 1 hangs on a message that rank 0 never sends, and rank 0 sends a message that rank 1 never receives"},
-		{"a buffered send too many", []string{sum, sum + `, {"op": "send", "peer": 1, "src": ["src", 0, 1], "buffered": true}`}, "unmatched", "never receives"},
-		{"shorter", []string{send, `"src": ["src", 0, 3]`}, "size-mismatch", "rank 0 sends 3 elements, but the matching receive of rank 1 is for 4"},
-		{"longer", []string{recv, `"dst": ["scratch", 0, 3]`}, "size-mismatch", "rank 1 sends 4 elements, but the matching receive of rank 0 is for 3"},
-		{"unequal operands", []string{`"a": ["src", 0, 4]`, `"a": ["src", 0, 2]`}, "size-mismatch", "different lengths, 4 and 2"},
-		{"past the end", []string{recv, `"dst": ["scratch", 1, 4]`}, "out-of-bounds", "scratch[1:5], but scratch has 4 elements"},
+		{"a wait for the start", []string{`"after"`, `"after_start"`}, "race",
+			"step 1 writes scratch[0:4] and step 2 reads it"},
+		{"partial overlap", []string{sum,
+			sum + `, {"op": "copy", "dst": ["scratch", 1, 3], "src": ["scratch", 0, 3], "after": [2]}`}, "race",
+			"overlaps it in part"},
+		{"another tag", []string{`"tag": 0`, `"tag": 7`}, "unmatched",
+			"rank 1 hangs on a message that rank 0 never sends, and rank 0 sends a message that rank 1 never receives"},
+		{"a buffered send too many", []string{sum, sum +
+			`, {"op": "send", "peer": 1, "src": ["src", 0, 1], "buffered": true}`}, "unmatched", "never receives"},
+		{"shorter", []string{send, `"src": ["src", 0, 3]`}, "size-mismatch",
+			"rank 0 sends 3 elements, but the matching receive of rank 1 is for 4"},
+		{"longer", []string{recv, `"dst": ["scratch", 0, 3]`}, "size-mismatch",
+			"rank 1 sends 4 elements, but the matching receive of rank 0 is for 3"},
+		{"unequal operands", []string{`"a": ["src", 0, 4]`, `"a": ["src", 0, 2]`}, "size-mismatch",
+			"different lengths, 4 and 2"},
+		{"past the end", []string{recv, `"dst": ["scratch", 1, 4]`}, "out-of-bounds",
+			"scratch[1:5], but scratch has 4 elements"},
 		{"negative offset", []string{send, `"src": ["src", -1, 4]`}, "out-of-bounds", "src[-1:3]"},
 		{"negative length", []string{send, `"src": ["src", 0, -4]`}, "out-of-bounds", "negative length"},
-		{"an end that wraps", []string{send, `"src": ["src", 9223372036854775807, 4]`}, "out-of-bounds", "src has 4 elements"},
+		{"an end that wraps", []string{send, `"src": ["src", 9223372036854775807, 4]`}, "out-of-bounds",
+			"src has 4 elements"},
 		{"no such buffer", []string{recv, `"dst": ["scratch3", 0, 4]`}, "out-of-bounds", "no such buffer"},
 		{"into the input", []string{recv, `"dst": ["src", 0, 4]`}, "input-modified", "rank 0 writes src[0:4]"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := check(t, file(t, allreduce4, edit(exchange0, c.edits...), exchange1), verify.Options{Target: "test.json"})
-			if expect(t, r.Faults, c.kinds, c.says); !r.OK() && r.Faults[0].Reproduce != "collsim verify test.json" {
+			expect(t, r.Faults, c.kinds, c.says)
+			if !r.OK() && r.Faults[0].Reproduce != "collsim verify test.json" {
 				t.Errorf("reproduce is %q", r.Faults[0].Reproduce)
 			}
 			expect(t, r.Warnings, "")
@@ -94,7 +112,8 @@ func TestDeadlockInAFile(t *testing.T) {
 		return check(t, file(t, allreduce4, ranks...), verify.Options{}).Faults
 	}
 	first, second := sendFirst(exchange0, "after"), sendFirst(exchange1, "after")
-	expect(t, faults(first, second), "deadlock", "ranks 0, 1 wait for each other; eager sends would hide it", "needs its match, rank 1 step 1: recv")
+	expect(t, faults(first, second), "deadlock", "ranks 0, 1 wait for each other; eager sends would hide it",
+		"needs its match, rank 1 step 1: recv")
 	expect(t, faults(edit(first, `"tag": 0`, `"tag": 0, "buffered": true`), second), "")
 	expect(t, faults(sendFirst(exchange0, "after_start"), sendFirst(exchange1, "after_start")), "")
 	expect(t, faults(recvFirst(1), recvFirst(0)), "deadlock", "even if every send is eager")
@@ -114,7 +133,8 @@ func TestOrderThroughOtherRanks(t *testing.T) {
 		last   = `{"op": "recv", "peer": 1, "dst": ["dst", 0, 4]}, {"op": "send", "peer": 0, "src": ["dst", 0, 0], "after": [0]}`
 	)
 	expect(t, check(t, file(t, bcast, root, middle, last), verify.Options{}).Faults, "")
-	expect(t, check(t, file(t, bcast, root, middle, edit(last, `"after"`, `"after_start"`)), verify.Options{}).Faults, "race", "on rank 0, step ")
+	expect(t, check(t, file(t, bcast, root, middle, edit(last, `"after"`, `"after_start"`)), verify.Options{}).Faults,
+		"race", "on rank 0, step ")
 }
 
 // A receive may be posted on a buffer that is still being read, if its send waits for that.
@@ -134,8 +154,10 @@ func TestAReceiveWritesOnlyOnceItsSendHasStarted(t *testing.T) {
 
 // A send that has completed may only have been buffered, so it says nothing of its receiver.
 func TestACompletedSendOrdersNothing(t *testing.T) {
-	const barrier, send, recv = `"collective": "barrier"`, `{"op": "send", "peer": 1, "src": ["dst", 0, 0]}`, `{"op": "recv", "peer": 0, "dst": ["dst", 0, 0]}`
-	expect(t, check(t, file(t, barrier, send, recv), verify.Options{}).Faults, "wrong-result", "rank 0 can return from the barrier before rank 1 has entered it")
+	const barrier, send, recv = `"collective": "barrier"`, `{"op": "send", "peer": 1, "src": ["dst", 0, 0]}`,
+		`{"op": "recv", "peer": 0, "dst": ["dst", 0, 0]}`
+	expect(t, check(t, file(t, barrier, send, recv), verify.Options{}).Faults, "wrong-result",
+		"rank 0 can return from the barrier before rank 1 has entered it")
 	expect(t, check(t, file(t, `"collective": "fanout"`, send, recv), verify.Options{}).Faults, "")
 	expect(t, check(t, file(t, `"collective": "fanin"`, send, recv), verify.Options{}).Faults, "wrong-result")
 	expect(t, check(t, file(t, `"collective": "fanin", "root": 1`, send, recv), verify.Options{}).Faults, "")
@@ -144,7 +166,8 @@ func TestACompletedSendOrdersNothing(t *testing.T) {
 func TestAWriteOutsideTheActiveSet(t *testing.T) {
 	p := file(t, `"collective": "bcast", "count": 4, "active_set": {"start": 0, "stride": 1, "size": 1}`,
 		`{"op": "send", "peer": 1, "src": ["dst", 0, 4]}`, `{"op": "recv", "peer": 0, "dst": ["dst", 0, 4]}`)
-	expect(t, check(t, p, verify.Options{}).Faults, "out-of-bounds", "rank 1 touches dst[0:4], but is outside the active set")
+	expect(t, check(t, p, verify.Options{}).Faults, "out-of-bounds",
+		"rank 1 touches dst[0:4], but is outside the active set")
 }
 
 func TestAvgIsDividedExactlyOnce(t *testing.T) {
@@ -171,11 +194,13 @@ func TestAScheduleWithoutACollective(t *testing.T) {
 func TestAFileKeepsTheFaultsOfItsAlgorithm(t *testing.T) {
 	for name, kinds := range map[string]string{
 		"allreduce ring": "", "reduce srg": "", "allreduce broken_remainder": "wrong-result", "allgather broken_send_first": "deadlock",
-		"allreduce broken_fragment_scratch": "race", "reduce broken_uninitialized": "uninitialized", "reduce broken_input_modified": "input-modified",
+		"allreduce broken_fragment_scratch": "race", "reduce broken_uninitialized": "uninitialized",
+		"reduce broken_input_modified": "input-modified",
 	} {
 		t.Run(name, func(t *testing.T) {
 			var text bytes.Buffer
-			if err := traces.WriteSchedule(&text, bind(t, find(t, name), coll.Call{Ranks: 5, Count: 13, Root: 2, Op: coll.Avg}, nil)); err != nil {
+			if err := traces.WriteSchedule(&text,
+				bind(t, find(t, name), coll.Call{Ranks: 5, Count: 13, Root: 2, Op: coll.Avg}, nil)); err != nil {
 				t.Fatal(err)
 			}
 			p := testkit.Must(testkit.Must(traces.ReadSchedule(&text, name))(t).Program())(t)

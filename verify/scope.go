@@ -123,9 +123,11 @@ func teamsOf(coverages []Coverage) string {
 	case len(all) == 0:
 		return "some cases on team sizes " + units.Runs(some, 32)
 	case len(coverages) > 1:
-		return fmt.Sprintf("team sizes %s where supported, and a few cases on others up to %d", units.Runs(all, 16), slices.Max(some))
+		return fmt.Sprintf("team sizes %s where supported, and a few cases on others up to %d", units.Runs(all, 16),
+			slices.Max(some))
 	case len(some) > 12:
-		return fmt.Sprintf("team sizes %s, and a few cases on %d others up to %d", units.Runs(all, 16), len(some), slices.Max(some))
+		return fmt.Sprintf("team sizes %s, and a few cases on %d others up to %d", units.Runs(all, 16), len(some),
+			slices.Max(some))
 	default:
 		return fmt.Sprintf("team sizes %s, and a few cases on %s", units.Runs(all, 16), units.Runs(some, 32))
 	}
@@ -213,7 +215,9 @@ func (r *reach) missed(alone bool, report Report) (lines []string) {
 		lines = append(lines, fmt.Sprintf("the branch at %s:%s, which no case takes", r.file, units.Ints(r.unreached)))
 	}
 	for _, k := range r.applies {
-		if !slices.Contains(r.variations, k) && !slices.ContainsFunc(report.Warnings, func(f Finding) bool { return f.Kind == k }) {
+		if !slices.Contains(r.variations, k) && !slices.ContainsFunc(report.Warnings, func(f Finding) bool {
+			return f.Kind == k
+		}) {
 			lines = append(lines, variationNames[k])
 		}
 	}

@@ -75,7 +75,9 @@ func (t *trial) search(effort int) *hunt {
 		h.until = max(effort*stage.percent/100, h.spent+effort/20)
 		stage.run()
 	}
-	if first := h.failed; first != nil && !slices.ContainsFunc(h.outcomes, func(o outcome) bool { return o.timeout != nil }) {
+	if first := h.failed; first != nil && !slices.ContainsFunc(h.outcomes, func(o outcome) bool {
+		return o.timeout != nil
+	}) {
 		h.failed, h.until = nil, h.spent+effort/10
 		h.varyAxes(*first) // to tell what the failures have in common
 		h.failed = first

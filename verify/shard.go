@@ -47,7 +47,8 @@ func (s *sweep) resumeTask(ctx context.Context, c *checker, task int, teams []in
 	}
 	t := s.newTrial(ctx, c)
 	err = s.runTask(task, teams, func(tc testCase) (outcome, error) { return s.try(t, task, tc) })
-	if err != nil || len(s.outcomes[task]) == 0 || int64(task) > s.alive.Load() { // the last: a timeout elsewhere cut it short
+	// the last: a timeout elsewhere cut it short
+	if err != nil || len(s.outcomes[task]) == 0 || int64(task) > s.alive.Load() {
 		return err
 	}
 	saved = savedTask{digest(s.outcomes[task]), map[int]savedOutcome{}}

@@ -79,7 +79,8 @@ func (s *Space) validate(algorithms []*coll.Algorithm) error {
 	case len(algorithms) == 0:
 		return errors.New("there is no algorithm to sweep: give one at least")
 	case teams[0] < 1 || teams[len(teams)-1] > coll.MaxRanks:
-		return fmt.Errorf("teams of %d to %d ranks are not possible: give 1 to %d", teams[0], teams[len(teams)-1], coll.MaxRanks)
+		return fmt.Errorf("teams of %d to %d ranks are not possible: give 1 to %d", teams[0], teams[len(teams)-1],
+			coll.MaxRanks)
 	case s.Counts != nil && len(s.Counts) == 0, s.VCounts != nil && len(s.VCounts) == 0:
 		return errors.New("the space has an empty list of counts: give some, or leave it nil")
 	case s.Counts != nil && slices.Min(s.Counts) < 0:

@@ -81,8 +81,11 @@ func (m *machine) checkMatched(left []int32) {
 			continue
 		}
 		// One that has started is what a rank really hangs on.
-		if list.count++; list.count == 1 || n.state != unstarted && !list.started {
-			list.first, list.link, list.started = m.ranks[n.rank].step(n.index), *l, n.state != unstarted
+		list.count++
+		if list.count == 1 || n.state != unstarted && !list.started {
+			list.first = m.ranks[n.rank].step(n.index)
+			list.link = *l
+			list.started = n.state != unstarted
 		}
 	}
 	if sends.count+receives.count == 0 {
@@ -106,7 +109,8 @@ func (m *machine) checkMatched(left []int32) {
 			heads = append(heads, fmt.Sprintf("rank %d sends a message that rank %d never receives", l.from, l.to))
 			lines = append(lines, t.step(sends.first)+counts(l))
 		}
-		return fmt.Sprintf("%s (%d unmatched in all)\n%s", strings.Join(heads, ", and "), sends.count+receives.count, strings.Join(lines, "\n"))
+		return fmt.Sprintf("%s (%d unmatched in all)\n%s", strings.Join(heads, ", and "), sends.count+receives.count,
+			strings.Join(lines, "\n"))
 	})
 }
 
@@ -183,7 +187,8 @@ func cycleText(t *teller, cycle []wait, verdict string) string {
 	var ranks []int
 	lines := []string{t.step(cycle[0].step)}
 	for i, w := range cycle {
-		switch ranks = append(ranks, w.rank); {
+		ranks = append(ranks, w.rank)
+		switch {
 		case i == 0 || i >= shown:
 		case w.started:
 			lines = append(lines, "which comes after "+t.step(w.step))
@@ -196,5 +201,6 @@ func cycleText(t *teller, cycle []wait, verdict string) string {
 		last = fmt.Sprintf("and so on through %d more steps, back to the first", len(cycle)-shown)
 	}
 	slices.Sort(ranks)
-	return ranksThat(slices.Compact(ranks), " waits for itself", " wait for each other") + verdict + "\n" + strings.Join(append(lines, last), "\n")
+	return ranksThat(slices.Compact(ranks), " waits for itself", " wait for each other") + verdict + "\n" +
+		strings.Join(append(lines, last), "\n")
 }

@@ -74,7 +74,8 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 			return nil, err
 		}
 		fit, err := job.AtOnce(sweeps[i].memory)
-		if cores = min(cores, fit); err != nil {
+		cores = min(cores, fit)
+		if err != nil {
 			return nil, fmt.Errorf("%v on %d ranks: %w", alg, teams[len(teams)-1], err)
 		}
 	}
@@ -150,7 +151,9 @@ func (s *sweep) checkSize(ctx context.Context, guardian *checker, teams []int) e
 		}
 		// A panic or an endless loop will show in the sweep.
 		var size estimate.Size
-		if _, finished := guardian.guard(ctx, func(m *machine) { size, _ = estimate.Of(program, m.pulse.beat) }); !finished || size.Endless && isSmall(program) {
+		if _, finished := guardian.guard(ctx, func(m *machine) {
+			size, _ = estimate.Of(program, m.pulse.beat)
+		}); !finished || size.Endless && isSmall(program) {
 			return ctx.Err()
 		}
 		if err := size.Check("verify", estimate.VerifyOps, memoryFor(program, size)); err != nil {
@@ -158,9 +161,11 @@ func (s *sweep) checkSize(ctx context.Context, guardian *checker, teams []int) e
 		}
 		s.memory = max(s.memory, memoryFor(program, size))
 		cases := 8*len(counts) + choices(2*p, s.alg.Collective.Rooted() && s.Root == nil)
-		if total += float64(cases) * (size.Ops + 10*float64(p)); total > sweepOps {
+		total += float64(cases) * (size.Ops + 10*float64(p))
+		if total > sweepOps {
 			return &estimate.TooLargeError{Reason: fmt.Sprintf(
-				"the sweep of %v is too large: it has more than %s operations, the limit; give fewer team sizes, or one with --count and --root", s.alg, units.Count(sweepOps))}
+				"the sweep of %v is too large: it has more than %s operations, the limit; give fewer team sizes, "+
+					"or one with --count and --root", s.alg, units.Count(sweepOps))}
 		}
 	}
 	return nil
@@ -180,7 +185,8 @@ func (s *sweep) runTask(task int, teams []int, try func(testCase) (outcome, erro
 	}
 	if task < len(teams) {
 		for tc := range s.cases(teams[task]) {
-			if record(tc); err != nil {
+			record(tc)
+			if err != nil {
 				break
 			}
 		}

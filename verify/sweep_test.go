@@ -27,8 +27,10 @@ func TestASweepReachesWhatItPromises(t *testing.T) {
 	alg := before(t, "reduce srg", func(c coll.Comm, a coll.Args) {
 		p := c.Size()
 		for _, fact := range []string{
-			fmt.Sprint("root ", a.Root), fmt.Sprint("count ", a.Count), fmt.Sprint("remainder ", a.Count%p), fmt.Sprint("huge ", a.Count > 1<<32),
-			fmt.Sprint("radix ", a.Params.Int("radix"), " ", a.Op), fmt.Sprint("radix ", a.Params.Int("radix"), " in place ", a.InPlace()),
+			fmt.Sprint("root ", a.Root), fmt.Sprint("count ", a.Count), fmt.Sprint("remainder ", a.Count%p),
+			fmt.Sprint("huge ", a.Count > 1<<32),
+			fmt.Sprint("radix ", a.Params.Int("radix"), " ", a.Op),
+			fmt.Sprint("radix ", a.Params.Int("radix"), " in place ", a.InPlace()),
 		} {
 			seen.Store(fmt.Sprint(p, ": ", fact), true)
 		}
@@ -64,20 +66,24 @@ func TestASweepTriesFragmentBorders(t *testing.T) {
 	for _, count := range []int{249, 250, 251} {
 		alg := failsIf(t, func(_ int, a coll.Args) bool { return a.Count == count })
 		alg.Params = append(alg.Params, coll.Param{Name: "fragment", Default: 1000, Bytes: true})
-		expect(t, sweep(t, alg, verify.Space{Ranks: []int{2}, Random: -1}, verify.Options{}).Faults, "panic", fmt.Sprint("--count ", count))
+		expect(t, sweep(t, alg, verify.Space{Ranks: []int{2}, Random: -1}, verify.Options{}).Faults, "panic",
+			fmt.Sprint("--count ", count))
 	}
 }
 
 func TestASweepHoldsWhatIsFixed(t *testing.T) {
 	alg := before(t, "reduce srg", func(c coll.Comm, a coll.Args) {
-		if a.Set.Rank(a.Root) != 2 || a.Count != 9 || a.Op != coll.Max || a.InPlace() || a.Params.Int("radix") != 3 || a.DType != coll.Int8 {
+		if a.Set.Rank(a.Root) != 2 || a.Count != 9 || a.Op != coll.Max || a.InPlace() || a.Params.Int("radix") != 3 ||
+			a.DType != coll.Int8 {
 			panic("it varies")
 		}
 	})
 	c := sweep(t, alg, verify.Space{
-		Ranks: upTo(6), Counts: []int{9}, Root: new(2), Op: new(coll.Max), InPlace: new(false), DType: new(coll.Int8), Settings: coll.Settings{"radix": 3},
+		Ranks: upTo(6), Counts: []int{9}, Root: new(2), Op: new(coll.Max), InPlace: new(false), DType: new(coll.Int8),
+		Settings: coll.Settings{"radix": 3},
 	}, verify.Options{})
-	if expect(t, c.Faults, ""); !reflect.DeepEqual(c.Ranks, []int{3, 4, 5, 6}) {
+	expect(t, c.Faults, "")
+	if !reflect.DeepEqual(c.Ranks, []int{3, 4, 5, 6}) {
 		t.Errorf("the teams that have a rank 2 are not %v", c.Ranks)
 	}
 }
@@ -86,7 +92,8 @@ func TestARandomFailureIsShrunk(t *testing.T) {
 	alg := failsIf(t, func(ranks int, a coll.Args) bool { return ranks >= 23 && a.Count >= 1000 })
 	for seed := range int64(3) {
 		faults := sweep(t, alg, verify.Space{Seed: seed}, verify.Options{}).Faults
-		if expect(t, faults, "panic", "random cases alone"); faults[0].Reproduce != "collsim verify bcast knomial -n 23 --count 1000" {
+		expect(t, faults, "panic", "random cases alone")
+		if faults[0].Reproduce != "collsim verify bcast knomial -n 23 --count 1000" {
 			t.Errorf("seed %d shrinks to %q", seed, faults[0].Reproduce)
 		}
 	}
@@ -94,20 +101,33 @@ func TestARandomFailureIsShrunk(t *testing.T) {
 
 func TestPatterns(t *testing.T) {
 	for want, bad := range map[string]func(p int, a coll.Args) bool{
-		"every team size from 4 (of 1-12)":                             func(p int, _ coll.Args) bool { return p >= 4 },
-		"every odd team size from 3 (of 1-12)":                         func(p int, _ coll.Args) bool { return p%2 == 1 && p > 1 },
-		"every even team size from 6 (of 1-12)":                        func(p int, _ coll.Args) bool { return p%2 == 0 && p > 4 },
-		"every power of two from 2 (of 1-12)":                          func(p int, _ coll.Args) bool { return p&(p-1) == 0 && p > 1 },
+		"every team size from 4 (of 1-12)": func(p int, _ coll.Args) bool { return p >= 4 },
+		"every odd team size from 3 (of 1-12)": func(p int, _ coll.Args) bool {
+			return p%2 == 1 && p > 1
+		},
+		"every even team size from 6 (of 1-12)": func(p int, _ coll.Args) bool {
+			return p%2 == 0 && p > 4
+		},
+		"every power of two from 2 (of 1-12)": func(p int, _ coll.Args) bool {
+			return p&(p-1) == 0 && p > 1
+		},
 		"every team size that is not a power of two, from 3 (of 1-12)": func(p int, _ coll.Args) bool { return p&(p-1) != 0 },
-		"team sizes 5, 7, 11 (of 1-12)":                                func(p int, _ coll.Args) bool { return p == 5 || p == 7 || p == 11 },
-		"team size 6 (of 1-12); only with radix=3":                     func(p int, a coll.Args) bool { return p == 6 && a.Params.Int("radix") == 3 },
-		"team size 6 (of 1-12); only with a count of 0":                func(p int, a coll.Args) bool { return p == 6 && a.Count == 0 },
+		"team sizes 5, 7, 11 (of 1-12)": func(p int, _ coll.Args) bool {
+			return p == 5 || p == 7 || p == 11
+		},
+		"team size 6 (of 1-12); only with radix=3": func(p int, a coll.Args) bool {
+			return p == 6 && a.Params.Int("radix") == 3
+		},
+		"team size 6 (of 1-12); only with a count of 0": func(p int, a coll.Args) bool {
+			return p == 6 && a.Count == 0
+		},
 		"team size 6 (of 1-12); only with a root other than the first rank": func(p int, a coll.Args) bool {
 			return p == 6 && a.Root > 0
 		},
 	} {
 		c := sweep(t, failsIf(t, bad), verify.Space{Ranks: upTo(12), Random: -1}, verify.Options{})
-		if want = fmt.Sprintf("%d of %d cases: %s", c.Failed, c.Cases, want); len(c.Faults) != 1 || c.Faults[0].Pattern != want {
+		if want = fmt.Sprintf("%d of %d cases: %s", c.Failed, c.Cases, want); len(c.Faults) != 1 ||
+			c.Faults[0].Pattern != want {
 			t.Errorf("got %v, want the pattern %q", c.Faults, want)
 		}
 	}
@@ -124,7 +144,8 @@ func TestUnsupportedIsNoPass(t *testing.T) {
 		return nil
 	}
 	c := sweep(t, alg, space, verify.Options{})
-	if !c.OK() || c.Unsupported != all.Failed || c.Cases != all.Cases-all.Failed || c.Refusal != "odd" || !reflect.DeepEqual(c.Ranks, []int{2, 4, 6}) {
+	if !c.OK() || c.Unsupported != all.Failed || c.Cases != all.Cases-all.Failed || c.Refusal != "odd" ||
+		!reflect.DeepEqual(c.Ranks, []int{2, 4, 6}) {
 		t.Errorf("of %d cases with %d odd ones, got %+v", all.Cases, all.Failed, c)
 	}
 }
@@ -132,13 +153,15 @@ func TestUnsupportedIsNoPass(t *testing.T) {
 func TestAPanicInSupportsIsAFault(t *testing.T) {
 	alg := find(t, "bcast knomial")
 	alg.Supports = func(int, coll.Args) error { panic("in Supports") }
-	expect(t, sweep(t, alg, verify.Space{Ranks: []int{2}}, verify.Options{}).Faults, "panic", "in Supports", "bcast knomial -n 2")
+	expect(t, sweep(t, alg, verify.Space{Ranks: []int{2}}, verify.Options{}).Faults, "panic", "in Supports",
+		"bcast knomial -n 2")
 }
 
 func TestATimeoutEndsASweep(t *testing.T) {
 	t.Parallel()
 	c := sweep(t, spinner(t, 3), verify.Space{Ranks: []int{1, 2, 3, 4, 300}}, verify.Options{Timeout: patience})
-	if expect(t, c.Faults, "timeout", "-n 3 ", "after which the sweep stopped"); c.Failed != 1 || c.Skipped == 0 {
+	expect(t, c.Faults, "timeout", "-n 3 ", "after which the sweep stopped")
+	if c.Failed != 1 || c.Skipped == 0 {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -167,7 +190,8 @@ func TestABadSweepIsRefused(t *testing.T) {
 		if says == "too large" {
 			algorithms = algorithms[1:]
 		}
-		if _, err := verify.Sweep(t.Context(), algorithms, space, verify.Options{}); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := verify.Sweep(t.Context(), algorithms, space, verify.Options{}); err == nil ||
+			!strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}

@@ -61,7 +61,8 @@ func (m *machine) blame(t *teller, p plan, d *diagnosis, writer step, w wrongRan
 	moved := c.writer != 0 && (len(d.misplaced) > 0 || !want.part.Call.Collective.Reduces())
 	if moved {
 		text += tr.ways(t, d, share)
-	} else if tr.arrived != nil && (c.writer == 0 || p.program.Stored() != nil && tr.replaced == nil && tr.destroyed == nil) {
+	} else if tr.arrived != nil &&
+		(c.writer == 0 || p.program.Stored() != nil && tr.replaced == nil && tr.destroyed == nil) {
 		text += "\n" + share + " gets as far as " + t.step(*tr.arrived)
 	}
 	if len(d.doubled) > 0 {
@@ -135,19 +136,24 @@ func (tr *trace) maker(id int32) step {
 
 // overwrite is told of each write of data over cells i up to j, before it happens.
 func (tr *trace) overwrite(m *machine, at step, s coll.Span, b *memory, i, j int, data []cell) {
-	if n, newest := len(tr.newest), data[len(data)-1].value; m.values.at(newest).kind >= reducedValue && (n == 0 || newest > tr.newest[n-1]) {
+	if n, newest := len(tr.newest), data[len(data)-1].value; m.values.at(newest).kind >= reducedValue &&
+		(n == 0 || newest > tr.newest[n-1]) {
 		tr.writers, tr.newest = append(tr.writers, at), append(tr.newest, newest)
 	}
-	lost, gained, start := 0, 0, 0
+	lost := 0
+	gained := 0
+	start := 0
 	for ; i < j; i++ {
 		lost += tr.copiesIn(&m.values, b.startOf(i), b.at(i))
 	}
 	for k := range data {
 		gained, start = gained+tr.copiesIn(&m.values, start, &data[k]), data[k].end
 	}
-	switch tr.copies += gained - lost; {
+	tr.copies += gained - lost
+	switch {
 	case gained > 0:
-		if tr.destroyed = nil; tr.arrived == nil || tr.arrived.rank != tr.writer.rank || at.rank == tr.writer.rank {
+		tr.destroyed = nil
+		if tr.arrived == nil || tr.arrived.rank != tr.writer.rank || at.rank == tr.writer.rank {
 			tr.arrived = &at
 		}
 	case lost > 0 && tr.copies == 0:

@@ -61,7 +61,8 @@ func (vs *values) put(v value) int32 {
 
 func (vs *values) input(origin int32, member int) int32 {
 	me := int32(member)
-	return vs.put(value{kind: inputValue, lo: me, hi: me, count: 1, origin: origin, divisor: 1, pure: true, ordered: true, distinct: true})
+	return vs.put(value{kind: inputValue, lo: me, hi: me, count: 1, origin: origin, divisor: 1, pure: true, ordered: true,
+		distinct: true})
 }
 
 func (vs *values) garbage(rank int32, b coll.Buffer) int32 {
@@ -84,7 +85,8 @@ func (vs *values) reduce(out, left, right []cell) []cell {
 			v.divisor = a.divisor
 		}
 		end := min(l.end, r.end)
-		if out = append(out, cell{end: end, shift: l.shift, value: vs.put(v)}); l.end == end {
+		out = append(out, cell{end: end, shift: l.shift, value: vs.put(v)})
+		if l.end == end {
 			left = left[1:]
 		}
 		if r.end == end {
@@ -97,7 +99,9 @@ func (vs *values) reduce(out, left, right []cell) []cell {
 func (vs *values) divide(data []cell, by int64) {
 	for i := range data {
 		v := *vs.at(data[i].value)
-		v.kind, v.a, v.offset = dividedValue, data[i].value, int(by)
+		v.kind = dividedValue
+		v.a = data[i].value
+		v.offset = int(by)
 		v.divisor = int32(min(int64(v.divisor)*min(by, math.MaxInt32), math.MaxInt32))
 		data[i].value = vs.put(v)
 	}

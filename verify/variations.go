@@ -80,7 +80,8 @@ func (v *varier) try(p *coll.Program, when string) {
 	if len(faults) == 0 {
 		return
 	}
-	if faults, _ = v.faults(p, true); len(faults) > 0 {
+	faults, _ = v.faults(p, true)
+	if len(faults) > 0 {
 		f := faults[0]
 		f.Kind, f.Message = v.kind, fmt.Sprintf("%s, it has the fault %s: %s", when, f.Kind, f.Message)
 		f.Reproduce = v.options.reproduce(v.program, finding{kind: v.kind})
@@ -112,7 +113,9 @@ func (v *varier) displace() {
 				call.Displs = append(call.Displs, displacements(p, style+row, func(to int) int { return length(row*p + to) })...)
 			}
 			for row := range p {
-				call.Displs = append(call.Displs, displacements(p, style+row+1, func(from int) int { return length(from*p + row) })...)
+				call.Displs = append(call.Displs, displacements(p, style+row+1, func(from int) int {
+					return length(from*p + row)
+				})...)
 			}
 		}
 		if program := v.bind(call); program != nil {

@@ -65,7 +65,9 @@ type diagnosis struct {
 
 func (m *machine) diagnose(w wrongRange) diagnosis {
 	var d diagnosis
-	where, c, want := w.where, w.cell, w.want
+	where := w.where
+	c := w.cell
+	want := w.want
 	counts, present := m.values.terms(c.value), map[int32]int{}
 	for _, t := range slices.SortedFunc(maps.Keys(counts), func(a, b term) int {
 		return cmp.Or(cmp.Compare(a.leaf, b.leaf), cmp.Compare(a.offset, b.offset), cmp.Compare(a.divisor, b.divisor))
@@ -79,14 +81,16 @@ func (m *machine) diagnose(w wrongRange) diagnosis {
 			}
 			d.misplaced = append(d.misplaced, m.inputText(v.origin, want.origin, v.lo, where.Off+c.shift+t.offset, where.Len))
 		default:
-			if present[t.leaf] += counts[t]; t.divisor != int(want.divisor) && !slices.Contains(d.divisors, t.divisor) {
+			present[t.leaf] += counts[t]
+			if t.divisor != int(want.divisor) && !slices.Contains(d.divisors, t.divisor) {
 				d.divisors = append(d.divisors, t.divisor)
 			}
 		}
 	}
 	held := map[int32]bool{}
 	for _, leaf := range slices.Sorted(maps.Keys(present)) {
-		if held[m.values.at(leaf).lo] = true; present[leaf] > 1 {
+		held[m.values.at(leaf).lo] = true
+		if present[leaf] > 1 {
 			d.doubled, d.times = append(d.doubled, term{leaf: leaf}), append(d.times, present[leaf])
 		}
 	}
@@ -99,7 +103,8 @@ func (m *machine) diagnose(w wrongRange) diagnosis {
 }
 
 func (m *machine) inputText(origin, expected, member int32, from, n int) string {
-	text := fmt.Sprintf("rank %d's input[%d:%d]", m.program.Parts()[origin/2].Call.Members().Rank(int(member)), from, from+n)
+	text := fmt.Sprintf("rank %d's input[%d:%d]", m.program.Parts()[origin/2].Call.Members().Rank(int(member)), from,
+		from+n)
 	switch {
 	case origin/2 != expected/2:
 		text += " of another call"
@@ -146,7 +151,8 @@ func (m *machine) wrong(r *rankState, ranges []wrongRange) {
 func (m *machine) layoutHint(p plan) string {
 	part := p.program.Parts()[0]
 	call := part.Call
-	if len(p.program.Parts()) > 1 || call.MPILayout || !call.InPlace || !call.Collective.Reduces() || !call.Collective.HasBlocks() {
+	if len(p.program.Parts()) > 1 || call.MPILayout || !call.InPlace || !call.Collective.Reduces() ||
+		!call.Collective.HasBlocks() {
 		return ""
 	}
 	call.MPILayout = true
@@ -164,11 +170,14 @@ func (m *machine) layoutHint(p plan) string {
 	if found, err := m.settleApart(p); err != nil || found.hasFault() {
 		return ""
 	}
-	return "\nin place, UCC leaves the result at the rank's own block, and MPI at the front; this call is right under --layout mpi"
+	return "\nin place, UCC leaves the result at the rank's own block, and MPI at the front; " +
+		"this call is right under --layout mpi"
 }
 
 func (m *machine) sentence(d *diagnosis, w wrongRange) string {
-	where, written, want := w.where, w.cell.writer != 0, w.want
+	where := w.where
+	written := w.cell.writer != 0
+	want := w.want
 	members := want.part.Call.Members()
 	ranks := make([]int, len(d.lacking))
 	for i, member := range d.lacking {

@@ -7,7 +7,9 @@ var twoChainsBcast = &coll.Algorithm{
 	Summary: "half the vector goes each way round the ring, in segments",
 	Params:  []coll.Param{{Name: "segments", Default: 4, Min: 1, Try: []int{1, 3}, Doc: "segments in each half"}},
 	Run: func(c coll.Comm, a coll.Args) {
-		p, n, halves := c.Size(), a.Params.Int("segments"), a.Dst.Split(2)
+		p := c.Size()
+		n := a.Params.Int("segments")
+		halves := a.Dst.Split(2)
 		mirror := func(rank int) int { return (p - rank) % p }
 		c.Shift(a.Root).Lanes(
 			func(c coll.Comm) { chain(c.Channel(0), halves.At(0).Split(n)) },

@@ -53,18 +53,22 @@ func (e *TooLargeError) Error() string { return e.Reason }
 
 // TooLarge returns the error for a job that has more of something than is allowed.
 func TooLarge(job, has, limit string) error {
-	return &TooLargeError{Reason: fmt.Sprintf("the job is too large to %s: it has %s, and the limit is %s; use fewer ranks or fragments, or an algorithm with fewer steps", job, has, limit)}
+	return &TooLargeError{Reason: fmt.Sprintf("the job is too large to %s: it has %s, and the limit is %s; "+
+		"use fewer ranks or fragments, or an algorithm with fewer steps", job, has, limit)}
 }
 
 // Check returns a [*TooLargeError] if the size exceeds ops, or memory exceeds Memory.
 func (s Size) Check(job string, ops, memory float64) error {
 	switch {
 	case s.Endless:
-		return TooLarge(job, "at least "+units.Count(s.Messages)+" messages and a rank with more than "+units.Count(RankOps)+" operations", "that many for a rank")
+		return TooLarge(job, "at least "+units.Count(s.Messages)+" messages and a rank "+
+			"with more than "+units.Count(RankOps)+" operations", "that many for a rank")
 	case s.Ops > ops:
-		return TooLarge(job, "about "+units.Count(s.Messages)+" messages in "+units.Count(s.Ops)+" operations", units.Count(ops)+" operations")
+		return TooLarge(job, "about "+units.Count(s.Messages)+" messages in "+units.Count(s.Ops)+" operations",
+			units.Count(ops)+" operations")
 	case memory > Memory:
-		return TooLarge(job, "about "+units.Count(s.Messages)+" messages that need "+units.Volume(memory)+" of memory", units.Volume(Memory))
+		return TooLarge(job, "about "+units.Count(s.Messages)+" messages that need "+units.Volume(memory)+" of memory",
+			units.Volume(Memory))
 	}
 	return nil
 }
@@ -74,7 +78,8 @@ func (s Size) Check(job string, ops, memory float64) error {
 func Of(p *coll.Program, watch func(rank, ops int)) (Size, error) {
 	members, root := coll.ActiveSet{Stride: 1, Size: p.Ranks()}, 0
 	if parts := p.Parts(); len(parts) == 1 && p.Stored() == nil {
-		if members = parts[0].Call.Members(); parts[0].Call.Collective.Rooted() {
+		members = parts[0].Call.Members()
+		if parts[0].Call.Collective.Rooted() {
 			root = members.Member(parts[0].Call.Root)
 		}
 	}
@@ -102,7 +107,11 @@ func Of(p *coll.Program, watch func(rank, ops int)) (Size, error) {
 }
 
 func (s *Size) scale(by float64) {
-	s.Ops, s.Messages, s.Open, s.Lanes, s.Long = s.Ops*by, s.Messages*by, s.Open*by, s.Lanes*by, s.Long*by
+	s.Ops = s.Ops * by
+	s.Messages = s.Messages * by
+	s.Open = s.Open * by
+	s.Lanes = s.Lanes * by
+	s.Long = s.Long * by
 }
 
 var errEnough = errors.New("the rank has too many operations")
@@ -127,14 +136,17 @@ func (s *Size) Add(p *coll.Program, rank, repeat int, weight float64, watch func
 		if op.Kind == coll.OpSend {
 			messages++
 		}
-		if ops++; ops > RankOps {
+		ops++
+		if ops > RankOps {
 			panic(errEnough)
 		}
 		watch(rank, ops)
 	}}
 	err := r.Record(p, rank)
 	if errors.Is(err, errEnough) {
-		s.Endless, s.Longest, err = true, rank, nil
+		s.Endless = true
+		s.Longest = rank
+		err = nil
 	}
 	s.Ops += weight * float64(ops)
 	s.Messages += weight * float64(messages)

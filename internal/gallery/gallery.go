@@ -9,7 +9,8 @@ import "github.com/collsim/collsim/coll"
 func All() []*coll.Algorithm {
 	var all []*coll.Algorithm
 	for _, alg := range []coll.Algorithm{
-		remainder, totalCount, inPlaceAlias, inPlaceSecondCall, staleSetup, avgLastRound, bcube, borrowedScratch, sourceAsScratch,
+		remainder, totalCount, inPlaceAlias, inPlaceSecondCall, staleSetup, avgLastRound, bcube, borrowedScratch,
+		sourceAsScratch,
 		commutes, foldOrder, emptyExtra,
 		loopbackStep, subsetRoot, skippedEmpty, segments, sendFirst, oneTag, earlyReturn, sharedFragments, sharedChannel,
 		int32Gather, placementIndex, shortBarrier, radixOne, oddNeighbor, stagedCopyBack, stagedDecision,

@@ -13,7 +13,9 @@ var loopbackStep = coll.Algorithm{
 	Summary: "a ring that takes its step from the sends posted, which the loopback send has shifted",
 	Params:  []coll.Param{{Name: "loopback", Default: 1, Max: 1, Doc: "place the own block by a send to oneself"}},
 	Run: func(c coll.Comm, a coll.Args) {
-		me, p, blocks := c.Rank(), c.Size(), a.DstBlocks(c)
+		me := c.Rank()
+		p := c.Size()
+		blocks := a.DstBlocks(c)
 		posted := 0
 		if a.Params.Bool("loopback") && !a.InPlace() {
 			c.Wait(c.Send(me, a.Src), c.Recv(me, blocks.At(me)))
@@ -81,7 +83,9 @@ var sendFirst = coll.Algorithm{
 	Collective: coll.Allgather, Name: "send_first",
 	Summary: "a ring that waits for its send before it receives, which works only while messages are eager",
 	Run: func(c coll.Comm, a coll.Args) {
-		me, p, blocks := c.Rank(), c.Size(), a.DstBlocks(c)
+		me := c.Rank()
+		p := c.Size()
+		blocks := a.DstBlocks(c)
 		c.Copy(blocks.At(me), a.Src)
 		for step := range p - 1 {
 			c.Wait(c.Send((me+1)%p, blocks.At(me-step))) // SLIP: post the receive before waiting
@@ -94,7 +98,9 @@ var oneTag = coll.Algorithm{
 	Collective: coll.Allgather, Name: "one_tag",
 	Summary: "half of each block goes each way round under one tag; on two ranks, left and right are the same",
 	Run: func(c coll.Comm, a coll.Args) {
-		me, p, blocks := c.Rank(), c.Size(), a.DstBlocks(c)
+		me := c.Rank()
+		p := c.Size()
+		blocks := a.DstBlocks(c)
 		left, right := (me+p-1)%p, (me+1)%p
 		half := func(block, i int) coll.Span { return blocks.At(block).Split(2).At(i) }
 		c.Copy(blocks.At(me), a.Src)

@@ -23,7 +23,8 @@ var stagedDecision = coll.Algorithm{
 	Collective: coll.Bcast, Name: "staged_decision", UsesMemory: true,
 	Summary: "ranks with device buffers stage and take another tree than those without",
 	Run: func(c coll.Comm, a coll.Args) {
-		if c = c.Shift(a.Root); a.Memory == coll.Host { // SLIP: only this rank knows where its buffer is
+		c = c.Shift(a.Root)
+		if a.Memory == coll.Host { // SLIP: only this rank knows where its buffer is
 			binomialBcast(c, a.Dst)
 			return
 		}

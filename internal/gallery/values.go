@@ -62,7 +62,8 @@ var inPlaceSecondCall = coll.Algorithm{
 	Run: func(c coll.Comm, a coll.Args) {
 		input := a.Src
 		if a.InPlace() {
-			if input = c.Scratch(a.Count); a.Repeat == 0 { // SLIP: every start has new input
+			input = c.Scratch(a.Count)
+			if a.Repeat == 0 { // SLIP: every start has new input
 				c.Copy(input, a.Src)
 			}
 		}
@@ -107,7 +108,9 @@ var avgLastRound = coll.Algorithm{
 	Collective: coll.Allreduce, Name: "avg_last_round", Params: []coll.Param{radix},
 	Summary: "a k-nomial exchange that divides for avg in its last round, which it misjudges when ranks are folded",
 	Run: func(c coll.Comm, a coll.Args) {
-		me, k, loop := c.Rank(), a.Params.Int("radix"), 1
+		me := c.Rank()
+		k := a.Params.Int("radix")
+		loop := 1
 		for loop*k <= c.Size() {
 			loop *= k
 		}

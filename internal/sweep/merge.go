@@ -37,10 +37,12 @@ func Merge(names []string) (*Results, error) {
 		index := max(1, r.Shard.Index)
 		switch {
 		case r.Differs(&all.Header) != "":
-			complain("%s is not of the same sweep as %s, but belongs to %s: leave it out", paths[i], paths[at], r.Differs(&all.Header))
+			complain("%s is not of the same sweep as %s, but belongs to %s: leave it out", paths[i], paths[at],
+				r.Differs(&all.Header))
 			continue
 		case r.Shard.Count != all.Shard.Count:
-			complain("%s holds %s, but %s holds %s: leave one out", paths[i], r.Shard.describe(), paths[at], all.Shard.describe())
+			complain("%s holds %s, but %s holds %s: leave one out", paths[i], r.Shard.describe(), paths[at],
+				all.Shard.describe())
 			continue
 		case seen[index] != "":
 			complain("%s is given twice, as %s and %s: leave one out", r.Shard.describe(), seen[index], paths[i])
@@ -72,7 +74,8 @@ func commonest(files []*Results) (at int) {
 	votes, most := map[string]int{}, 0
 	for i, r := range files {
 		key := fmt.Sprint(r.Command, r.Machine, r.Inputs, r.Shard.Count)
-		if votes[key]++; votes[key] > most {
+		votes[key]++
+		if votes[key] > most {
 			at, most = i, votes[key]
 		}
 	}

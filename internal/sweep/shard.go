@@ -81,7 +81,9 @@ func arrayTask(getenv func(string) string) (Shard, error) {
 	if getenv("SLURM_ARRAY_TASK_ID") == "" {
 		return Shard{}, nil
 	}
-	id, first, step := get("ID"), get("MIN"), max(get("STEP"), 1)
+	id := get("ID")
+	first := get("MIN")
+	step := max(get("STEP"), 1)
 	s := Shard{(id-first)/step + 1, get("COUNT")}
 	if !s.valid() || first < 0 || id < first || (id-first)%step != 0 || first+(s.Count-1)*step != get("MAX") {
 		return Shard{}, errors.New("the SLURM_ARRAY_TASK variables describe no evenly spaced array: " +

@@ -39,7 +39,10 @@ func fill(t *testing.T, path string, h sweep.Header, done bool) (had int) {
 		key, value := fmt.Sprint("unit ", h.Shard.Index, i), 0
 		if !testkit.Must(job.Load(key, &value))(t) {
 			check(t, job.Save(key, 1000+i))
-		} else if had++; value != 1000+i {
+			continue
+		}
+		had++
+		if value != 1000+i {
 			t.Fatalf("%s is %d", key, value)
 		}
 	}
@@ -78,7 +81,8 @@ func TestOtherFilesAreRefusedAndKept(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "r")
 		check(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err := sweep.Open(path, header)
-		if wantError(t, err, says); string(testkit.Must(os.ReadFile(path))(t)) != text {
+		wantError(t, err, says)
+		if string(testkit.Must(os.ReadFile(path))(t)) != text {
 			t.Errorf("%q was changed", text)
 		}
 	}
@@ -103,8 +107,10 @@ func TestMergeNamesTheCulprit(t *testing.T) {
 	for name, c := range map[string]struct {
 		index, count int
 		machine      string
-	}{"1": {1, 3, "m"}, "2": {2, 3, "m"}, "3": {3, 3, "m"}, "copy": {2, 3, "m"}, "cut": {3, 3, "m"}, "alien": {3, 3, "x"}, "half": {1, 2, "m"}} {
-		fill(t, name, sweep.Header{Command: header.Command, Machine: c.machine, Shard: sweep.Shard{Index: c.index, Count: c.count}}, name != "cut")
+	}{"1": {1, 3, "m"}, "2": {2, 3, "m"}, "3": {3, 3, "m"}, "copy": {2, 3, "m"}, "cut": {3, 3, "m"}, "alien": {3, 3, "x"},
+		"half": {1, 2, "m"}} {
+		fill(t, name, sweep.Header{Command: header.Command, Machine: c.machine,
+			Shard: sweep.Shard{Index: c.index, Count: c.count}}, name != "cut")
 	}
 	if all, err := sweep.Merge([]string{"3", "1", "2"}); err != nil || all.Len() != 9 {
 		t.Fatal(err)
@@ -124,7 +130,8 @@ func TestMergeNamesTheCulprit(t *testing.T) {
 }
 
 func TestDetect(t *testing.T) {
-	const array = "SLURM_ARRAY_TASK_ID=14 SLURM_ARRAY_TASK_MIN=10 SLURM_ARRAY_TASK_MAX=16 SLURM_ARRAY_TASK_STEP=2 SLURM_ARRAY_TASK_COUNT=4 "
+	const array = "SLURM_ARRAY_TASK_ID=14 SLURM_ARRAY_TASK_MIN=10 SLURM_ARRAY_TASK_MAX=16 SLURM_ARRAY_TASK_STEP=2 " +
+		"SLURM_ARRAY_TASK_COUNT=4 "
 	for variables, want := range map[string]string{
 		"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=4":                                       "1/4",
 		"OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2": "4/4",
@@ -161,7 +168,8 @@ func TestBudgetHolds(t *testing.T) {
 		size := int64(20 + i%50)
 		return job.Within(ctx, float64(size), func() error {
 			defer held.Add(-size)
-			if ran.Add(1); held.Add(size) > 100 { // half is the margin
+			ran.Add(1)
+			if held.Add(size) > 100 { // half is the margin
 				return fmt.Errorf("unit %d exceeds the budget", i)
 			}
 			for range 20 {

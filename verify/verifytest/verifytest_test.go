@@ -35,13 +35,18 @@ func TestCheck(t *testing.T) {
 	}{
 		{alg: coll.Algorithm{Run: ring}},
 		{alg: coll.Algorithm{Run: ring}, require: []verify.Kind{verify.RankOrder}, says: "reduce_scatter mine: rank-order"},
-		{alg: coll.Algorithm{Run: func(c coll.Comm, a coll.Args) { algos.ReduceScatterRing(c, a.Dst, a.SrcBlocks(c)) }}, says: "-n 2 --count 1 --op avg"},
-		{alg: coll.Algorithm{Run: ring, Supports: func(int, coll.Args) error { return errors.New("never") }}, says: "nothing is proved. never"},
+		{alg: coll.Algorithm{Run: func(c coll.Comm, a coll.Args) {
+			algos.ReduceScatterRing(c, a.Dst, a.SrcBlocks(c))
+		}}, says: "-n 2 --count 1 --op avg"},
+		{alg: coll.Algorithm{Run: ring, Supports: func(int, coll.Args) error {
+			return errors.New("never")
+		}}, says: "nothing is proved. never"},
 		{says: "no Run function"},
 	} {
 		r := &recorder{TB: t}
 		c.alg.Collective, c.alg.Name = coll.ReduceScatter, "mine"
-		if verifytest.Check(r, &c.alg, c.require...); !strings.Contains(r.failures, c.says) || c.says == "" && r.failures != "" {
+		verifytest.Check(r, &c.alg, c.require...)
+		if !strings.Contains(r.failures, c.says) || c.says == "" && r.failures != "" {
 			t.Errorf("the failures are %q, want %q", r.failures, c.says)
 		}
 	}

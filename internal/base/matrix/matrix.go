@@ -93,7 +93,8 @@ func (m *reader) addLine(line string) error {
 		}
 		cells = cells[1:]
 	}
-	if m.numbers += len(cells); m.numbers > maxNumbers {
+	m.numbers += len(cells)
+	if m.numbers > maxNumbers {
 		return fmt.Errorf("there are more than %d numbers, the limit: use fewer ranks", maxNumbers)
 	}
 	row := make([]int, len(cells))

@@ -11,7 +11,8 @@ import (
 )
 
 var awkward = []string{
-	"plain.star", "radix=4", "", "a b", "$(touch x)", "`id`", "it's", "it's !!", "!!", "a\nb", "\x1b[2J", "~", "*", "{a,b}", "é", `a\b`, "#",
+	"plain.star", "radix=4", "", "a b", "$(touch x)", "`id`", "it's", "it's !!", "!!", "a\nb", "\x1b[2J", "~", "*",
+	"{a,b}", "é", `a\b`, "#",
 }
 
 func TestAShellReadsEachWordBack(t *testing.T) {
@@ -30,7 +31,8 @@ func TestAShellReadsEachWordBack(t *testing.T) {
 }
 
 func TestPlainWordsStayAsTheyAre(t *testing.T) {
-	if got := shell.Join("-p", "radix=4", "a/b.star:k=1,j=2") + " " + shell.Path("-x.star"); got != "-p radix=4 a/b.star:k=1,j=2 ./-x.star" {
+	if got := shell.Join("-p", "radix=4", "a/b.star:k=1,j=2") + " " +
+		shell.Path("-x.star"); got != "-p radix=4 a/b.star:k=1,j=2 ./-x.star" {
 		t.Error(got)
 	}
 }

@@ -55,7 +55,8 @@ func (t *Table) String() string {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = fmt.Sprintf("%-*s", widths[i], cell); strings.HasPrefix(t.header[i], ">") {
+			cells[i] = fmt.Sprintf("%-*s", widths[i], cell)
+			if strings.HasPrefix(t.header[i], ">") {
 				cells[i] = fmt.Sprintf("%*s", widths[i], cell)
 			}
 		}

@@ -15,7 +15,8 @@ import (
 
 func TestDecode(t *testing.T) {
 	for saved, want := range map[string]string{
-		"": "", "a": "a", "µs\r\n": "µs\r\n", "\xef\xbb\xbfµs": "µs", "\xff\xfe\xb5\x00s\x00": "µs", "\xfe\xff\x00\xb5\x00s": "µs",
+		"": "", "a": "a", "µs\r\n": "µs\r\n", "\xef\xbb\xbfµs": "µs", "\xff\xfe\xb5\x00s\x00": "µs",
+		"\xfe\xff\x00\xb5\x00s": "µs",
 	} {
 		if got := testkit.Must(io.ReadAll(textfile.Decode(strings.NewReader(saved))))(t); string(got) != want {
 			t.Errorf("%q decodes as %q, want %q", saved, got, want)
@@ -54,7 +55,8 @@ func TestFailedWriteKeepsTheOldFile(t *testing.T) {
 func TestWriteKeepsModeAndLink(t *testing.T) {
 	dir := t.TempDir()
 	path, link := filepath.Join(dir, "out"), filepath.Join(dir, "link")
-	if err := errors.Join(os.WriteFile(path, []byte("old"), 0o600), os.Symlink(path, link), textfile.Write(link, fill("new", nil))); err != nil {
+	if err := errors.Join(os.WriteFile(path, []byte("old"), 0o600), os.Symlink(path, link),
+		textfile.Write(link, fill("new", nil))); err != nil {
 		t.Fatal(err)
 	}
 	wantFolder(t, dir, 2, path, "new")
@@ -69,7 +71,8 @@ func TestUnwritablePaths(t *testing.T) {
 	if err := os.WriteFile(kept, nil, 0o444); err != nil {
 		t.Fatal(err)
 	}
-	for path, part := range map[string]string{dir: "it is a folder", kept: "read-only", filepath.Join(dir, "no", "out"): "choose a folder that exists"} {
+	for path, part := range map[string]string{dir: "it is a folder", kept: "read-only",
+		filepath.Join(dir, "no", "out"): "choose a folder that exists"} {
 		for _, err := range []error{textfile.CheckWritable(path), textfile.Write(path, fill("new", nil))} {
 			if err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), part) {
 				t.Errorf("got %v, want the path and %q", err, part)
@@ -81,7 +84,8 @@ func TestUnwritablePaths(t *testing.T) {
 func TestFullDiskNamesTheOutput(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out")
 	err := textfile.Write(path, fill("new", &os.PathError{Op: "write", Path: ".out.123", Err: syscall.ENOSPC}))
-	if want := "cannot write " + path + ": no space left on device; make room"; err == nil || !strings.HasPrefix(err.Error(), want) {
+	if want := "cannot write " + path + ": no space left on device; make room"; err == nil ||
+		!strings.HasPrefix(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

@@ -22,7 +22,8 @@ func ParseList(s string, doubling bool) ([]int, error) {
 			return nil, err
 		}
 		if all = append(all, values...); len(all) > MaxValues {
-			return nil, fmt.Errorf("%q stands for more than %d values: narrow it, or let it double with FROM:TO:x2", s, MaxValues)
+			return nil, fmt.Errorf("%q stands for more than %d values: narrow it, or let it double with FROM:TO:x2", s,
+				MaxValues)
 		}
 	}
 	slices.Sort(all)

@@ -26,7 +26,8 @@ func ParsePerByte(s string) (float64, error) {
 	m := rateUnit.FindStringSubmatch(unit)
 	switch {
 	case !ok || m == nil:
-		return 0, fmt.Errorf("%q is not a rate: write 200Gb/s for bits, 25GB/s for bytes, or the time of one byte, such as 0.04ns", s)
+		return 0, fmt.Errorf(
+			"%q is not a rate: write 200Gb/s for bits, 25GB/s for bytes, or the time of one byte, such as 0.04ns", s)
 	case r.Sign() <= 0:
 		return 0, fmt.Errorf("at %q nothing would ever move: give a rate above 0", s)
 	}

@@ -13,7 +13,8 @@ func check[T any](t *testing.T, parse func(string) (T, error), cases map[string]
 	t.Helper()
 	for text, want := range cases {
 		got, err := parse(text)
-		if part, fails := strings.CutPrefix(want, "!"); fails && (err == nil || !strings.Contains(err.Error(), part)) || !fails && (err != nil || fmt.Sprint(got) != want) {
+		if part, fails := strings.CutPrefix(want, "!"); fails && (err == nil || !strings.Contains(err.Error(), part)) ||
+			!fails && (err != nil || fmt.Sprint(got) != want) {
 			t.Errorf("%q gives %.60v and the error %v, want %s", text, fmt.Sprint(got), err, want)
 		}
 	}
@@ -57,13 +58,16 @@ func TestParseList(t *testing.T) {
 
 func TestPrinting(t *testing.T) {
 	for _, c := range [][2]string{
-		{units.Size(0), "0 B"}, {units.Size(1536), "1536 B"}, {units.Size(3 << 20), "3 MiB"}, {units.Size(1 << 50), "1024 TiB"},
+		{units.Size(0), "0 B"}, {units.Size(1536), "1536 B"}, {units.Size(3 << 20), "3 MiB"},
+		{units.Size(1 << 50), "1024 TiB"},
 		{units.Volume(1000), "1000 B"}, {units.Volume(1536), "1.50 KiB"}, {units.Volume(1 << 30), "1 GiB"},
 		{units.Count(812), "812"}, {units.Count(33_546_240), "33.5 million"}, {units.Count(2e9), "2 billion"},
-		{units.Time(0), "0 ns"}, {units.Time(1500), "1.500 ns"}, {units.Time(12_345_678), "12.35 µs"}, {units.Time(2e15), "2000 s"},
+		{units.Time(0), "0 ns"}, {units.Time(1500), "1.500 ns"}, {units.Time(12_345_678), "12.35 µs"},
+		{units.Time(2e15), "2000 s"},
 		{units.ExactTime(82), "0.082ns"}, {units.ExactTime(1.2e6), "1.2us"},
 		{units.Rate(12.19e9), "12.2 GB/s"}, {units.Ints([]int{1, 0, 1}), "1,0,1"},
-		{units.Runs([]int{1, 2, 3, 4, 7, 8, 10}, 9), "1-4, 7, 8, 10"}, {units.Runs([]int{1, 2, 3, 5, 7, 9}, 2), "1-3, 5, and 2 more"},
+		{units.Runs([]int{1, 2, 3, 4, 7, 8, 10}, 9), "1-4, 7, 8, 10"},
+		{units.Runs([]int{1, 2, 3, 5, 7, 9}, 2), "1-3, 5, and 2 more"},
 		{units.Plural(1, "rank"), "1 rank"}, {units.Plural(0, "rank"), "0 ranks"},
 	} {
 		if c[0] != c[1] {
@@ -73,7 +77,8 @@ func TestPrinting(t *testing.T) {
 }
 
 func TestParseFraction(t *testing.T) {
-	for text, want := range map[string]float64{"0": 0, "0.05": 0.05, "5%": 0.05, "250 %": 2.5, "": -1, "%": -1, "-1%": -1, "nan": -1, "inf%": -1, "5%%": -1} {
+	for text, want := range map[string]float64{"0": 0, "0.05": 0.05, "5%": 0.05, "250 %": 2.5, "": -1, "%": -1, "-1%": -1,
+		"nan": -1, "inf%": -1, "5%%": -1} {
 		if got, ok := units.ParseFraction(text); ok != (want >= 0) || ok && got != want {
 			t.Errorf("%q gives %v, %v", text, got, ok)
 		}

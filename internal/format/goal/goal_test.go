@@ -74,11 +74,13 @@ func TestErrorsNameTheLine(t *testing.T) {
 		{alone("calc 1 cpu 255"), "f:3: the cpu is too large"},
 		{alone("a: calc 1", "a requires b", "b: calc 1"), `f:4: the label "b" is not declared above`},
 		{alone("a: calc 1", "a requires"), "f:4: expected a label"},
-		{"num_ranks 2\nrank 0 {\na: calc 1\n}\nrank 1 {\nb: calc 1\nb requires a\n}", `f:7: the label "a" is not declared above in this block`},
+		{"num_ranks 2\nrank 0 {\na: calc 1\n}\nrank 1 {\nb: calc 1\nb requires a\n}",
+			`f:7: the label "a" is not declared above in this block`},
 		{alone(strings.Repeat(" ", 1<<20)), "f:3: the line is longer than"},
 		// These are GOAL, but no schedule.
 		{alone("calc 1", "recv 8b from -1"), "f:4: a wildcard source (from -1)"},
-		{alone("a: calc 1", "b: calc 1", "a requires b", "b irequires a"), "deadlock: f:3: this operation of rank 0 can never start"},
+		{alone("a: calc 1", "b: calc 1", "a requires b", "b irequires a"),
+			"deadlock: f:3: this operation of rank 0 can never start"},
 		{alone("a: send 1b to 0", "b: send 2b to 0", "a requires b"), "f:3: this operation can never start"},
 	} {
 		f, err := read(c[0])
@@ -92,7 +94,8 @@ func TestErrorsNameTheLine(t *testing.T) {
 }
 
 func TestScheduleListsDependenciesFirst(t *testing.T) {
-	f := testkit.Must(read(alone("a: send 8b to 0 tag 3", "b: calc 2", "c: recv 8b from 0 tag 3", "a requires b", "c irequires a")))(t)
+	f := testkit.Must(read(alone("a: send 8b to 0 tag 3", "b: calc 2", "c: recv 8b from 0 tag 3", "a requires b",
+		"c irequires a")))(t)
 	want := []coll.Op{
 		{Kind: coll.OpCalc, N: 2000},
 		{Kind: coll.OpSend, Tag: 3, A: coll.Span{Len: 8}, After: []int{0}},
@@ -104,7 +107,8 @@ func TestScheduleListsDependenciesFirst(t *testing.T) {
 }
 
 func TestCountedLabels(t *testing.T) {
-	f := testkit.Must(read(alone("l30: calc 0", "l1: calc 1", "l01: calc 2", "l1: calc 3", strings.Repeat("calc 4\n", 20)+"l30: calc 5", "l01 requires l1", "l1 requires l30")))(t)
+	f := testkit.Must(read(alone("l30: calc 0", "l1: calc 1", "l01: calc 2", "l1: calc 3",
+		strings.Repeat("calc 4\n", 20)+"l30: calc 5", "l01 requires l1", "l1 requires l30")))(t)
 	if got, want := f.Blocks[0].Deps, []goal.Dep{{Op: 2, On: 1}, {Op: 1, On: 0}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v: of two equal labels the first counts", got, want)
 	}
@@ -118,9 +122,11 @@ func TestWarnsWhereOnlyLinesOrderMessages(t *testing.T) {
 		"": true, "c requires a": true, "a requires c\nb requires c": true,
 		"b irequires a": false, "c requires a\nb irequires c": false,
 	} {
-		f := testkit.Must(read(alone("a: send 1b to 0", "b: send 2b to 0", "c: calc 1", "send 3b to 0 tag 1", "recv 1b from 0", deps)))(t)
+		f := testkit.Must(read(alone("a: send 1b to 0", "b: send 2b to 0", "c: calc 1", "send 3b to 0 tag 1",
+			"recv 1b from 0", deps)))(t)
 		warnings := testkit.Must(f.Schedule())(t).Warnings
-		if len(warnings) > 0 != warns || warns && !strings.Contains(warnings[0].Message, "at f:3\nsend 2 bytes to rank 0, at f:4") {
+		if len(warnings) > 0 != warns ||
+			warns && !strings.Contains(warnings[0].Message, "at f:3\nsend 2 bytes to rank 0, at f:4") {
 			t.Errorf("with %q: got %v", deps, warnings)
 		}
 	}
@@ -157,7 +163,8 @@ func TestWrite(t *testing.T) {
 		want []string
 	}{
 		"a reduction hands on its dependencies, and tags are renumbered": {
-			[]coll.Op{{Kind: coll.OpRecv, Tag: 1 << 40, Dst: data}, {Kind: coll.OpReduce, Dst: data, A: data, B: data, After: []int{0}}, {Kind: coll.OpSend, A: data, After: []int{1}}},
+			[]coll.Op{{Kind: coll.OpRecv, Tag: 1 << 40, Dst: data}, {Kind: coll.OpReduce, Dst: data, A: data, B: data,
+				After: []int{0}}, {Kind: coll.OpSend, A: data, After: []int{1}}},
 			[]string{"l0: recv 8b from 0 tag 1", "l1: send 8b to 0 tag 0", "l1 requires l0"},
 		},
 		"messages to one peer keep their order": {
@@ -176,7 +183,8 @@ func TestWrite(t *testing.T) {
 			},
 		},
 	} {
-		s := coll.Schedule{Calls: []coll.Call{{Collective: coll.Bcast, Ranks: 1, Count: 2}}, Programs: []coll.RankProgram{{Ops: c.ops}}}
+		s := coll.Schedule{Calls: []coll.Call{{Collective: coll.Bcast, Ranks: 1, Count: 2}},
+			Programs: []coll.RankProgram{{Ops: c.ops}}}
 		var out bytes.Buffer
 		if err := goal.Write(&out, testkit.Must(s.Program())(t)); err != nil {
 			t.Fatal(err)

@@ -50,7 +50,8 @@ func (l *labels) declare(label []byte, op int32) {
 
 // reset starts a new block.
 func (l *labels) reset() {
-	if l.counted = l.counted[:0]; len(l.others) > 0 {
+	l.counted = l.counted[:0]
+	if len(l.others) > 0 {
 		l.others = make(map[string]int32, len(l.others))
 	}
 }

@@ -134,7 +134,8 @@ func (p *parser) number(what string, most int64) int64 {
 			return 0
 		}
 	}
-	if p.rest = p.rest[digits:]; digits == 0 {
+	p.rest = p.rest[digits:]
+	if digits == 0 {
 		p.expected(what)
 	}
 	return n
@@ -176,15 +177,19 @@ func (p *parser) item() {
 		p.require("{")
 		p.state = inside
 	case p.accept("}"):
-		p.file.Blocks = append(p.file.Blocks, Block{Ops: append([]Op(nil), p.block.Ops...), Deps: append([]Dep(nil), p.block.Deps...)})
-		p.closed, p.state, p.block = p.closed+1, outside, Block{p.block.Ops[:0], p.block.Deps[:0]}
+		p.file.Blocks = append(p.file.Blocks,
+			Block{Ops: append([]Op(nil), p.block.Ops...), Deps: append([]Dep(nil), p.block.Deps...)})
+		p.closed = p.closed + 1
+		p.state = outside
+		p.block = Block{p.block.Ops[:0], p.block.Deps[:0]}
 		p.labels.reset()
 	default:
 		p.statement(&p.block)
 		if p.more() && p.rest[0] != '}' {
 			p.expected("the end of the line")
 		}
-		if p.statements++; p.statements > maxStatements {
+		p.statements++
+		if p.statements > maxStatements {
 			p.failf("the file has more than %d statements: simulate a smaller one", int(maxStatements))
 		}
 	}

@@ -19,7 +19,8 @@ func (f *File) Schedule() (*coll.Schedule, error) {
 	for rank, b := range f.Blocks {
 		if i := slices.IndexFunc(b.Ops, func(op Op) bool { return op.Peer == Any || op.Tag == Any }); i >= 0 {
 			what := map[bool]string{true: "source (from -1)", false: "tag (tag -1)"}[b.Ops[i].Peer == Any]
-			return nil, fmt.Errorf("%s:%d: a wildcard %s works only with --model loggopsim; elsewhere name both the source and the tag", f.Name, b.Ops[i].Line, what)
+			return nil, fmt.Errorf("%s:%d: a wildcard %s works only with --model loggopsim; "+
+				"elsewhere name both the source and the tag", f.Name, b.Ops[i].Line, what)
 		}
 		previous := b.previous()
 		place, stuck := order(b, previous)
@@ -38,7 +39,8 @@ func (f *File) Schedule() (*coll.Schedule, error) {
 					"with the same peer and tag; those match as listed, and other tags would leave no doubt", f.Name, rank)}}
 		} else if second >= 0 {
 			s.Warnings = []coll.Flaw{{Kind: "message-order", Message: fmt.Sprintf(
-				"no dependency orders two messages of rank %d with the same peer and tag, so they match as listed; add an irequires, or give them different tags\n%v, at %s\n%v, at %s",
+				"no dependency orders two messages of rank %d with the same peer and tag, so they match as listed; "+
+					"add an irequires, or give them different tags\n%v, at %s\n%v, at %s",
 				rank, &ops[first], source.Where(rank, first), &ops[second], source.Where(rank, second))}}
 		}
 	}
@@ -74,7 +76,8 @@ func (b Block) previous() []int {
 	}
 	previous, latest := make([]int, len(b.Ops)), map[link]int{}
 	for i, op := range b.Ops {
-		if previous[i] = -1; op.Kind != Calc {
+		previous[i] = -1
+		if op.Kind != Calc {
 			key := link{int64(op.Peer)<<1 | int64(op.Kind), op.Tag}
 			previous[i], latest[key] = latest[key]-1, i+1
 		}
@@ -88,11 +91,18 @@ func (b Block) convert(place []int) ([]coll.Op, []int32) {
 	for i, op := range b.Ops {
 		out := &ops[place[i]]
 		out.CPU, out.NIC = op.CPU, op.NIC
-		switch lines[place[i]] = op.Line; op.Kind {
+		lines[place[i]] = op.Line
+		switch op.Kind {
 		case Send:
-			out.Kind, out.Peer, out.Tag, out.A.Len = coll.OpSend, int(op.Peer), op.Tag, int(op.Size)
+			out.Kind = coll.OpSend
+			out.Peer = int(op.Peer)
+			out.Tag = op.Tag
+			out.A.Len = int(op.Size)
 		case Recv:
-			out.Kind, out.Peer, out.Tag, out.Dst.Len = coll.OpRecv, int(op.Peer), op.Tag, int(op.Size)
+			out.Kind = coll.OpRecv
+			out.Peer = int(op.Peer)
+			out.Tag = op.Tag
+			out.Dst.Len = int(op.Size)
 		case Calc:
 			out.Kind, out.N = coll.OpCalc, 1000*op.Size
 		}
@@ -126,9 +136,11 @@ func (f *File) unordered(rank, op int) error {
 	b := f.Blocks[rank]
 	if _, stuck := order(b, slices.Repeat([]int{-1}, len(b.Ops))); stuck >= 0 {
 		return &coll.Flaw{Kind: "deadlock", Message: fmt.Sprintf(
-			"%s:%d: this operation of rank %d can never start: its dependencies lead to a cycle", f.Name, b.Ops[stuck].Line, rank)}
+			"%s:%d: this operation of rank %d can never start: its dependencies lead to a cycle", f.Name,
+			b.Ops[stuck].Line, rank)}
 	}
-	return fmt.Errorf("%s:%d: this operation can never start: dependencies go against the listed order of messages with one peer and tag; reorder the lines, or use --model loggopsim", f.Name, b.Ops[op].Line)
+	return fmt.Errorf("%s:%d: this operation can never start: dependencies go against the listed order of messages "+
+		"with one peer and tag; reorder the lines, or use --model loggopsim", f.Name, b.Ops[op].Line)
 }
 
 // unforced returns the places of the first two messages of one peer and tag that
@@ -144,7 +156,8 @@ func unforced(ops []coll.Op, place, previous []int) (first, second int, gaveUp b
 			stack = stack[:len(stack)-1]
 			for _, deps := range [...][]int{op.After, op.AfterStart} {
 				for _, d := range deps {
-					if budget--; d >= to && chain[d] == chain[to] {
+					budget--
+					if d >= to && chain[d] == chain[to] {
 						return true
 					} else if d > to && seen[d] != int32(from) {
 						seen[d], stack = int32(from), append(stack, d)
@@ -213,7 +226,8 @@ func order(b Block, previous []int) (place []int, stuck int) {
 		ready, i = heap.Pop(ready, less)
 		place[i] = n
 		for _, j := range next[i] {
-			if unmet[j]--; unmet[j] == 0 {
+			unmet[j]--
+			if unmet[j] == 0 {
 				ready = heap.Push(ready, j, less)
 			}
 		}

@@ -100,7 +100,8 @@ func (c *converter) block(rank int) (Block, error) {
 		}
 		slices.SortStableFunc(deps, func(x, y Dep) int { return int(x.On - y.On) })
 		deps = slices.Compact(deps)
-		if done[i], kept[i] = deps, op.IsMessage() || op.Kind == coll.OpCalc || len(deps) > fewDeps; !kept[i] {
+		done[i], kept[i] = deps, op.IsMessage() || op.Kind == coll.OpCalc || len(deps) > fewDeps
+		if !kept[i] {
 			continue
 		}
 		if uint(op.Len()) > coll.MaxBytes {

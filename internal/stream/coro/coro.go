@@ -74,7 +74,8 @@ func (p *Pool) Close() {
 // Resume runs the task until it yields or returns, and reports whether it
 // returned. A task that has returned is back in the pool.
 func (t *Task) Resume() (done bool) {
-	if done, _ = t.next(); done {
+	done, _ = t.next()
+	if done {
 		t.job = nil
 		t.pool.idle = append(t.pool.idle, t)
 	}

@@ -29,7 +29,9 @@ func (r *Requests) Are(first int64, n int) bool {
 
 // CloseAll notes a wait for every open request.
 func (r *Requests) CloseAll() {
-	r.base, r.open, r.waited = r.next, 0, r.waited[:0]
+	r.base = r.next
+	r.open = 0
+	r.waited = r.waited[:0]
 }
 
 // Close notes a wait for request n, and reports whether it was the first.
@@ -45,7 +47,8 @@ func (r *Requests) Close(n int64) bool {
 		return false
 	}
 	r.waited[i] = true
-	if r.open--; r.open == 0 {
+	r.open--
+	if r.open == 0 {
 		r.CloseAll()
 	}
 	for len(r.waited) > 0 && r.waited[0] {

@@ -41,7 +41,8 @@ func (s *Source) Open(body Body, i int) Tape {
 	}
 	// After a run of short lanes, the next is tried without a coroutine, and started over if it is long.
 	if s.short >= 16 {
-		if w.reset(body, i); coro.Try(w.job) {
+		w.reset(body, i)
+		if coro.Try(w.job) {
 			s.writers = append(s.writers, w)
 			return Tape{Ops: w.ops, Stream: w.stream}
 		}
@@ -49,7 +50,8 @@ func (s *Source) Open(body Body, i int) Tape {
 	w.reset(body, i)
 	w.task = s.pool.Go(w.job)
 	ops := w.fill()
-	if s.short++; w.stream.Live() {
+	s.short++
+	if w.stream.Live() {
 		s.short = 0
 	}
 	return Tape{Ops: ops, Stream: w.stream}
@@ -58,7 +60,8 @@ func (s *Source) Open(body Body, i int) Tape {
 // Starting says whether ranks are being started. What is kept then lasts about
 // equally long, and may share large blocks; later, one lane could hold on to each.
 func (s *Source) Starting(on bool) {
-	if s.slabLimit = 0; on {
+	s.slabLimit = 0
+	if on {
 		s.slabLimit = mostSlab
 	}
 }

@@ -47,7 +47,11 @@ func newWriter(s *Source) *Writer {
 }
 
 func (w *Writer) reset(body Body, i int) {
-	w.body, w.index, w.stream, w.ops, w.limit = body, i, nil, w.ops[:0], burstOps
+	w.body = body
+	w.index = i
+	w.stream = nil
+	w.ops = w.ops[:0]
+	w.limit = burstOps
 	w.Requests = Requests{waited: w.Requests.waited[:0]}
 }
 
@@ -89,7 +93,8 @@ func (w *Writer) flush() {
 }
 
 func (w *Writer) add(op Op, size int64) {
-	if w.last = len(w.ops); (uint64(op)|uint64(size))>>sizeShift == 0 {
+	w.last = len(w.ops)
+	if (uint64(op)|uint64(size))>>sizeShift == 0 {
 		w.ops = append(w.ops, op|Op(size)<<sizeShift)
 	} else {
 		w.ops = append(w.ops, op|longFlag, Op(size))

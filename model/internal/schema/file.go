@@ -101,10 +101,12 @@ func (f Format) checkHead(top *yaml.Node) error {
 		return at(name, fmt.Errorf("this is a %s file: give a %s file in its place", name.Value, f.Name))
 	}
 	if name == nil || version == nil || name.Value != f.Name {
-		return at(top, fmt.Errorf("this is not a %s file: start it with the lines \"format: %s\" and \"version: %d\"", f.Name, f.Name, f.Version))
+		return at(top, fmt.Errorf("this is not a %s file: start it with the lines \"format: %s\" and \"version: %d\"", f.Name,
+			f.Name, f.Version))
 	}
 	if n, err := strconv.ParseFloat(version.Value, 64); err == nil && n > float64(f.Version) {
-		return at(version, fmt.Errorf("the file has version %s, and this collsim reads up to %d: upgrade collsim", version.Value, f.Version))
+		return at(version, fmt.Errorf("the file has version %s, and this collsim reads up to %d: upgrade collsim",
+			version.Value, f.Version))
 	}
 	return nil
 }

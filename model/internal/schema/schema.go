@@ -106,7 +106,8 @@ type Section []Entry
 func (s Section) Read(n *yaml.Node) error {
 	names := make([]string, len(s))
 	for i, e := range s {
-		if names[i] = e.name; e.required && len(n.Content) > 0 && n.Kind == yaml.MappingNode && Get(n, names[i:i+1]) == nil {
+		names[i] = e.name
+		if e.required && len(n.Content) > 0 && n.Kind == yaml.MappingNode && Get(n, names[i:i+1]) == nil {
 			return at(n, fmt.Errorf("the key %s is missing: add it", e.name))
 		}
 	}

@@ -80,7 +80,8 @@ func Raw(v **yaml.Node) Value {
 // Optional binds a pointer that is nil when its key is left out, or has nothing after it.
 func Optional[T any](v **T, bind func(*T) Value) Value {
 	return value{func(n *yaml.Node) error {
-		if *v = nil; isEmpty(n) {
+		*v = nil
+		if isEmpty(n) {
 			return nil
 		}
 		*v = new(T)
@@ -136,7 +137,8 @@ func List[T any](v *[]T, bind func(*T) Value) Value {
 		out := &yaml.Node{Kind: yaml.SequenceNode}
 		for i := range *v {
 			n, _ := bind(&(*v)[i]).Write()
-			if out.Content = append(out.Content, n); n.Kind == yaml.ScalarNode {
+			out.Content = append(out.Content, n)
+			if n.Kind == yaml.ScalarNode {
 				out.Style = yaml.FlowStyle
 			}
 		}
@@ -172,7 +174,8 @@ func (t Tuple) Write() (*yaml.Node, bool) {
 }
 
 // Map binds a mapping whose keys are the user's.
-func Map[K cmp.Ordered, V any](v *map[K]V, parse func(string) (K, error), format func(K) string, bind func(*V) Value) Value {
+func Map[K cmp.Ordered, V any](v *map[K]V, parse func(string) (K, error), format func(K) string,
+	bind func(*V) Value) Value {
 	return value{func(n *yaml.Node) error {
 		*v = map[K]V{}
 		return pairs(n, func(key, item *yaml.Node) error {

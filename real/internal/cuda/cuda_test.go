@@ -34,7 +34,8 @@ func TestConstantsAreThoseOfTheHeader(t *testing.T) {
 	rig.Assert(t, rig.CUDA(t).Headers, "cuda.h", map[string]int{
 		"CUDA_SUCCESS": 0, "CUDA_ERROR_STUB_LIBRARY": errorStubLibrary, "CUDA_ERROR_NO_DEVICE": errorNoDevice,
 		"CU_JIT_ERROR_LOG_BUFFER": jitErrorLog, "CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES": jitErrorLogSize,
-		"sizeof(CUresult)": 4, "sizeof(CUdevice)": 4, "sizeof(CUjit_option)": 4, "sizeof(CUdeviceptr)": 8, "sizeof(CUuuid)": 16,
+		"sizeof(CUresult)": 4, "sizeof(CUdevice)": 4, "sizeof(CUjit_option)": 4, "sizeof(CUdeviceptr)": 8,
+		"sizeof(CUuuid)": 16,
 	})
 }
 
@@ -67,7 +68,8 @@ func TestKernelsEqualTheHosts(t *testing.T) {
 	runtime.LockOSThread()
 	d := testkit.Must(Open(0))(t)
 	must := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -87,7 +89,9 @@ func TestKernelsEqualTheHosts(t *testing.T) {
 				}
 			}
 		}
-		x, y, pinned := testkit.Must(d.Alloc(coll.CUDA, n))(t), testkit.Must(d.Alloc(coll.CUDA, n))(t), testkit.Must(d.Alloc(coll.Host, n))(t)
+		x := testkit.Must(d.Alloc(coll.CUDA, n))(t)
+		y := testkit.Must(d.Alloc(coll.CUDA, n))(t)
+		pinned := testkit.Must(d.Alloc(coll.Host, n))(t)
 		gpu := testkit.Must(d.Kernel(k.dtype, k.op))(t)
 		agree := func(what string, got []byte) {
 			for at := 0; at < n && !bytes.Equal(got, a); at += size {

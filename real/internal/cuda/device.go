@@ -162,7 +162,8 @@ func (d *Device) Kernel(dtype coll.DType, op coll.Operator) (*Kernel, error) {
 	b.Set(values, log)
 	b.Set(values+8, logSize)
 	if err := d.call(&api.moduleLoad, b.At(0), cString(text), 2, b.At(options), b.At(values)); err != nil {
-		return nil, fmt.Errorf("the driver does not take the kernel for %v of %v, which needs compute capability 7.0: %w %s", op, dtype, err, dl.String(log))
+		return nil, fmt.Errorf("the driver does not take the kernel for %v of %v, which needs compute capability 7.0: %w %s",
+			op, dtype, err, dl.String(log))
 	}
 	k := &Kernel{device: d, size: dtype.Size(), module: b.Get(0)}
 	for name, function := range map[string]*uintptr{"reduce": &k.reduce, "divide": &k.divide} {

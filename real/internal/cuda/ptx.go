@@ -83,13 +83,15 @@ func (e element) combine(op coll.Operator) string {
 	case coll.Sum, coll.Avg:
 		instruction = "add"
 	case coll.Prod:
-		if instruction = "mul.lo"; e.float() {
+		instruction = "mul.lo"
+		if e.float() {
 			instruction = "mul"
 		}
 	case coll.BAnd, coll.BOr, coll.BXor:
 		instruction, typed = instruction[1:], ".b"+e.register[1:]
 	case coll.LAnd, coll.LOr, coll.LXor:
-		return "setp.ne" + typed + " %p, %x, 0; setp.ne" + typed + " %q, %y, 0; " + instruction[1:] + ".pred %p, %p, %q; selp" + typed + " %x, 1, 0, %p;"
+		return "setp.ne" + typed + " %p, %x, 0; setp.ne" + typed + " %q, %y, 0; " + instruction[1:] +
+			".pred %p, %p, %q; selp" + typed + " %x, 1, 0, %p;"
 	default:
 	}
 	return instruction + typed + " %x, %x, %y;"
@@ -104,5 +106,6 @@ func (e element) divide() string {
 	case e.register == long:
 		return "div." + long + " %x, %x, %b;"
 	}
-	return "cvt." + long + "." + e.register + " %long, %x; div." + long + " %long, %long, %b; cvt." + e.register + "." + long + " %x, %long;"
+	return "cvt." + long + "." + e.register + " %long, %x; div." + long + " %long, %long, %b; cvt." + e.register + "." +
+		long + " %x, %long;"
 }

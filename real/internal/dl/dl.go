@@ -9,7 +9,8 @@ import (
 )
 
 // ErrUnavailable is why Load fails in a build that cannot load libraries.
-var ErrUnavailable = errors.New("this build cannot load C libraries: use one for Linux on amd64 or arm64, made without the nopurego tag")
+var ErrUnavailable = errors.New(
+	"this build cannot load C libraries: use one for Linux on amd64 or arm64, made without the nopurego tag")
 
 // A Func is a C function that takes and returns integers and pointers.
 type Func struct {

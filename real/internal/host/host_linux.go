@@ -62,9 +62,15 @@ func freeMemory(root string) int64 {
 	}
 	for line := range strings.Lines(read(path.Join(root, "proc/self/cgroup"))) {
 		parts := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		top, limitFile, usedFile, cacheWord := "sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"
+		top := "sys/fs/cgroup"
+		limitFile := "memory.max"
+		usedFile := "memory.current"
+		cacheWord := "inactive_file"
 		if len(parts) == 3 && parts[1] == "memory" { // version 1
-			top, limitFile, usedFile, cacheWord = top+"/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"
+			top = top + "/memory"
+			limitFile = "memory.limit_in_bytes"
+			usedFile = "memory.usage_in_bytes"
+			cacheWord = "total_inactive_file"
 		} else if len(parts) < 3 || parts[1] != "" {
 			continue
 		}

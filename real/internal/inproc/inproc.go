@@ -46,7 +46,8 @@ type endpoint struct {
 func New(ranks int, halt <-chan struct{}) *Fabric {
 	f := &Fabric{halt: halt, slots: map[address]*slot{}}
 	for rank := range ranks {
-		f.endpoints = append(f.endpoints, &endpoint{fabric: f, rank: rank, wake: make(chan struct{}, 1), pending: make([]*transport.Message, 0, 16)})
+		f.endpoints = append(f.endpoints,
+			&endpoint{fabric: f, rank: rank, wake: make(chan struct{}, 1), pending: make([]*transport.Message, 0, 16)})
 	}
 	return f
 }

@@ -18,7 +18,8 @@ import (
 
 // Launch runs this program again for each rank, with the given arguments, and
 // leads the job of those processes. Once the job has ended, wait ends them all.
-func Launch(ctx context.Context, c Config, ranks int, args []string, stderr io.Writer) (j *Job, wait func(), err error) {
+func Launch(ctx context.Context, c Config, ranks int, args []string, stderr io.Writer) (j *Job, wait func(),
+	err error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot find this program to start its ranks: %w", err)
@@ -27,7 +28,11 @@ func Launch(ctx context.Context, c Config, ranks int, args []string, stderr io.W
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot listen for the ranks: %w; bring up the loopback interface", err)
 	}
-	c.Member, c.Members, c.Launched, c.Token, c.Where = ranks, ranks+1, true, rand.Text(), listener.Addr().String()
+	c.Member = ranks
+	c.Members = ranks + 1
+	c.Launched = true
+	c.Token = rand.Text()
+	c.Where = listener.Addr().String()
 	if j, err = Lead(ctx, c, netListener{listener}); err != nil {
 		return nil, nil, err
 	}
@@ -38,7 +43,9 @@ func Launch(ctx context.Context, c Config, ranks int, args []string, stderr io.W
 	var running sync.WaitGroup
 	for rank := range ranks {
 		cmd := exec.CommandContext(alive, program, args...)
-		cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = stderr, host.DieWithParent(), patience
+		cmd.Stderr = stderr
+		cmd.SysProcAttr = host.DieWithParent()
+		cmd.WaitDelay = patience
 		cmd.Env = append(os.Environ(), rankVariable+"="+strconv.Itoa(rank), sizeVariable+"="+strconv.Itoa(ranks),
 			parentVariable+"="+c.Where, TokenVariable+"="+c.Token)
 		running.Go(func() {

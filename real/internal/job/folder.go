@@ -148,7 +148,8 @@ func (c *fileConn) Read(p []byte) (int, error) {
 		}
 		n, err := f.ReadAt(p, c.offset)
 		f.Close()
-		if c.offset += int64(n); n > 0 {
+		c.offset += int64(n)
+		if n > 0 {
 			return n, nil
 		}
 		if errors.Is(err, io.EOF) {

@@ -49,7 +49,8 @@ type seat struct {
 
 // startHub serves own, the connection of its own process's member, and those that the listener brings.
 func startHub(c Config, listener Listener, own io.ReadWriteCloser) *hub {
-	h := &hub{Config: c, listener: listener, events: make(chan func()), over: make(chan struct{}), seats: make([]seat, c.Members)}
+	h := &hub{Config: c, listener: listener, events: make(chan func()), over: make(chan struct{}),
+		seats: make([]seat, c.Members)}
 	h.links.Go(func() { h.serve(own, true) })
 	if listener != nil {
 		h.links.Go(func() {
@@ -85,7 +86,8 @@ func (h *hub) run() {
 		case <-ticker.C:
 			h.broadcast(frame{Kind: beat})
 			// Between its calls, the hub's own process may take as long as it likes.
-			if h.idle++; !h.seats[h.Member].busy {
+			h.idle++
+			if !h.seats[h.Member].busy {
 				h.idle = 0
 			} else if h.idle >= beats {
 				h.stall()
@@ -120,12 +122,15 @@ func (h *hub) seat(l *link, member, members int) {
 	var text string
 	switch {
 	case members != h.Members || member < 0 || member >= members:
-		text = fmt.Sprintf("ranks were started with different arguments: rank %d is one of %d, and rank 0 one of %d; give all the same team size", member, members, h.Members)
+		text = fmt.Sprintf("ranks were started with different arguments: rank %d is one of %d, and rank 0 one of %d; "+
+			"give all the same team size", member, members, h.Members)
 	case h.seats[member].link != nil:
-		text = fmt.Sprintf("two processes were started as rank %d: give each its own rank, and each job its own rendezvous", member)
+		text = fmt.Sprintf("two processes were started as rank %d: give each its own rank, and each job its own rendezvous",
+			member)
 	default:
 		h.seats[member].link, h.idle = l, 0
-		if h.joined++; h.joined == h.Members {
+		h.joined++
+		if h.joined == h.Members {
 			h.stopListening()
 		}
 		if h.deadline != nil {
@@ -140,12 +145,14 @@ func (h *hub) seat(l *link, member, members int) {
 func (h *hub) handle(member int, f *frame) {
 	switch s := &h.seats[member]; f.Kind {
 	case beat:
-		if s.busy = f.Busy; f.Progress != s.progress {
+		s.busy = f.Busy
+		if f.Progress != s.progress {
 			s.progress, h.idle = f.Progress, 0
 		}
 	case offer:
 		s.offer, h.idle = f, 0
-		if h.offered++; h.offered == h.Members && h.deadline == nil {
+		h.offered++
+		if h.offered == h.Members && h.deadline == nil {
 			h.share()
 		}
 	case fail:
@@ -162,7 +169,8 @@ func (h *hub) share() {
 	step, payloads := h.seats[h.Member].offer.Step, make([]json.RawMessage, h.Members)
 	for i := range h.seats {
 		if theirs := h.seats[i].offer.Step; theirs != step {
-			h.end(fmt.Sprintf("ranks were started with different arguments; give all the same\n  %s: %s\n  rank %d: %s", h.name(), step.Label, i, theirs.Label), true)
+			h.end(fmt.Sprintf("ranks were started with different arguments; give all the same\n  %s: %s\n  rank %d: %s",
+				h.name(), step.Label, i, theirs.Label), true)
 			return
 		}
 		payloads[i], h.seats[i].offer = h.seats[i].offer.Payload, nil
@@ -225,7 +233,8 @@ func (h *hub) concludeIfAllAnswered() {
 func (h *hub) conclude() {
 	var waits []Wait
 	for i, s := range h.seats {
-		if waits = append(waits, s.waits...); !s.answered && s.link != nil {
+		waits = append(waits, s.waits...)
+		if !s.answered && s.link != nil {
 			waits = append(waits, Wait{Rank: i, Peer: -1})
 		}
 	}

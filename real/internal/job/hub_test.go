@@ -41,14 +41,17 @@ type slowConn struct {
 }
 
 func (c *slowConn) Read(p []byte) (int, error) {
-	if c.reads++; c.reads > 2 { // after the greeting
+	c.reads++
+	if c.reads > 2 { // after the greeting
 		time.Sleep(c.delay)
 	}
 	return c.Conn.Read(p)
 }
 
 func config(member, members int) Config {
-	return Config{Member: member, Members: members, Timeout: 20 * time.Second, Progress: func() uint64 { return 0 }, Halt: func() []Wait { return nil }}
+	return Config{Member: member, Members: members, Timeout: 20 * time.Second, Progress: func() uint64 {
+		return 0
+	}, Halt: func() []Wait { return nil }}
 }
 
 func wantRefusal(t *testing.T, c Config, conn net.Conn) {
@@ -100,7 +103,8 @@ func TestTheHubDoesNotWaitForAMemberThatHangs(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := join(t.Context(), config(1, 2), nil, &slowConn{Conn: listener.dial(), delay: time.Minute}, time.Hour); err != nil {
+		if _, err := join(t.Context(), config(1, 2), nil, &slowConn{Conn: listener.dial(), delay: time.Minute},
+			time.Hour); err != nil {
 			t.Fatal(err)
 		}
 		synctest.Wait()

@@ -122,7 +122,8 @@ func TestAFailedWriteIsToldToItsOwnSide(t *testing.T) {
 
 func TestAddresses(t *testing.T) {
 	for text, want := range map[string]Address{
-		":4000": "127.0.0.1:4000", "node0:4000": "node0:4000", "[::1]:4000": "[::1]:4000", "/shared/job:17": "", "job": "", "run:a": "",
+		":4000": "127.0.0.1:4000", "node0:4000": "node0:4000", "[::1]:4000": "[::1]:4000", "/shared/job:17": "", "job": "",
+		"run:a": "",
 	} {
 		if got, _ := ParseAddress(text); got != want {
 			t.Errorf("%s is read as %q, want %q", text, got, want)

@@ -79,7 +79,8 @@ func Lead(ctx context.Context, c Config, listener Listener) (*Job, error) {
 
 // Follow joins the hub at a rendezvous, and waits for that to appear.
 func Follow(ctx context.Context, c Config, r Rendezvous) (*Job, error) {
-	for deadline := time.Now().Add(c.Timeout); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(c.Timeout); time.Now().Before(deadline) &&
+		ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		conn, err := r.Dial(ctx, time.Until(deadline))
 		if err == nil {
 			var j *Job
@@ -99,7 +100,8 @@ func Follow(ctx context.Context, c Config, r Rendezvous) (*Job, error) {
 }
 
 func join(ctx context.Context, c Config, own *hub, conn io.ReadWriteCloser, limit time.Duration) (*Job, error) {
-	j := &Job{config: c, hub: own, link: newLink(conn), results: make(chan []json.RawMessage, 1), done: make(chan struct{})}
+	j := &Job{config: c, hub: own, link: newLink(conn), results: make(chan []json.RawMessage, 1),
+		done: make(chan struct{})}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -122,12 +124,15 @@ func (j *Job) greet() error {
 	if err != nil {
 		return err
 	}
-	j.link.send(frame{Kind: hello, Nonce: nonce, Proof: prove(c.Token, hello, f.Nonce), Member: c.Member, Members: c.Members})
-	switch f, err = j.link.greeting(); {
+	j.link.send(frame{Kind: hello, Nonce: nonce, Proof: prove(c.Token, hello, f.Nonce), Member: c.Member,
+		Members: c.Members})
+	f, err = j.link.greeting()
+	switch {
 	case err != nil:
 		return err
 	case f.Kind != welcome || !hmac.Equal(f.Proof, prove(c.Token, welcome, nonce)):
-		return &Error{Usage: true, Text: "the job at " + c.Where + " has another token: give all ranks the same " + TokenVariable}
+		return &Error{Usage: true, Text: "the job at " + c.Where + " has another token: give all ranks the same " +
+			TokenVariable}
 	}
 	return nil
 }
@@ -144,7 +149,8 @@ func (j *Job) listen() {
 			j.orphan("has died, or lost its connection")
 			return
 		}
-		switch j.silence.Store(0); f.Kind {
+		j.silence.Store(0)
+		switch f.Kind {
 		case result:
 			select {
 			case j.results <- f.Payloads:
@@ -197,7 +203,8 @@ func (j *Job) Done() <-chan struct{} { return j.done }
 
 // Err waits for the job to end, and returns an [*Error] unless it was by its last step.
 func (j *Job) Err() error {
-	if <-j.done; j.hub != nil {
+	<-j.done
+	if j.hub != nil {
 		j.hub.links.Wait()
 	}
 	return j.err

@@ -30,7 +30,8 @@ type Address string
 // ParseAddress reads HOST:PORT, or :PORT for loopback. It reports false for anything that looks like a path.
 func ParseAddress(text string) (Address, bool) {
 	hostname, port, err := net.SplitHostPort(text)
-	if _, notNumber := strconv.ParseUint(port, 10, 64); err != nil || notNumber != nil || strings.ContainsAny(hostname, `/\`) {
+	if _, notNumber := strconv.ParseUint(port, 10, 64); err != nil || notNumber != nil ||
+		strings.ContainsAny(hostname, `/\`) {
 		return "", false
 	}
 	if hostname == "" {

@@ -10,7 +10,9 @@ import (
 
 // serve admits a connection if it knows the token, and passes on its frames until it hangs up.
 func (h *hub) serve(conn io.ReadWriteCloser, own bool) {
-	l, hungUp, admitted := newLink(conn), make(chan struct{}), make(chan struct{})
+	l := newLink(conn)
+	hungUp := make(chan struct{})
+	admitted := make(chan struct{})
 	defer close(hungUp)
 	h.links.Go(func() {
 		defer l.close()

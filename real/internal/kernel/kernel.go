@@ -83,8 +83,10 @@ type arithmetic interface {
 }
 
 var types = [...]arithmetic{
-	coll.Int8: integers[int8]{}, coll.Int16: integers[int16]{}, coll.Int32: integers[int32]{}, coll.Int64: integers[int64]{},
-	coll.Uint8: integers[uint8]{}, coll.Uint16: integers[uint16]{}, coll.Uint32: integers[uint32]{}, coll.Uint64: integers[uint64]{},
+	coll.Int8: integers[int8]{}, coll.Int16: integers[int16]{}, coll.Int32: integers[int32]{},
+	coll.Int64: integers[int64]{},
+	coll.Uint8: integers[uint8]{}, coll.Uint16: integers[uint16]{}, coll.Uint32: integers[uint32]{},
+	coll.Uint64: integers[uint64]{},
 	coll.Int128: wideIntegers{signed: true}, coll.Uint128: wideIntegers{},
 	coll.Float16: halves{widenHalf, narrowHalf}, coll.BFloat16: halves{widenBrain, narrowBrain},
 	coll.Float32: numbers[float32]{}, coll.Float64: numbers[float64]{}, coll.Float128: quads{},
@@ -98,7 +100,9 @@ func view[T any](b []byte) []T {
 // elementwise returns the kernel that applies f.
 func elementwise[T any](f func(a, b T) T) Func {
 	return func(dst, a, b []byte) {
-		z, x, y := view[T](dst), view[T](a), view[T](b)
+		z := view[T](dst)
+		x := view[T](a)
+		y := view[T](b)
 		for i := range z {
 			z[i] = f(x[i], y[i])
 		}

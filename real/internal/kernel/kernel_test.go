@@ -55,7 +55,8 @@ func TestVectorsEqualPortableCode(t *testing.T) {
 				}
 				got, want = bytes.Clone(a), bytes.Clone(a)
 				types[d].divide(want, 7)
-				if types[d].divide(got[divideVectors(width, d, got, 7):], 7); !bytes.Equal(got, want) {
+				types[d].divide(got[divideVectors(width, d, got, 7):], 7)
+				if !bytes.Equal(got, want) {
 					t.Errorf("dividing %d %v differs in %d-bit vectors", n, d, width)
 				}
 			}
@@ -76,11 +77,13 @@ func TestSmallNumbers(t *testing.T) {
 			return b
 		}
 		got := encode(9, 9, 9)
-		if Reduce(d, op)(got, encode(12, 0, 0), encode(6, 5, 0)); !bytes.Equal(got, encode(want[op]...)) {
+		Reduce(d, op)(got, encode(12, 0, 0), encode(6, 5, 0))
+		if !bytes.Equal(got, encode(want[op]...)) {
 			t.Errorf("%v of %v gives %x", op, d, got)
 		}
 		got = encode(pick[int64](ClassOf(d) == Unsigned, 21, -21))
-		if Divide(d, got, 3); Format(d, got) != pick(ClassOf(d) == Unsigned, "7", "-7") {
+		Divide(d, got, 3)
+		if Format(d, got) != pick(ClassOf(d) == Unsigned, "7", "-7") {
 			t.Errorf("21/3 in %v is %s", d, Format(d, got))
 		}
 	})
@@ -117,7 +120,8 @@ func TestInt128AgainstBig(t *testing.T) {
 		a, b := wide{random.Uint64(), random.Uint64()}, wide{random.Uint64(), random.Uint64()}
 		x, y := exact(a), exact(b)
 		for op, want := range map[coll.Operator]*big.Int{
-			coll.Sum: new(big.Int).Add(x, y), coll.Prod: new(big.Int).Mul(x, y), coll.Avg: new(big.Int).Quo(x, big.NewInt(divisor(b))),
+			coll.Sum: new(big.Int).Add(x, y), coll.Prod: new(big.Int).Mul(x, y),
+			coll.Avg: new(big.Int).Quo(x, big.NewInt(divisor(b))),
 			coll.Min: pick(x.Cmp(y) < 0, x, y), coll.Max: pick(x.Cmp(y) > 0, x, y),
 		} {
 			if got := apply(d, op, a, b).big(); got.Cmp(new(big.Int).Mod(want, modulus)) != 0 {
@@ -148,7 +152,8 @@ func TestFloat128AgainstBig(t *testing.T) {
 		a, b := draw(), draw()
 		x, y := exact(a), exact(b)
 		for op, want := range map[coll.Operator]*big.Float{
-			coll.Sum: result().Add(x, y), coll.Prod: result().Mul(x, y), coll.Avg: result().Quo(x, new(big.Float).SetInt64(divisor(b))),
+			coll.Sum: result().Add(x, y), coll.Prod: result().Mul(x, y),
+			coll.Avg: result().Quo(x, new(big.Float).SetInt64(divisor(b))),
 			coll.Min: pick(x.Cmp(y) < 0, x, y), coll.Max: pick(x.Cmp(y) > 0, x, y),
 		} {
 			if got := exact(apply(coll.Float128, op, a, b)); got.Cmp(want) != 0 {
@@ -156,9 +161,13 @@ func TestFloat128AgainstBig(t *testing.T) {
 			}
 		}
 	}
-	inf, huge, tiny, half := special(math.Inf(1)), wide{hi: (quadTop - 1) << 48}, wide{lo: 3}, wide{hi: (quadBias - 1) << 48}
+	inf := special(math.Inf(1))
+	huge := wide{hi: (quadTop - 1) << 48}
+	tiny := wide{lo: 3}
+	half := wide{hi: (quadBias - 1) << 48}
 	for i, c := range [][2]wide{
-		{addQuads(huge, huge), inf}, {addQuads(inf, special(math.Inf(-1))), special(math.NaN())}, {multiplyQuads(inf, wide{}), special(math.NaN())},
+		{addQuads(huge, huge), inf}, {addQuads(inf, special(math.Inf(-1))), special(math.NaN())},
+		{multiplyQuads(inf, wide{}), special(math.NaN())},
 		{addQuads(tiny, tiny), {lo: 6}}, {multiplyQuads(tiny, half), {lo: 2}}, {multiplyQuads(tiny, tiny), {}},
 	} {
 		if c[0] != c[1] {

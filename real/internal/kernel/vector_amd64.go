@@ -107,7 +107,9 @@ func vectorised(width int, d coll.DType, op coll.Operator, portable Func) Func {
 
 // divideVectors divides whole blocks, and returns how many bytes it has done.
 func divideVectors(width int, d coll.DType, s []byte, by int64) int {
-	n, single, double := len(s)&^(block-1), float32(by), float64(by)
+	n := len(s) &^ (block - 1)
+	single := float32(by)
+	double := float64(by)
 	switch {
 	case n == 0 || width == 0:
 		return 0

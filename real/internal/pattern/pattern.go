@@ -50,7 +50,8 @@ type Pattern struct {
 // New returns the pattern of a call, or why no data can check it.
 func New(call *coll.Call, seed int64) (*Pattern, error) {
 	d := call.DType
-	p := &Pattern{dtype: d, op: call.Op, reduces: call.Collective.Reduces(), members: call.Members().Size, seed: mix(uint64(seed)), unit: 1}
+	p := &Pattern{dtype: d, op: call.Op, reduces: call.Collective.Reduces(), members: call.Members().Size,
+		seed: mix(uint64(seed)), unit: 1}
 	if !p.reduces {
 		return p, nil
 	}
@@ -58,8 +59,10 @@ func New(call *coll.Call, seed int64) (*Pattern, error) {
 		return nil, err
 	}
 	class := kernel.ClassOf(d)
-	if p.digits = min(8*d.Size()-1, 52); class == kernel.Float {
-		p.digits = map[coll.DType]int{coll.BFloat16: 8, coll.Float16: 11, coll.Float32: 24, coll.Float64: 52, coll.Float128: 52}[d]
+	p.digits = min(8*d.Size()-1, 52)
+	if class == kernel.Float {
+		p.digits = map[coll.DType]int{coll.BFloat16: 8, coll.Float16: 11, coll.Float32: 24, coll.Float64: 52,
+			coll.Float128: 52}[d]
 	}
 	p.wraps = class != kernel.Float && d.Size() <= 8 && p.op != coll.Avg
 	if p.op == coll.Avg && p.members < 1<<p.digits {

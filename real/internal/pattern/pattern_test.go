@@ -38,7 +38,9 @@ func trials(t *testing.T, teams []int, visit func(trial)) {
 // agrees reduces n elements of the terms, and compares them with the result of members 0 to last.
 func (tr trial) agrees(round, n, last int, terms []term) bool {
 	d := tr.call.DType
-	got, next, reduce := make([]byte, n*d.Size()), make([]byte, n*d.Size()), kernel.Reduce(d, tr.call.Op)
+	got := make([]byte, n*d.Size())
+	next := make([]byte, n*d.Size())
+	reduce := kernel.Reduce(d, tr.call.Op)
 	tr.Input(got, round, terms[0].member, terms[0].from)
 	for _, t := range terms[1:] {
 		tr.Input(next, round, t.member, t.from)

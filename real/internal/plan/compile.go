@@ -46,7 +46,8 @@ type step struct {
 
 // Compile binds a surveyed stream to its memory. Its messages get IDs from firstID on.
 func (d *Driver) Compile(stream coll.RankProgram, m *Memory, firstID uint32) (*Plan, error) {
-	p := &Plan{driver: d, ops: stream.Ops, steps: make([]step, len(stream.Ops)), dtype: m.DType, ready: make([]int32, 0, len(stream.Ops))}
+	p := &Plan{driver: d, ops: stream.Ops, steps: make([]step, len(stream.Ops)), dtype: m.DType,
+		ready: make([]int32, 0, len(stream.Ops))}
 	p.link(stream)
 	ids, staging := number(stream.Ops), m.staging
 	if m.Computes {
@@ -54,17 +55,22 @@ func (d *Driver) Compile(stream coll.RankProgram, m *Memory, firstID uint32) (*P
 	}
 	for i := range stream.Ops {
 		op, s := &stream.Ops[i], &p.steps[i]
-		s.kind, s.n, s.buffered = op.Kind, op.N, op.Buffered && op.Kind == coll.OpSend
+		s.kind = op.Kind
+		s.n = op.N
+		s.buffered = op.Buffered && op.Kind == coll.OpSend
 		spans, n := op.Spans()
 		if op.Kind == coll.OpSend {
 			s.a = m.region(op.A, false)
 		} else if n > 0 {
-			s.dst, s.a, s.b = m.region(spans[0], true), m.region(spans[1], false), m.region(spans[2], false)
+			s.dst = m.region(spans[0], true)
+			s.a = m.region(spans[1], false)
+			s.b = m.region(spans[2], false)
 		}
 		var err error
 		switch onDevice := s.dst.Device|s.a.Device|s.b.Device != 0; {
 		case op.IsMessage():
-			s.message = &transport.Message{Send: op.Kind == coll.OpSend, Peer: op.Peer, ID: firstID + ids[i], Data: s.dst, Step: int32(i)}
+			s.message = &transport.Message{Send: op.Kind == coll.OpSend, Peer: op.Peer, ID: firstID + ids[i], Data: s.dst,
+				Step: int32(i)}
 			if s.message.Send {
 				s.message.Data = s.a
 			}
@@ -100,7 +106,8 @@ func (p *Plan) link(stream coll.RankProgram) {
 		if previous >= 0 {
 			follow(&p.steps[previous].onStart)
 		}
-		if s.waits = s.needs; s.needs == 0 {
+		s.waits = s.needs
+		if s.needs == 0 {
 			p.roots = append(p.roots, int32(i))
 		}
 	}

@@ -51,7 +51,8 @@ func (s *Survey) Balance() (sum uint64) {
 			digest = (digest ^ digest>>31 + 1) * 0xbf58476d1ce4e5b9
 			digest = (digest ^ digest>>29 + uint64(n)) * 0x94d049bb133111eb
 		}
-		if digest = (digest ^ digest>>32) * 0x9e3779b97f4a7c15; link.Send {
+		digest = (digest ^ digest>>32) * 0x9e3779b97f4a7c15
+		if link.Send {
 			digest = -digest
 		}
 		sum += digest

@@ -44,7 +44,8 @@ func (s *Survey) Place(stages bool) *Memory {
 		m.offsets = append(m.offsets, take(b.Memory, b.Len*s.DType.Size()))
 	}
 	m.source, m.sink = take(coll.Host, s.Anonymous*s.DType.Size()), take(coll.Host, s.Anonymous*s.DType.Size())
-	if m.staging = take(coll.Host, s.Buffered); stages {
+	m.staging = take(coll.Host, s.Buffered)
+	if stages {
 		take(coll.Host, s.OnDevice)
 	}
 	return m

@@ -42,7 +42,9 @@ const long = 32 << 10
 // sends may still be on their way: see Drain. If times is not nil, it gets an
 // interval for each operation. After an error the plan is of no further use.
 func (p *Plan) Run(times []Interval) error {
-	p.ready, p.left, p.times = append(p.ready[:0], p.roots...), len(p.steps), times
+	p.ready = append(p.ready[:0], p.roots...)
+	p.left = len(p.steps)
+	p.times = times
 	for p.left > 0 {
 		var err error
 		if len(p.ready) == 0 {
@@ -95,7 +97,8 @@ func (p *Plan) Stuck() (index int, op *coll.Op) {
 func (p *Plan) release(followers []int32) {
 	for _, i := range followers {
 		s := &p.steps[i]
-		if s.waits--; s.waits == 0 {
+		s.waits--
+		if s.waits == 0 {
 			s.waits, p.ready = s.needs, heap.Push(p.ready, i, before)
 		}
 	}
@@ -125,7 +128,8 @@ func (p *Plan) start(i int32) error {
 	if s.dst.Len < long && s.kind != coll.OpCalc {
 		return nil
 	}
-	if d.Progress.Add(1); d.Halt.Load() {
+	d.Progress.Add(1)
+	if d.Halt.Load() {
 		return ErrHalted
 	}
 	if p.flying == 0 {
@@ -146,7 +150,8 @@ func (p *Plan) post(i int32, s *step) error {
 		return err
 	}
 	s.flying = true
-	if p.flying++; s.buffered {
+	p.flying++
+	if s.buffered {
 		p.complete(i)
 	}
 	if done {
@@ -159,7 +164,8 @@ func (p *Plan) post(i int32, s *step) error {
 func (p *Plan) land(i int32) (err error) {
 	s := &p.steps[i]
 	s.flying = false
-	if p.flying--; s.staged && !s.message.Send {
+	p.flying--
+	if s.staged && !s.message.Send {
 		err = p.driver.Copy(s.dst, s.message.Data)
 	}
 	if !s.buffered {

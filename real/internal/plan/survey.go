@@ -89,7 +89,8 @@ func (s *Survey) stream(start int) error {
 	r := coll.Recorder{Repeat: start}
 	r.Visit = func(op *coll.Op) {
 		if ops == mostOps {
-			panic(fault{fmt.Errorf("rank %d has issued %s operations without coming to an end: %w", s.Rank, units.Count(mostOps), coll.ErrEndless)})
+			panic(fault{fmt.Errorf("rank %d has issued %s operations without coming to an end: %w", s.Rank, units.Count(mostOps),
+				coll.ErrEndless)})
 		}
 		device, err := s.inspect(op, r.Scratch)
 		if err != nil {
@@ -118,7 +119,9 @@ func (s *Survey) stream(start int) error {
 	if len(r.Unwaited) > 0 {
 		return fmt.Errorf("rank %d returns, or ends a lane, without waiting for op %d", s.Rank, r.Unwaited[0])
 	}
-	s.Ops, s.Buffered, s.OnDevice = max(s.Ops, ops), max(s.Buffered, buffered), max(s.OnDevice, onDevice)
+	s.Ops = max(s.Ops, ops)
+	s.Buffered = max(s.Buffered, buffered)
+	s.OnDevice = max(s.OnDevice, onDevice)
 	return nil
 }
 

@@ -65,7 +65,8 @@ func CUDA(t *testing.T) Toolkit {
 	if len(target) != 1 {
 		t.Fatalf("%s has no headers for one target: %s", dir, remedy)
 	}
-	return Toolkit{filepath.Join(dir, "bin", "ptxas"), filepath.Join(target[0], "include"), filepath.Join(target[0], "lib", "stubs", "libcuda.so")}
+	return Toolkit{filepath.Join(dir, "bin", "ptxas"), filepath.Join(target[0], "include"),
+		filepath.Join(target[0], "lib", "stubs", "libcuda.so")}
 }
 
 // StandIn builds the stand-in for libcuda, and returns its file.

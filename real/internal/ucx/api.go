@@ -48,7 +48,8 @@ var api struct {
 
 var load = sync.OnceValue(func() error {
 	// UCX would take over the signals that Go needs, and log to standard output.
-	err := errors.Join(os.Setenv("UCX_ERROR_SIGNALS", ""), os.Setenv("UCX_HANDLE_ERRORS", "none"), os.Setenv("UCX_DEBUG_SIGNO", "0"),
+	err := errors.Join(os.Setenv("UCX_ERROR_SIGNALS", ""), os.Setenv("UCX_HANDLE_ERRORS", "none"),
+		os.Setenv("UCX_DEBUG_SIGNO", "0"),
 		os.Setenv("UCX_LOG_FILE", cmp.Or(os.Getenv("UCX_LOG_FILE"), "stderr")))
 	if err != nil {
 		return err

@@ -15,7 +15,8 @@ func TestOffsetsAndConstantsAreThoseOfTheHeaders(t *testing.T) {
 		"UCS_MEMORY_TYPE_HOST": memoryHost, "UCS_MEMORY_TYPE_CUDA": memoryCUDA, "UCP_ATTR_FIELD_MEMORY_TYPES": contextMemoryTypesBit,
 		"UCS_OK": statusOK, "UCS_INPROGRESS": statusInProgress, "UCS_ERR_BUSY": statusBusy, "UCS_ERR_LAST": statusLast,
 		"UCP_EP_PARAM_FIELD_ERR_HANDLER": endpointHandlerBit,
-		"sizeof(ucs_status_t)":           1, "sizeof(ucp_tag_t)": 8, "UCP_API_MAJOR": apiMajor, fmt.Sprint("UCP_API_MINOR >= ", apiMinor): 1,
+		"sizeof(ucs_status_t)":           1, "sizeof(ucp_tag_t)": 8, "UCP_API_MAJOR": apiMajor,
+		fmt.Sprint("UCP_API_MINOR >= ", apiMinor): 1,
 	}
 	for _, f := range []struct {
 		in, name     string

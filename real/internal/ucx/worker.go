@@ -63,7 +63,8 @@ func Open(rank int, sleeps bool) (*Worker, error) {
 	w.Version = dl.String(w.c.Call(&api.version))
 	if err := w.start(); err != nil {
 		w.Close()
-		return nil, fmt.Errorf("cannot start UCX %s: %w; check UCX_TLS and UCX_NET_DEVICES against ucx_info -d", w.Version, err)
+		return nil, fmt.Errorf("cannot start UCX %s: %w; check UCX_TLS and UCX_NET_DEVICES against ucx_info -d",
+			w.Version, err)
 	}
 	return w, nil
 }

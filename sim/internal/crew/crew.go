@@ -70,7 +70,8 @@ func (c *Crew) try(i int) {
 }
 
 func (w *worker) tell(state int32) {
-	if w.state.Store(state); w.asleep.Load() && w.asleep.Swap(false) {
+	w.state.Store(state)
+	if w.asleep.Load() && w.asleep.Swap(false) {
 		select {
 		case w.wake <- struct{}{}:
 		default:

@@ -19,7 +19,8 @@ func (s *Solver) setEnd(id ID, t float64) {
 func (s *Solver) pop() ID {
 	first, n := s.ends[0].flow, len(s.ends)-1
 	last := s.ends[n]
-	if s.ends = s.ends[:n]; n > 0 {
+	s.ends = s.ends[:n]
+	if n > 0 {
 		s.place(0, last)
 	}
 	return first

@@ -80,7 +80,13 @@ func (s *Solver) Start(route []int32, bytes, limit float64) ID {
 		s.flows = append(s.flows, flow{})
 	}
 	f := &s.flows[id]
-	f.route, f.limit, f.rate, f.left, f.since, f.position, f.slowed = f.route[:0], limit, 0, bytes, s.now, -1, false
+	f.route = f.route[:0]
+	f.limit = limit
+	f.rate = 0
+	f.left = bytes
+	f.since = s.now
+	f.position = -1
+	f.slowed = false
 	for i, at := range route {
 		l := &s.links[at]
 		f.route, l.users = append(f.route, hop{at, int32(len(l.users))}), append(l.users, user{id, int32(i)})
@@ -160,8 +166,11 @@ func (s *Solver) settle() {
 	for _, id := range s.touched {
 		f := &s.flows[id]
 		rate := s.allowed(f, -1)
-		if f.touched = false; rate != f.rate {
-			f.left, f.since, f.rate = max(0, f.left-f.rate*(s.now-f.since)), s.now, rate
+		f.touched = false
+		if rate != f.rate {
+			f.left = max(0, f.left-f.rate*(s.now-f.since))
+			f.since = s.now
+			f.rate = rate
 			f.slowed = f.slowed || rate < f.limit
 			s.setEnd(id, s.now+f.left/rate)
 		}
@@ -187,7 +196,9 @@ func (s *Solver) correct(at int32) {
 	for _, u := range l.users {
 		demands = append(demands, s.allowed(&s.flows[u.flow], at))
 	}
-	s.demands, l.wrong, s.Work = demands, false, s.Work+len(demands)
+	s.demands = demands
+	l.wrong = false
+	s.Work = s.Work + len(demands)
 	level := fill(l.capacity, demands)
 	lower := min(level, s.levels[at])
 	if max(level, s.levels[at]) <= lower*(1+tolerance) {

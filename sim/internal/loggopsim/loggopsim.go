@@ -65,7 +65,8 @@ func Run(ctx context.Context, f *goal.File, m model.LogGOPSim) (Result, error) {
 			return Result{}, ctx.Err()
 		}
 		var ev event
-		if s.queue, ev = heap.Pop(s.queue, sooner); ev.time > model.MaxTime || s.result.Bytes < 0 {
+		s.queue, ev = heap.Pop(s.queue, sooner)
+		if ev.time > model.MaxTime || s.result.Bytes < 0 {
 			return Result{}, ErrOverflow
 		}
 		if !s.admit(ev) {
@@ -106,7 +107,8 @@ func newHosts(f *goal.File) []host {
 			h.firstDep[d.On+1]++
 		}
 		for i := range h.Ops {
-			if h.firstDep[i+1] += h.firstDep[i]; h.unmet[i] == 0 {
+			h.firstDep[i+1] += h.firstDep[i]
+			if h.unmet[i] == 0 {
 				h.ready = append(h.ready, int32(i))
 			}
 		}
@@ -143,7 +145,8 @@ func (h *host) mark(op int32, started bool) {
 		if d.Start != started {
 			continue
 		}
-		if h.unmet[d.Op]--; h.unmet[d.Op] == 0 {
+		h.unmet[d.Op]--
+		if h.unmet[d.Op] == 0 {
 			h.ready = append(h.ready, d.Op)
 		}
 	}
@@ -244,7 +247,8 @@ func (s *simulation) leftovers(name string) string {
 			waits = append(waits, stuck.Wait{Kind: kind, Rank: int(m.source), Peer: r, Tag: op.Tag, Bytes: op.Size})
 		}
 		if i := slices.IndexFunc(h.unmet, func(n int32) bool { return n > 0 }); i >= 0 && idle == "" {
-			idle = fmt.Sprintf("the schedule is stuck: rank %d never starts its operation at %s:%d, whose dependencies form a cycle or are never done", r, name, h.Ops[i].Line)
+			idle = fmt.Sprintf("the schedule is stuck: rank %d never starts its operation at %s:%d, "+
+				"whose dependencies form a cycle or are never done", r, name, h.Ops[i].Line)
 		}
 	}
 	if len(waits) == 0 {

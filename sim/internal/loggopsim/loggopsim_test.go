@@ -89,7 +89,9 @@ func TestLinesKeepTheOrderOfEvents(t *testing.T) {
 			b.Ops = append(b.Ops, op)
 		}
 		for range 100 {
-			from, to, size := random.IntN(len(f.Blocks)), random.IntN(2), random.Int64N(4)
+			from := random.IntN(len(f.Blocks))
+			to := random.IntN(2)
+			size := random.Int64N(4)
 			add(from, goal.Op{Kind: goal.Send, Peer: int32(to), Size: size})
 			add(to, goal.Op{Kind: goal.Recv, Peer: int32(from), Size: size})
 			add(from, goal.Op{Kind: goal.Calc, Size: random.Int64N(3)})

@@ -54,7 +54,8 @@ type Network struct {
 func New(m *model.Machine, nodes []int) (*Network, error) {
 	n := &Network{machine: m, nodes: slices.Max(nodes) + 1, sockets: max(1, m.Sockets), rails: max(1, m.NIC.Rails)}
 	if most := cmp.Or(m.Nodes, maxLinks*4); slices.Min(nodes) < 0 || n.nodes > most {
-		return nil, fmt.Errorf("the placement uses nodes %d to %d, and the machine has %s: put more ranks on each, or enlarge it with --set nodes=N",
+		return nil, fmt.Errorf("the placement uses nodes %d to %d, and the machine has %s: put more ranks on each, "+
+			"or enlarge it with --set nodes=N",
 			slices.Min(nodes), n.nodes-1, units.Plural(most, "node"))
 	}
 	if m.NIC.Striped {
@@ -77,8 +78,10 @@ func (n *Network) seat(nodes []int) {
 	seats := max(n.fullest, n.machine.RanksPerNode)
 	clear(held)
 	for rank, node := range nodes {
-		if n.sites[rank].node = int32(node); seats > 1 {
-			n.sites[rank].socket, n.sites[rank].rail = int16(int(held[node])*n.sockets/seats), int16(int(held[node])*n.rails/seats)
+		n.sites[rank].node = int32(node)
+		if seats > 1 {
+			n.sites[rank].socket, n.sites[rank].rail = int16(int(held[node])*n.sockets/seats),
+				int16(int(held[node])*n.rails/seats)
 			held[node]++
 		}
 	}
@@ -102,7 +105,8 @@ func (n *Network) Distance(a, b int32) model.Distance {
 
 // Occurs reports whether two ranks of the job may be that far apart.
 func (n *Network) Occurs(d model.Distance) bool {
-	return d == model.Self || d == model.Network && n.nodes > 1 || n.fullest > 1 && (d == model.Socket || d == model.Node && n.sockets > 1)
+	return d == model.Self || d == model.Network && n.nodes > 1 ||
+		n.fullest > 1 && (d == model.Socket || d == model.Node && n.sockets > 1)
 }
 
 // Tier returns the costs at a distance in host memory (0) or device memory (1), or nil.
@@ -136,12 +140,15 @@ func (n *Network) wire() (err error) {
 	m, stripes := n.machine, float64(max(1, n.machine.NIC.Rails)/n.rails)
 	nic := cmp.Or(m.NIC.ByteGap, n.fastest())
 	// A NIC that serves one rank at its full rate is already in that rank's costs.
-	private := m.Topology.Shape == model.Switch && n.fullest == 1 && nic/model.PerByte(stripes) <= n.fastest() && len(m.WhatIf.SlowLinks) == 0
+	private := m.Topology.Shape == model.Switch && n.fullest == 1 && nic/model.PerByte(stripes) <= n.fastest() &&
+		len(m.WhatIf.SlowLinks) == 0
 	if n.Occurs(model.Network) && n.Tier(0, model.Network) != nil && m.Topology.Shape != model.Unshared && !private {
 		if n.topology, err = newTopology(m, n.nodes, cmp.Or(m.Topology.ByteGap, nic)); err != nil {
 			return err
 		}
-		n.perRail, n.shares[0][model.Network], n.shares[1][model.Network] = 2*n.nodes+n.topology.links(), true, true
+		n.perRail = 2*n.nodes + n.topology.links()
+		n.shares[0][model.Network] = true
+		n.shares[1][model.Network] = true
 	}
 	total := n.rails * n.perRail
 	for memory := range n.shares {
@@ -152,7 +159,8 @@ func (n *Network) wire() (err error) {
 		}
 	}
 	if total > maxLinks {
-		return fmt.Errorf("the network has %s links, and the limit is %s: use fewer nodes, or --set topology.kind=none", units.Count(float64(total)), units.Count(maxLinks))
+		return fmt.Errorf("the network has %s links, and the limit is %s: use fewer nodes, or --set topology.kind=none",
+			units.Count(float64(total)), units.Count(maxLinks))
 	}
 	for link := range total {
 		gap, share := nic, stripes
@@ -177,7 +185,9 @@ const unbounded = 1e30
 // Route appends the links that a message crosses, and also returns how many of
 // them lie between the two NICs.
 func (n *Network) Route(route []int32, from, to int32, memory int) (links []int32, hops int) {
-	a, b, d := n.sites[from], n.sites[to], n.Distance(from, to)
+	a := n.sites[from]
+	b := n.sites[to]
+	d := n.Distance(from, to)
 	if !n.shares[memory][d] {
 		return route, 0
 	}
@@ -209,7 +219,8 @@ func Hash(seed, a, b int64) uint64 {
 // Name returns the name of a link, as docs/machines.md lists them.
 func (n *Network) Name(link int) string {
 	if at := link - n.rails*n.perRail; at >= 0 {
-		return fmt.Sprintf("node%d/socket%d/%s%s", at/4/n.sockets, at/4%n.sockets, [...]string{"", "gpu-"}[at%2], [...]string{"within", "out"}[at/2%2])
+		return fmt.Sprintf("node%d/socket%d/%s%s", at/4/n.sockets, at/4%n.sockets, [...]string{"", "gpu-"}[at%2],
+			[...]string{"within", "out"}[at/2%2])
 	}
 	at, rail := link%n.perRail, ""
 	if n.rails > 1 {
@@ -235,7 +246,8 @@ func (n *Network) slowDown() error {
 		}
 		switch {
 		case len(n.Capacities) == 0:
-			return errors.New("this job crosses no shared link, so none can be slow: spread it over several nodes, on a topology other than none")
+			return errors.New(
+				"this job crosses no shared link, so none can be slow: spread it over several nodes, on a topology other than none")
 		case !found:
 			limiting := slices.IndexFunc(n.Capacities, func(rate float64) bool { return rate < unbounded })
 			example := n.Name(max(0, limiting))

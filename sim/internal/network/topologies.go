@@ -39,7 +39,8 @@ func newFatTree(t *model.Topology, nodes int) (tree fatTree, err error) {
 	level := treeLevel{span: 1, uplinks: 1, share: 1}
 	for i := 0; i < t.TreeLevels()-1; i++ {
 		down, ratio := t.Down[min(i, len(t.Down)-1)], 1.0
-		if level.span *= down; level.span >= nodes {
+		level.span *= down
+		if level.span >= nodes {
 			return tree, nil // the job goes no higher
 		}
 		if i < len(t.Oversubscription) {
@@ -52,7 +53,8 @@ func newFatTree(t *model.Topology, nodes int) (tree fatTree, err error) {
 		tree = append(tree, level)
 	}
 	if len(t.Down) == t.TreeLevels() && level.span*t.Down[len(tree)] < nodes {
-		return nil, fmt.Errorf("the fat tree holds %s, and the job needs %d: raise topology.down or topology.levels", units.Plural(level.span*t.Down[len(tree)], "node"), nodes)
+		return nil, fmt.Errorf("the fat tree holds %s, and the job needs %d: raise topology.down or topology.levels",
+			units.Plural(level.span*t.Down[len(tree)], "node"), nodes)
 	}
 	return tree, nil
 }
@@ -103,7 +105,8 @@ func newDragonfly(t *model.Topology, nodes int) (*dragonfly, error) {
 	d := &dragonfly{nodes: t.NodesPerRouter, routers: t.RoutersPerGroup, globals: t.GlobalLinks}
 	d.groups = (nodes-1)/(d.nodes*d.routers) + 1
 	if d.parallel = d.routers * d.globals / max(1, d.groups-1); d.parallel == 0 {
-		return nil, fmt.Errorf("%d nodes make %d groups, but a group has only %s: raise topology.global_links or topology.routers_per_group",
+		return nil, fmt.Errorf(
+			"%d nodes make %d groups, but a group has only %s: raise topology.global_links or topology.routers_per_group",
 			nodes, d.groups, units.Plural(d.routers*d.globals, "global link"))
 	}
 	return d, nil
@@ -156,7 +159,8 @@ func newTorus(dimensions []int, nodes int) (*torus, error) {
 		t.size = min(t.size*n, maxLinks)
 	}
 	if t.size < nodes {
-		return nil, fmt.Errorf("the torus has %s, and the job needs %d: enlarge topology.dimensions", units.Plural(t.size, "node"), nodes)
+		return nil, fmt.Errorf("the torus has %s, and the job needs %d: enlarge topology.dimensions",
+			units.Plural(t.size, "node"), nodes)
 	}
 	return t, nil
 }
@@ -173,7 +177,10 @@ func (t *torus) describe(link int) (func() string, float64) {
 func (t *torus) route(route []int32, base int32, from, to, _ int) []int32 {
 	stride := 1
 	for i, n := range t.dimensions {
-		at, goal, step, downward := from/stride%n, to/stride%n, 1, 0
+		at := from / stride % n
+		goal := to / stride % n
+		step := 1
+		downward := 0
 		if 2*((goal-at+n)%n) > n {
 			step, downward = n-1, 1
 		}

@@ -54,7 +54,8 @@ func Explain(waits []Wait) string {
 		return "the schedule is stuck: operations of one rank wait for each other, or for an event that no lane signals"
 	}
 	slices.SortFunc(waits, func(a, b Wait) int {
-		return cmp.Or(cmp.Compare(a.Kind/Unreceived, b.Kind/Unreceived), a.Rank-b.Rank, cmp.Compare(a.Kind, b.Kind), a.Peer-b.Peer, cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Bytes, b.Bytes))
+		return cmp.Or(cmp.Compare(a.Kind/Unreceived, b.Kind/Unreceived), a.Rank-b.Rank, cmp.Compare(a.Kind, b.Kind),
+			a.Peer-b.Peer, cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Bytes, b.Bytes))
 	})
 	if waits[0].Kind == Unreceived {
 		return fmt.Sprintf("the schedule leaves %d of its messages unmatched: %v", len(waits), waits[0])
@@ -68,7 +69,9 @@ func Explain(waits []Wait) string {
 	var chain []string
 	seen, rank := map[int]bool{}, waits[0].Rank
 	for w, ok := first[rank]; ok && !seen[rank]; w, ok = first[rank] {
-		seen[rank], rank, chain = true, w.Peer, append(chain, w.String())
+		seen[rank] = true
+		rank = w.Peer
+		chain = append(chain, w.String())
 	}
 	if n := len(chain); n > shown {
 		chain = append(chain[:shown-1], fmt.Sprintf("%d more wait in turn", n-shown), chain[n-1])

@@ -56,11 +56,14 @@ func Choose(name string, calls []coll.Call) (string, error) {
 	case name == BySize && !calls[0].Collective.HasData():
 		return "", fmt.Errorf("%v has no message size to draw against: use --figure %s", calls[0].Collective, ByRanks)
 	case name == BySize && teams > mostPanelRows:
-		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d team sizes, or use --figure %s", teams, mostPanelRows, Winners)
+		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d team sizes, or use --figure %s",
+			teams, mostPanelRows, Winners)
 	case name == ByRanks && sizes > mostPanelRows:
-		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d sizes, or use --figure %s", sizes, mostPanelRows, Winners)
+		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d sizes, or use --figure %s", sizes,
+			mostPanelRows, Winners)
 	case name == Winners && max(sizes, teams) > plots.MostCells:
-		return "", fmt.Errorf("a map has room for %d team sizes, and as many sizes: give fewer, such as a doubling range", plots.MostCells)
+		return "", fmt.Errorf("a map has room for %d team sizes, and as many sizes: give fewer, such as a doubling range",
+			plots.MostCells)
 	case name != BySize && name != ByRanks && name != Winners:
 		return "", suggest.Unknown("figure", name, []string{BySize, ByRanks, Winners})
 	}
@@ -98,7 +101,9 @@ func (c *Comparison) sizes() int {
 
 // Map returns the winner of each call.
 func (c *Comparison) Map() *plots.Map {
-	m, sizes, noted := &plots.Map{Title: c.Title + ": the winner", Subtitle: c.Subtitle}, c.sizes(), false
+	m := &plots.Map{Title: c.Title + ": the winner", Subtitle: c.Subtitle}
+	sizes := c.sizes()
+	noted := false
 	for i, row := range c.Rows {
 		if i < sizes {
 			m.Bytes = append(m.Bytes, compare.Size(&row.Call))
@@ -108,7 +113,8 @@ func (c *Comparison) Map() *plots.Map {
 		}
 		if ranking := compare.Ranking(row.Cells); len(ranking) > 0 {
 			cell := &m.Cells[i/sizes][i%sizes]
-			if cell.Winner = ranking[0].Label; c.Gain != nil && c.Gain(i, ranking[0]) > 0 && math.Abs(c.Gain(i, ranking[0])-1) >= 0.005 {
+			cell.Winner = ranking[0].Label
+			if c.Gain != nil && c.Gain(i, ranking[0]) > 0 && math.Abs(c.Gain(i, ranking[0])-1) >= 0.005 {
 				cell.Note, noted = fmt.Sprintf("%.2f", c.Gain(i, ranking[0])), true
 			}
 		}
@@ -121,7 +127,9 @@ func (c *Comparison) Map() *plots.Map {
 
 // Curves returns time and bus bandwidth, for BySize or ByRanks.
 func (c *Comparison) Curves(name string) *plots.Figure {
-	sizes, x, quantities := c.sizes(), plots.Bytes, []plots.Quantity{plots.Picoseconds, plots.Bandwidth}
+	sizes := c.sizes()
+	x := plots.Bytes
+	quantities := []plots.Quantity{plots.Picoseconds, plots.Bandwidth}
 	n := len(c.Rows) / sizes
 	if name == ByRanks {
 		x, n = plots.Ranks, sizes
@@ -138,15 +146,20 @@ func (c *Comparison) Curves(name string) *plots.Figure {
 	}
 	for i, row := range c.Rows {
 		size := compare.Size(&row.Call)
-		at, panels, title := size, &f.Rows[i/sizes%n], units.Plural(row.Call.Ranks, "rank")
+		at := size
+		panels := &f.Rows[i/sizes%n]
+		title := units.Plural(row.Call.Ranks, "rank")
 		if name == ByRanks {
-			at, panels, title = row.Call.Ranks, &f.Rows[i%n], units.Size(size)
+			at = row.Call.Ranks
+			panels = &f.Rows[i%n]
+			title = units.Size(size)
 		}
 		if n == 1 && name == BySize || len(quantities) == 1 { // the heading says it all
 			title = ""
 		}
 		for k := len(*panels); k < len(quantities); k++ {
-			*panels = append(*panels, plots.Panel{Title: title, X: x, Y: quantities[k], Curves: make([][]plots.Point, len(columns))})
+			*panels = append(*panels,
+				plots.Panel{Title: title, X: x, Y: quantities[k], Curves: make([][]plots.Point, len(columns))})
 		}
 		for series, j := range columns {
 			if cell := &row.Cells[j]; cell.Program != nil {
@@ -158,7 +171,8 @@ func (c *Comparison) Curves(name string) *plots.Figure {
 			}
 		}
 	}
-	if f.Faint = c.faint(f.Series); n == 1 && len(f.Series) > 1 {
+	f.Faint = c.faint(f.Series)
+	if n == 1 && len(f.Series) > 1 {
 		f.Notes = c.wins(name)
 	}
 	return f
@@ -179,7 +193,8 @@ func (c *Comparison) faint(series []string) []string {
 		ranking := compare.Ranking(row.Cells)
 		for place, cell := range ranking {
 			times[cell.Label][i] = float64(cell.Result.Time) + 1
-			if lag[cell.Label] = min(lag[cell.Label], times[cell.Label][i]/times[ranking[0].Label][i]); place == 0 {
+			lag[cell.Label] = min(lag[cell.Label], times[cell.Label][i]/times[ranking[0].Label][i])
+			if place == 0 {
 				lag[cell.Label] = 0
 			}
 		}
@@ -187,7 +202,9 @@ func (c *Comparison) faint(series []string) []string {
 	order, coloured := slices.Clone(others), []string{c.Baseline}
 	slices.SortStableFunc(order, func(a, b string) int { return cmp.Compare(lag[a], lag[b]) })
 	for _, name := range order {
-		if lag[name] == 0 || len(coloured) <= mostColours && !slices.ContainsFunc(coloured, func(other string) bool { return alike(times[name], times[other]) }) {
+		if lag[name] == 0 || len(coloured) <= mostColours && !slices.ContainsFunc(coloured, func(other string) bool {
+			return alike(times[name], times[other])
+		}) {
 			coloured = append(coloured, name)
 		}
 	}
@@ -224,7 +241,8 @@ func (c *Comparison) wins(name string) map[string]string {
 	}
 	unit := map[string]string{ByRanks: " ranks"}[name]
 	for winner, texts := range ranges {
-		if notes[winner] = "wins at " + strings.Join(texts, ", ") + unit; len(texts) > 4 {
+		notes[winner] = "wins at " + strings.Join(texts, ", ") + unit
+		if len(texts) > 4 {
 			notes[winner] = fmt.Sprintf("wins in %d ranges", len(texts))
 		}
 	}

@@ -25,7 +25,8 @@ func rows(times ...[]model.Time) (all []compare.Row) {
 		row := compare.Row{Call: coll.Call{Collective: coll.Bcast, Ranks: 4, Count: 256 << i}}
 		for j := range times {
 			row.Cells = append(row.Cells, compare.Cell{
-				Contender: &compare.Contender{Label: string(rune('a' + j))}, Program: &coll.Program{}, Result: sim.Result{Time: times[j][i]},
+				Contender: &compare.Contender{Label: string(rune('a' + j))}, Program: &coll.Program{},
+				Result: sim.Result{Time: times[j][i]},
 			})
 		}
 		all = append(all, row)
@@ -35,8 +36,10 @@ func rows(times ...[]model.Time) (all []compare.Row) {
 
 func TestCrowdedCurvesKeepWinnersAndRunnersUp(t *testing.T) {
 	c := figures.Comparison{Rows: rows(
-		[]model.Time{900, 900, 900}, []model.Time{100, 100, 9000}, []model.Time{9000, 9000, 100}, []model.Time{101, 101, 9001},
-		[]model.Time{200, 200, 200}, []model.Time{300, 300, 300}, []model.Time{400, 400, 400}, []model.Time{500, 500, 500}, []model.Time{600, 600, 600},
+		[]model.Time{900, 900, 900}, []model.Time{100, 100, 9000}, []model.Time{9000, 9000, 100},
+		[]model.Time{101, 101, 9001},
+		[]model.Time{200, 200, 200}, []model.Time{300, 300, 300}, []model.Time{400, 400, 400}, []model.Time{500, 500, 500},
+		[]model.Time{600, 600, 600},
 	)}
 	f := c.Curves(figures.BySize)
 	if want := []string{"a", "d", "i"}; !slices.Equal(f.Faint, want) { // d would hide behind b
@@ -45,7 +48,8 @@ func TestCrowdedCurvesKeepWinnersAndRunnersUp(t *testing.T) {
 	if want := map[string]string{"b": "wins at 1 KiB to 2 KiB", "c": "wins at 4 KiB"}; !reflect.DeepEqual(f.Notes, want) {
 		t.Errorf("the notes are %q, want %q", f.Notes, want)
 	}
-	if got, want := c.Map().Cells, [][]plots.Cell{{{Winner: "b"}, {Winner: "b"}, {Winner: "c"}}}; !reflect.DeepEqual(got, want) {
+	if got, want := c.Map().Cells,
+		[][]plots.Cell{{{Winner: "b"}, {Winner: "b"}, {Winner: "c"}}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("the map is %v, want %v", got, want)
 	}
 }
@@ -53,7 +57,8 @@ func TestCrowdedCurvesKeepWinnersAndRunnersUp(t *testing.T) {
 func TestArrowsOfCorrectSchedulesPointDown(t *testing.T) {
 	drawn := 0
 	for _, alg := range algos.Registry().All() {
-		p, err := coll.Bind(alg, coll.Call{Collective: alg.Collective, Ranks: 6, Count: 13, Nodes: coll.BlockNodes(6, 3)}, nil)
+		p, err := coll.Bind(alg,
+			coll.Call{Collective: alg.Collective, Ranks: 6, Count: 13, Nodes: coll.BlockNodes(6, 3)}, nil)
 		if err != nil {
 			continue
 		}
@@ -75,7 +80,8 @@ func TestArrowsOfCorrectSchedulesPointDown(t *testing.T) {
 
 func TestCounterexamplesMarkTheStepsTheyName(t *testing.T) {
 	marked := 0
-	for _, c := range testkit.Must(verify.Sweep(t.Context(), gallery.All(), verify.Space{Ranks: []int{2, 3, 5}, Random: -1}, verify.Options{}))(t) {
+	for _, c := range testkit.Must(verify.Sweep(t.Context(), gallery.All(),
+		verify.Space{Ranks: []int{2, 3, 5}, Random: -1}, verify.Options{}))(t) {
 		if c.OK() {
 			continue
 		}
@@ -99,7 +105,8 @@ func TestCounterexamplesMarkTheStepsTheyName(t *testing.T) {
 
 func TestADeadlockOfReceivesHasAnArrowUpwards(t *testing.T) {
 	waitFirst := func(peer int) coll.RankProgram {
-		return coll.RankProgram{Ops: []coll.Op{{Kind: coll.OpRecv, Peer: peer}, {Kind: coll.OpSend, Peer: peer, After: []int{0}}}}
+		return coll.RankProgram{Ops: []coll.Op{{Kind: coll.OpRecv, Peer: peer},
+			{Kind: coll.OpSend, Peer: peer, After: []int{0}}}}
 	}
 	p := testkit.Must((&coll.Schedule{Programs: []coll.RankProgram{waitFirst(1), waitFirst(0)}}).Program())(t)
 	d := testkit.Must(figures.Steps(figures.Heading{}, p))(t)

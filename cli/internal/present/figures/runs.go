@@ -20,9 +20,11 @@ const (
 
 // OfRuns returns the named figure, by default the timeline, with a panel for each account. It
 // simulates them again where it needs their activities, which an account does not keep.
-func OfRuns(ctx context.Context, name string, h Heading, m model.Model, accounts ...*explain.Account) (plots.Drawing, error) {
+func OfRuns(ctx context.Context, name string, h Heading, m model.Model, accounts ...*explain.Account) (plots.Drawing,
+	error) {
 	timeline := &plots.Timeline{Title: h.Title, Subtitle: h.Subtitle}
-	loads, matrix := &plots.Loads{Title: h.Title, Subtitle: h.Subtitle}, &plots.Matrix{Title: h.Title, Subtitle: h.Subtitle}
+	loads, matrix := &plots.Loads{Title: h.Title, Subtitle: h.Subtitle},
+		&plots.Matrix{Title: h.Title, Subtitle: h.Subtitle}
 	for cause := range sim.Lateness + 1 {
 		timeline.Kinds = append(timeline.Kinds, cause.String())
 	}
@@ -46,7 +48,8 @@ func OfRuns(ctx context.Context, name string, h Heading, m model.Model, accounts
 		default:
 			chart := plots.NewChart(title, a.Program.Ranks(), float64(end))
 			for _, step := range a.Path {
-				chart.Path = append(chart.Path, plots.Stretch{Kind: int(step.Cause), Rank: step.Rank, Start: float64(step.Start), End: float64(step.End)})
+				chart.Path = append(chart.Path,
+					plots.Stretch{Kind: int(step.Cause), Rank: step.Rank, Start: float64(step.Start), End: float64(step.End)})
 			}
 			timeline.Charts, observe = append(timeline.Charts, chart), onChart(chart)
 		}

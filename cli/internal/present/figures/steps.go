@@ -15,7 +15,8 @@ import (
 // The most ranks of a step diagram, and the most steps of each.
 const mostRanks, mostSteps = 16, 100
 
-var errTooLong = fmt.Errorf("a step diagram has room for %d steps on each rank: use fewer ranks or fragments, or draw a timeline with collsim explain --plot", mostSteps)
+var errTooLong = fmt.Errorf("a step diagram has room for %d steps on each rank: use fewer ranks or fragments, "+
+	"or draw a timeline with collsim explain --plot", mostSteps)
 
 // Steps returns the step diagram of a small program.
 func Steps(h Heading, p *coll.Program) (*plots.Diagram, error) {
@@ -62,7 +63,8 @@ type listed struct {
 // list records a program. If it may be faulty, a rank that panics is listed up to there.
 func list(p *coll.Program, faulty bool) (*listing, error) {
 	if p.Ranks() > mostRanks {
-		return nil, fmt.Errorf("a step diagram has room for %d ranks, and this call has %d: give a smaller -n, or draw a timeline with collsim explain --plot", mostRanks, p.Ranks())
+		return nil, fmt.Errorf("a step diagram has room for %d ranks, and this call has %d: give a smaller -n, "+
+			"or draw a timeline with collsim explain --plot", mostRanks, p.Ranks())
 	}
 	l := &listing{first: []int{0}}
 	for rank := range p.Ranks() {
@@ -97,7 +99,9 @@ func (l *listing) match() {
 	for i, op := range l.ops {
 		if channel := [3]int64{int64(op.Peer), int64(op.rank), op.Tag}; op.Kind == coll.OpRecv && len(sends[channel]) > 0 {
 			send := sends[channel][0]
-			l.ops[i].other, l.ops[send].other, sends[channel] = send, i, sends[channel][1:]
+			l.ops[i].other = send
+			l.ops[send].other = i
+			sends[channel] = sends[channel][1:]
 		}
 	}
 }
@@ -134,12 +138,14 @@ func (l *listing) order() {
 func (l *listing) earliest(op *listed) int {
 	round, own := 1, l.ops[l.first[op.rank]:]
 	for _, i := range op.After {
-		if round = max(round, own[i].end+1); own[i].end == 0 {
+		round = max(round, own[i].end+1)
+		if own[i].end == 0 {
 			return 0
 		}
 	}
 	for _, i := range op.AfterStart {
-		if round = max(round, own[i].start); own[i].start == 0 {
+		round = max(round, own[i].start)
+		if own[i].start == 0 {
 			return 0
 		}
 	}
@@ -148,26 +154,35 @@ func (l *listing) earliest(op *listed) int {
 
 // diagram gives each round as many rows as its busiest rank needs.
 func (l *listing) diagram(h Heading) *plots.Diagram {
-	d := &plots.Diagram{Title: h.Title, Subtitle: h.Subtitle, Ranks: len(l.first) - 1, Steps: make([]plots.Step, len(l.ops))}
+	d := &plots.Diagram{Title: h.Title, Subtitle: h.Subtitle, Ranks: len(l.first) - 1,
+		Steps: make([]plots.Step, len(l.ops))}
 	byRound := make([]int, len(l.ops))
 	for i := range byRound {
 		byRound[i] = i
 	}
 	slices.SortStableFunc(byRound, func(a, b int) int { return cmp.Compare(l.ops[a].end, l.ops[b].end) })
-	round, top, bottom, next := 0, 0, 0, make([]int, d.Ranks)
+	round := 0
+	top := 0
+	bottom := 0
+	next := make([]int, d.Ranks)
 	for _, i := range byRound {
 		op := &l.ops[i]
 		if op.end != round {
 			round, top = op.end, bottom
 		}
-		step := plots.Step{Rank: op.rank, Row: max(top, next[op.rank]), From: -1, Message: op.IsMessage(), Alone: op.IsMessage() && op.other < 0}
+		step := plots.Step{Rank: op.rank, Row: max(top, next[op.rank]), From: -1, Message: op.IsMessage(),
+			Alone: op.IsMessage() && op.other < 0}
 		if op.Kind == coll.OpRecv {
-			if step.From = op.other; op.other >= 0 && l.ops[op.other].end < round { // leave room for the arrow
+			step.From = op.other
+			if op.other >= 0 && l.ops[op.other].end < round { // leave room for the arrow
 				step.Row = max(step.Row, d.Steps[op.other].Row+2)
 			}
 		}
-		step.Text = fmt.Sprintf("%d  %s", i-l.first[op.rank], strings.Replace(strings.TrimPrefix(op.String(), "reduce "), " rank ", " ", 1))
-		d.Steps[i], next[op.rank], bottom = step, step.Row+1, max(bottom, step.Row+1)
+		step.Text = fmt.Sprintf("%d  %s", i-l.first[op.rank],
+			strings.Replace(strings.TrimPrefix(op.String(), "reduce "), " rank ", " ", 1))
+		d.Steps[i] = step
+		next[op.rank] = step.Row + 1
+		bottom = max(bottom, step.Row+1)
 	}
 	return d
 }

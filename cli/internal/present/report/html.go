@@ -36,7 +36,8 @@ func newPicture(title string, d plots.Drawing, points []point) (*picture, error)
 	if err := d.Write(&svg, "svg"); err != nil {
 		return nil, err
 	}
-	p := &picture{Title: title, Image: template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg.Bytes()))}
+	p := &picture{Title: title,
+		Image: template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg.Bytes()))}
 	if f, ok := d.(*plots.Figure); ok {
 		for _, strip := range f.Strips() {
 			i := slices.IndexFunc(points, func(at point) bool {
@@ -51,16 +52,18 @@ func newPicture(title string, d plots.Drawing, points []point) (*picture, error)
 // illustrate adds curves to each team that has several sizes, and a figure over all teams if they are several.
 func (s *section) illustrate(c *collective) (err error) {
 	comparison := func(title string, rows []compare.Row) *figures.Comparison {
-		return &figures.Comparison{Heading: figures.Heading{Title: title}, Rows: rows, Baseline: baseline, Gain: func(i int, cell *compare.Cell) float64 {
-			return gainOf(&rows[i], cell)
-		}}
+		return &figures.Comparison{Heading: figures.Heading{Title: title}, Rows: rows, Baseline: baseline,
+			Gain: func(i int, cell *compare.Cell) float64 {
+				return gainOf(&rows[i], cell)
+			}}
 	}
 	var firsts []point
 	all := comparison(c.Name, slices.Concat(s.times...))
 	styles := all.Map().Winners() // which grow, so that an algorithm looks the same in each figure
 	for i, rows := range s.times {
 		t := &c.Teams[i]
-		if firsts = append(firsts, t.Points[0]); len(rows) > 1 {
+		firsts = append(firsts, t.Points[0])
+		if len(rows) > 1 {
 			title := fmt.Sprintf("%s on %s", c.Name, units.Plural(t.Ranks, "rank"))
 			f := comparison(title, rows).Curves(figures.BySize)
 			styles = f.ShareStyles(styles)

@@ -97,7 +97,8 @@ func (r *Report) page() *page {
 	p := &page{Command: r.Command, Model: r.Model.String(), Description: r.Description, OK: r.OK(), SweptRanks: sweptRanks}
 	if machine, ok := r.Model.(*model.Machine); ok {
 		var file strings.Builder
-		if p.Source = machine.Source; machine.Write(&file) == nil {
+		p.Source = machine.Source
+		if machine.Write(&file) == nil {
 			p.MachineFile = file.String()
 		}
 	}
@@ -137,7 +138,8 @@ func newTeam(rows []compare.Row, costs compare.Row) team {
 		for i := run.First; i <= run.Last; i++ {
 			gains = append(gains, gainOf(&rows[i], compare.Ranking(rows[i].Cells)[0]))
 		}
-		t.Winners = append(t.Winners, winner{run.Winner, compare.Size(&rows[run.First].Call), compare.Size(&rows[run.Last].Call), slices.Min(gains), slices.Max(gains)})
+		t.Winners = append(t.Winners, winner{run.Winner, compare.Size(&rows[run.First].Call),
+			compare.Size(&rows[run.Last].Call), slices.Min(gains), slices.Max(gains)})
 	}
 	for _, row := range rows {
 		at := point{Ranks: t.Ranks, Bytes: compare.Size(&row.Call)}
@@ -169,8 +171,9 @@ func (t *tuning) settings() settings {
 		}
 	}
 	for _, c := range t.result.Cliffs {
-		s.Notes = append(s.Notes, fmt.Sprintf("A cliff: %s of %s on %d ranks takes %.2fx the time of %d with %s, and %.2fx when tuned",
-			c.Collective, units.Size(c.Bytes), c.Ranks, c.Default, c.Against, baseline, c.Tuned))
+		s.Notes = append(s.Notes,
+			fmt.Sprintf("A cliff: %s of %s on %d ranks takes %.2fx the time of %d with %s, and %.2fx when tuned",
+				c.Collective, units.Size(c.Bytes), c.Ranks, c.Default, c.Against, baseline, c.Tuned))
 	}
 	return s
 }
@@ -185,7 +188,8 @@ func (r *Report) Table() *table.Table {
 		for _, team := range c.Teams {
 			for _, at := range team.Points {
 				for _, result := range at.Results {
-					t.Add(c.Name, team.Ranks, at.Bytes, result.Algorithm, fmt.Sprintf("%.3f", result.Time), fmt.Sprintf("%.0f", result.Bus))
+					t.Add(c.Name, team.Ranks, at.Bytes, result.Algorithm, fmt.Sprintf("%.3f", result.Time),
+						fmt.Sprintf("%.0f", result.Bus))
 				}
 			}
 		}

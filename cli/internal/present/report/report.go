@@ -108,7 +108,8 @@ func (r *Request) admit() error {
 				continue
 			}
 			if size, err := estimate.Of(p, nil); err == nil && !size.Endless && size.Ops > estimate.VerifyOps {
-				return fmt.Errorf("%v on %d ranks is too large for a report, which verifies every algorithm: give a smaller -n, or use compare and tune", alg, p.Ranks())
+				return fmt.Errorf("%v on %d ranks is too large for a report, which verifies every algorithm: give a smaller -n, "+
+					"or use compare and tune", alg, p.Ranks())
 			}
 		}
 	}
@@ -121,7 +122,8 @@ func study(ctx context.Context, subject Subject, m model.Model, progress func(fl
 	var largest, even []coll.Call // for each team size
 	for i, call := range subject.Calls {
 		if i+1 == len(subject.Calls) || subject.Calls[i+1].Ranks != call.Ranks {
-			if largest = append(largest, call); s.kind.HasData() {
+			largest = append(largest, call)
+			if s.kind.HasData() {
 				call.Count = compare.EvenCount(s.kind, call.Ranks)
 			}
 			even = append(even, call)
@@ -133,9 +135,10 @@ func study(ctx context.Context, subject Subject, m model.Model, progress func(fl
 	var contenders []compare.Contender
 	for _, proof := range s.proofs {
 		if alg := proof.Algorithm; proof.OK() {
-			contenders = append(contenders, compare.Contender{Name: alg.Name, Label: alg.Name, Bind: func(call coll.Call) (*coll.Program, error) {
-				return coll.Bind(alg, call, nil)
-			}})
+			contenders = append(contenders,
+				compare.Contender{Name: alg.Name, Label: alg.Name, Bind: func(call coll.Call) (*coll.Program, error) {
+					return coll.Bind(alg, call, nil)
+				}})
 		}
 	}
 	if contenders == nil {
@@ -178,7 +181,10 @@ func prove(ctx context.Context, algorithms []*coll.Algorithm, calls []coll.Call)
 
 func (r *Report) tune(ctx context.Context, library *tune.Library, progress func(float64)) (*tune.Result, error) {
 	request := r.Tuning
-	request.Model, request.Library, request.Progress, request.Ranks = r.Model, library, progress, nil
+	request.Model = r.Model
+	request.Library = library
+	request.Progress = progress
+	request.Ranks = nil
 	for _, subject := range r.Subjects {
 		if kind := subject.Calls[0].Collective; slices.Contains(library.Collectives(), kind) {
 			request.Collectives = append(request.Collectives, kind)

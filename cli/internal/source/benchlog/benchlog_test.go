@@ -140,8 +140,10 @@ func TestSheets(t *testing.T) {
 		{text: "8    1.25\n2048    1400.50\n4096    28", want: rows},
 		{text: "bytes;us\n8;1,250\n", o: benchlog.Options{Decimal: "comma"}, want: " 8:1.25"},
 		{text: "bytes,Bandwidth (GB/s)\n8,0.04\n", want: "stream 8:0.2"},
-		{text: "place,bytes,us\nnear,8,1\nnear,16,2\nfar,8,3\nfar,16,4\n", want: "(near), unstated 8:1 16:2|csv table (far), unstated 8:3 16:4"},
-		{text: "Latency to core 1\n1   0.20\n2   0.30\nLatency to core 12\n1   0.40\n2   0.50\n", want: "latency 1:0.2 2:0.3|osu latency (Latency to core 12), latency 1:0.4 2:0.5"},
+		{text: "place,bytes,us\nnear,8,1\nnear,16,2\nfar,8,3\nfar,16,4\n",
+			want: "(near), unstated 8:1 16:2|csv table (far), unstated 8:3 16:4"},
+		{text: "Latency to core 1\n1   0.20\n2   0.30\nLatency to core 12\n1   0.40\n2   0.50\n",
+			want: "latency 1:0.2 2:0.3|osu latency (Latency to core 12), latency 1:0.4 2:0.5"},
 	} {
 		tables, err := read(c.text, c.o)
 		if got := strings.Join(summary(tables), "|"); err != nil || !strings.HasSuffix(got, c.want) {
@@ -209,7 +211,8 @@ func TestPublicLogs(t *testing.T) {
 		}
 	}
 	folder := testkit.Shared(t, "oracles", "benchmarks")
-	if err := json.Unmarshal(testkit.Must(os.ReadFile(filepath.Join(folder, "expected.json")))(t), &files); err != nil || len(files) == 0 {
+	if err := json.Unmarshal(testkit.Must(os.ReadFile(filepath.Join(folder, "expected.json")))(t), &files); err != nil ||
+		len(files) == 0 {
 		t.Fatal("expected.json lists no file:", err)
 	}
 	same := func(got benchlog.Row, want row) bool {
@@ -217,7 +220,8 @@ func TestPublicLogs(t *testing.T) {
 		if want.Bytes != nil {
 			bytes = *want.Bytes
 		}
-		return got.Bytes == bytes && math.Abs(got.Time-want.Time) < 1e-4 && got.MaxTime == want.Max && got.InPlaceTime == want.InPlace &&
+		return got.Bytes == bytes && math.Abs(got.Time-want.Time) < 1e-4 && got.MaxTime == want.Max &&
+			got.InPlaceTime == want.InPlace &&
 			(want.Rate == 0 || got.MBPerSecond == want.Rate) && got.Ranks == want.Ranks && got.Algorithm == want.Algorithm
 	}
 	for name, file := range files {
@@ -247,7 +251,9 @@ func FuzzRead(f *testing.F) {
 	f.Add("Latency\n1  0.20\n2  0.30\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		tables, err := read(text, benchlog.Options{})
-		if (err == nil) == (len(tables) == 0) || slices.ContainsFunc(tables, func(t benchlog.Table) bool { return len(t.Rows) == 0 }) {
+		if (err == nil) == (len(tables) == 0) || slices.ContainsFunc(tables, func(t benchlog.Table) bool {
+			return len(t.Rows) == 0
+		}) {
 			t.Fatalf("got %v and the error %v", summary(tables), err)
 		}
 		if _, err := json.Marshal(tables); err != nil { // a number is not finite
@@ -258,7 +264,8 @@ func FuzzRead(f *testing.F) {
 
 func TestImpossibleTimeIsNoted(t *testing.T) {
 	for _, value := range []string{"nan", "-1.00", "1e300"} {
-		table := testkit.Must(read("# OSU MPI Latency Test\n# Size Latency (us)\n1 1.00\n8 "+value+"\n64 1.10\n", benchlog.Options{}))(t)[0]
+		table := testkit.Must(read("# OSU MPI Latency Test\n# Size Latency (us)\n1 1.00\n8 "+value+"\n64 1.10\n",
+			benchlog.Options{}))(t)[0]
 		if len(table.Rows) != 2 || !strings.Contains(fmt.Sprint(table.Notes), "line 4 has "+value) {
 			t.Errorf("with %s the table is %+v", value, table)
 		}

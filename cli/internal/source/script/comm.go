@@ -206,7 +206,8 @@ func rail(c *comm, _ arguments) starlark.Value {
 	_, local := nodes.Node(c.Rank())
 	for node := 0; local > 0 && node < nodes.Nodes(); node++ {
 		if nodes.Size(node) <= local {
-			failf("node %d has no rank with this rank's index, %d: take rail() on leaders only, or refuse uneven nodes in supports", node, local)
+			failf("node %d has no rank with this rank's index, %d: take rail() on leaders only, "+
+				"or refuse uneven nodes in supports", node, local)
 		}
 	}
 	return &comm{Comm: c.Rail(nodes), nodes: coll.EvenPlacement(nodes.Nodes(), 1)}

@@ -140,12 +140,14 @@ var reporters = starlark.StringDict{
 	compareName: starlark.NewBuiltin(compareName, reportComparison),
 }
 
-func reportTest(t *starlark.Thread, _ *starlark.Builtin, in starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+func reportTest(t *starlark.Thread, _ *starlark.Builtin, in starlark.Tuple, _ []starlark.Tuple) (starlark.Value,
+	error) {
 	report(t, in[0], truth(bool(in[1].Truth())))
 	return in[1], nil
 }
 
-func reportComparison(t *starlark.Thread, _ *starlark.Builtin, in starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
+func reportComparison(t *starlark.Thread, _ *starlark.Builtin, in starlark.Tuple, _ []starlark.Tuple) (starlark.Value,
+	error) {
 	op, _ := starlark.AsInt32(in[3])
 	holds, err := starlark.Compare(syntax.Token(op), in[1], in[2])
 	outcome := truth(holds)

@@ -33,7 +33,8 @@ func define(params string, body func(arguments) starlark.Value) *function {
 
 // bind returns the function as a value; self is its receiver if it is a method.
 func (f *function) bind(name string, self starlark.Value) *starlark.Builtin {
-	return starlark.NewBuiltin(name, func(st *starlark.Thread, _ *starlark.Builtin, values starlark.Tuple, named []starlark.Tuple) (starlark.Value, error) {
+	return starlark.NewBuiltin(name, func(st *starlark.Thread, _ *starlark.Builtin, values starlark.Tuple,
+		named []starlark.Tuple) (starlark.Value, error) {
 		t := threadOf(st)
 		defer t.locate()
 		if len(named) > 0 || f.params != nil && len(values) != len(f.params) {

@@ -56,7 +56,11 @@ func newMeter(ranks int, a *coll.Args) meter {
 var epoch = time.Now()
 
 // operated notes that the script has issued an operation.
-func (m *meter) operated() { m.ops, m.stepsAtOp, m.idle = m.ops+1, m.steps, 0 }
+func (m *meter) operated() {
+	m.ops = m.ops + 1
+	m.stepsAtOp = m.steps
+	m.idle = 0
+}
 
 func (t *thread) checkpoint() {
 	t.SetMaxExecutionSteps(t.Steps + stride)
@@ -76,13 +80,15 @@ func (t *thread) checkpoint() {
 }
 
 func (m *meter) advance() error {
-	switch m.steps += stride; {
+	m.steps += stride
+	switch {
 	case m.steps-m.stepsAtOp > maxIdleSteps:
 		return fmt.Errorf("the script takes %s steps without an operation: %w", units.Count(maxIdleSteps), coll.ErrEndless)
 	case m.ops > m.maxOps:
 		return fmt.Errorf("the script issues more than %s operations: %w", units.Count(float64(m.maxOps)), coll.ErrEndless)
 	case m.steps > stepsPerOp*m.maxOps:
-		return fmt.Errorf("the script takes more than %s steps: %w", units.Count(float64(stepsPerOp*m.maxOps)), coll.ErrEndless)
+		return fmt.Errorf("the script takes more than %s steps: %w", units.Count(float64(stepsPerOp*m.maxOps)),
+			coll.ErrEndless)
 	case m.steps-m.stepsAtOp < 4*stride && m.steps%(4*stride) != 0:
 		return nil // reading the clock would be much of a busy script's time
 	}
@@ -94,7 +100,8 @@ func (m *meter) advance() error {
 		return nil
 	}
 	// A long gap may be a turn of other ranks, or a suspended process.
-	if m.idle, m.looked = m.idle+min(now-m.looked, time.Second), now; m.idle > maxIdleTime {
+	m.idle, m.looked = m.idle+min(now-m.looked, time.Second), now
+	if m.idle > maxIdleTime {
 		return fmt.Errorf("the script computes for %v without an operation: %w", maxIdleTime, coll.ErrEndless)
 	}
 	return m.checkHeap()
@@ -112,7 +119,8 @@ func (m *meter) checkHeap() error {
 		allowed += maxGrowth + float64(m.ranks)*256*float64(m.ops)
 	}
 	if float64(heap-m.base) > allowed {
-		if runtime.GC(); float64(heapBytes()-m.base) > allowed*0.75 {
+		runtime.GC()
+		if float64(heapBytes()-m.base) > allowed*0.75 {
 			return fmt.Errorf("the script takes more than %s of memory: %w", units.Volume(allowed*0.75), coll.ErrEndless)
 		}
 	}
@@ -147,7 +155,8 @@ func guardProducts(file *syntax.File) {
 	})
 	for _, side := range sides {
 		start, end := (*side).Span()
-		*side = &syntax.CallExpr{Fn: &syntax.Ident{NamePos: start, Name: factorName}, Lparen: start, Args: []syntax.Expr{*side}, Rparen: end}
+		*side = &syntax.CallExpr{Fn: &syntax.Ident{NamePos: start, Name: factorName}, Lparen: start,
+			Args: []syntax.Expr{*side}, Rparen: end}
 	}
 }
 
@@ -165,7 +174,8 @@ func (f factor) Binary(op syntax.Token, other starlark.Value, _ starlark.Side) (
 			return nil, fmt.Errorf("a factor has more than %d bits: keep numbers smaller", maxBits)
 		}
 		if items := starlark.Len(pair[1]); items > 0 && times > maxItems/int64(items) {
-			return nil, fmt.Errorf("%d copies of a %s take too much memory: a script needs no item for each element, only spans", times, pair[1].Type())
+			return nil, fmt.Errorf("%d copies of a %s take too much memory: a script needs no item for each element, only spans",
+				times, pair[1].Type())
 		}
 	}
 	return starlark.Binary(op, other, f.Value)
@@ -198,9 +208,11 @@ type longIterator struct {
 }
 
 func (it *longIterator) Next(v *starlark.Value) bool {
-	if it.drawn++; it.drawn > maxItems {
+	it.drawn++
+	if it.drawn > maxItems {
 		panic(&coll.PanicError{Rank: it.of.rank, Site: it.of.site,
-			Value: fmt.Errorf("the script goes through more than %s numbers of %v: %w", units.Count(maxItems), it.of, coll.ErrEndless)})
+			Value: fmt.Errorf("the script goes through more than %s numbers of %v: %w", units.Count(maxItems), it.of,
+				coll.ErrEndless)})
 	}
 	return it.Iterator.Next(v)
 }

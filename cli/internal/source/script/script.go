@@ -54,7 +54,8 @@ func Load(r io.Reader, path string, registry *coll.Registry, log io.Writer) (*co
 		return nil, fmt.Errorf("%s: a script may have 1 MiB: compute its tables, or write a schedule file", path)
 	}
 	if at := bytes.IndexByte(source, 0); at >= 0 { // Starlark would take it for the end
-		return nil, fmt.Errorf("%s:%d: there is a NUL byte: remove it, or save the file as UTF-8", path, 1+bytes.Count(source[:at], []byte("\n")))
+		return nil, fmt.Errorf("%s:%d: there is a NUL byte: remove it, or save the file as UTF-8", path,
+			1+bytes.Count(source[:at], []byte("\n")))
 	}
 	s := &script{path: path, registry: registry, log: log}
 	s.reporting = sync.OnceValue(func() *script {
@@ -197,7 +198,8 @@ func declare(in arguments) starlark.Value {
 		supports := in.callable(3, 2, "def supports(ranks, a)")
 		in.thread.run.kept = append(in.thread.run.kept, supports)
 		alg.Supports = func(ranks int, a coll.Args) error {
-			return refusal(supports, s.start(-1, ranks, a).call(supports, starlark.MakeInt(ranks), &args{Args: a, of: alg}), alg.Limits)
+			return refusal(supports, s.start(-1, ranks, a).call(supports, starlark.MakeInt(ranks), &args{Args: a, of: alg}),
+				alg.Limits)
 		}
 	}
 	for _, name := range ceilings {

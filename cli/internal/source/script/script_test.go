@@ -39,7 +39,8 @@ func bind(t *testing.T, source string, ranks, count int) *coll.Program {
 
 func sweep(t *testing.T, source string) {
 	t.Helper()
-	verifytest.CheckSpace(t, testkit.Must(load(source))(t), verify.Space{Ranks: []int{1, 2, 3, 4, 7}, Random: 4}, verify.Options{})
+	verifytest.CheckSpace(t, testkit.Must(load(source))(t), verify.Space{Ranks: []int{1, 2, 3, 4, 7}, Random: 4},
+		verify.Options{})
 }
 
 func collectives() (all []coll.Collective) {
@@ -70,7 +71,9 @@ func TestExamplesVerify(t *testing.T) {
 // Each collective's script hands its buffers to a built-in step, on a view that makes the root rank 0.
 func TestStepsOnBuffers(t *testing.T) {
 	for _, kind := range collectives() {
-		dst, src, view := "a.dst", "a.src", "c, root = a.root"
+		dst := "a.dst"
+		src := "a.src"
+		view := "c, root = a.root"
 		if form := forms[kind]; kind.HasCounts() {
 			if form.manyOut {
 				dst = "a.dst_blocks(c)"
@@ -121,9 +124,11 @@ func TestScriptIssuesWhatGoDoes(t *testing.T) {
 // The simulator suspends long lanes, each with an interpreter of its own.
 func TestLanesTakeTurnsInTheSimulator(t *testing.T) {
 	alg := testkit.Must(load(example(t, "two_chains.star")))(t)
-	p := testkit.Must(coll.Bind(alg, coll.Call{Collective: coll.Bcast, Ranks: 5, Count: 9999, Root: 2}, coll.Settings{"segments": 700}))(t)
+	p := testkit.Must(coll.Bind(alg, coll.Call{Collective: coll.Bcast, Ranks: 5, Count: 9999, Root: 2},
+		coll.Settings{"segments": 700}))(t)
 	stored := testkit.Must(testkit.Must(p.Schedule())(t).Program())(t)
-	got, want := testkit.Must(sim.Run(t.Context(), p, model.Default(), sim.Options{}))(t), testkit.Must(sim.Run(t.Context(), stored, model.Default(), sim.Options{}))(t)
+	got, want := testkit.Must(sim.Run(t.Context(), p, model.Default(), sim.Options{}))(t),
+		testkit.Must(sim.Run(t.Context(), stored, model.Default(), sim.Options{}))(t)
 	if got.Time != want.Time || got.Messages != 2*4*700 {
 		t.Errorf("got %+v, and from its schedule %+v", got, want)
 	}
@@ -138,7 +143,8 @@ algorithm("reduce", run, supports = lambda ranks, a: ranks % 2 == 0, limits = "e
   param("size", "4K", bytes = True), param("way", "up", choices = ["down", "up"]), param("on", True)])`), "s.star", registry, &log))(t)
 	call := coll.Call{Collective: coll.Reduce, Ranks: 4, Nodes: coll.CyclicNodes(4, 2)}
 	testkit.Must(testkit.Must(coll.Bind(alg, call, coll.Settings{"on": 0}))(t).Rank(1))(t)
-	if want := "rank 1: 4096 up 0 2 [1, 3] 2 False float32\n"; log.String() != want || !alg.RankOrder || !alg.Params[0].Bytes {
+	if want := "rank 1: 4096 up 0 2 [1, 3] 2 False float32\n"; log.String() != want || !alg.RankOrder ||
+		!alg.Params[0].Bytes {
 		t.Errorf("it prints %q, want %q; it declares %+v", &log, want, alg)
 	}
 	_, err := coll.Bind(alg, coll.Call{Collective: coll.Reduce, Ranks: 3}, nil)
@@ -188,7 +194,8 @@ func fault(t *testing.T, source string) string {
 
 func TestFaultsNameTheLine(t *testing.T) {
 	for _, c := range [][]string{
-		{`^deadlock: .*send.* at s.star:2\n.*recv.* at s.star:3\n`, "c.wait(c.send(1 - c.rank, a.src))", "c.wait(c.recv(1 - c.rank, a.dst))"},
+		{`^deadlock: .*send.* at s.star:2\n.*recv.* at s.star:3\n`, "c.wait(c.send(1 - c.rank, a.src))",
+			"c.wait(c.recv(1 - c.rank, a.dst))"},
 		{`^out-of-bounds: .* at s.star:2, from s.star:4\n`, "def f(c): c.copy(a.dst.slice(1, 5), a.src)", "", "c.lanes(f)"},
 		{`^input-modified: .* at algos/.*, from s.star:2\n`, "builtin('bcast', 'knomial')(c, dst = a.src)"},
 		{`^panic: rank 0 panics at s.star:2: peer 2 is not a rank`, "c.send(2, a.src)"},
@@ -207,8 +214,10 @@ func TestFaultsNameTheLine(t *testing.T) {
 		{`at s.star:2: a describes the whole call`, "builtin('allreduce', 'ring')(c.shift(1), a)"},
 		{`at s.star:2: .*their lengths do not fit`, "builtin('allgather', 'ring')(c, dst = a.dst, src = a.src)"},
 		{`at s.star:2: .*use allgatherv`, "builtin('allgather', 'ring')(c, dst = a.dst.first(3), src = a.src)"},
-		{`at s.star:2: .*share a buffer but are not in place`, "builtin('allreduce', 'ring')(c, dst = a.dst.first(2), src = a.dst.slice(2, 4))"},
-		{`at s.star:2: alltoall pairwise does not support this call`, "builtin('alltoall', 'pairwise')(c, dst = a.dst, src = a.dst)"},
+		{`at s.star:2: .*share a buffer but are not in place`,
+			"builtin('allreduce', 'ring')(c, dst = a.dst.first(2), src = a.dst.slice(2, 4))"},
+		{`at s.star:2: alltoall pairwise does not support this call`,
+			"builtin('alltoall', 'pairwise')(c, dst = a.dst, src = a.dst)"},
 	} {
 		if got := fault(t, body(coll.Allreduce, c[1:]...)); !regexp.MustCompile(`(?s)` + c[0]).MatchString(got) {
 			t.Errorf("%q:\n got %s\nwant %s", c[1:], got, c[0])
@@ -266,13 +275,15 @@ func FuzzLoad(f *testing.F) {
 		if err == nil {
 			ops := 0
 			r := coll.Recorder{Visit: func(*coll.Op) {
-				if ops++; ops > 1000 {
+				ops++
+				if ops > 1000 {
 					panic("enough")
 				}
 			}}
 			err = r.Record(p, 1)
 		}
-		if crash, ok := errors.AsType[*coll.PanicError](err); ok && (!strings.Contains(crash.Site, "s.star") || strings.Contains(err.Error(), "runtime error")) {
+		if crash, ok := errors.AsType[*coll.PanicError](err); ok &&
+			(!strings.Contains(crash.Site, "s.star") || strings.Contains(err.Error(), "runtime error")) {
 			t.Fatalf("the error is not in the script's terms: %v", err)
 		}
 	})

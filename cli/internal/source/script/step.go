@@ -72,7 +72,8 @@ func (s *step) run(in arguments) starlark.Value {
 	if !in.given(1) {
 		a = s.part(c, in)
 	} else if a = s.whole(in, 1); in.given(2) || in.given(3) || in.given(4) || c.nodes != a.Nodes {
-		failf("a describes the whole call on the whole team: on a view or on other buffers, leave it out and give dst=, src= and root=")
+		failf("a describes the whole call on the whole team: on a view or on other buffers, leave it out and give dst=, " +
+			"src= and root=")
 	}
 	a, refusal := s.prepare(c.Size(), a)
 	if refusal != nil {
@@ -85,7 +86,9 @@ func (s *step) run(in arguments) starlark.Value {
 
 // part returns the arguments for buffers and a view of the script's choice. Such a step only sums.
 func (s *step) part(c *comm, in arguments) coll.Args {
-	outer, kind, p := &in.thread.run.args, s.alg.Collective, c.Size()
+	outer := &in.thread.run.args
+	kind := s.alg.Collective
+	p := c.Size()
 	a := coll.Args{
 		Root: in.int(4), DType: outer.DType, Memory: outer.Memory, Vector: outer.Vector, Repeat: outer.Repeat,
 		Nodes: c.nodes, Set: coll.ActiveSet{Stride: 1, Size: p},
@@ -114,7 +117,8 @@ func (s *step) part(c *comm, in arguments) coll.Args {
 	}
 	// mine is the part of each buffer that is as long as the other, and in place the same.
 	mine := [2]coll.Span{a.Dst, a.Src}
-	if a.Count = a.Src.Len; form.manyIn && !form.manyOut {
+	a.Count = a.Src.Len
+	if form.manyIn && !form.manyOut {
 		a.Count = a.Dst.Len
 	}
 	switch {
@@ -131,7 +135,8 @@ func (s *step) part(c *comm, in arguments) coll.Args {
 		failf("%v on %d ranks cannot take dst=%v with src=%v: their lengths do not fit", s.alg, p, a.Dst, a.Src)
 	}
 	if a.InPlace() && mine[0] != mine[1] {
-		failf("dst=%v and src=%v share a buffer but are not in place: give the same range, or the rank's own block, or two buffers", a.Dst, a.Src)
+		failf("dst=%v and src=%v share a buffer but are not in place: give the same range, or the rank's own block, "+
+			"or two buffers", a.Dst, a.Src)
 	}
 	if kind.HasCounts() {
 		a.Count = 0
@@ -160,7 +165,8 @@ func (s *step) buffer(in arguments, i int, many bool, p int) (coll.Span, coll.Bl
 	}
 	whole := in.span(i)
 	if many && whole.Len%p != 0 {
-		failf("%s=%v does not cut into %d equal blocks: use %vv, and give it %s.split(c.size)", name, whole, p, s.alg.Collective, name)
+		failf("%s=%v does not cut into %d equal blocks: use %vv, and give it %s.split(c.size)", name, whole, p,
+			s.alg.Collective, name)
 	}
 	return whole, whole.Split(p)
 }

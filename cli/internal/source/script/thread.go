@@ -90,7 +90,8 @@ func (t *thread) call(f starlark.Callable, values ...starlark.Value) starlark.Va
 
 // remedies complete Starlark's own errors, each found by a part of its text.
 var remedies = [][2]string{
-	{"frozen", "ranks and lanes run side by side, so globals and what lanes capture cannot change; make a copy inside the function"},
+	{"frozen", "ranks and lanes run side by side, so globals and what lanes capture cannot change; " +
+		"make a copy inside the function"},
 	{"invalid slice operand span", "write s.slice(lo, hi)"},
 	{"invalid slice operand blocks", "write blocks.range(lo, hi)"},
 	{"invalid call of non-function (int)", "c.rank and c.size are numbers, so leave out the ( )"},

@@ -30,11 +30,19 @@ var spanClass = class[span]{
 		"off": func(s span) starlark.Value { return starlark.MakeInt(s.Off) },
 	},
 	methods: map[string]*function{
-		"slice":    spanMethod("lo hi", func(s coll.Span, in arguments) starlark.Value { return span(s.Slice(in.int(0), in.int(1))) }),
-		"first":    spanMethod("n", func(s coll.Span, in arguments) starlark.Value { return span(s.First(in.int(0))) }),
-		"overlaps": spanMethod("other", func(s coll.Span, in arguments) starlark.Value { return starlark.Bool(s.Overlaps(in.span(0))) }),
-		"split":    spanMethod("n", func(s coll.Span, in arguments) starlark.Value { return &blocks{cut: s.Split(in.int(0))} }),
-		"split_by": spanMethod("counts", func(s coll.Span, in arguments) starlark.Value { return &blocks{cut: s.SplitBy(in.ints(0))} }),
+		"slice": spanMethod("lo hi", func(s coll.Span, in arguments) starlark.Value {
+			return span(s.Slice(in.int(0), in.int(1)))
+		}),
+		"first": spanMethod("n", func(s coll.Span, in arguments) starlark.Value { return span(s.First(in.int(0))) }),
+		"overlaps": spanMethod("other", func(s coll.Span, in arguments) starlark.Value {
+			return starlark.Bool(s.Overlaps(in.span(0)))
+		}),
+		"split": spanMethod("n", func(s coll.Span, in arguments) starlark.Value {
+			return &blocks{cut: s.Split(in.int(0))}
+		}),
+		"split_by": spanMethod("counts", func(s coll.Span, in arguments) starlark.Value {
+			return &blocks{cut: s.SplitBy(in.ints(0))}
+		}),
 	},
 }
 
@@ -80,8 +88,12 @@ var blocksClass = class[*blocks]{
 		"longest": func(b *blocks) starlark.Value { return starlark.MakeInt(b.cut.Longest()) },
 	},
 	methods: map[string]*function{
-		"range": define("lo hi", func(in arguments) starlark.Value { return span(in.self.(*blocks).cut.Range(in.int(0), in.int(1))) }),
-		"on":    define("span", func(in arguments) starlark.Value { return &blocks{cut: in.self.(*blocks).cut.On(in.span(0))} }),
+		"range": define("lo hi", func(in arguments) starlark.Value {
+			return span(in.self.(*blocks).cut.Range(in.int(0), in.int(1)))
+		}),
+		"on": define("span", func(in arguments) starlark.Value {
+			return &blocks{cut: in.self.(*blocks).cut.On(in.span(0))}
+		}),
 	},
 }
 
@@ -118,9 +130,15 @@ var argsClass = class[*args]{
 		"params":    func(a *args) starlark.Value { return params{args: a} },
 	},
 	methods: map[string]*function{
-		"src_blocks": argsMethod("c", func(a *args, in arguments) starlark.Value { return &blocks{cut: a.SrcBlocks(in.comm(0).Comm)} }),
-		"dst_blocks": argsMethod("c", func(a *args, in arguments) starlark.Value { return &blocks{cut: a.DstBlocks(in.comm(0).Comm)} }),
-		"extent":     argsMethod("n", func(a *args, in arguments) starlark.Value { return starlark.MakeInt(a.Vector.Extent(in.int(0))) }),
+		"src_blocks": argsMethod("c", func(a *args, in arguments) starlark.Value {
+			return &blocks{cut: a.SrcBlocks(in.comm(0).Comm)}
+		}),
+		"dst_blocks": argsMethod("c", func(a *args, in arguments) starlark.Value {
+			return &blocks{cut: a.DstBlocks(in.comm(0).Comm)}
+		}),
+		"extent": argsMethod("n", func(a *args, in arguments) starlark.Value {
+			return starlark.MakeInt(a.Vector.Extent(in.int(0)))
+		}),
 		"node_ranks": argsMethod("node", nodeRanks),
 	},
 }

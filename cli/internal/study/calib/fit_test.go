@@ -52,7 +52,8 @@ func disturb(c calib.Curve, seed uint64, noise float64, outliers ...int) calib.C
 	random := rand.New(rand.NewPCG(seed, 0))
 	c.Points = slices.Clone(c.Points)
 	for i := range c.Points {
-		if c.Points[i].Time *= math.Exp(noise * random.NormFloat64()); slices.Contains(outliers, c.Points[i].Bytes) {
+		c.Points[i].Time *= math.Exp(noise * random.NormFloat64())
+		if slices.Contains(outliers, c.Points[i].Bytes) {
 			c.Points[i].Time *= 3
 		}
 	}
@@ -175,19 +176,22 @@ func TestEachTierOfAPresetIsRecovered(t *testing.T) {
 }
 
 func TestRefiningKeepsTheRest(t *testing.T) {
-	base := testkit.Must(testkit.Must(model.Preset("h100"))(t).With("topology={kind: torus, dimensions: [4, 4], hop_latency: 200ns}", "nic.bandwidth=1GB/s"))(t)
+	base := testkit.Must(testkit.Must(model.Preset("h100"))(t).With(
+		"topology={kind: torus, dimensions: [4, 4], hop_latency: 200ns}", "nic.bandwidth=1GB/s"))(t)
 	before := *base.GPU
 	host := measure(t, machine(t, threePieces), calib.Curve{})
 	device := host
 	device.Device, device.Distance = true, model.Node
 	r := fit(t, calib.Options{Base: base}, host, device)
 	m := r.Machine
-	if notes(t, r, "nic.bandwidth is raised"); m.Description != "refitted from h100" {
+	notes(t, r, "nic.bandwidth is raised")
+	if m.Description != "refitted from h100" {
 		t.Errorf("the machine is described as %q", m.Description)
 	}
 	reproduces(t, m, host, 0.01) // the hop and the slow NIC do not add to what was measured
 	reproduces(t, m, device, 0.01)
-	if m.Tiers[model.Node] != base.Tiers[model.Node] || m.GPU.Launch != before.Launch || m.NIC.Rails != 8 || *base.GPU != before {
+	if m.Tiers[model.Node] != base.Tiers[model.Node] || m.GPU.Launch != before.Launch || m.NIC.Rails != 8 ||
+		*base.GPU != before {
 		t.Errorf("the base changed, or the machine lost some of it: %+v", m)
 	}
 }
@@ -214,7 +218,8 @@ func TestOneAlgorithmPredictsAnother(t *testing.T) {
 	r := fit(t, calib.Options{RanksPerNode: 1}, disturb(seen, 1, 0.01, 2048))
 	reproduces(t, r.Machine, seen, 0.05)
 	notes(t, r, "does not tell the rate of reduce")
-	for _, c := range []calib.Curve{{}, collective(t, coll.Allreduce, "ompi_ring", 12), collective(t, coll.Bcast, "ompi_binomial", 16)} {
+	for _, c := range []calib.Curve{{}, collective(t, coll.Allreduce, "ompi_ring", 12),
+		collective(t, coll.Bcast, "ompi_binomial", 16)} {
 		if miss := check(t, r.Machine, measure(t, truth, c)).MedianError(); miss > 0.04 {
 			t.Errorf("%v is missed by %.1f%%", c.Algorithm, 100*miss)
 		}
@@ -243,9 +248,11 @@ func TestAnyCurveGivesAValidMachine(t *testing.T) {
 			c = collective(t, []coll.Collective{coll.Allreduce, coll.Barrier}[i%2], "knomial", 3)
 		}
 		for range 1 + random.IntN(10) {
-			c.Points = append(c.Points, calib.Point{Bytes: 4 * random.IntN(1<<random.IntN(30)), Time: math.Pow(10, 4+6*random.Float64())})
+			c.Points = append(c.Points,
+				calib.Point{Bytes: 4 * random.IntN(1<<random.IntN(30)), Time: math.Pow(10, 4+6*random.Float64())})
 		}
-		if _, err := calib.Fit(t.Context(), []calib.Curve{c}, calib.Options{RanksPerNode: 1}); err != nil && !strings.Contains(err.Error(), "no call that moves data") {
+		if _, err := calib.Fit(t.Context(), []calib.Curve{c}, calib.Options{RanksPerNode: 1}); err != nil &&
+			!strings.Contains(err.Error(), "no call that moves data") {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}

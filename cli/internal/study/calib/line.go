@@ -57,7 +57,9 @@ func (noise loss) weight(miss float64) float64 {
 // and that loss. What the samples leave open stays at guess, whose costs are above 0.
 func fitLine(samples []sample, noise loss, floor, guess line) (line, float64) {
 	const rounds = 8
-	fitted, low, unit := guess, floor.vector(), guess.vector()
+	fitted := guess
+	low := floor.vector()
+	unit := guess.vector()
 	for round := range rounds {
 		// The unknowns are the costs above their floors, in units of the guess.
 		var normal [3][3]float64
@@ -98,7 +100,10 @@ func fitLine(samples []sample, noise loss, floor, guess line) (line, float64) {
 func solveNonNegative(normal [3][3]float64, right [3]float64) (best [3]float64) {
 	const all = 1<<3 - 1
 	var factors mat.Cholesky
-	a, b, x, gain := mat.NewSymDense(3, nil), mat.NewVecDense(3, nil), mat.NewVecDense(3, nil), 0.0
+	a := mat.NewSymDense(3, nil)
+	b := mat.NewVecDense(3, nil)
+	x := mat.NewVecDense(3, nil)
+	gain := 0.0
 	for free := all; free > 0; free-- {
 		var scale [3]float64 // to a diagonal of ones, and 0 for an unknown that is held
 		for j := range 3 {

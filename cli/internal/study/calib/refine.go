@@ -53,7 +53,8 @@ func refine(knobs []knob, progress func(float64), evaluate func() (Residuals, er
 		}
 		rest := &search{knobs: slices.Delete(slices.Clone(s.knobs), i, i+1), evaluate: evaluate,
 			x: slices.Delete(slices.Clone(s.x), i, i+1)}
-		if k.set(0); k.undo != nil {
+		k.set(0)
+		if k.undo != nil {
 			k.undo()
 		}
 		if err := rest.descend(rounds/5, nil); err != nil {
@@ -123,7 +124,9 @@ func (s *search) descend(rounds int, progress func(float64)) (err error) {
 		}
 		before, gain := s.cost(s.x, s.misses, noise), 0.0
 		for try := 0; try < tries && gain <= 0; try++ {
-			damped, step, x := mat.NewSymDense(n, nil), mat.NewVecDense(n, nil), slices.Clone(s.x)
+			damped := mat.NewSymDense(n, nil)
+			step := mat.NewVecDense(n, nil)
+			x := slices.Clone(s.x)
 			damped.CopySym(curvature)
 			for i := range n {
 				damped.SetSym(i, i, curvature.At(i, i)+damping)
@@ -138,8 +141,11 @@ func (s *search) descend(rounds int, progress func(float64)) (err error) {
 			if err != nil {
 				return err
 			}
-			if gain, damping = before-s.cost(x, misses, noise), damping*5; gain > 0 {
-				s.x, s.misses, damping = x, misses, damping/25
+			gain, damping = before-s.cost(x, misses, noise), damping*5
+			if gain > 0 {
+				s.x = x
+				s.misses = misses
+				damping = damping / 25
 			}
 		}
 		if gain < 0.1 {

@@ -67,7 +67,8 @@ func (s *savedCell) Valid() bool {
 // Times simulates every contender on every call, on all cores, as a sweep of the
 // context's job. A shard returns its share of the rows, or if it has a results
 // file [sweep.ErrShardSaved]. Once ctx is done, it returns the cells so far with its error.
-func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model, progress func(float64)) ([]Row, error) {
+func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model,
+	progress func(float64)) ([]Row, error) {
 	job := sweep.From(ctx)
 	if all := calls; job.Sharded() && !job.ForMerge() {
 		calls = nil
@@ -98,10 +99,11 @@ func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m mod
 
 // Costs is like Times for the α, β and γ coefficients.
 func Costs(ctx context.Context, contenders []Contender, calls []coll.Call, progress func(float64)) ([]Row, error) {
-	return run(ctx, contenders, calls, model.Hockney{}, progress, func(ctx context.Context, c *Cell, _ func(float64)) (err error) {
-		c.Cost, err = sim.Cost(ctx, c.Program)
-		return err
-	})
+	return run(ctx, contenders, calls, model.Hockney{}, progress,
+		func(ctx context.Context, c *Cell, _ func(float64)) (err error) {
+			c.Cost, err = sim.Cost(ctx, c.Program)
+			return err
+		})
 }
 
 // plan binds and sizes every cell before any runs, so that a refusal comes at once.
@@ -125,9 +127,11 @@ func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m mode
 			if c.demand, err = sim.Estimate(c.Program, m); err != nil {
 				return nil, fmt.Errorf("%s on %d ranks: %w", c.Label, call.Ranks, err)
 			}
-			if messages += c.demand.Messages + float64(call.Ranks); messages > maxMessages {
+			messages += c.demand.Messages + float64(call.Ranks)
+			if messages > maxMessages {
 				return nil, &estimate.TooLargeError{Reason: fmt.Sprintf(
-					"the comparison is too large: it has more than %s messages, the limit; name fewer algorithms, sizes or team sizes", units.Count(maxMessages))}
+					"the comparison is too large: it has more than %s messages, the limit; name fewer algorithms, sizes or team sizes",
+					units.Count(maxMessages))}
 			}
 			if err := ctx.Err(); err != nil {
 				return nil, err

@@ -51,7 +51,8 @@ func LowerBound(p *coll.Program, m model.Model, messages int) (Bound, error) {
 	case model.LogGP:
 		machine, nodes = m.Machine(), nil
 	case *model.Machine:
-		if machine = m; nodes == nil {
+		machine = m
+		if nodes == nil {
 			var err error
 			if nodes, err = m.Place(p.Ranks()); err != nil {
 				return nil, err
@@ -73,7 +74,8 @@ func LowerBound(p *coll.Program, m model.Model, messages int) (Bound, error) {
 			b = onMachine(call, machine, nodes, max(messages, manyMessages, 8*p.Ranks()))
 		}
 		b = slices.DeleteFunc(b, func(t Term) bool { return t.Time <= 0 })
-		if slices.SortStableFunc(b, func(x, y Term) int { return cmp.Compare(y.Time, x.Time) }); b.Time() > hardest.Time() {
+		slices.SortStableFunc(b, func(x, y Term) int { return cmp.Compare(y.Time, x.Time) })
+		if b.Time() > hardest.Time() {
 			hardest = b
 		}
 	}
@@ -144,7 +146,9 @@ func cheapest(m *model.Machine, distances ...model.Distance) model.Piece {
 			for i := 0; t != nil && i < len(t.Pieces); i++ {
 				p := t.Pieces[i]
 				least = cmp.Or(least, &p)
-				least.Latency, least.Overhead, least.Gap = min(least.Latency, p.Latency), min(least.Overhead, p.Overhead), min(least.Gap, p.Gap)
+				least.Latency = min(least.Latency, p.Latency)
+				least.Overhead = min(least.Overhead, p.Overhead)
+				least.Gap = min(least.Gap, p.Gap)
 				least.ByteGap, least.ByteOverhead = min(least.ByteGap, p.ByteGap), min(least.ByteOverhead, p.ByteOverhead)
 			}
 		}
@@ -187,7 +191,9 @@ func spreading(call *coll.Call, hop, gap model.Time) Term {
 	// Each arrival makes two more possible: from the rank it reaches, and its sender's next.
 	// Both kinds come in ascending order, so the next is at the head of one of two queues.
 	p := call.Members().Size
-	arrivals, forwarded, repeated := append(make([]model.Time, 0, p), hop), 0, 0
+	arrivals := append(make([]model.Time, 0, p), hop)
+	forwarded := 0
+	repeated := 0
 	for len(arrivals) < p-1 {
 		if deeper, wider := arrivals[forwarded]+hop, arrivals[repeated]+gap; deeper < wider {
 			arrivals, forwarded = append(arrivals, min(deeper, model.MaxTime)), forwarded+1
@@ -195,7 +201,8 @@ func spreading(call *coll.Call, hop, gap model.Time) Term {
 			arrivals, repeated = append(arrivals, min(wider, model.MaxTime)), repeated+1
 		}
 	}
-	return Term{"latency", arrivals[len(arrivals)-1], fmt.Sprintf("the best tree over %d ranks, if a message takes %v and a rank handles one every %v", p, hop, gap)}
+	return Term{"latency", arrivals[len(arrivals)-1],
+		fmt.Sprintf("the best tree over %d ranks, if a message takes %v and a rank handles one every %v", p, hop, gap)}
 }
 
 // A passage is the bytes that some rank or node must send or receive.
@@ -265,5 +272,6 @@ func reducing(call *coll.Call, gamma model.PerByte) Term {
 		operands--
 	}
 	bytes := float64(call.Bytes()) * (operands - 1) / p
-	return Term{"reduction", duration(bytes * cost), fmt.Sprintf("a rank must reduce %s at %s", units.Volume(bytes), units.Rate(1e12/cost))}
+	return Term{"reduction", duration(bytes * cost),
+		fmt.Sprintf("a rank must reduce %s at %s", units.Volume(bytes), units.Rate(1e12/cost))}
 }

@@ -40,19 +40,22 @@ func randomModel(t *testing.T, random *rand.Rand, presets []*model.Machine) mode
 	case 1:
 		return uniform
 	case 2:
-		return testkit.Must(uniform.Machine().With("ranks_per_node=3", pick(random, "topology.kind=none", "topology.kind=switch"),
+		return testkit.Must(uniform.Machine().With("ranks_per_node=3",
+			pick(random, "topology.kind=none", "topology.kind=switch"),
 			pick(random, "nic.rails=1", "nic.rails=2", "nic={rails: 2, bandwidth: 1GB/s}")))(t)
 	}
 	return pick(random, presets...)
 }
 
 func randomProgram(t *testing.T, random *rand.Rand, alg *coll.Algorithm, m model.Model) *coll.Program {
-	call := coll.Call{Collective: alg.Collective, Ranks: pick(random, 1, 2, 2, 3, 4, 5, 8, 13, 16, 36), DType: pick(random, coll.Uint8, coll.Float32)}
+	call := coll.Call{Collective: alg.Collective, Ranks: pick(random, 1, 2, 2, 3, 4, 5, 8, 13, 16, 36),
+		DType: pick(random, coll.Uint8, coll.Float32)}
 	if machine, ok := m.(*model.Machine); ok {
 		if machine.Capacity() > 0 {
 			call.Ranks = min(call.Ranks, machine.Capacity())
 		}
-		if call.Nodes = testkit.Must(machine.Place(call.Ranks))(t); machine.GPU != nil && random.IntN(2) == 0 {
+		call.Nodes = testkit.Must(machine.Place(call.Ranks))(t)
+		if machine.GPU != nil && random.IntN(2) == 0 {
 			call.Memory = coll.CUDA
 		}
 	}
@@ -61,8 +64,10 @@ func randomProgram(t *testing.T, random *rand.Rand, alg *coll.Algorithm, m model
 	}
 	p := call.Members().Size
 	call.Root, call.InPlace = call.Members().Rank(random.IntN(p)), alg.Collective.HasInPlace() && random.IntN(3) == 0
-	if call.Count = pick(random, 0, 1, 3, 100, 1<<18); alg.Collective.HasCounts() && random.IntN(3) > 0 {
-		if call.Counts = make([]int, p); alg.Collective == coll.Alltoallv {
+	call.Count = pick(random, 0, 1, 3, 100, 1<<18)
+	if alg.Collective.HasCounts() && random.IntN(3) > 0 {
+		call.Counts = make([]int, p)
+		if alg.Collective == coll.Alltoallv {
 			call.Counts = make([]int, p*p)
 		}
 		for i := range call.Counts {
@@ -92,7 +97,8 @@ func TestNoAlgorithmBeatsTheBound(t *testing.T) {
 	for _, name := range model.PresetNames() {
 		presets = append(presets, preset(t, name))
 		if name != "laptop" {
-			presets = append(presets, preset(t, name, "ranks_per_node=1"), preset(t, name, "ranks_per_node=3", "placement=cyclic"))
+			presets = append(presets, preset(t, name, "ranks_per_node=1"),
+				preset(t, name, "ranks_per_node=3", "placement=cyclic"))
 		}
 	}
 	tight := map[string]int{}
@@ -125,7 +131,8 @@ func TestBoundsWorkedByHand(t *testing.T) {
 	call := func(kind coll.Collective, ranks, bytes int) coll.Call {
 		return coll.Call{Collective: kind, Ranks: ranks, Count: bytes, DType: coll.Uint8}
 	}
-	nodes := testkit.Must(parse(t, "loggp:L=10,o=2,g=2,G=1").(model.LogGP).Machine().With("ranks_per_node=4", "tiers.socket={L: 1ns}", "topology.kind=switch"))(t)
+	nodes := testkit.Must(parse(t, "loggp:L=10,o=2,g=2,G=1").(model.LogGP).Machine().With("ranks_per_node=4",
+		"tiers.socket={L: 1ns}", "topology.kind=switch"))(t)
 	for _, c := range []struct {
 		call coll.Call
 		m    model.Model

@@ -19,7 +19,8 @@ func homesOf(call *coll.Call, nodes []int) groups {
 		n, known := len(g.sizes), false
 		if nodes != nil {
 			node := nodes[set.Rank(member)]
-			if _, known = number[node]; !known {
+			_, known = number[node]
+			if !known {
 				number[node] = n
 			}
 			n = number[node]

@@ -79,7 +79,8 @@ func Run(ctx context.Context, name string, p *coll.Program, m model.Model, o sim
 		return a.Ranks
 	}
 	o.Explain, o.Observe = true, func(activity *coll.Activity) {
-		if loads()[activity.Rank].add(activity); observe != nil {
+		loads()[activity.Rank].add(activity)
+		if observe != nil {
 			observe(activity)
 		}
 	}

@@ -25,7 +25,10 @@ func (a *Account) Document(withPath bool) map[string]any {
 	for _, c := range causes(a) {
 		parts = append(parts, part{c.String(), timeOf(a.Parts[c].Time), a.Parts[c].Steps})
 	}
-	terms, links, ranks, path := []object{}, []object{}, []object{}, []object{}
+	terms := []object{}
+	links := []object{}
+	ranks := []object{}
+	path := []object{}
 	for _, t := range a.Bound {
 		terms = append(terms, object{"name": t.Name, "time_ns": t.Time.Nanoseconds(), "reason": t.Reason})
 	}

@@ -75,7 +75,8 @@ func boundText(accounts ...*Account) string {
 	if len(accounts[0].Program.Parts()) > 1 {
 		scope = " for the hardest call on its own"
 	}
-	return fmt.Sprintf("\nLower bound%s: %v, the longest of these; %s.\n%s", scope, bound.Time(), strings.Join(distances, ", and "), indent(terms))
+	return fmt.Sprintf("\nLower bound%s: %v, the longest of these; %s.\n%s", scope, bound.Time(),
+		strings.Join(distances, ", and "), indent(terms))
 }
 
 // distance returns the time over the lower bound, or 0 if there is none.
@@ -103,7 +104,8 @@ func (a *Account) ranksText() string {
 	share := func(t model.Time) string { return percent(float64(t) / float64(max(1, a.Time))) }
 	t := table.New(">rank", ">CPU busy", ">sending", ">sent", ">received", ">of the path")
 	for _, r := range a.Ranks[:min(busiest, len(a.Ranks))] {
-		t.Add(r.Rank, share(r.CPU), share(r.Sending), units.Volume(float64(r.Sent)), units.Volume(float64(r.Received)), share(r.OnPath))
+		t.Add(r.Rank, share(r.CPU), share(r.Sending), units.Volume(float64(r.Sent)), units.Volume(float64(r.Received)),
+			share(r.OnPath))
 	}
 	return fmt.Sprintf("\nBusiest ranks, of %d:\n%s", len(a.Ranks), indent(t))
 }

@@ -50,7 +50,9 @@ func Verdict(a, b *Account) string {
 	}
 	saving := func(c sim.Cause) model.Time { return slow.Parts[c].Time - fast.Parts[c].Time }
 	order := causes(a, b)
-	slices.SortStableFunc(order, func(x, y sim.Cause) int { return cmp.Compare(max(saving(y), -saving(y)), max(saving(x), -saving(x))) })
+	slices.SortStableFunc(order, func(x, y sim.Cause) int {
+		return cmp.Compare(max(saving(y), -saving(y)), max(saving(x), -saving(x)))
+	})
 	var saves, loses []string
 	for _, c := range order {
 		if d, least := saving(c), max(1, (slow.Time-fast.Time)/10); d >= least {
@@ -63,7 +65,8 @@ func Verdict(a, b *Account) string {
 	if fast.Time > 0 {
 		text += fmt.Sprintf(" (%.2fx)", float64(slow.Time)/float64(fast.Time))
 	}
-	if text += ": it saves " + list(saves); loses != nil {
+	text += ": it saves " + list(saves)
+	if loses != nil {
 		text += ", and pays " + list(loses)
 	}
 	return text + "."
@@ -114,7 +117,8 @@ func differences(a, b *Account) string {
 	values := [2]map[string]string{{}, {}}
 	for i, account := range []*Account{a, b} {
 		for _, fact := range account.facts() {
-			if values[i][fact[0]] = fact[1]; !slices.Contains(names, fact[0]) {
+			values[i][fact[0]] = fact[1]
+			if !slices.Contains(names, fact[0]) {
 				names = append(names, fact[0])
 			}
 		}

@@ -35,7 +35,8 @@ const (
 // Validate reports a setting that is out of range.
 func (s *Settings) Validate() error {
 	if s.Largest < leastLargest || s.Largest > mostLargest {
-		return fmt.Errorf("the largest message cannot have %s: give %s to %s", units.Size(s.Largest), units.Size(leastLargest), units.Size(mostLargest))
+		return fmt.Errorf("the largest message cannot have %s: give %s to %s", units.Size(s.Largest),
+			units.Size(leastLargest), units.Size(mostLargest))
 	}
 	if s.Runs < 1 || s.Runs > 1000 {
 		return fmt.Errorf("%d runs are not possible: give 1 to 1000", s.Runs)
@@ -80,7 +81,9 @@ func Calibrate(ctx context.Context, team Team, s Settings) (*calib.Result, error
 	c := &calibration{Settings: s, team: team}
 	for memory := coll.Host; memory == coll.Host || memory == coll.CUDA && s.Device; memory++ {
 		for _, distance := range []model.Distance{model.Node, model.Network} {
-			if i := slices.IndexFunc(hosts[1:], func(h int) bool { return (h == hosts[0]) == (distance == model.Node) }); i >= 0 {
+			if i := slices.IndexFunc(hosts[1:], func(h int) bool {
+				return (h == hosts[0]) == (distance == model.Node)
+			}); i >= 0 {
 				p := pair{ranks: len(hosts), peer: i + 1, memory: memory}
 				c.links = append(c.links, &link{pair: p, distance: distance})
 			}
@@ -92,7 +95,8 @@ func Calibrate(ctx context.Context, team Team, s Settings) (*calib.Result, error
 			return nil, err
 		}
 	}
-	if c.planLocalWork(); s.Beside != nil {
+	c.planLocalWork()
+	if s.Beside != nil {
 		c.batch = append(c.batch, s.Beside.batch()...)
 	}
 	if err := c.batch.run(team, s.Runs, s.Options); err != nil || !team.Leads() {
@@ -105,7 +109,8 @@ func Calibrate(ctx context.Context, team Team, s Settings) (*calib.Result, error
 // sizes returns the powers of two from 8, and if halfway is set also the sizes between them.
 func sizes(largest int, halfway bool) (all []int) {
 	for size := 8; size <= largest; size *= 2 {
-		if all = append(all, size); halfway && size*3/2 <= largest {
+		all = append(all, size)
+		if halfway && size*3/2 <= largest {
 			all = append(all, size*3/2)
 		}
 	}
@@ -116,7 +121,9 @@ func sizes(largest int, halfway bool) (all []int) {
 func (c *calibration) probe(program func(bytes int) *coll.Program, sizes ...int) []calib.Point {
 	points := make([]calib.Point, len(sizes))
 	for i, size := range sizes {
-		c.batch = append(c.batch, entry{program(size), size, func(s sample) { points[i] = calib.Point{Bytes: size, Time: s.median()} }})
+		c.batch = append(c.batch, entry{program(size), size, func(s sample) {
+			points[i] = calib.Point{Bytes: size, Time: s.median()}
+		}})
 	}
 	return points
 }
@@ -130,7 +137,8 @@ func (c *calibration) planLink(l *link) (err error) {
 	if limit := int(l.eagerLimit); limit > lone[0] && limit < c.Largest {
 		lone = slices.Compact(slices.Sorted(slices.Values(append(lone, limit, limit+element))))
 	}
-	l.single, l.stream = c.probe(l.exchange(1), lone...), c.probe(l.exchange(window), sizes(min(c.Largest, largestStream), false)...)
+	l.single, l.stream = c.probe(l.exchange(1), lone...),
+		c.probe(l.exchange(window), sizes(min(c.Largest, largestStream), false)...)
 	l.idle = c.probe(func(int) *coll.Program { return l.pauses(pause, false) }, element)
 	l.paced = c.probe(func(int) *coll.Program { return l.pauses(pause, true) }, element)
 	return nil
@@ -163,7 +171,8 @@ func (c *calibration) findEagerLimit(p pair) (int64, error) {
 		default:
 			eager = size
 		}
-		if size *= 2; waiting > 0 {
+		size *= 2
+		if waiting > 0 {
 			size = (eager + waiting) / 2 &^ (element - 1)
 		}
 	}
@@ -178,14 +187,17 @@ func (c *calibration) sharesGPU(p pair) bool {
 
 func (c *calibration) planLocalWork() {
 	host, all := c.links[0], sizes(c.Largest, false)
-	c.reduce, c.copy = c.probe(host.local(coll.OpReduce, third, outgoing), all...), c.probe(host.local(coll.OpCopy, third, outgoing), all...)
-	if c.loopback = c.probe(host.loopback, all...); !c.Device {
+	c.reduce, c.copy = c.probe(host.local(coll.OpReduce, third, outgoing), all...),
+		c.probe(host.local(coll.OpCopy, third, outgoing), all...)
+	c.loopback = c.probe(host.loopback, all...)
+	if !c.Device {
 		return
 	}
 	p := c.links[len(c.links)-1].pair
 	p.alone = c.sharesGPU(p)
 	for i, program := range []func(int) *coll.Program{
-		p.local(coll.OpReduce, third, outgoing), p.local(coll.OpCopy, third, onHost), p.local(coll.OpCopy, onHost, third), p.local(coll.OpCopy, third, outgoing),
+		p.local(coll.OpReduce, third, outgoing), p.local(coll.OpCopy, third, onHost), p.local(coll.OpCopy, onHost, third),
+		p.local(coll.OpCopy, third, outgoing),
 	} {
 		c.gpu[i] = c.probe(program, all[0], all[len(all)-1])
 	}

@@ -43,7 +43,8 @@ func (c *calibration) fitLocalWork() {
 	line := func(i int) model.Transfer {
 		return model.Transfer{Latency: rounded(c.gpu[i][0].Time), ByteGap: perByte(c.gpu[i][0], c.gpu[i][1])}
 	}
-	m.GPU = &model.GPU{Launch: line(0).Latency, Reduce: line(0).ByteGap, HostToDevice: line(1), DeviceToHost: line(2), DeviceToDevice: line(3)}
+	m.GPU = &model.GPU{Launch: line(0).Latency, Reduce: line(0).ByteGap, HostToDevice: line(1), DeviceToHost: line(2),
+		DeviceToDevice: line(3)}
 }
 
 func rounded(ps float64) model.Time { return model.Time(math.Round(ps/1e3)) * model.Nanosecond }
@@ -99,7 +100,9 @@ func (c *calibration) fit(ctx context.Context) (*calib.Result, error) {
 	}
 	if c.machine.RanksPerNode == len(info.Hosts) {
 		c.machine.Nodes, c.machine.RanksPerNode = 1, max(roomyNode, len(info.Hosts))
-		all.Notes = append(all.Notes, fmt.Sprintf("all ranks were on one host, so the machine is one node, of up to %d ranks that each have a core", c.machine.RanksPerNode))
+		all.Notes = append(all.Notes,
+			fmt.Sprintf("all ranks were on one host, so the machine is one node, of up to %d ranks that each have a core",
+				c.machine.RanksPerNode))
 	}
 	// Until it is measured, the outermost tier is a guess that makes the machine whole.
 	base := c.machine
@@ -111,10 +114,12 @@ func (c *calibration) fit(ctx context.Context) (*calib.Result, error) {
 			return nil, err
 		}
 		tier := fitted.Tiers[0]
-		for i := 0; i < len(tier.Pieces) && l.distance == model.Node; i++ { // within a host, the ranks' own CPUs move the bytes
+		// within a host, the ranks' own CPUs move the bytes
+		for i := 0; i < len(tier.Pieces) && l.distance == model.Node; i++ {
 			tier.Pieces[i].ByteOverhead = tier.Pieces[i].ByteGap / 2
 		}
-		if base = *fitted.Machine; l.memory == coll.CUDA {
+		base = *fitted.Machine
+		if l.memory == coll.CUDA {
 			c.machine.GPU.Tiers[l.distance] = tier.Tier
 		} else {
 			c.machine.Tiers[l.distance] = tier.Tier
@@ -126,6 +131,7 @@ func (c *calibration) fit(ctx context.Context) (*calib.Result, error) {
 	}
 	all.Notes = append(all.Notes, c.doubtsOfGPU()...)
 	c.machine.Name = c.Name
-	c.machine.Source = strings.Join(append([]string{fmt.Sprintf("measured by collsim calibrate up to %s, on %v", units.Size(c.Largest), info)}, all.Notes...), "\n")
+	c.machine.Source = strings.Join(append([]string{fmt.Sprintf("measured by collsim calibrate up to %s, on %v",
+		units.Size(c.Largest), info)}, all.Notes...), "\n")
 	return all, c.machine.Validate()
 }

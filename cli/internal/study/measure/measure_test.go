@@ -52,7 +52,9 @@ func validation(t *testing.T, ranks int, nodes []int, names ...string) *measure.
 	var contenders []compare.Contender
 	for _, name := range names {
 		alg := testkit.Must(algos.Registry().Find(coll.Allreduce, name))(t)
-		contenders = append(contenders, compare.Contender{Label: name, Bind: func(c coll.Call) (*coll.Program, error) { return coll.Bind(alg, c, nil) }})
+		contenders = append(contenders, compare.Contender{Label: name, Bind: func(c coll.Call) (*coll.Program, error) {
+			return coll.Bind(alg, c, nil)
+		}})
 	}
 	var calls []coll.Call
 	for count := 1; count <= 1<<18; count *= 8 {
@@ -64,11 +66,13 @@ func validation(t *testing.T, ranks int, nodes []int, names ...string) *measure.
 func near(got, want float64) bool { return math.Abs(got/want-1) < 0.05 }
 
 func TestCalibrationRecoversAKnownMachine(t *testing.T) {
-	truth := model.LogGP{Latency: 2 * model.Microsecond, Overhead: 300 * model.Nanosecond, Gap: 900 * model.Nanosecond, ByteGap: 100, EagerLimit: 5000, Gamma: 70, Copy: 40}
+	truth := model.LogGP{Latency: 2 * model.Microsecond, Overhead: 300 * model.Nanosecond, Gap: 900 * model.Nanosecond,
+		ByteGap: 100, EagerLimit: 5000, Gamma: 70, Copy: 40}
 	v := validation(t, 2, []int{0, 1}, "ring", "knomial", "dbt", "ompi_basic_linear", "ompi_ring")
 	// One run in three is disturbed.
 	team := &simulated{LogGP: truth, hosts: []int{0, 1}, factors: []float64{1, 3, 1}}
-	m := testkit.Must(measure.Calibrate(t.Context(), team, measure.Settings{Runs: 3, Largest: 16 << 20, Name: "found", Beside: v}))(t).Machine
+	m := testkit.Must(measure.Calibrate(t.Context(), team,
+		measure.Settings{Runs: 3, Largest: 16 << 20, Name: "found", Beside: v}))(t).Machine
 	tier := m.Tiers[model.Network]
 	small, large := tier.At(8), tier.At(1<<20)
 	if tier.EagerLimit != truth.EagerLimit || m.Tiers[model.Node] != nil || m.RanksPerNode != 1 {
@@ -94,8 +98,10 @@ func TestCalibrationRecoversAKnownMachine(t *testing.T) {
 func TestTwoHostsGiveTwoTiers(t *testing.T) {
 	team := &simulated{LogGP: model.Default(), hosts: []int{0, 0, 1, 1}}
 	team.EagerLimit = model.Unlimited
-	m := testkit.Must(measure.Calibrate(t.Context(), team, measure.Settings{Runs: 1, Largest: 4 << 10, Name: "found"}))(t).Machine
-	if m.Tiers[model.Node] == nil || m.Tiers[model.Network].EagerLimit != model.Unlimited || m.RanksPerNode != 2 || m.Nodes != 0 {
+	m := testkit.Must(measure.Calibrate(t.Context(), team,
+		measure.Settings{Runs: 1, Largest: 4 << 10, Name: "found"}))(t).Machine
+	if m.Tiers[model.Node] == nil || m.Tiers[model.Network].EagerLimit != model.Unlimited || m.RanksPerNode != 2 ||
+		m.Nodes != 0 {
 		t.Errorf("the machine is %+v", m)
 	}
 }

@@ -60,8 +60,10 @@ func inTurn(ops ...coll.Op) []coll.Op {
 
 // program works in scratch alone, beside a call of no elements that gives it a type and an operator.
 func (p pair) program(bytes int, first, second []coll.Op) *coll.Program {
-	s := coll.Schedule{Calls: []coll.Call{{Collective: coll.Allreduce, Ranks: p.ranks}}, Programs: make([]coll.RankProgram, p.ranks)}
-	scratch := append(slices.Repeat([]coll.Scratch{{Len: bytes / element, Memory: p.memory}}, onHost), coll.Scratch{Len: bytes / element})
+	s := coll.Schedule{Calls: []coll.Call{{Collective: coll.Allreduce, Ranks: p.ranks}},
+		Programs: make([]coll.RankProgram, p.ranks)}
+	scratch := append(slices.Repeat([]coll.Scratch{{Len: bytes / element, Memory: p.memory}}, onHost),
+		coll.Scratch{Len: bytes / element})
 	s.Programs[p.peer] = coll.RankProgram{Scratch: scratch, Ops: second}
 	s.Programs[0] = coll.RankProgram{Scratch: scratch, Ops: first}
 	program, err := s.Program()
@@ -113,7 +115,8 @@ func (p pair) early(bytes int) *coll.Program {
 	const trips = 64
 	first, second := []coll.Op{send(p.peer, bytes)}, []coll.Op(nil)
 	for range trips {
-		first = append(first, coll.Op{Kind: coll.OpSend, Peer: p.peer, Tag: 1}, coll.Op{Kind: coll.OpRecv, Peer: p.peer, Tag: 1})
+		first = append(first, coll.Op{Kind: coll.OpSend, Peer: p.peer, Tag: 1},
+			coll.Op{Kind: coll.OpRecv, Peer: p.peer, Tag: 1})
 		second = append(second, coll.Op{Kind: coll.OpRecv, Tag: 1}, coll.Op{Kind: coll.OpSend, Tag: 1})
 	}
 	inTurn(first...)[1].After = nil

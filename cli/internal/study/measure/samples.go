@@ -43,7 +43,8 @@ func (b batch) run(team Team, runs int, o real.Options) error {
 	}
 	all, progress := make([]sample, len(b)), o.Progress
 	for run := range runs {
-		if o.Fresh = true; progress != nil {
+		o.Fresh = true
+		if progress != nil {
 			o.Progress = func(done float64) { progress((float64(run) + done) / float64(runs)) }
 		}
 		results, err := team.Run(programs, o)

@@ -74,7 +74,8 @@ func NewValidation(contenders []compare.Contender, calls []coll.Call) (*Validati
 		race := Race{Bytes: compare.Size(&call)}
 		for i := range contenders {
 			p, err := contenders[i].Bind(call)
-			if _, unsupported := errors.AsType[*coll.UnsupportedError](err); unsupported || errors.Is(err, compare.ErrOtherCall) {
+			if _, unsupported := errors.AsType[*coll.UnsupportedError](err); unsupported ||
+				errors.Is(err, compare.ErrOtherCall) {
 				refusal, v.Unsupported = err, v.Unsupported+1
 			} else if err != nil {
 				return nil, err
@@ -108,7 +109,11 @@ func (v *Validation) Measure(team Team, runs int, o real.Options) error {
 func (v *Validation) batch() (b batch) {
 	for _, race := range v.Races {
 		for _, t := range race.Trials {
-			b = append(b, entry{t.Program, race.Bytes, func(s sample) { t.Measured, t.Spread, v.HasSpread = s.median(), s.spread(), len(s) > 1 }})
+			b = append(b, entry{t.Program, race.Bytes, func(s sample) {
+				t.Measured = s.median()
+				t.Spread = s.spread()
+				v.HasSpread = len(s) > 1
+			}})
 		}
 	}
 	return b

@@ -41,8 +41,11 @@ func confirm(ctx context.Context, searches []*search, team int, r *Result) error
 			}
 			check := Check{Collective: table.Collective, Ranks: table.Ranks, Bytes: points[(len(points)-1)/2].Bytes}
 			for _, p := range s.finalists(point{t, check.Bytes / t.base.DType.Size() * t.element}) {
-				if s.time(p) != never && !slices.ContainsFunc(check.Finalists, func(f Finalist) bool { return f.Label == label(p) }) {
-					check.Finalists, programs = append(check.Finalists, Finalist{Label: label(p), Predicted: s.time(p) / 1000}), append(programs, p)
+				if s.time(p) != never && !slices.ContainsFunc(check.Finalists, func(f Finalist) bool {
+					return f.Label == label(p)
+				}) {
+					check.Finalists, programs = append(check.Finalists, Finalist{Label: label(p), Predicted: s.time(p) / 1000}),
+						append(programs, p)
 				}
 			}
 			r.Checks = append(r.Checks, check)
@@ -60,9 +63,12 @@ func confirm(ctx context.Context, searches []*search, team int, r *Result) error
 		for j := range check.Finalists {
 			check.Finalists[j].Measured, times = times[0].Nanoseconds(), times[1:]
 		}
-		check.Confirmed = !slices.ContainsFunc(check.Finalists, func(f Finalist) bool { return f.Measured*(1+request.MinGain) < check.Finalists[0].Measured })
+		check.Confirmed = !slices.ContainsFunc(check.Finalists, func(f Finalist) bool {
+			return f.Measured*(1+request.MinGain) < check.Finalists[0].Measured
+		})
 		if !check.Confirmed {
-			r.note("%s: real runs do not confirm every choice on %d ranks; make a machine file with collsim calibrate, and tune for that", check.Collective, check.Ranks)
+			r.note("%s: real runs do not confirm every choice on %d ranks; make a machine file with collsim calibrate, "+
+				"and tune for that", check.Collective, check.Ranks)
 		}
 	}
 	return nil

@@ -205,7 +205,8 @@ func (s *search) turn(k *knob) coll.Settings {
 	}
 	for len(values) > 0 && slices.Max(gains) > 0 {
 		j := slices.Index(gains, slices.Max(gains))
-		if gains[j] = 0; s.harmless(k, values[j]) {
+		gains[j] = 0
+		if s.harmless(k, values[j]) {
 			return s.refine(k, values[j])
 		}
 	}

@@ -24,7 +24,8 @@ var registry = algos.Registry()
 
 func request(t *testing.T, network string, largest int, ranks ...int) tune.Request {
 	t.Helper()
-	r := tune.Request{Registry: registry, Model: testkit.Must(model.Parse(network))(t), Ranks: ranks, Stage: algos.Staged, Call: coll.Call{DType: coll.Float32}}
+	r := tune.Request{Registry: registry, Model: testkit.Must(model.Parse(network))(t), Ranks: ranks, Stage: algos.Staged,
+		Call: coll.Call{DType: coll.Float32}}
 	for size := 8; size <= largest; size *= 2 {
 		r.Sizes = append(r.Sizes, size)
 	}
@@ -57,7 +58,8 @@ func program(t *testing.T, r tune.Request, table *tune.Table, label string, coun
 	t.Helper()
 	call := r.Call
 	call.Collective, call.Ranks = testkit.Must(coll.ParseCollective(table.Collective))(t), table.Ranks
-	if call.InPlace = call.InPlace && call.Collective.HasInPlace(); call.Collective.HasData() {
+	call.InPlace = call.InPlace && call.Collective.HasInPlace()
+	if call.Collective.HasData() {
 		call.Count = count
 	}
 	if machine, ok := r.Model.(*model.Machine); ok {
@@ -77,7 +79,8 @@ func program(t *testing.T, r tune.Request, table *tune.Table, label string, coun
 
 func timeOf(t *testing.T, r tune.Request, table *tune.Table, label string, count int) float64 {
 	t.Helper()
-	return testkit.Must(sim.Run(t.Context(), program(t, r, table, label, count), r.Model, sim.Options{}))(t).Time.Nanoseconds()
+	return testkit.Must(sim.Run(t.Context(), program(t, r, table, label, count), r.Model,
+		sim.Options{}))(t).Time.Nanoseconds()
 }
 
 // An edge is a count at one end of a range.

@@ -30,7 +30,8 @@ func execute(t *testing.T, input string, env []string, args ...string) string {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 10*time.Second // mpirun then ends its ranks
+	// mpirun then ends its ranks
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 10*time.Second
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(UCC|UCX|OMPI)_`).MatchString), env...)
 	var stderr bytes.Buffer
 	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
@@ -43,10 +44,12 @@ func execute(t *testing.T, input string, env []string, args ...string) string {
 
 func TestLiveUCC(t *testing.T) {
 	prefix := os.Getenv("COLLSIM_UCC_PREFIX")
-	testkit.NeedProgram(t, filepath.Join(prefix, "bin", "ucc_info"), "install conda-forge's ucc, and name its folder in COLLSIM_UCC_PREFIX")
+	testkit.NeedProgram(t, filepath.Join(prefix, "bin", "ucc_info"),
+		"install conda-forge's ucc, and name its folder in COLLSIM_UCC_PREFIX")
 	testkit.NeedProgram(t, "cc", "install gcc")
 	wire := filepath.Join(t.TempDir(), "wire")
-	execute(t, "", nil, "cc", "-O2", "-rdynamic", "-I"+prefix+"/include", filepath.Join(testkit.Root(), "testdata/ucc-wire/wire.c"), "-o", wire,
+	execute(t, "", nil, "cc", "-O2", "-rdynamic", "-I"+prefix+"/include",
+		filepath.Join(testkit.Root(), "testdata/ucc-wire/wire.c"), "-o", wire,
 		"-L"+prefix+"/lib", "-Wl,-rpath,"+prefix+"/lib", "-lucc", "-ldl", "-lpthread")
 
 	const largest = 256 << 10
@@ -61,7 +64,9 @@ func TestLiveUCC(t *testing.T) {
 		"sparbit": {coll.Allgather}, "linear": {coll.Allgather}, "batched": {coll.Allgather}, "bruck": {coll.Allgather},
 	} {
 		r := request(t, "hockney:alpha=1us,beta=1ns,gamma=0", 1024, 5)
-		r.Registry, r.Collectives, r.EvenCounts = favouring(t, name), kinds, true
+		r.Registry = favouring(t, name)
+		r.Collectives = kinds
+		r.EvenCounts = true
 		requests = append(requests, r)
 	}
 	seen := ""
@@ -78,15 +83,19 @@ func TestLiveUCC(t *testing.T) {
 			for i, got := range uccTraffic(t, wire, result.Settings(), r.Call.InPlace, probes) {
 				e := probes[i]
 				if want := trafficOf(t, program(t, r, e.table, e.label, e.count)); !maps.Equal(got, want) {
-					t.Errorf("%s of %d on %d ranks is not %s: UCC sent\n%v, want\n%v, under\n%s", e.table.Collective, e.count, ranks, e.label, got, want, result.Settings())
+					t.Errorf("%s of %d on %d ranks is not %s: UCC sent\n%v, want\n%v, under\n%s", e.table.Collective, e.count, ranks,
+						e.label, got, want, result.Settings())
 				}
 			}
 		}
 	}
 	for _, part := range []string{
-		`allreduce:[^#]*@ring`, `reduce_scatter:\[6\]:[1-9]`, `\[6,9\]`, `ALLGATHER_KN_RADIX=\S*host`, `SAG_KN_RADIX=\S*host`, `ALLREDUCE_KN_RADIX=\S*host`,
-		`SRA_KN_RADIX=\S*host\S*\n\S*SRA_KN_PIPELINE`, `SRG_KN_RADIX=\S*host\S*\n\S*SRG_KN_PIPELINE`, `BCAST_KN_RADIX`, `BARRIER_KN_RADIX`, `BIDIRECTIONAL`,
-		`allreduce:[^#]*@dbt`, `bcast:[^#]*@dbt`, `#reduce:[^#]*@dbt`, `@sparbit`, `@linear`, `@batched`, `allgather:[^#]*@bruck`, `@neighbor`,
+		`allreduce:[^#]*@ring`, `reduce_scatter:\[6\]:[1-9]`, `\[6,9\]`, `ALLGATHER_KN_RADIX=\S*host`, `SAG_KN_RADIX=\S*host`,
+		`ALLREDUCE_KN_RADIX=\S*host`,
+		`SRA_KN_RADIX=\S*host\S*\n\S*SRA_KN_PIPELINE`, `SRG_KN_RADIX=\S*host\S*\n\S*SRG_KN_PIPELINE`, `BCAST_KN_RADIX`,
+		`BARRIER_KN_RADIX`, `BIDIRECTIONAL`,
+		`allreduce:[^#]*@dbt`, `bcast:[^#]*@dbt`, `#reduce:[^#]*@dbt`, `@sparbit`, `@linear`, `@batched`,
+		`allgather:[^#]*@bruck`, `@neighbor`,
 	} {
 		if !regexp.MustCompile(part).MatchString(seen) {
 			t.Errorf("no settings matched %s, so that went untested", part)
@@ -100,13 +109,15 @@ func uccTraffic(t *testing.T, wire, settings string, inPlace bool, probes []edge
 	var input strings.Builder
 	for _, e := range probes {
 		kind := testkit.Must(coll.ParseCollective(e.table.Collective))(t)
-		fmt.Fprintf(&input, "%v %d float32 0 %d 0 0 0 0\n", kind, e.count, map[bool]int{true: 1}[inPlace && kind.HasInPlace()])
+		fmt.Fprintf(&input, "%v %d float32 0 %d 0 0 0 0\n", kind, e.count,
+			map[bool]int{true: 1}[inPlace && kind.HasInPlace()])
 	}
 	env := []string{
 		"UCX_TLS=self,sm", "UCX_MODULES=cma", "UCX_HANDLE_ERRORS=none", "UCX_MEM_EVENTS=n", "UCX_MM_RX_BUFS_GROW=80",
 		"UCC_CONFIG_FILE=", "UCC_CLS=basic", "UCC_TLS=ucp,self", "UCC_MC_CPU_MPOOL_MAX_ELEMS=1024",
 	}
-	out := execute(t, input.String(), env, "sh", "-c", "set -a\n"+settings+`exec "$0" "$1"`, wire, strconv.Itoa(probes[0].table.Ranks))
+	out := execute(t, input.String(), env, "sh", "-c", "set -a\n"+settings+`exec "$0" "$1"`, wire,
+		strconv.Itoa(probes[0].table.Ranks))
 	for line := range strings.Lines(out) {
 		var answer struct {
 			Result string
@@ -155,7 +166,8 @@ func TestLiveOpenMPI(t *testing.T) {
 			for i, got := range ompiTraffic(t, binary, result, ranks, probes) {
 				e := probes[i]
 				if want := trafficOf(t, program(t, r, e.table, e.label, e.count)); !maps.Equal(got, want) {
-					t.Errorf("%s of %d on %d ranks is not %s: Open MPI sent\n%v, want\n%v", e.table.Collective, e.count, ranks, e.label, got, want)
+					t.Errorf("%s of %d on %d ranks is not %s: Open MPI sent\n%v, want\n%v", e.table.Collective, e.count, ranks,
+						e.label, got, want)
 				}
 			}
 		}
@@ -166,7 +178,8 @@ func TestLiveOpenMPI(t *testing.T) {
 			}
 		}
 	}
-	for _, name := range strings.Fields("bruck recursive_doubling ring neighbor basic_linear rabenseifner segmented_ring linear modified_bruck binomial binary_tree pipeline chain recursive_halving") {
+	for _, name := range strings.Fields("bruck recursive_doubling ring neighbor basic_linear rabenseifner " +
+		"segmented_ring linear modified_bruck binomial binary_tree pipeline chain recursive_halving") {
 		if !strings.Contains(seen, "# "+name+"\n") {
 			t.Errorf("no rule chose %s, so that went untested", name)
 		}
@@ -181,7 +194,8 @@ func ompiTraffic(t *testing.T, binary string, result *tune.Result, ranks int, pr
 		args = append(args, "--allow-run-as-root")
 	}
 	for _, setting := range []string{
-		"plm isolated", "oob_tcp_if_include lo", "btl self,vader", "btl_vader_single_copy_mechanism none", "mpi_yield_when_idle 1",
+		"plm isolated", "oob_tcp_if_include lo", "btl self,vader", "btl_vader_single_copy_mechanism none",
+		"mpi_yield_when_idle 1",
 		"pml ob1",
 	} {
 		args = append(args, strings.Fields("--mca "+setting)...)

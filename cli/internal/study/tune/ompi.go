@@ -32,8 +32,11 @@ var OpenMPI = &Library{
 			{id: 3, called: "recursive_doubling", name: "ompi_recursive_doubling"},
 			{id: 1, called: "basic_linear", name: "ompi_basic_linear"},
 			{id: 4, called: "ring", name: "ompi_ring", runs: needs(func(ranks int) int { return ranks }), caveat: mustCommute},
-			{id: 6, called: "rabenseifner", name: "ompi_rabenseifner", runs: needs(func(ranks int) int { return 1 << (bits.Len(uint(ranks)) - 1) })},
-		}, segmented(offer{id: 5, called: "segmented_ring", name: "ompi_segmented_ring", caveat: mustCommute}, 64<<10, 1<<20)),
+			{id: 6, called: "rabenseifner", name: "ompi_rabenseifner", runs: needs(func(ranks int) int {
+				return 1 << (bits.Len(uint(ranks)) - 1)
+			})},
+		}, segmented(offer{id: 5, called: "segmented_ring", name: "ompi_segmented_ring", caveat: mustCommute}, 64<<10,
+			1<<20)),
 		coll.Alltoall: staged(stagingKnob(coll.Alltoall), []offer{
 			{id: 1, called: "linear", name: "pairwise", fixed: coll.Settings{"posts": coll.MaxRanks}},
 			{id: 2, called: "pairwise", name: "pairwise", fixed: coll.Settings{"posts": 1}},
@@ -53,7 +56,8 @@ var OpenMPI = &Library{
 }
 
 var (
-	ompiIDs       = map[coll.Collective]int{coll.Allgather: 0, coll.Allreduce: 2, coll.Alltoall: 3, coll.Bcast: 7, coll.ReduceScatter: 12}
+	ompiIDs = map[coll.Collective]int{coll.Allgather: 0, coll.Allreduce: 2, coll.Alltoall: 3, coll.Bcast: 7,
+		coll.ReduceScatter: 12}
 	bcastSegments = []int{0, 8 << 10, 64 << 10, 512 << 10}
 )
 
@@ -129,11 +133,13 @@ func (r *Result) classicRules() string {
 				o := rule.offer
 				block += fmt.Sprintf("%d %d %d %d # %s\n", rule.From, o.id, o.fixed["fanout"], o.fixed["segsize"], o.called)
 			}
-			if blocks = append(blocks, block); i+1 == len(tables) || tables[i+1].Ranks > t.Ranks+1 {
+			blocks = append(blocks, block)
+			if i+1 == len(tables) || tables[i+1].Ranks > t.Ranks+1 {
 				blocks = append(blocks, untuned(t.Ranks+1))
 			}
 		}
-		fmt.Fprintf(&out, "%d %d # %v, blocks\n%s", ompiIDs[tables[0].kind], len(blocks), tables[0].kind, strings.Join(blocks, ""))
+		fmt.Fprintf(&out, "%d %d # %v, blocks\n%s", ompiIDs[tables[0].kind], len(blocks), tables[0].kind,
+			strings.Join(blocks, ""))
 	}
 	return out.String()
 }

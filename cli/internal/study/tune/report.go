@@ -14,7 +14,8 @@ import (
 // This file reads a finished search into a Result.
 
 func tooLarge(at point) error {
-	return &estimate.TooLargeError{Reason: fmt.Sprintf("%v on %d ranks is too large to tune: a call has more than %s messages, or needs more than %s; use fewer ranks",
+	return &estimate.TooLargeError{Reason: fmt.Sprintf(
+		"%v on %d ranks is too large to tune: a call has more than %s messages, or needs more than %s; use fewer ranks",
 		at.base.Collective, at.base.Ranks, units.Count(maxMessages), units.Volume(estimate.Memory))}
 }
 
@@ -47,7 +48,8 @@ func label(p *coll.Program) string {
 func (s *search) report(r *Result) {
 	first, used := len(r.Tables), map[*offer]bool{}
 	for _, t := range s.teams {
-		table := Table{Collective: s.kind.String(), Ranks: t.base.Ranks, Ranges: s.ranges(t), kind: s.kind, ruled: len(s.offers) > 1}
+		table := Table{Collective: s.kind.String(), Ranks: t.base.Ranks, Ranges: s.ranges(t), kind: s.kind,
+			ruled: len(s.offers) > 1}
 		for _, size := range t.samples {
 			table.Points = append(table.Points, s.sample(point{t, size}))
 		}
@@ -89,7 +91,9 @@ func (s *search) sample(at point) Point {
 	}
 	sample := Point{Bytes: at.bytes(at.size), Label: label(p), Time: time / 1000}
 	if untuned := s.time(base); untuned != never {
-		sample.Default, sample.DefaultTime, sample.Gain = label(base), untuned/1000, untuned/time
+		sample.Default = label(base)
+		sample.DefaultTime = untuned / 1000
+		sample.Gain = untuned / time
 	}
 	return sample
 }
@@ -132,7 +136,9 @@ func (s *search) ranges(t *team) (all []Range) {
 		}
 	}
 	all = append(all, describe(0))
-	all[0].From, all[0].Bytes, probes = 0, 0, ascending(probes)
+	all[0].From = 0
+	all[0].Bytes = 0
+	probes = ascending(probes)
 	for i := 1; i < len(probes) && s.kind.HasData(); i++ {
 		split(describe(probes[i-1]), describe(probes[i]))
 	}
@@ -171,7 +177,8 @@ func (s *search) noteRing(r *Result) {
 	at := point{t, (slices.Max(t.samples) + whole - 1) / whole * whole}
 	_, p := s.chosen(at)
 	if gain := ratio(s.time(p), s.time(s.bind("ring", t.call(at.size), nil))); gain != never && gain >= 1+s.MinGain {
-		r.note("allreduce: ring would be %.2fx faster still at %s on %d ranks, but UCC runs it only if the team size divides the count; "+
+		r.note("allreduce: ring would be %.2fx faster still at %s on %d ranks, "+
+			"but UCC runs it only if the team size divides the count; "+
 			"give --even-counts if it always does", gain, units.Volume(float64(at.size)), t.base.Ranks)
 	}
 }
@@ -189,8 +196,11 @@ func (r *Result) addCliff(slow, fast *Table) {
 		if i < 0 || p.Gain == 0 || fast.Points[i].Gain == 0 {
 			continue
 		}
-		if before, after := p.DefaultTime/fast.Points[i].DefaultTime, p.Time/fast.Points[i].Time; max(before, after) > max(worst.Default, worst.Tuned) {
-			worst.Bytes, worst.Default, worst.Tuned = p.Bytes, before, after
+		if before, after := p.DefaultTime/fast.Points[i].DefaultTime,
+			p.Time/fast.Points[i].Time; max(before, after) > max(worst.Default, worst.Tuned) {
+			worst.Bytes = p.Bytes
+			worst.Default = before
+			worst.Tuned = after
 		}
 	}
 	if max(worst.Default, worst.Tuned) >= contending*growth {

@@ -96,7 +96,8 @@ func (r *Result) Settings() string {
 func (t *Table) rules() []Range {
 	rules := slices.CompactFunc(slices.Clone(t.Ranges), func(a, b Range) bool { return a.offer == b.offer })
 	for i := range rules {
-		if rules[i].end = coll.Inf; i+1 < len(rules) {
+		rules[i].end = coll.Inf
+		if i+1 < len(rules) {
 			rules[i].end = rules[i+1].From
 		}
 	}

@@ -54,9 +54,11 @@ func (t *team) bytes(size int) int { return t.call(size).Count * t.base.DType.Si
 const maxBytes = 1 << 34
 
 func newSearch(r *Request, kind coll.Collective, t *timer, decided map[*knob]coll.Settings) (*search, error) {
-	s := &search{Request: r, timer: t, kind: kind, offers: r.Library.offers[kind], sizes: ascending(r.Sizes), decided: decided, radixSteps: map[string]steps{}}
+	s := &search{Request: r, timer: t, kind: kind, offers: r.Library.offers[kind], sizes: ascending(r.Sizes),
+		decided: decided, radixSteps: map[string]steps{}}
 	if s.offers == nil {
-		return nil, fmt.Errorf("%v cannot be tuned for %s: choose among %s", kind, r.Library.Title, strings.Join(r.Library.Names(), ", "))
+		return nil, fmt.Errorf("%v cannot be tuned for %s: choose among %s", kind, r.Library.Title,
+			strings.Join(r.Library.Names(), ", "))
 	}
 	if kind == coll.Alltoall && r.Call.InPlace {
 		return nil, fmt.Errorf("%s has no choice of algorithm for alltoall in place: leave out --inplace", r.Library.Title)
@@ -65,7 +67,8 @@ func newSearch(r *Request, kind coll.Collective, t *timer, decided map[*knob]col
 	for size := max(8, elem); len(r.Sizes) == 0 && size <= 64<<20 && (size <= 1<<20 || !kind.HasBlocks()); size *= 2 {
 		s.sizes = append(s.sizes, size)
 	}
-	if s.sizes = slices.DeleteFunc(s.sizes, func(size int) bool { return size <= 0 }); !kind.HasData() {
+	s.sizes = slices.DeleteFunc(s.sizes, func(size int) bool { return size <= 0 })
+	if !kind.HasData() {
 		s.sizes = []int{elem}
 	}
 	if len(s.sizes) == 0 || slices.Max(s.sizes) > maxBytes {
@@ -102,7 +105,8 @@ func (s *search) newTeam(ranks int) (_ *team, err error) {
 	}
 	scale := s.Library.scale(&t.base)
 	t.element = scale * t.base.DType.Size()
-	if t.unit = t.element; s.EvenCounts && s.kind == coll.Allreduce {
+	t.unit = t.element
+	if s.EvenCounts && s.kind == coll.Allreduce {
 		t.unit *= ranks
 	}
 	for _, bytes := range s.sizes {
@@ -201,7 +205,8 @@ func (s *search) program(o *offer, at point, trial coll.Settings) *coll.Program 
 	if threshold, ok := settings["thresh"]; ok && bytes <= threshold {
 		maps.DeleteFunc(settings, func(name string, _ int) bool { return name != "radix" })
 	} else if ok {
-		if settings["thresh"] = 0; o.byFragment {
+		settings["thresh"] = 0
+		if o.byFragment {
 			size = ((call.Count-1)/settings["nfrags"] + 1) * at.element
 		}
 	}
@@ -216,7 +221,8 @@ func (s *search) program(o *offer, at point, trial coll.Settings) *coll.Program 
 	}
 	if call.Memory != coll.Host {
 		threshold, ok := settings[stageThreshold]
-		if delete(settings, stageThreshold); !ok {
+		delete(settings, stageThreshold)
+		if !ok {
 			threshold = s.presetStaging()
 		}
 		if bytes <= threshold {

@@ -100,7 +100,8 @@ func (t *timer) simulate(key string, p *coll.Program) (time model.Time, err erro
 	}
 	err = t.job.Within(t.ctx, demand.Bytes, func() error {
 		result, err := sim.Run(t.ctx, p, t.model, sim.Options{Threads: 1})
-		if time = result.Time; err != nil {
+		time = result.Time
+		if err != nil {
 			return err
 		}
 		return t.job.Save(key, time)

@@ -69,7 +69,8 @@ func Run(ctx context.Context, r Request) (*Result, error) {
 	// Backwards, so that reduce_scatter decides the variable that allreduce borrows.
 	for i, s := range slices.Backward(searches) {
 		progress := func(done float64) { r.Progress((float64(len(searches)-1-i) + done) / float64(len(searches))) }
-		if s.survey(i, func(done float64) { progress(done / 2) }); !t.job.Sharded() {
+		s.survey(i, func(done float64) { progress(done / 2) })
+		if !t.job.Sharded() {
 			s.decide(func(done float64) { progress((1 + done) / 2) })
 		}
 	}
@@ -126,7 +127,8 @@ func (r *Request) complete() error {
 	case !(r.MinGain > 0 && r.MinGain <= 10):
 		return fmt.Errorf("a least gain of %g%% is not possible: give more than 0%%, and at most 1000%%", 100*r.MinGain)
 	case device && r.Library == UCC:
-		return errors.New("only UCC's choices for host memory are modelled: leave out --mem, or tune Open MPI with --library ompi")
+		return errors.New(
+			"only UCC's choices for host memory are modelled: leave out --mem, or tune Open MPI with --library ompi")
 	case device && (machine == nil || machine.GPU == nil || r.Stage == nil):
 		return errors.New("device buffers need a machine with GPUs: add one, such as --machine h100")
 	}

@@ -43,8 +43,10 @@ func TestPointsHold(t *testing.T) {
 		for _, table := range run(t, r).Tables {
 			for _, p := range table.Points {
 				tuned, untuned := timeOf(t, r, &table, p.Label, p.Bytes/4), timeOf(t, r, &table, "ucc_default", p.Bytes/4)
-				if p.Label != labelAt(&table, p.Bytes) || p.Time != tuned || p.DefaultTime != untuned || tuned > untuned*(1+tune.DefaultMinGain) {
-					t.Errorf("%s on %d: %+v, but its range has %s, and the times are %v and %v", table.Collective, table.Ranks, p, labelAt(&table, p.Bytes), tuned, untuned)
+				if p.Label != labelAt(&table, p.Bytes) || p.Time != tuned || p.DefaultTime != untuned ||
+					tuned > untuned*(1+tune.DefaultMinGain) {
+					t.Errorf("%s on %d: %+v, but its range has %s, and the times are %v and %v", table.Collective, table.Ranks, p,
+						labelAt(&table, p.Bytes), tuned, untuned)
 				}
 				best = max(best, p.Gain)
 			}
@@ -64,8 +66,10 @@ func TestRangesHoldOffTheSamples(t *testing.T) {
 			for range 40 {
 				count := 1 + random.IntN(1<<random.IntN(26))
 				label := labelAt(&table, 4*count)
-				if tuned, untuned := timeOf(t, r, &table, label, count), timeOf(t, r, &table, "ucc_default", count); tuned > 1.1*untuned {
-					t.Errorf("tuned to %d: %s %s takes %v for %d elements, and ucc_default %v", largest, table.Collective, label, tuned, count, untuned)
+				if tuned, untuned := timeOf(t, r, &table, label, count),
+					timeOf(t, r, &table, "ucc_default", count); tuned > 1.1*untuned {
+					t.Errorf("tuned to %d: %s %s takes %v for %d elements, and ucc_default %v", largest, table.Collective, label,
+						tuned, count, untuned)
 				}
 			}
 		}
@@ -141,13 +145,19 @@ func TestNoFallbackIsChosen(t *testing.T) {
 		return -1
 	}
 	plain := request(t, hockney, 64<<10, 5)
-	even, inPlace, ompi := plain, plain, request(t, "hockney:alpha=1ns,beta=1ns", 1024, 5)
-	even.EvenCounts, inPlace.Call.InPlace, ompi.Library = true, true, tune.OpenMPI
-	got := []int{chosen(plain, "ring"), chosen(even, "ring"), chosen(plain, "dbt"), chosen(inPlace, "dbt"), chosen(ompi, "ompi_ring"), chosen(ompi, "ompi_rabenseifner")}
+	even := plain
+	inPlace := plain
+	ompi := request(t, "hockney:alpha=1ns,beta=1ns", 1024, 5)
+	even.EvenCounts = true
+	inPlace.Call.InPlace = true
+	ompi.Library = tune.OpenMPI
+	got := []int{chosen(plain, "ring"), chosen(even, "ring"), chosen(plain, "dbt"), chosen(inPlace, "dbt"),
+		chosen(ompi, "ompi_ring"), chosen(ompi, "ompi_rabenseifner")}
 	if want := []int{-1, 0, 0, -1, 5 * 8, 4 * 8}; !slices.Equal(got, want) {
 		t.Errorf("they are chosen from %v, want %v", got, want)
 	}
-	if notes := fmt.Sprint(run(t, only(request(t, hockney, 16<<20, 37), coll.Allreduce)).Notes); !strings.Contains(notes, "--even-counts") {
+	if notes := fmt.Sprint(run(t, only(request(t, hockney, 16<<20, 37), coll.Allreduce)).Notes); !strings.Contains(notes,
+		"--even-counts") {
 		t.Errorf("ring would win, but the notes are %s", notes)
 	}
 }
@@ -155,10 +165,12 @@ func TestNoFallbackIsChosen(t *testing.T) {
 // UCC's pipelines overrun on tiny fragments, which a network without latency would favour.
 func TestNoTinyFragments(t *testing.T) {
 	pipelined := 0
-	for _, table := range run(t, only(request(t, "hockney:alpha=0,beta=1ns,gamma=1ns", 1<<20, 8), coll.Allreduce, coll.Reduce)).Tables {
+	for _, table := range run(t,
+		only(request(t, "hockney:alpha=0,beta=1ns,gamma=1ns", 1<<20, 8), coll.Allreduce, coll.Reduce)).Tables {
 		for _, x := range table.Ranges {
 			if _, rest, ok := strings.Cut(x.Label, "nfrags="); ok {
-				if pipelined++; x.From/int(rest[0]-'0') < 32<<10 {
+				pipelined++
+				if x.From/int(rest[0]-'0') < 32<<10 {
 					t.Errorf("%s from %d", x.Label, x.From)
 				}
 			}
@@ -174,26 +186,32 @@ func TestCliffs(t *testing.T) {
 	r.Sizes = []int{1 << 20}
 	result := run(t, r)
 	want := timeOf(t, r, &result.Tables[0], "ucc_default", 1<<18) / timeOf(t, r, &result.Tables[1], "ucc_default", 1<<18)
-	if c := result.Cliffs; len(c) != 1 || c[0].Ranks != 31 || c[0].Against != 32 || c[0].Default != want || c[0].Tuned >= want {
+	if c := result.Cliffs; len(c) != 1 || c[0].Ranks != 31 || c[0].Against != 32 || c[0].Default != want ||
+		c[0].Tuned >= want {
 		t.Errorf("got %+v, want a factor of %v that tuning lowers", c, want)
 	}
-	if r.Ranks = []int{4, 64}; run(t, r).Cliffs != nil {
+	r.Ranks = []int{4, 64}
+	if run(t, r).Cliffs != nil {
 		t.Error("a far larger team is slower, and that is taken for a cliff")
 	}
 }
 
 func TestStagingThreshold(t *testing.T) {
 	r := only(request(t, hockney, 1<<20, 16), coll.Allgather)
-	r.Library, r.Model, r.Call.Memory = tune.OpenMPI, testkit.Must(model.Preset("mi250x"))(t), coll.CUDA
+	r.Library = tune.OpenMPI
+	r.Model = testkit.Must(model.Preset("mi250x"))(t)
+	r.Call.Memory = coll.CUDA
 	result := run(t, r)
 	v, table := result.Variables[1], &result.Tables[0]
 	threshold := testkit.Must(units.ParseSize(v.Value))(t)
 	below, above := labelAt(table, threshold), labelAt(table, threshold+4)
-	if v.Name != "OMPI_MCA_coll_accelerator_allgather_thresh" || !strings.Contains(below, "staged") || strings.Contains(above, "staged") {
+	if v.Name != "OMPI_MCA_coll_accelerator_allgather_thresh" || !strings.Contains(below, "staged") ||
+		strings.Contains(above, "staged") {
 		t.Fatalf("%v, but the ranges are %+v", v, table.Ranges)
 	}
 	for count, stagedWins := range map[int]bool{threshold / 4 * 9 / 10: true, threshold / 4 * 11 / 10: false} {
-		if staged, direct := timeOf(t, r, table, below, count), timeOf(t, r, table, above, count); (staged < direct) != stagedWins {
+		if staged, direct := timeOf(t, r, table, below, count),
+			timeOf(t, r, table, above, count); (staged < direct) != stagedWins {
 			t.Errorf("%v, but %d elements take %v staged and %v direct", v, count, staged, direct)
 		}
 	}
@@ -216,7 +234,8 @@ func TestJSONRulesAreTheClassicOnes(t *testing.T) {
 			}
 		}
 	}
-	if err := json.Unmarshal(testkit.Must(json.Marshal(result.JSONRules()))(t), &file); err != nil || file.Version != 3 || len(file.Collectives) != 5 {
+	if err := json.Unmarshal(testkit.Must(json.Marshal(result.JSONRules()))(t), &file); err != nil || file.Version != 3 ||
+		len(file.Collectives) != 5 {
 		t.Fatalf("%+v, %v", file, err)
 	}
 	classic := regexp.MustCompile(` ?#.*`).ReplaceAllString(result.Settings(), "")
@@ -228,7 +247,8 @@ func TestJSONRulesAreTheClassicOnes(t *testing.T) {
 				if i+1 < len(b.Rules) {
 					last = float64(b.Rules[i+1].From - 1)
 				}
-				if text += fmt.Sprintln(x.From, x.Alg, x.Faninout, x.Segment); x.Last != last {
+				text += fmt.Sprintln(x.From, x.Alg, x.Faninout, x.Segment)
+				if x.Last != last {
 					t.Errorf("%s: %+v does not end at %v", name, x, last)
 				}
 			}
@@ -251,11 +271,13 @@ func TestMeasure(t *testing.T) {
 	result, verdicts := run(t, r), map[bool]int{}
 	for _, c := range result.Checks {
 		rival := slices.ContainsFunc(c.Finalists, func(f tune.Finalist) bool { return strings.HasPrefix(f.Label, "knomial") })
-		if verdicts[c.Confirmed]++; len(c.Finalists) < 2 || c.Confirmed != (!rival || strings.HasPrefix(c.Finalists[0].Label, "knomial")) {
+		verdicts[c.Confirmed]++
+		if len(c.Finalists) < 2 || c.Confirmed != (!rival || strings.HasPrefix(c.Finalists[0].Label, "knomial")) {
 			t.Errorf("%+v", c)
 		}
 	}
-	if len(verdicts) != 2 || result.Settings() != settings || !strings.Contains(fmt.Sprint(result.Notes), "do not confirm") {
+	if len(verdicts) != 2 || result.Settings() != settings ||
+		!strings.Contains(fmt.Sprint(result.Notes), "do not confirm") {
 		t.Errorf("verdicts %v, notes %v", verdicts, result.Notes)
 	}
 }
@@ -264,7 +286,8 @@ func TestCoresDoNotMatter(t *testing.T) {
 	r := request(t, slowCPU, 128<<10, 5, 8)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	alone := run(t, r)
-	if runtime.GOMAXPROCS(8); !reflect.DeepEqual(alone, run(t, r)) {
+	runtime.GOMAXPROCS(8)
+	if !reflect.DeepEqual(alone, run(t, r)) {
 		t.Error("1 and 8 threads differ")
 	}
 }

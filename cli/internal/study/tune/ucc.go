@@ -29,7 +29,8 @@ var UCC = &Library{
 		},
 		coll.Allreduce: {
 			{name: "knomial", radix: uccPrefix + "ALLREDUCE_KN_RADIX", maxRadix: 9},
-			{name: "sra_knomial", radix: uccPrefix + "ALLREDUCE_SRA_KN_RADIX", byFragment: true, knobs: []*knob{pipelineKnob("ALLREDUCE_SRA_KN")}},
+			{name: "sra_knomial", radix: uccPrefix + "ALLREDUCE_SRA_KN_RADIX", byFragment: true,
+				knobs: []*knob{pipelineKnob("ALLREDUCE_SRA_KN")}},
 			{
 				name: "dbt", runs: func(_ *Request, call *coll.Call) bool { return !call.InPlace },
 				caveat: "in place UCC runs knomial instead of dbt; tune with --inplace if the application calls it so",
@@ -42,7 +43,8 @@ var UCC = &Library{
 		coll.Alltoall: {{name: "pairwise", knobs: []*knob{postsKnob("ALLTOALL_PAIRWISE", 1, 4, 16)}}, {name: "bruck"}},
 		coll.Barrier:  {{name: "knomial", knobs: radixKnob("BARRIER")}},
 		coll.Bcast: {
-			{name: "knomial", knobs: radixKnob("BCAST")}, {name: "sag_knomial", radix: uccPrefix + "BCAST_SAG_KN_RADIX"}, {name: "dbt"},
+			{name: "knomial", knobs: radixKnob("BCAST")}, {name: "sag_knomial", radix: uccPrefix + "BCAST_SAG_KN_RADIX"},
+			{name: "dbt"},
 		},
 		coll.Fanin:  {{name: "knomial", knobs: radixKnob("FANIN")}},
 		coll.Fanout: {{name: "knomial", knobs: radixKnob("FANOUT")}},
@@ -51,7 +53,8 @@ var UCC = &Library{
 			{name: "knomial", knobs: radixKnob("REDUCE")}, {name: "dbt"},
 			{name: "srg", radix: uccPrefix + "REDUCE_SRG_KN_RADIX", knobs: []*knob{pipelineKnob("REDUCE_SRG_KN")}},
 		},
-		coll.ReduceScatter: {{name: "ring", knobs: []*knob{bidirKnob}}, {name: "knomial", knobs: radixKnob("REDUCE_SCATTER")}},
+		coll.ReduceScatter: {{name: "ring", knobs: []*knob{bidirKnob}},
+			{name: "knomial", knobs: radixKnob("REDUCE_SCATTER")}},
 	},
 }
 
@@ -66,7 +69,9 @@ func postsKnob(owner string, values ...int) *knob {
 }
 
 func radixKnob(owner string) []*knob {
-	return []*knob{numberKnob(uccPrefix+owner+"_KN_RADIX", "radix", func(s *search) []int { return s.radices(0) }, strconv.Itoa)}
+	return []*knob{numberKnob(uccPrefix+owner+"_KN_RADIX", "radix", func(s *search) []int {
+		return s.radices(0)
+	}, strconv.Itoa)}
 }
 
 const (
@@ -91,7 +96,8 @@ func pipelineKnob(owner string) *knob {
 	return &knob{
 		variable: uccPrefix + owner + "_PIPELINE", threshold: "thresh",
 		format: func(v coll.Settings) string {
-			return fmt.Sprintf("thresh=%s:nfrags=%d:pdepth=%d:%s", uccSize(v["thresh"]), v["nfrags"], v["pdepth"], orderNames[v["order"]])
+			return fmt.Sprintf("thresh=%s:nfrags=%d:pdepth=%d:%s", uccSize(v["thresh"]), v["nfrags"], v["pdepth"],
+				orderNames[v["order"]])
 		},
 		values: func(s *search) (all []coll.Settings) {
 			for i := range s.offers {
@@ -148,7 +154,8 @@ func uccTune(r *Result) []Variable {
 	}
 	var rules []string
 	for _, k := range order {
-		rules = append(rules, fmt.Sprintf("%v:[%s]:%s", k.kind, strings.ReplaceAll(units.Runs(teams[k], maxPoints), " ", ""), k.rule))
+		rules = append(rules, fmt.Sprintf("%v:[%s]:%s", k.kind, strings.ReplaceAll(units.Runs(teams[k], maxPoints), " ", ""),
+			k.rule))
 	}
 	if rules == nil {
 		return nil
