@@ -1,7 +1,7 @@
 // Package algos is the catalogue of collective algorithms: those of UCC and
 // Open MPI, message for message, and some from the literature.
 //
-// Files named pattern_*.go hold the tree and ring arithmetic that algorithms
-// share. In the costs, p is the number of ranks, n the bytes of the whole
-// vector and k the radix; they are those of a team that needs no folding.
+// Each source has a package under internal, and internal/pattern holds the
+// trees, rings and exchanges that they share. This package lists them all, and
+// wraps them in hierarchies and in host staging.
 package algos

@@ -2,17 +2,17 @@ package algos
 
 import (
 	"errors"
-	"slices"
 
+	"github.com/collsim/collsim/algos/internal/pattern"
 	"github.com/collsim/collsim/coll"
 )
 
 // hierarchical holds UCC's CL/HIER algorithms, which chain collectives within
 // nodes and between them. A node's leader is its first rank.
-var hierarchical = []*coll.Algorithm{
+var hierarchical = pattern.Declare("UCC's CL/HIER",
 	allreduceRAB, allreduceSplitRail, bcastTwoStep, reduceTwoStep, allgathervGAB,
 	declareNodeSplit(coll.Alltoall), declareNodeSplit(coll.Alltoallv),
-}
+)
 
 // A stage is one collective within a hierarchical one. A parameter names its algorithm.
 type stage struct {
@@ -25,8 +25,8 @@ type stage struct {
 // newStage offers UCC's own choice, and every algorithm that takes all calls with packed blocks.
 func newStage(name string, kind coll.Collective, oneNode bool, doc string) stage {
 	s := stage{Param: coll.Param{Name: name, Doc: doc}, oneNode: oneNode}
-	for _, alg := range slices.Concat(uccDefaults, flat) {
-		if alg.Collective == kind && (alg.Limits == "" || alg.Limits == packedBlocks) {
+	for _, alg := range flat {
+		if alg.Collective == kind && (alg.Limits == "" || alg.Limits == pattern.PackedBlocks) {
 			s.options, s.Choices = append(s.options, alg), append(s.Choices, alg.Name)
 		}
 	}
@@ -45,7 +45,7 @@ func (s *stage) run(c coll.Comm, outer, inner coll.Args) {
 	if outer.Op != coll.Avg {
 		inner.Op = outer.Op
 	}
-	call(c, s.options[outer.Params.Int(s.Name)], inner, nil)
+	pattern.Call(c, s.options[outer.Params.Int(s.Name)], inner, nil)
 }
 
 // vectorArgs returns the arguments of a collective on whole vectors.
@@ -73,17 +73,17 @@ var (
 		"the allreduce among the leaders, or of a team on one node")
 )
 
-var allreduceRAB = declare(coll.Algorithm{
-	Collective: coll.Allreduce, Name: "rab", Source: fromHier, UsesPlacement: true,
+var allreduceRAB = coll.Algorithm{
+	Collective: coll.Allreduce, Name: "rab", UsesPlacement: true,
 	Summary:  "reduce in each node, allreduce among the leaders, bcast in each node",
-	Params:   withPipeline(nodeReduce.Param, leadersAllreduce.Param, nodeBcast.Param),
-	Supports: pipelineFits,
+	Params:   pattern.WithPipeline(nodeReduce.Param, leadersAllreduce.Param, nodeBcast.Param),
+	Supports: pattern.PipelineFits,
 	Run: func(c coll.Comm, a coll.Args) {
 		if a.Nodes.Nodes() == 1 {
-			call(c, leadersAllreduce.options[a.Params.Int("leaders")], a, nil)
+			pattern.Call(c, leadersAllreduce.options[a.Params.Int("leaders")], a, nil)
 			return
 		}
-		newPipeline(a).run(c, 0,
+		pattern.NewPipeline(a).Run(c, 0,
 			func(c coll.Comm, f coll.Args, _ coll.Span) {
 				node := c.Node(a.Nodes)
 				nodeReduce.run(node, a, vectorArgs(rootOnly(node, 0, f.Dst), f.Src, 0))
@@ -91,7 +91,7 @@ var allreduceRAB = declare(coll.Algorithm{
 			func(c coll.Comm, f coll.Args, _ coll.Span) {
 				if isLeader(c, a) {
 					leadersAllreduce.run(c.Rail(a.Nodes), a, vectorArgs(f.Dst, f.Dst, 0))
-					average(c, a, f.Dst)
+					pattern.Average(c, a, f.Dst)
 				}
 			},
 			func(c coll.Comm, f coll.Args, _ coll.Span) {
@@ -99,7 +99,7 @@ var allreduceRAB = declare(coll.Algorithm{
 			},
 		)
 	},
-})
+}
 
 var (
 	nodeReduceScatter = newStage("node_reduce_scatter", coll.ReduceScatterv, true, "the reduce_scatterv within a node")
@@ -108,10 +108,10 @@ var (
 	nodeAllgather = newStage("node_allgather", coll.Allgatherv, true, "the allgatherv within a node")
 )
 
-var allreduceSplitRail = declare(coll.Algorithm{
-	Collective: coll.Allreduce, Name: "split_rail", Source: fromHier, UsesPlacement: true,
+var allreduceSplitRail = coll.Algorithm{
+	Collective: coll.Allreduce, Name: "split_rail", UsesPlacement: true,
 	Summary: "reduce-scatter in each node, an allreduce across nodes for each part, allgather in each node",
-	Params:  withPipeline(nodeReduceScatter.Param, railAllreduce.Param, nodeAllgather.Param),
+	Params:  pattern.WithPipeline(nodeReduceScatter.Param, railAllreduce.Param, nodeAllgather.Param),
 	Limits:  "several nodes with the same number of ranks, more than one",
 	Supports: func(ranks int, a coll.Args) error {
 		nodes := a.Nodes.Nodes()
@@ -121,14 +121,14 @@ var allreduceSplitRail = declare(coll.Algorithm{
 		}
 		if !even {
 			return errors.New("it needs several nodes with the same number of ranks, more than one; " +
-				"give a --ppn that divides the team, or use rab")
+				"fill the nodes evenly, or use rab")
 		}
-		return pipelineFits(ranks, a)
+		return pattern.PipelineFits(ranks, a)
 	},
 	Run: func(c coll.Comm, a coll.Args) {
 		_, local := a.Nodes.Node(c.Rank())
 		parts := func(s coll.Span) coll.Blocks { return s.Split(a.Nodes.Size(0)) }
-		newPipeline(a).run(c, 0,
+		pattern.NewPipeline(a).Run(c, 0,
 			func(c coll.Comm, f coll.Args, _ coll.Span) {
 				inner := coll.Args{Src: f.Src, Dst: parts(f.Dst).At(local)}
 				nodeReduceScatter.run(c.Node(a.Nodes), a, inner.WithBlocks(parts(f.Src), coll.Blocks{}))
@@ -136,7 +136,7 @@ var allreduceSplitRail = declare(coll.Algorithm{
 			func(c coll.Comm, f coll.Args, _ coll.Span) {
 				own := parts(f.Dst).At(local)
 				railAllreduce.run(c.Rail(a.Nodes), a, vectorArgs(own, own, 0))
-				average(c, a, own)
+				pattern.Average(c, a, own)
 			},
 			func(c coll.Comm, f coll.Args, _ coll.Span) {
 				inner := coll.Args{Src: parts(f.Dst).At(local), Dst: f.Dst}
@@ -144,19 +144,19 @@ var allreduceSplitRail = declare(coll.Algorithm{
 			},
 		)
 	},
-})
+}
 
 var (
 	nodeGather       = newStage("node_gather", coll.Gatherv, true, "the gatherv within a node")
 	leadersAllgather = newStage("leaders", coll.Allgatherv, false, "the allgatherv among the leaders")
 )
 
-var allgathervGAB = declare(coll.Algorithm{
-	Collective: coll.Allgatherv, Name: "gab", Source: fromHier, UsesPlacement: true,
+var allgathervGAB = coll.Algorithm{
+	Collective: coll.Allgatherv, Name: "gab", UsesPlacement: true,
 	Summary: "gather in each node, allgather among the leaders, bcast in each node",
 	Params:  []coll.Param{nodeGather.Param, leadersAllgather.Param, nodeBcast.Param},
 	Run:     gabAllgather,
-})
+}
 
 // gabAllgather needs the blocks of a node side by side. Where its ranks are not
 // consecutive, or the blocks not packed, it works in scratch and sorts the blocks out at the end.

@@ -1,12 +1,17 @@
 package algos
 
-import "github.com/collsim/collsim/coll"
+import (
+	"github.com/collsim/collsim/algos/internal/pattern"
+	"github.com/collsim/collsim/coll"
+)
 
 // alltoallStage offers the alltoallv algorithms. All of them have limits.
 func alltoallStage(name string, oneNode bool, doc string) stage {
 	return stage{
-		Param:   coll.Param{Name: name, Doc: doc, Choices: []string{"pairwise", "ucc_default"}},
-		options: []*coll.Algorithm{alltoallvPairwise, named(uccDefaults, coll.Alltoallv, "ucc_default")},
+		Param: coll.Param{Name: name, Doc: doc, Choices: []string{"pairwise", "ucc_default"}},
+		options: []*coll.Algorithm{
+			pattern.Named(flat, coll.Alltoallv, "pairwise"), pattern.Named(flat, coll.Alltoallv, "ucc_default"),
+		},
 		oneNode: oneNode,
 	}
 }
@@ -16,9 +21,9 @@ var (
 	teamAlltoall = alltoallStage("team", false, "the alltoallv on the whole team")
 )
 
-func declareNodeSplit(kind coll.Collective) *coll.Algorithm {
-	return declare(coll.Algorithm{
-		Collective: kind, Name: "node_split", Source: fromHier, UsesPlacement: true,
+func declareNodeSplit(kind coll.Collective) coll.Algorithm {
+	return coll.Algorithm{
+		Collective: kind, Name: "node_split", UsesPlacement: true,
 		Summary: "an alltoallv within each node and one on the team for the rest, at once",
 		Params: []coll.Param{
 			{Name: "thresh", Bytes: true, Try: []int{8},
@@ -34,7 +39,7 @@ func declareNodeSplit(kind coll.Collective) *coll.Algorithm {
 			return err
 		},
 		Run: nodeSplitAlltoall,
-	})
+	}
 }
 
 func nodeSplitAlltoall(c coll.Comm, a coll.Args) {

@@ -1,6 +1,9 @@
 package algos
 
-import "github.com/collsim/collsim/coll"
+import (
+	"github.com/collsim/collsim/algos/internal/pattern"
+	"github.com/collsim/collsim/coll"
+)
 
 // roots returns the roots of the two steps of a rooted collective, as this rank
 // sees them: that among the leaders is the root's node, and that within the node
@@ -15,11 +18,11 @@ func roots(c coll.Comm, a coll.Args) (amongLeaders, inNode int) {
 
 var leadersBcast = newStage("leaders", coll.Bcast, false, "the bcast among the leaders")
 
-var bcastTwoStep = declare(coll.Algorithm{
-	Collective: coll.Bcast, Name: "2step", Source: fromHier, UsesPlacement: true,
+var bcastTwoStep = coll.Algorithm{
+	Collective: coll.Bcast, Name: "2step", UsesPlacement: true,
 	Summary:  "a bcast among the leaders and one in each node",
-	Params:   withPipeline(leadersBcast.Param, nodeBcast.Param),
-	Supports: pipelineFits,
+	Params:   pattern.WithPipeline(leadersBcast.Param, nodeBcast.Param),
+	Supports: pattern.PipelineFits,
 	Run: func(c coll.Comm, a coll.Args) {
 		leadersRoot, nodeRoot := roots(c, a)
 		across := func(c coll.Comm, f coll.Args, _ coll.Span) {
@@ -29,28 +32,28 @@ var bcastTwoStep = declare(coll.Algorithm{
 			nodeBcast.run(c.Node(a.Nodes), a, vectorArgs(f.Dst, f.Dst, nodeRoot))
 		}
 		// A leader does first the step in which it receives.
-		switch pipe := newPipeline(a); {
+		switch pipe := pattern.NewPipeline(a); {
 		case !isLeader(c, a):
-			pipe.run(c, 0, within)
+			pipe.Run(c, 0, within)
 		case c.Rank() == a.Root:
-			c.Lanes(func(c coll.Comm) { pipe.run(c, 0, across) }, func(c coll.Comm) { pipe.run(c, 0, within) })
+			c.Lanes(func(c coll.Comm) { pipe.Run(c, 0, across) }, func(c coll.Comm) { pipe.Run(c, 0, within) })
 		case nodeRoot != 0:
-			pipe.run(c, 0, within, across)
+			pipe.Run(c, 0, within, across)
 		default:
-			pipe.run(c, 0, across, within)
+			pipe.Run(c, 0, across, within)
 		}
 	},
-})
+}
 
 var leadersReduce = newStage("leaders", coll.Reduce, false, "the reduce among the leaders")
 
-var reduceTwoStep = declare(coll.Algorithm{
-	Collective: coll.Reduce, Name: "2step", Source: fromHier, UsesPlacement: true,
+var reduceTwoStep = coll.Algorithm{
+	Collective: coll.Reduce, Name: "2step", UsesPlacement: true,
 	Summary:  "a reduce in each node and one among the leaders",
-	Params:   withPipeline(nodeReduce.Param, leadersReduce.Param),
-	Supports: pipelineFits,
+	Params:   pattern.WithPipeline(nodeReduce.Param, leadersReduce.Param),
+	Supports: pattern.PipelineFits,
 	Run:      twoStepReduce,
-})
+}
 
 // twoStepReduce has a leader collect in one step and pass the sum on in the
 // other. If the root is in its node, it collects from the other leaders first.
@@ -64,16 +67,16 @@ func twoStepReduce(c coll.Comm, a coll.Args) {
 		leaders := c.Rail(a.Nodes)
 		leadersReduce.run(leaders, a, vectorArgs(rootOnly(leaders, leadersRoot, dst), src, leadersRoot))
 	}
-	if pipe := newPipeline(a); isLeader(c, a) {
+	if pipe := pattern.NewPipeline(a); isLeader(c, a) {
 		if nodeRoot != 0 {
 			first, second = second, first
 		}
-		pipe.run(c, pipe.longest(),
+		pipe.Run(c, pipe.Longest(),
 			func(c coll.Comm, f coll.Args, room coll.Span) { first(c, room.First(f.Count), f.Src) },
 			func(c coll.Comm, f coll.Args, room coll.Span) { second(c, f.Dst, room.First(f.Count)) },
 		)
 	} else {
-		pipe.run(c, 0, func(c coll.Comm, f coll.Args, _ coll.Span) { first(c, f.Dst, f.Src) })
+		pipe.Run(c, 0, func(c coll.Comm, f coll.Args, _ coll.Span) { first(c, f.Dst, f.Src) })
 	}
-	average(c, a, a.Dst)
+	pattern.Average(c, a, a.Dst)
 }

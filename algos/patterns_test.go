@@ -84,7 +84,8 @@ func TestRowAndColumnBroadcastsTogether(t *testing.T) {
 		// Rows share no rank, but a row and a column share the ports of one.
 		if row, column := time(calls[0]), time(calls[rows]); time(calls[:rows]...) != row ||
 			time(calls...) <= max(row, column) {
-			t.Errorf("%s: a row takes %d, a column %d, all rows %d and everything %d", text, row, column, time(calls[:rows]...),
+			t.Errorf("%s: a row takes %d, a column %d, all rows %d and everything %d",
+				text, row, column, time(calls[:rows]...),
 				time(calls...))
 		}
 	}
@@ -93,7 +94,9 @@ func TestRowAndColumnBroadcastsTogether(t *testing.T) {
 func TestSRGAllocatesOnce(t *testing.T) {
 	const ranks, count = 14, 1200
 	// With 12 fragments, two in flight need a third of the vector at most.
-	for text, most := range map[string]int{"reduce srg": 2 * count, "reduce srg radix=3 thresh=0 fragsize=400": count / 3} {
+	for text, most := range map[string]int{
+		"reduce srg": 2 * count, "reduce srg radix=3 thresh=0 fragsize=400": count / 3,
+	} {
 		for _, inPlace := range []bool{false, true} {
 			p := bind(t, text, coll.Call{Ranks: ranks, Count: count, Root: 5, InPlace: inPlace})
 			for rank := range ranks {
@@ -202,7 +205,10 @@ func TestCirculantRounds(t *testing.T) {
 }
 
 func TestTorusTalksToNeighbours(t *testing.T) {
-	for text, shape := range map[string][]int{"dims=1": {24}, "dims=2": {4, 6}, "x=8": {8, 3}, "y=2": {12, 2}, "dims=3": {2, 3, 4}, "dims=3 x=4 y=3": {4, 3, 2}} {
+	for text, shape := range map[string][]int{
+		"dims=1": {24}, "dims=2": {4, 6}, "x=8": {8, 3}, "y=2": {12, 2},
+		"dims=3": {2, 3, 4}, "dims=3 x=4 y=3": {4, 3, 2},
+	} {
 		p := bind(t, "allreduce torus_ring "+text, coll.Call{Ranks: 24, Count: 24, DType: coll.Uint8})
 		var want [][4]int
 		for rank := range 24 {

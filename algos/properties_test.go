@@ -80,12 +80,12 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 		{"allreduce ompi_segmented_ring segsize=0", coll.Call{Ranks: 5, Count: 1000}, "use ompi_ring"},
 		{"allreduce split_rail", coll.Call{Ranks: 5, Count: 8, Nodes: coll.BlockNodes(5, 2)}, "use rab"},
 		{"allreduce split_rail", coll.Call{Ranks: 4, Count: 8, Nodes: coll.BlockNodes(4, 1)}, "use rab"},
-		{"allreduce split_rail", coll.Call{Ranks: 4, Count: 8}, "--ppn"},
+		{"allreduce split_rail", coll.Call{Ranks: 4, Count: 8}, "fill the nodes evenly"},
 		{"allreduce torus_ring x=4", coll.Call{Ranks: 6, Count: 8}, "divides the team"},
 		{"allreduce sra_knomial thresh=0 fragsize=1", coll.Call{Ranks: 4, Count: 1 << 40}, "raise fragsize"},
-		{"alltoall pairwise", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "leave out --inplace"},
-		{"alltoall ucc_default", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "leave out --inplace"},
-		{"alltoallv node_split", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "leave out --inplace"},
+		{"alltoall pairwise", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use two buffers"},
+		{"alltoall ucc_default", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use two buffers"},
+		{"alltoallv node_split", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use two buffers"},
 		{"alltoallv ucc_default", coll.Call{Ranks: 64, Count: 1}, "name pairwise"},
 	} {
 		_, err := tryBind(t, c.text, c.call)

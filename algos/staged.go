@@ -3,6 +3,7 @@ package algos
 import (
 	"slices"
 
+	"github.com/collsim/collsim/algos/internal/pattern"
 	"github.com/collsim/collsim/coll"
 )
 
@@ -25,10 +26,10 @@ func Staged(alg *coll.Algorithm) *coll.Algorithm {
 	wrapped := *alg
 	wrapped.UsesMemory = true
 	wrapped.Params = append(slices.Clip(alg.Params),
-		switchParam("staged", 0, "run on host copies of device buffers"),
+		pattern.SwitchParam("staged", 0, "run on host copies of device buffers"),
 		coll.Param{Name: "stage_thresh", Default: threshold, Try: []int{8, coll.Inf},
 			Doc: "stage up to this many bytes of one rank's count, gaps included"},
-		switchParam("pack", 0, "stage only what the call reads or writes, not whole buffers with their gaps"))
+		pattern.SwitchParam("pack", 0, "stage only what the call reads or writes, not whole buffers with their gaps"))
 	wrapped.Run = func(c coll.Comm, a coll.Args) {
 		// Each rank decides alone, which is safe since alg sends the same either way.
 		if !a.Params.Bool("staged") || a.Memory == coll.Host ||

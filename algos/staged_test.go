@@ -55,7 +55,8 @@ func TestStagingThresholdsArePerProcessAndInclusive(t *testing.T) {
 		{kind: coll.Allreduce, count: 1 << 30, host: 3 << 30},
 	} {
 		p := bindStaged(t, coll.Call{Collective: c.kind, Ranks: 64, Count: c.count, Vector: c.vector})
-		if got := testkit.Must(sim.Run(t.Context(), p, model.Default(), sim.Options{}))(t).Scratch[coll.Host]; got != c.host {
+		got := testkit.Must(sim.Run(t.Context(), p, model.Default(), sim.Options{}))(t).Scratch[coll.Host]
+		if got != c.host {
 			t.Errorf("%v takes %d bytes of host memory, want %d", p, got, c.host)
 		}
 	}

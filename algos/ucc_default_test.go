@@ -80,7 +80,8 @@ func TestUCCParameterDefaults(t *testing.T) {
 	const pipeline = " thresh=inf fragsize=inf nfrags=2 pdepth=2 order=sequential"
 	for _, text := range []string{
 		"allgather knomial radix=4 loopback=0", "allgather batched posts=0", "allgatherv ring loopback=1",
-		"allreduce knomial radix=4", "allreduce sra_knomial" + pipeline, "allreduce ring bidir=1", "barrier knomial radix=8",
+		"allreduce knomial radix=4", "allreduce sra_knomial" + pipeline, "allreduce ring bidir=1",
+		"barrier knomial radix=8",
 		"bcast knomial radix=4", "fanin knomial radix=4", "fanout knomial radix=4", "gather knomial radix=4",
 		"reduce knomial radix=4",
 		"reduce srg_knomial radix=4" + pipeline, "reduce_scatter knomial radix=4", "reduce_scatter ring bidir=1",

@@ -1,0 +1,122 @@
+package ompi
+
+import (
+	"fmt"
+
+	"github.com/collsim/collsim/algos/internal/pattern"
+	"github.com/collsim/collsim/coll"
+)
+
+// allreduceDoubling swaps whole vectors. In a folded pair the odd rank stays.
+//
+// Cost: lg p·(α + nβ + nγ). Scratch: one vector.
+var allreduceDoubling = coll.Algorithm{
+	Collective: coll.Allreduce, Name: "ompi_recursive_doubling",
+	Summary:   "pairs swap and reduce whole vectors, at doubling distances",
+	RankOrder: true, Identical: true,
+	Run: func(c coll.Comm, a coll.Args) {
+		pattern.ButterflyAllreduce(c, a, pattern.PowerOfTwo(c.Size(), 1), pattern.XorPairing, false)
+	},
+}
+
+var allreduceRabenseifner = coll.Algorithm{
+	Collective: coll.Allreduce, Name: "ompi_rabenseifner",
+	Summary:   "recursive halving, then recursive doubling",
+	Identical: true,
+	Limits:    "a count of at least the largest power of two in the team",
+	Supports: func(ranks int, a coll.Args) error {
+		return needsCount(a, pattern.PowerUpTo(ranks, 2), "ompi_basic_linear")
+	},
+	Run: rabenseifnerAllreduce,
+}
+
+// rabenseifnerAllreduce is a reduce-scatter by recursive halving, and the same steps backwards.
+//
+// Cost: 2·lg p·α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: half a vector.
+func rabenseifnerAllreduce(c coll.Comm, a coll.Args) {
+	f := pattern.PowerOfTwo(c.Size(), 0)
+	room := c.Scratch(pattern.CeilDiv(a.Count, 2))
+	if share, inLoop := f.ReduceInHalves(c, a.Src, a.Dst, room); inLoop {
+		pattern.HalveAndDouble(f.View(c), pattern.XorPairing, 0, a.Dst, share, room,
+			func(sum coll.Span) { pattern.Average(c, a, sum) })
+	}
+	f.HandOut(c, a.Dst)
+}
+
+var allreduceRing = coll.Algorithm{
+	Collective: coll.Allreduce, Name: "ompi_ring",
+	Summary: "the one-way ring, in which rank r ends up owning block r+1",
+	Params:  []coll.Param{pattern.ReorderParam}, Identical: true,
+	Limits:   "a count of at least the team size",
+	Supports: func(ranks int, a coll.Args) error { return needsCount(a, ranks, "ompi_recursive_doubling") },
+	Run:      func(c coll.Comm, a coll.Args) { phasedRing(c, a, 1) },
+}
+
+var allreduceSegmented = coll.Algorithm{
+	Collective: coll.Allreduce, Name: "ompi_segmented_ring",
+	Summary: "ompi_ring that reduces one segment of every block at a time",
+	Params:  []coll.Param{segsizeParam(1 << 20), pattern.ReorderParam}, Identical: true,
+	Limits: "at least one segment for each rank",
+	Supports: func(ranks int, a coll.Args) error {
+		if segment := segmentLength(a); a.Count/ranks < segment {
+			return fmt.Errorf("%d elements are less than a segment of %d for each of %d ranks; lower segsize, "+
+				"or use ompi_ring, as Open MPI does", a.Count, segment, ranks)
+		}
+		return nil
+	},
+	Run: func(c coll.Comm, a coll.Args) {
+		round := c.Size() * segmentLength(a)
+		phases := a.Count / round
+		if rest := a.Count % round; rest >= c.Size() && rest > round/2 {
+			phases++
+		}
+		phasedRing(c, a, phases)
+	},
+}
+
+// phasedRing runs the reducing half of the ring on one part of every block at a
+// time, and the gathering half once, on whole blocks.
+//
+// Cost: (phases+1)(p-1)α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: two parts a phase.
+func phasedRing(c coll.Comm, a coll.Args, phases int) {
+	if a.Params.Bool("reorder") {
+		c = c.ByNode(a.Nodes)
+	}
+	next := func(i int) int { return i + 1 }
+	shares, sums := pattern.Renumbered(a.SrcBlocks(c), next), pattern.Renumbered(a.DstBlocks(c), next)
+	own := sums.At(c.Rank())
+	for phase := range phases {
+		parts := coll.BlocksOf(c.Size(), func(i int) coll.Span { return shares.At(i).Split(phases).At(phase) })
+		pattern.ReduceScatterRing(c, own.Split(phases).At(phase), parts)
+	}
+	pattern.Average(c, a, own)
+	pattern.AllgatherRing(c, sums)
+}
+
+var allreduceLinear = coll.Algorithm{
+	Collective: coll.Allreduce, Name: "ompi_basic_linear",
+	Summary:   "rank 0 reduces every vector, last rank first, and sends each rank the result",
+	RankOrder: true, Identical: true,
+	Run: linearAllreduce,
+}
+
+// linearAllreduce receives one vector at a time.
+//
+// Cost: (p-1)(2α + 2nβ + nγ). Scratch: two vectors on rank 0.
+func linearAllreduce(c coll.Comm, a coll.Args) {
+	last := c.Size() - 1
+	if c.Rank() > 0 {
+		c.Wait(c.Send(0, a.Src))
+		c.Wait(c.Recv(0, a.Dst))
+		return
+	}
+	sum, room := c.Scratch(a.Count), c.Scratch(a.Count)
+	c.Wait(c.Recv(last, sum))
+	for peer := last - 1; peer > 0; peer-- {
+		c.Wait(c.Recv(peer, room))
+		c.Reduce(sum, room, sum)
+	}
+	c.Reduce(a.Dst, a.Src, sum)
+	pattern.Average(c, a, a.Dst)
+	pattern.Windowed(c, last, 0, func(i int) (coll.Request, coll.Request) { return c.Send(i+1, a.Dst), coll.Request{} })
+}
