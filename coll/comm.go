@@ -35,12 +35,12 @@ func (c Comm) Size() int { return int(c.size) }
 // and may not complete before the peer has started its receive. Messages match
 // in order for each source, destination and channel.
 func (c Comm) Send(peer int, s Span) Request {
-	return Request{c.lane, c.lane.post(packed.Send, c.teamRank(peer), c.tag, s)}
+	return Request{c.lane, c.lane.post(c.view, packed.Send, c.teamRank(peer), c.tag, s)}
 }
 
 // Recv starts to receive exactly s.Len elements into s.
 func (c Comm) Recv(peer int, s Span) Request {
-	return Request{c.lane, c.lane.post(packed.Recv, c.teamRank(peer), c.tag, s)}
+	return Request{c.lane, c.lane.post(c.view, packed.Recv, c.teamRank(peer), c.tag, s)}
 }
 
 func (c Comm) teamRank(peer int) int {
@@ -50,52 +50,10 @@ func (c Comm) teamRank(peer int) int {
 	return c.view.teamRank(peer, c.size)
 }
 
-func (l *lane) post(kind packed.Kind, peer int, tag int64, s Span) int64 {
-	if l.writer == nil {
-		return l.graph.post(kind, peer, tag, s)
-	}
-	return l.writer.Post(kind, l.flags(s), peer, tag, l.bytes(s))
-}
-
-// Wait blocks until the requests are complete. A lane waits for its own
-// requests, and for all of them before it ends.
-func (c Comm) Wait(requests ...Request) {
-	l := c.lane
-	if l.writer != nil && l.areAllOpen(requests) {
-		l.writer.WaitAll()
-		return
-	}
-	l.awaited = l.awaited[:0]
-	for _, r := range requests {
-		switch {
-		case r.lane == nil:
-		case r.lane != l:
-			panic("Wait got a request of another lane: wait in the lane that started it, and use Events to tell others")
-		case l.writer != nil:
-			l.awaited = append(l.awaited, r.n)
-		default:
-			l.graph.wait(r.n)
-		}
-	}
-	if len(l.awaited) > 0 {
-		l.writer.WaitSome(l.awaited)
-	}
-}
-
 // Reduce sets dst to a ⊕ b, in that order. dst may be the very range of a or b.
 func (c Comm) Reduce(dst, a, b Span) {
-	if l := c.lane; l.writer == nil || !l.writer.Drops(packed.Reduce) {
-		l.reduce(dst, a, b)
-	}
-}
-
-func (l *lane) reduce(dst, a, b Span) {
-	switch {
-	case dst.Len|a.Len|b.Len == 0:
-	case l.writer != nil:
-		l.writer.Work(packed.Reduce, l.flags(dst)|l.flags(a)|l.flags(b), l.bytes(dst))
-	default:
-		l.graph.work(OpReduce, dst, a, b, 0)
+	if !c.lane.drops(packed.Reduce) && dst.Len|a.Len|b.Len != 0 {
+		c.lane.compute(c.view, OpReduce, dst, a, b, 0)
 	}
 }
 
@@ -109,15 +67,8 @@ func (c Comm) Copy(dst, src Span) { c.copy(dst, src, false) }
 func (c Comm) CopyWithGaps(dst, src Span) { c.copy(dst, src, c.lane.vector.HasGaps(dst.Len)) }
 
 func (c Comm) copy(dst, src Span, gaps bool) {
-	switch l := c.lane; {
-	case dst == src || dst.Len|src.Len == 0:
-	case l.writer == nil:
-		l.graph.recorder.op = Op{Kind: OpCopy, Gaps: gaps, Dst: dst, A: src}
-		l.graph.follow(l.graph.emit())
-	default:
-		op := Op{Gaps: gaps, Dst: dst, A: src}
-		length, packs := op.Moved(l.vector)
-		l.writer.Work(packed.Copy, packed.CopyFlags(l.flags(dst), l.flags(src), packs), l.bytes(dst.First(length)))
+	if !c.lane.drops(packed.Copy) && dst != src && dst.Len|src.Len != 0 {
+		c.lane.copy(c.view, dst, src, gaps)
 	}
 }
 
@@ -127,36 +78,29 @@ func (c Comm) Divide(s Span, n int) {
 	if n < 1 {
 		panic(fmt.Sprintf("Divide by %d: the divisor must be positive", n))
 	}
-	if s.Len == 0 || n == 1 {
-		return
-	}
-	if l := c.lane; l.writer != nil {
-		l.writer.Work(packed.Reduce, l.flags(s), l.bytes(s))
-	} else {
-		l.graph.work(OpDivide, s, Span{}, Span{}, n)
+	if !c.lane.drops(packed.Reduce) && s.Len != 0 && n > 1 {
+		c.lane.compute(c.view, OpDivide, s, Span{}, Span{}, n)
 	}
 }
 
 // Scratch returns a new buffer of n uninitialised elements, in the memory
 // space of the call. It lasts until the call returns.
 func (c Comm) Scratch(n int) Span {
-	for v := c.view; v != nil; v = v.parent {
-		if v.scratch != nil {
-			return c.ScratchIn(*v.scratch, n)
-		}
+	if c.view != nil && c.view.scratch != nil {
+		return c.ScratchIn(*c.view.scratch, n)
 	}
 	return c.ScratchIn(c.lane.memory, n)
 }
 
 // In returns a Comm whose Scratch is in a given memory space.
 func (c Comm) In(m Memory) Comm {
-	c.view = &view{parent: c.view, stride: 1, size: c.size, scratch: &m}
+	c.view = c.ownView()
+	c.view.scratch = &m
 	return c
 }
 
 // ScratchIn is like Scratch in a given memory space.
 func (c Comm) ScratchIn(m Memory, n int) Span {
-	l := c.lane
 	switch {
 	case n < 0:
 		panic(fmt.Sprintf("Scratch of %d elements: the length is negative", n))
@@ -164,11 +108,8 @@ func (c Comm) ScratchIn(m Memory, n int) Span {
 		panic("ScratchIn got an unknown memory space: use the constants of package coll")
 	case n == 0:
 		return Span{}
-	case l.writer != nil:
-		// The lowest bit of the buffer's index holds its memory space.
-		return Span{Buf: ScratchBuffer.At(l.writer.NewBuffer(l.tally, int(m), l.bytes(Span{Len: n}))<<1 | int(m)), Len: n}
 	}
-	return l.graph.recorder.allocate(Scratch{n, m})
+	return c.lane.allocate(Scratch{n, m})
 }
 
 // Channel returns a Comm whose messages match only those of the channel that

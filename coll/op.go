@@ -38,6 +38,8 @@ type Op struct {
 	// CPU and NIC say which of its rank's it uses, as a GOAL file may. The loggp
 	// model and machines have any number of CPUs, and only loggopsim several NICs.
 	CPU, NIC uint8
+	// Class says how it is carried out, see [Comm.Class].
+	Class Class
 	// Peer is a rank of the whole team.
 	Peer      int
 	Tag       int64

@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/collsim/collsim/internal/stream/packed"
@@ -55,14 +56,6 @@ func (r *Recorder) Record(p *Program, rank int) (err error) {
 	return nil
 }
 
-// Probe returns the [Recorder.Probe] of the run, for collsim's own scripts.
-func (c Comm) Probe() *probe.Log {
-	if c.lane.writer != nil {
-		return nil
-	}
-	return c.lane.graph.recorder.Probe
-}
-
 func (r *Recorder) allocate(s Scratch) Span {
 	if len(r.Scratch) == 1<<24 {
 		panic("Scratch was called 2^24 times: allocate before the loop, and reuse it")
@@ -104,11 +97,11 @@ func (g *graphLane) emit() int {
 	return r.count - 1
 }
 
-func (g *graphLane) post(kind packed.Kind, peer int, tag int64, s Span) int64 {
+func (g *graphLane) post(class Class, kind packed.Kind, peer int, tag int64, s Span) int64 {
 	if kind == packed.Send {
-		g.recorder.op = Op{Kind: OpSend, Peer: peer, Tag: tag, A: s}
+		g.recorder.op = Op{Kind: OpSend, Class: class, Peer: peer, Tag: tag, A: s}
 	} else {
-		g.recorder.op = Op{Kind: OpRecv, Peer: peer, Tag: tag, Dst: s}
+		g.recorder.op = Op{Kind: OpRecv, Class: class, Peer: peer, Tag: tag, Dst: s}
 	}
 	g.started = g.emit()
 	if g.requests.Open() == 0 {
@@ -127,9 +120,25 @@ func (g *graphLane) wait(request int64) {
 	}
 }
 
-func (g *graphLane) work(kind OpKind, dst, a, b Span, n int) {
-	g.recorder.op = Op{Kind: kind, Dst: dst, A: a, B: b, N: int64(n)}
+func (g *graphLane) work(op *Op) {
+	g.recorder.op = *op
 	g.follow(g.emit())
+}
+
+func (g *graphLane) signal(e *Events, i int) {
+	if e.marks == nil {
+		e.marks = map[int]int{}
+	}
+	e.marks[i] = g.mark()
+}
+
+func (g *graphLane) await(e *Events, i int) {
+	mark, signalled := e.marks[i]
+	if !signalled {
+		panic(fmt.Sprintf(
+			"no earlier lane signals event %d: list the lane that signals it before the one that awaits it", i))
+	}
+	g.follow(mark)
 }
 
 // follow makes the lane wait for an operation, unless that is -1.
@@ -146,7 +155,7 @@ func (g *graphLane) mark() int {
 	case len(g.after) == 0 && g.started < 0:
 		return -1
 	case len(g.after) > 1 || g.started >= 0 && !slices.Contains(g.after, g.started):
-		g.work(OpNop, Span{}, Span{}, Span{}, 0)
+		g.work(&Op{Kind: OpNop})
 	}
 	return g.after[0]
 }

@@ -229,6 +229,8 @@ func (o *Op) validate(index, ranks int) error {
 	switch {
 	case int(o.Kind) >= len(opNames):
 		return errors.New("its kind is unknown: use the constants of package coll")
+	case int(o.Class.Protocol) >= len(protocolNames):
+		return errors.New("its protocol is unknown: use the constants of package coll")
 	case o.IsMessage() && (o.Peer < 0 || o.Peer >= ranks):
 		return fmt.Errorf("peer %d is not in the team: give 0 to %d", o.Peer, ranks-1)
 	case o.Tag < 0:

@@ -4,12 +4,42 @@ import "fmt"
 
 // view maps the ranks of a Comm to those of the Comm it was derived from.
 type view struct {
-	parent  *view
-	rank    func(int) int // if nil, start + i·stride, wrapped at size
-	start   int32
-	stride  int32
-	size    int32   // of the parent
+	parent *view
+	rank   func(int) int // if nil, start + i·stride, wrapped at size
+	start  int32
+	stride int32
+	size   int32 // of the parent
+	settings
+}
+
+// settings are what a view passes on to those that are derived from it.
+type settings struct {
 	scratch *Memory // if set, where scratch lies
+	class   Class
+}
+
+// derive returns v as a view of c's ranks.
+func (c Comm) derive(v view) *view {
+	v.parent, v.size = c.view, c.size
+	if c.view != nil {
+		v.settings = c.view.settings
+	}
+	return &v
+}
+
+// ownView returns a copy of c's view, whose settings may be changed.
+func (c Comm) ownView() *view {
+	if c.view == nil {
+		return c.derive(view{stride: 1})
+	}
+	return new(*c.view)
+}
+
+func (v *view) classOf() Class {
+	if v == nil {
+		return Class{}
+	}
+	return v.class
 }
 
 func (v *view) teamRank(i int, size int32) int {
@@ -36,7 +66,7 @@ func (c Comm) Shift(root int) Comm {
 		panic(fmt.Sprintf("root %d is not a rank of this team of %d", root, c.size))
 	}
 	if root != 0 {
-		c.view = &view{parent: c.view, start: int32(root), stride: 1, size: c.size}
+		c.view = c.derive(view{start: int32(root), stride: 1})
 		c.rank = (c.rank - int32(root) + c.size) % c.size
 	}
 	return c
@@ -49,7 +79,7 @@ func (c Comm) Subset(set ActiveSet) Comm {
 		panic(fmt.Sprintf("the subset %v lacks rank %d, or leaves the team of %d", set, c.rank, c.size))
 	}
 	if set.Start != 0 || set.Stride != 1 {
-		c.view = &view{parent: c.view, start: int32(set.Start), stride: int32(set.Stride), size: c.size}
+		c.view = c.derive(view{start: int32(set.Start), stride: int32(set.Stride)})
 	}
 	c.rank, c.size = int32(me), int32(set.Size)
 	return c
@@ -61,7 +91,7 @@ func (c Comm) View(size, me int, rank func(i int) int) Comm {
 	if me < 0 || me >= size || rank(me) != c.Rank() {
 		panic(fmt.Sprintf("rank %d is not number %d of a view of %d ranks", c.rank, me, size))
 	}
-	c.view = &view{parent: c.view, rank: rank, size: c.size}
+	c.view = c.derive(view{rank: rank})
 	c.rank, c.size = int32(me), int32(size)
 	return c
 }

@@ -29,6 +29,7 @@ const (
 	flagShift  = 32 // in place of the size, in a long one
 	tagShift   = 35
 	maxChannel = 1<<24 - 1
+	classShift = 63 // set in a long one that has a class
 )
 
 // Flags say where an operation's data lies.
@@ -59,16 +60,27 @@ func (t *Tally) Add(memory int, bytes int64) { t[memory] = min(t[memory]+bytes, 
 func (t *Tally) Raise(other *Tally) { t[0], t[1] = max(t[0], other[0]), max(t[1], other[1]) }
 
 // An Op is one step of a lane. A long one has flags and a channel in place of
-// its size, which follows it.
+// its size, which follows it. If it has a class, that comes third.
 type Op uint64
 
 // Next returns the first operation with its size, and the rest.
 func Next(ops []Op) (op Op, size int64, rest []Op) {
 	if op = ops[0]; op&longFlag != 0 {
-		return op, int64(ops[1]), ops[2:]
+		return op, int64(ops[1]), ops[2+op>>classShift:]
 	}
 	return op & (1<<sizeShift - 1), int64(op >> sizeShift), ops[1:]
 }
+
+// ClassOf returns the class of the first operation, or 0. coll.PackedClass decodes it.
+func ClassOf(ops []Op) uint32 {
+	if ops[0]&longFlag == 0 || !ops[0].HasClass() {
+		return 0
+	}
+	return uint32(ops[2])
+}
+
+// HasClass reports whether an operation that Next returned has a class other than 0.
+func (o Op) HasClass() bool { return o>>classShift != 0 }
 
 // Kind returns what the operation does.
 func (o Op) Kind() Kind { return Kind(o & kindMask) }
@@ -83,7 +95,7 @@ func (o Op) Peer() int32 { return int32(uint32(o) >> peerShift) }
 func (o Op) Flags() Flags { return Flags(o>>flagShift) & (1<<(tagShift-flagShift) - 1) }
 
 // Channel likewise returns the message's tag, as numbered by Source.Channel.
-func (o Op) Channel() uint32 { return uint32(o >> tagShift) }
+func (o Op) Channel() uint32 { return uint32(o>>tagShift) & maxChannel }
 
 // A Tape is the start of a lane: its first chunk and, unless that is all there
 // is to know, the Stream that goes with it.

@@ -111,16 +111,19 @@ func (w *Writer) Post(kind Kind, flags Flags, peer int, tag, bytes int64) int64 
 	return w.Requests.Add()
 }
 
-// Drops reports whether Work leaves out a kind of operation.
+// Classify gives a class to the operation that Post or Work has just added.
+func (w *Writer) Classify(class uint32) {
+	op, size, _ := Next(w.ops[w.last:])
+	w.ops = append(w.ops[:w.last], op|longFlag|1<<classShift, Op(size), Op(class))
+}
+
+// Drops reports whether a kind of work costs nothing, so that the caller should leave it out.
 func (w *Writer) Drops(kind Kind) bool {
 	return kind == Reduce && w.source.DropReduce || kind == Copy && w.source.DropCopy
 }
 
 // Work adds a Reduce or a Copy.
 func (w *Writer) Work(kind Kind, flags Flags, bytes int64) {
-	if w.Drops(kind) {
-		return
-	}
 	w.room()
 	w.add(Op(kind)|Op(flags)<<flagShift, bytes)
 }

@@ -1,0 +1,187 @@
+package coll
+
+import (
+	"fmt"
+
+	"github.com/collsim/collsim/internal/stream/packed"
+	"github.com/collsim/collsim/internal/stream/probe"
+)
+
+// The stream has two forms, and only this file chooses between them. It does so
+// by a test and not through an interface, which would slow the simulator.
+
+// lane is where a Comm's operations go: to the simulator's writer if there is
+// one, and otherwise to a Recorder.
+type lane struct {
+	writer *packed.Writer
+	graph  graphLane
+	buffers
+	awaited []int64 // room for wait
+	// scratch is the tally of a rank's main lane.
+	scratch packed.Tally
+}
+
+// buffers is what a lane passes on to its children.
+type buffers struct {
+	elem   int64  // bytes in an element
+	memory Memory // of src and dst
+	vector Vector
+	tally  *packed.Tally
+}
+
+// packedLane returns the lane that belongs to w, and is reused with it.
+func packedLane(w *packed.Writer) *lane {
+	l, ok := w.Owner.(*lane)
+	if !ok {
+		l = &lane{writer: w}
+		w.Owner = l
+	}
+	return l
+}
+
+// PackedClass returns the class of the first of some operations that [Program.Pack] has issued.
+func PackedClass(ops []packed.Op) Class {
+	code := packed.ClassOf(ops)
+	return Class{Protocol(code), Port(code >> 8), Worker(code >> 16)}
+}
+
+// classify gives the latest packed operation the class of a view.
+func (l *lane) classify(v *view) {
+	if v != nil && v.class != (Class{}) {
+		l.writer.Classify(uint32(v.class.Protocol) | uint32(v.class.Port)<<8 | uint32(v.class.Worker)<<16)
+	}
+}
+
+// flags tells the simulator in which memory a span lies.
+func (l *lane) flags(s Span) packed.Flags {
+	switch s.Buf.Kind() {
+	case ScratchBuffer:
+		return packed.Flags(s.Buf.Index() & 1)
+	case NoBuffer:
+		return 0
+	default:
+		return packed.Flags(l.memory)
+	}
+}
+
+func (l *lane) bytes(s Span) int64 {
+	if uint(s.Len) > MaxBytes {
+		panic(badSpan(s))
+	}
+	return int64(s.Len) * l.elem
+}
+
+// badSpan is a panic whose text costs nothing until it is raised.
+type badSpan Span
+
+func (s badSpan) String() string {
+	return fmt.Sprintf("the span %v has a negative or impossibly large length", Span(s))
+}
+
+func (l *lane) post(v *view, kind packed.Kind, peer int, tag int64, s Span) int64 {
+	if l.writer == nil {
+		return l.graph.post(v.classOf(), kind, peer, tag, s)
+	}
+	request := l.writer.Post(kind, l.flags(s), peer, tag, l.bytes(s))
+	l.classify(v)
+	return request
+}
+
+// Wait blocks until the requests are complete. A lane waits for its own
+// requests, and for all of them before it ends.
+func (c Comm) Wait(requests ...Request) {
+	l := c.lane
+	if l.writer != nil && l.areAllOpen(requests) {
+		l.writer.WaitAll()
+		return
+	}
+	l.awaited = l.awaited[:0]
+	for _, r := range requests {
+		switch {
+		case r.lane == nil:
+		case r.lane != l:
+			panic("Wait got a request of another lane: wait in the lane that started it, and use Events to tell others")
+		case l.writer != nil:
+			l.awaited = append(l.awaited, r.n)
+		default:
+			l.graph.wait(r.n)
+		}
+	}
+	if len(l.awaited) > 0 {
+		l.writer.WaitSome(l.awaited)
+	}
+}
+
+// areAllOpen reports whether requests are all the open ones, in the order of their start.
+func (l *lane) areAllOpen(requests []Request) bool {
+	first := l.writer.Requests.Oldest()
+	for i, r := range requests {
+		if r.lane != l || r.n != first+int64(i) {
+			return false
+		}
+	}
+	return len(requests) > 0 && l.writer.Requests.Are(first, len(requests))
+}
+
+// drops reports whether a kind of work costs nothing, and so may be left out.
+func (l *lane) drops(kind packed.Kind) bool { return l.writer != nil && l.writer.Drops(kind) }
+
+// compute issues a reduction, or a division by n.
+func (l *lane) compute(v *view, kind OpKind, dst, a, b Span, n int) {
+	if l.writer == nil {
+		l.graph.work(&Op{Kind: kind, Class: v.classOf(), Dst: dst, A: a, B: b, N: int64(n)})
+		return
+	}
+	l.writer.Work(packed.Reduce, l.flags(dst)|l.flags(a)|l.flags(b), l.bytes(dst))
+	l.classify(v)
+}
+
+func (l *lane) copy(v *view, dst, src Span, gaps bool) {
+	op := Op{Kind: OpCopy, Class: v.classOf(), Gaps: gaps, Dst: dst, A: src}
+	if l.writer == nil {
+		l.graph.work(&op)
+		return
+	}
+	length, packs := op.Moved(l.vector)
+	l.writer.Work(packed.Copy, packed.CopyFlags(l.flags(dst), l.flags(src), packs), l.bytes(dst.First(length)))
+	l.classify(v)
+}
+
+func (l *lane) allocate(s Scratch) Span {
+	if l.writer == nil {
+		return l.graph.recorder.allocate(s)
+	}
+	// The lowest bit of the buffer's index holds its memory space.
+	number := l.writer.NewBuffer(l.tally, int(s.Memory), l.bytes(Span{Len: s.Len}))
+	return Span{Buf: ScratchBuffer.At(number<<1 | int(s.Memory)), Len: s.Len}
+}
+
+func (l *lane) fork(n, depth int, run func(l *lane, i int)) {
+	if l.writer == nil {
+		l.graph.fork(n, depth, run)
+		return
+	}
+	l.writer.Fork(n, depth, func(w *packed.Writer, i int) {
+		defer rethrow(-1)
+		run(packedLane(w), i)
+	})
+}
+
+func (l *lane) event(kind packed.Kind, e *Events, i int) {
+	switch {
+	case l.writer != nil:
+		l.writer.Event(kind, &e.packed, i)
+	case kind == packed.Signal:
+		l.graph.signal(e, i)
+	default:
+		l.graph.await(e, i)
+	}
+}
+
+// Probe returns the [Recorder.Probe] of the run, for collsim's own scripts.
+func (c Comm) Probe() *probe.Log {
+	if c.lane.writer != nil {
+		return nil
+	}
+	return c.lane.graph.recorder.Probe
+}
