@@ -77,7 +77,12 @@ func evidenceByAlgorithm(t *testing.T) map[string]string {
 	for _, r := range testkit.Recordings[recording](t, "ompi-wire.jsonl.gz") {
 		counts[r.Coll+" ompi_"+r.Algo]++
 	}
-	evidence := map[string]string{"bcast ompi_binary_tree": ", live test", "allreduce ompi_basic_linear": ", live test"}
+	for _, r := range testkit.Recordings[recording](t, "ompi-wire-2.jsonl.gz") {
+		collective, name := r.name()
+		alg, _ := variant(t, collective+" "+name)
+		counts[alg.String()]++
+	}
+	evidence := map[string]string{}
 	for name, n := range counts {
 		evidence[name] = fmt.Sprintf(", %d recordings", n)
 	}

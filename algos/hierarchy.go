@@ -2,6 +2,7 @@ package algos
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/collsim/collsim/algos/internal/pattern"
 	"github.com/collsim/collsim/coll"
@@ -22,13 +23,27 @@ type stage struct {
 	oneNode bool
 }
 
-// newStage offers UCC's own choice, and every algorithm that takes all calls with packed blocks.
+// stageChoices names the algorithms that a stage offers. Each takes every call
+// that a stage makes. A program may give a choice by its number, so new ones go last.
+var stageChoices = map[coll.Collective]string{
+	coll.Allgather:  "ucc_default knomial ring bruck linear circulant ompi_default",
+	coll.Allgatherv: "ucc_default ring knomial",
+	coll.Allreduce: "ucc_default knomial sra_knomial dbt ring swing circulant ompi_basic_linear " +
+		"ompi_recursive_doubling ompi_default",
+	coll.Alltoallv: "pairwise ucc_default",
+	coll.Bcast: "ucc_default knomial sag_knomial dbt ompi_binomial ompi_binary_tree ompi_chain ompi_pipeline " +
+		"ompi_default",
+	coll.Gatherv:        "ucc_default linear",
+	coll.Reduce:         "ucc_default knomial dbt srg ompi_default",
+	coll.ReduceScatter:  "ucc_default ring knomial circulant ompi_default",
+	coll.ReduceScatterv: "ucc_default ring",
+	coll.Scatterv:       "ucc_default linear",
+}
+
 func newStage(name string, kind coll.Collective, oneNode bool, doc string) stage {
-	s := stage{Param: coll.Param{Name: name, Doc: doc}, oneNode: oneNode}
-	for _, alg := range flat {
-		if alg.Collective == kind && (alg.Limits == "" || alg.Limits == pattern.PackedBlocks) {
-			s.options, s.Choices = append(s.options, alg), append(s.Choices, alg.Name)
-		}
+	s := stage{Param: coll.Param{Name: name, Doc: doc, Choices: strings.Fields(stageChoices[kind])}, oneNode: oneNode}
+	for _, choice := range s.Choices {
+		s.options = append(s.options, pattern.Named(flat, kind, choice))
 	}
 	return s
 }

@@ -1,24 +1,10 @@
 package algos
 
-import (
-	"github.com/collsim/collsim/algos/internal/pattern"
-	"github.com/collsim/collsim/coll"
-)
-
-// alltoallStage offers the alltoallv algorithms. All of them have limits.
-func alltoallStage(name string, oneNode bool, doc string) stage {
-	return stage{
-		Param: coll.Param{Name: name, Doc: doc, Choices: []string{"pairwise", "ucc_default"}},
-		options: []*coll.Algorithm{
-			pattern.Named(flat, coll.Alltoallv, "pairwise"), pattern.Named(flat, coll.Alltoallv, "ucc_default"),
-		},
-		oneNode: oneNode,
-	}
-}
+import "github.com/collsim/collsim/coll"
 
 var (
-	nodeAlltoall = alltoallStage("node", true, "the alltoallv within a node")
-	teamAlltoall = alltoallStage("team", false, "the alltoallv on the whole team")
+	nodeAlltoall = newStage("node", coll.Alltoallv, true, "the alltoallv within a node")
+	teamAlltoall = newStage("team", coll.Alltoallv, false, "the alltoallv on the whole team")
 )
 
 func declareNodeSplit(kind coll.Collective) coll.Algorithm {

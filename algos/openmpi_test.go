@@ -16,7 +16,7 @@ import (
 	"github.com/collsim/collsim/internal/testkit"
 )
 
-// The two algorithms of Open MPI that have no recordings are compared with the installed library.
+// Two algorithms are also compared with the installed Open MPI.
 func TestLiveOpenMPI(t *testing.T) {
 	const install = "install Debian's openmpi-bin and libopenmpi-dev"
 	testkit.NeedProgram(t, "mpicc", install)

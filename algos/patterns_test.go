@@ -17,7 +17,7 @@ func TestLoopbackReplacesTheCopy(t *testing.T) {
 	const ranks, count = 8, 3
 	readsInput := func(op coll.Op) bool { return op.A.Buf.Kind() == coll.SrcBuffer }
 	for _, alg := range slices.Concat(registry.Of(coll.Allgather), registry.Of(coll.Allgatherv)) {
-		if alg.Name == "ucc_default" || alg.Name == "gab" {
+		if _, err := alg.Param("loopback"); err != nil {
 			continue
 		}
 		off, on := alg.String()+" loopback=0", alg.String()+" loopback=1"

@@ -73,7 +73,7 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 		remedy string
 	}{
 		{"allgather neighbor", coll.Call{Ranks: 5, Count: 1}, "use ring"},
-		{"allgather ompi_recursive_doubling", coll.Call{Ranks: 6, Count: 1}, "use bruck"},
+		{"allgather ompi_recursive_doubling", coll.Call{Ranks: 6, Count: 1}, "use ompi_bruck"},
 		{"allreduce ompi_ring", coll.Call{Ranks: 5, Count: 4}, "use ompi_recursive_doubling"},
 		{"allreduce ompi_rabenseifner", coll.Call{Ranks: 5, Count: 3}, "use ompi_basic_linear"},
 		{"allreduce ompi_segmented_ring segsize=16", coll.Call{Ranks: 5, Count: 19}, "use ompi_ring"},

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/collsim/collsim/coll"
@@ -91,6 +92,40 @@ func TestOpenMPIRecordings(t *testing.T) {
 		mustVerify(t, p)
 		if got := pairs(t, p); !slices.Equal(got, r.Pairs) {
 			t.Errorf("%v: sends %v, Open MPI sent %v", &p.Parts()[0], got, r.Pairs)
+		}
+	}
+}
+
+// name returns what the catalogue calls the recording's collective and Open MPI's algorithm.
+func (r *recording) name() (collective, algorithm string) {
+	algorithm = strings.ReplaceAll(strings.TrimPrefix(r.Algo, "ompi_"), "-", "_")
+	if r.Coll == "reduce_scatter_block" {
+		return "reduce_scatter", "ompi_block_" + algorithm
+	}
+	return r.Coll, "ompi_" + algorithm
+}
+
+// Where Open MPI fell back, the algorithm that the refusal names must send what was recorded.
+func TestOpenMPIRecordingsInOrder(t *testing.T) {
+	all := testkit.Recordings[recording](t, "ompi-wire-2.jsonl.gz")
+	if len(all) != 213 {
+		t.Fatalf("read %d recordings, want 213", len(all))
+	}
+	for _, r := range all {
+		var name string
+		r.Coll, name = r.name()
+		p, err := r.bind(t, name)
+		if _, refused := errors.AsType[*coll.UnsupportedError](err); refused {
+			_, remedy, _ := strings.Cut(err.Error(), "; use ")
+			name, _, _ = strings.Cut(remedy, ",")
+			p, err = r.bind(t, name)
+		}
+		mustVerify(t, testkit.Must(p, err)(t))
+		for rank, want := range r.Sends {
+			if got := sends(t, p, rank); !slices.Equal(got, want) {
+				t.Errorf("%v: rank %d sends %v, Open MPI sent %v", &p.Parts()[0], rank, got, want)
+				break
+			}
 		}
 	}
 }

@@ -10,8 +10,7 @@ import (
 	"github.com/collsim/collsim/coll"
 )
 
-// flat holds the algorithms that are not chains of stages. A stage's parameter
-// counts them in this order, so new ones go last.
+// flat holds the algorithms that are not chains of stages.
 var flat = slices.Concat(ucc.Algorithms, papers.Algorithms, ompi.Algorithms)
 
 // Registry returns a new registry with the whole catalogue. The caller may add to it.

@@ -7,6 +7,21 @@ import (
 	"github.com/collsim/collsim/coll"
 )
 
+var allreduces = declare(
+	allreduceLinear, allreduceDoubling, allreduceRing, allreduceSegmented, allreduceRabenseifner,
+	allreduceNonoverlapping,
+)
+
+var allreduceNonoverlapping = coll.Algorithm{
+	Collective: coll.Allreduce, Name: "ompi_nonoverlapping",
+	Summary:   "Open MPI's own choice of reduce to rank 0, then of bcast",
+	Identical: true,
+	Run: func(c coll.Comm, a coll.Args) {
+		step(c, reduceDefault, a, onRoot(c, a.Dst), a.Src, a.Count)
+		step(c, bcastDefault, a, a.Dst, a.Dst, a.Count)
+	},
+}
+
 // allreduceDoubling swaps whole vectors. In a folded pair the odd rank stays.
 //
 // Cost: lg p·(α + nβ + nγ). Scratch: one vector.
@@ -59,8 +74,8 @@ var allreduceSegmented = coll.Algorithm{
 	Limits: "at least one segment for each rank",
 	Supports: func(ranks int, a coll.Args) error {
 		if segment := segmentLength(a); a.Count/ranks < segment {
-			return fmt.Errorf("%d elements are less than a segment of %d for each of %d ranks; lower segsize, "+
-				"or use ompi_ring, as Open MPI does", a.Count, segment, ranks)
+			needs := fmt.Sprintf("a segsize that leaves each rank a segment, here of %d elements", segment)
+			return fallback{needs, "ompi_ring"}
 		}
 		return nil
 	},
@@ -106,17 +121,16 @@ var allreduceLinear = coll.Algorithm{
 func linearAllreduce(c coll.Comm, a coll.Args) {
 	last := c.Size() - 1
 	if c.Rank() > 0 {
-		c.Wait(c.Send(0, a.Src))
-		c.Wait(c.Recv(0, a.Dst))
-		return
+		send(c, 0, a.Src)
+	} else {
+		sum, room := c.Scratch(a.Count), c.Scratch(a.Count)
+		receive(c, last, sum)
+		for peer := last - 1; peer > 0; peer-- {
+			receive(c, peer, room)
+			c.Reduce(sum, room, sum)
+		}
+		c.Reduce(a.Dst, a.Src, sum)
+		pattern.Average(c, a, a.Dst)
 	}
-	sum, room := c.Scratch(a.Count), c.Scratch(a.Count)
-	c.Wait(c.Recv(last, sum))
-	for peer := last - 1; peer > 0; peer-- {
-		c.Wait(c.Recv(peer, room))
-		c.Reduce(sum, room, sum)
-	}
-	c.Reduce(a.Dst, a.Src, sum)
-	pattern.Average(c, a, a.Dst)
-	pattern.Windowed(c, last, 0, func(i int) (coll.Request, coll.Request) { return c.Send(i+1, a.Dst), coll.Request{} })
+	linearBcast(c, a.Dst, 0)
 }

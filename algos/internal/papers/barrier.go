@@ -6,7 +6,8 @@ import (
 )
 
 var barrierDissemination = coll.Algorithm{
-	Collective: coll.Barrier, Name: "dissemination", Source: "Hensgen, Finkel and Manber",
+	Collective: coll.Barrier, Name: "dissemination", Aliases: []string{"ompi_bruck"},
+	Source:  "Hensgen, Finkel and Manber",
 	Summary: "in round s, rank r signals rank r+2^s; no folding at any team size",
 	Run:     pattern.DisseminationBarrier,
 }

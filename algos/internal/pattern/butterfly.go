@@ -19,7 +19,7 @@ func XorPairing(c coll.Comm, step int) (int, bool) {
 // PowerOfTwo returns the folding to the largest power of two.
 func PowerOfTwo(ranks, stays int) Folding {
 	loop := PowerUpTo(ranks, 2)
-	return Folding{loop: loop, Extras: ranks - loop, Stays: stays}
+	return Folding{Loop: loop, Extras: ranks - loop, Stays: stays}
 }
 
 // butterfly leaves the reduction of every rank's share in sum on all of them,

@@ -14,9 +14,6 @@ import (
 	"github.com/collsim/collsim/coll"
 )
 
-// PackedBlocks is the limit of a v-collective that takes no displacements.
-const PackedBlocks = "blocks that lie one after the other"
-
 // Declare returns a list of algorithms, ready for the registry. Those that name no source get the given one.
 func Declare(source string, algorithms ...coll.Algorithm) (list []*coll.Algorithm) {
 	for _, alg := range algorithms {
@@ -72,10 +69,20 @@ func onlyBlocks(c coll.Comm, a coll.Args, kind coll.Collective) coll.Args {
 	return a
 }
 
+// RadixParam returns the k of a k-nomial tree or exchange.
+func RadixParam(preset int) coll.Param {
+	return coll.Param{Name: "radix", Default: preset, Min: 2, Try: []int{2, 3, 4, 5, 8, 11},
+		Doc: "ranks in a group, clamped to the team size"}
+}
+
 // SwitchParam returns a parameter that is 0 or 1.
 func SwitchParam(name string, preset int, doc string) coll.Param {
 	return coll.Param{Name: name, Default: preset, Max: 1, Doc: doc}
 }
+
+// PostsParam limits the messages in flight, as the width of [Windowed] does.
+var PostsParam = coll.Param{Name: "posts", Try: []int{1, 2, 5},
+	Doc: "most sends, and receives, open at a time; 0 for all"}
 
 // ReorderParam asks for the view that lists the ranks node after node.
 var ReorderParam = SwitchParam("reorder", 0, "renumber the ranks so that those of a node are neighbours")
@@ -108,10 +115,10 @@ func Call(c coll.Comm, alg *coll.Algorithm, a coll.Args, settings coll.Settings)
 	alg.Run(c, a)
 }
 
-// Named returns the algorithm of a list with the given collective and name.
+// Named returns the algorithm of a list with the given collective, and name or alias.
 func Named(list []*coll.Algorithm, kind coll.Collective, name string) *coll.Algorithm {
 	for _, alg := range list {
-		if alg.Collective == kind && alg.Name == name {
+		if alg.Collective == kind && (alg.Name == name || slices.Contains(alg.Aliases, name)) {
 			return alg
 		}
 	}

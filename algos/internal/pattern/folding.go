@@ -6,7 +6,7 @@ import "github.com/collsim/collsim/coll"
 // 2·extras ranks form pairs, in which the proxy stands in for the extra. The
 // ranks that stay form the loop.
 type Folding struct {
-	loop, Extras int
+	Loop, Extras int
 	Stays        int // which of a pair is the proxy: 0 for the even rank, 1 for the odd
 }
 
@@ -31,21 +31,26 @@ func (f Folding) Role(rank int) (r Role, partner int) {
 	return Extra, rank ^ 1
 }
 
-// first returns the lowest rank that loop rank l stands for. For l == loop, that is the team size.
-func (f Folding) first(l int) int { return l + min(l, f.Extras) }
+// First returns the lowest rank that loop rank l stands for. For l == loop, that is the team size.
+func (f Folding) First(l int) int { return l + min(l, f.Extras) }
 
 // View returns the loop, for a rank that is in it.
 func (f Folding) View(c coll.Comm) coll.Comm {
 	if f.Extras == 0 {
 		return c
 	}
-	me := c.Rank()
-	return c.View(f.loop, max(me/2, me-f.Extras), func(l int) int {
-		if l < f.Extras {
-			return 2*l + f.Stays
-		}
-		return l + f.Extras
-	})
+	return c.View(f.Loop, f.Index(c.Rank()), f.Rank)
+}
+
+// Index returns the loop rank that stands for a rank.
+func (f Folding) Index(rank int) int { return max(rank/2, rank-f.Extras) }
+
+// Rank returns the rank that is loop rank l.
+func (f Folding) Rank(l int) int {
+	if l < f.Extras {
+		return 2*l + f.Stays
+	}
+	return l + f.Extras
 }
 
 // ReduceIn has each extra hand its vector to its proxy, which receives it into

@@ -19,9 +19,9 @@ type Knomial struct {
 func NewKnomial(ranks, radix int) Knomial {
 	x := Knomial{Radix: min(radix, ranks)}
 	power := PowerUpTo(ranks, x.Radix)
-	x.loop = ranks / power * power
-	x.Extras = ranks - x.loop
-	x.top = PowerUpTo(x.loop-1, x.Radix)
+	x.Loop = ranks / power * power
+	x.Extras = ranks - x.Loop
+	x.top = PowerUpTo(x.Loop-1, x.Radix)
 	return x
 }
 
@@ -68,7 +68,7 @@ func (x Knomial) level(l int) int { return min(l, PowerUpTo(l, x.Radix)) }
 func (x Knomial) Group(l, d int) Group {
 	g := Group{distance: d, size: x.Radix, me: int(uint32(l) / uint32(d) % uint32(x.Radix))}
 	if d == x.top {
-		g.size = x.loop / d
+		g.size = x.Loop / d
 	}
 	g.first = l - g.me*d
 	return g
@@ -77,7 +77,7 @@ func (x Knomial) Group(l, d int) Group {
 // blocks returns the blocks that loop rank l gathers below distance d: those of
 // d loop ranks and of their extras.
 func (x Knomial) blocks(all coll.Blocks, l, d int) coll.Span {
-	return all.Range(x.first(l/d*d), x.first(l/d*d+d))
+	return all.Range(x.First(l/d*d), x.First(l/d*d+d))
 }
 
 // Segments returns the parts that l's group at distance d cuts its piece of

@@ -9,7 +9,7 @@ import (
 
 var (
 	allgatherKnomial  = declareAllgatherKnomial(coll.Allgather)
-	allgathervKnomial = limited(declareAllgatherKnomial(coll.Allgatherv), pattern.PackedBlocks,
+	allgathervKnomial = limited(declareAllgatherKnomial(coll.Allgatherv), "blocks that lie one after the other",
 		func(_ int, a coll.Args) error {
 			if a.Displaced {
 				return errors.New("it sends neighbouring blocks as one, so they must be packed; use ring, as UCC does")
@@ -28,13 +28,13 @@ func declareAllgatherKnomial(kind coll.Collective) coll.Algorithm {
 }
 
 var allgatherNeighbor = coll.Algorithm{
-	Collective: coll.Allgather, Name: "neighbor",
+	Collective: coll.Allgather, Name: "neighbor", Aliases: []string{"ompi_neighbor"},
 	Summary: "pairs of blocks are swapped with the left and right neighbour in turn",
 	Params:  []coll.Param{pattern.LoopbackParam(0)},
 	Limits:  "even team sizes",
 	Supports: func(ranks int, _ coll.Args) error {
 		if ranks%2 == 1 {
-			return errors.New("it needs an even number of ranks; use ring, as UCC does")
+			return errors.New("it needs an even number of ranks; use ring, as UCC and Open MPI do")
 		}
 		return nil
 	},
@@ -42,14 +42,14 @@ var allgatherNeighbor = coll.Algorithm{
 }
 
 var allgatherBruck = coll.Algorithm{
-	Collective: coll.Allgather, Name: "bruck",
+	Collective: coll.Allgather, Name: "bruck", Aliases: []string{"ompi_bruck"},
 	Summary: "doubles what each rank holds, for any team size, then rotates it into place",
 	Params:  []coll.Param{pattern.LoopbackParam(0)},
 	Run:     pattern.BruckAllgather,
 }
 
 var allgatherSparbit = coll.Algorithm{
-	Collective: coll.Allgather, Name: "sparbit",
+	Collective: coll.Allgather, Name: "sparbit", Aliases: []string{"ompi_sparbit"},
 	Summary: "binomial trees at shrinking distances, so that most data goes to near ranks",
 	Params:  []coll.Param{pattern.LoopbackParam(0)},
 	Run:     sparbitAllgather,
@@ -81,9 +81,8 @@ var allgatherLinear = coll.Algorithm{
 var allgatherBatched = coll.Algorithm{
 	Collective: coll.Allgather, Name: "batched",
 	Summary: "linear, with a limit on the messages in flight",
-	Params: []coll.Param{{Name: "posts", Try: []int{1, 2, 5}, Doc: "most sends, and receives, open at a time; 0 for all"},
-		pattern.LoopbackParam(0)},
-	Run: func(c coll.Comm, a coll.Args) { directAllgather(c, a, a.Params.Int("posts")) },
+	Params:  []coll.Param{pattern.PostsParam, pattern.LoopbackParam(0)},
+	Run:     func(c coll.Comm, a coll.Args) { directAllgather(c, a, a.Params.Int("posts")) },
 }
 
 // directAllgather sends the own block to ranks r+1, r+2, ...

@@ -8,7 +8,7 @@ import (
 var allreduceKnomial = coll.Algorithm{
 	Collective: coll.Allreduce, Name: "knomial",
 	Summary: "groups of k ranks swap and reduce whole vectors; k is at most 9",
-	Params:  []coll.Param{radixParam(4)}, RankOrder: true, Identical: true,
+	Params:  []coll.Param{pattern.RadixParam(4)}, RankOrder: true, Identical: true,
 	Run: func(c coll.Comm, a coll.Args) { knomialAllreduce(c, a, min(a.Params.Int("radix"), 9)) },
 }
 

@@ -30,7 +30,7 @@ func knomialGather(c coll.Comm, a coll.Args) {
 var scatterKnomial = coll.Algorithm{
 	Collective: coll.Scatter, Name: "knomial", Source: "UCC's gather, backwards",
 	Summary: "the blocks of each subtree go down a k-nomial tree together",
-	Params:  []coll.Param{radixParam(4)},
+	Params:  []coll.Param{pattern.RadixParam(4)},
 	Run:     knomialScatter,
 }
 

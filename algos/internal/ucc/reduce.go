@@ -40,7 +40,7 @@ func knomialReduce(c coll.Comm, a coll.Args) {
 var reduceSRG = coll.Algorithm{
 	Collective: coll.Reduce, Name: "srg", Aliases: []string{"srg_knomial"},
 	Summary:  "k-nomial scatter-reduce, then k-nomial gather, in pipelined fragments",
-	Params:   pattern.WithPipeline(radixParam(4), pattern.ReorderParam),
+	Params:   pattern.WithPipeline(pattern.RadixParam(4), pattern.ReorderParam),
 	Supports: pattern.PipelineFits,
 	Run:      srgReduce,
 }

@@ -36,9 +36,9 @@ var allreduceRing = coll.Algorithm{
 	},
 }
 
-func declareAllgatherRing(kind coll.Collective, loopback int) coll.Algorithm {
+func declareAllgatherRing(kind coll.Collective, loopback int, aliases ...string) coll.Algorithm {
 	return coll.Algorithm{
-		Collective: kind, Name: "ring",
+		Collective: kind, Name: "ring", Aliases: aliases,
 		Summary: "each block goes once around the ring",
 		Params:  []coll.Param{pattern.LoopbackParam(loopback), pattern.ReorderParam},
 		Run: func(c coll.Comm, a coll.Args) {

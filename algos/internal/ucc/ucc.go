@@ -14,7 +14,8 @@ const source = "UCC 1.8"
 var Algorithms = slices.Concat(defaults, forced)
 
 var forced = pattern.Declare(source,
-	allgatherKnomial, declareAllgatherRing(coll.Allgather, 0), allgatherNeighbor, allgatherBruck, allgatherSparbit,
+	allgatherKnomial, declareAllgatherRing(coll.Allgather, 0, "ompi_ring"),
+	allgatherNeighbor, allgatherBruck, allgatherSparbit,
 	allgatherLinear, allgatherBatched, declareAllgatherRing(coll.Allgatherv, 1), allgathervKnomial,
 	allreduceKnomial, allreduceSRA, allreduceDBT, allreduceRing, alltoallPairwise, alltoallBruck, alltoallvPairwise,
 	barrierKnomial, faninKnomial, fanoutKnomial, bcastKnomial, bcastSAG, bcastDBT, gatherKnomial, gathervLinear,
@@ -23,15 +24,10 @@ var forced = pattern.Declare(source,
 	declareReduceScatterRing(coll.ReduceScatterv),
 )
 
-func radixParam(preset int) coll.Param {
-	return coll.Param{Name: "radix", Default: preset, Min: 2, Try: []int{2, 3, 4, 5, 8, 11},
-		Doc: "ranks in a group, clamped to the team size"}
-}
-
 // derivedRadixParam is a radix that UCC takes from the placement where it can:
 // with one rank on each node, the smallest from 3 that leaves no extra ranks.
 func derivedRadixParam() coll.Param {
-	p := radixParam(4)
+	p := pattern.RadixParam(4)
 	p.Doc += "; with one rank a node, by default the smallest from 3 that folds no rank"
 	p.Derive = func(ranks int, nodes *coll.Placement) int {
 		if nodes.Nodes() < ranks {
@@ -58,6 +54,6 @@ func reordered(c coll.Comm, a coll.Args, blocks coll.Blocks) (coll.Comm, coll.Bl
 }
 
 func declareKnomial(kind coll.Collective, radix int, summary string, run func(coll.Comm, coll.Args)) coll.Algorithm {
-	params := []coll.Param{radixParam(radix)}
+	params := []coll.Param{pattern.RadixParam(radix)}
 	return coll.Algorithm{Collective: kind, Name: "knomial", Summary: summary, Params: params, Run: run}
 }
