@@ -65,10 +65,14 @@ func (l *lane) flags(s Span) packed.Flags {
 }
 
 func (l *lane) bytes(s Span) int64 {
+	checkLength(s)
+	return int64(s.Len) * l.elem
+}
+
+func checkLength(s Span) {
 	if uint(s.Len) > MaxBytes {
 		panic(badSpan(s))
 	}
-	return int64(s.Len) * l.elem
 }
 
 // badSpan is a panic whose text costs nothing until it is raised.
@@ -85,6 +89,32 @@ func (l *lane) post(v *view, kind packed.Kind, peer int, tag int64, s Span) int6
 	request := l.writer.Post(kind, l.flags(s), peer, tag, l.bytes(s))
 	l.classify(v)
 	return request
+}
+
+// postSpans posts a message of n elements in all. It lies in device memory if any of its spans does.
+func (l *lane) postSpans(v *view, kind packed.Kind, peer int, tag int64, spans []Span, n int) int64 {
+	var flags packed.Flags
+	for _, s := range spans {
+		if s.Len > 0 {
+			flags |= l.memoryOf(s)
+		}
+	}
+	if l.writer == nil {
+		return l.graph.postSpans(v.classOf(), kind, peer, tag, spans, Scratch{n, Memory(flags)})
+	}
+	request := l.writer.Post(kind, flags, peer, tag, int64(n)*l.elem)
+	l.classify(v)
+	return request
+}
+
+// memoryOf is like flags for either form.
+func (l *lane) memoryOf(s Span) packed.Flags {
+	if l.writer == nil && s.Buf.Kind() == ScratchBuffer {
+		if all := l.graph.recorder.Scratch; uint(s.Buf.Index()) < uint(len(all)) {
+			return packed.Flags(all[s.Buf.Index()].Memory)
+		}
+	}
+	return l.flags(s)
 }
 
 // Wait blocks until the requests are complete. A lane waits for its own

@@ -35,6 +35,10 @@ type Op struct {
 	Buffered bool
 	// Gaps marks a copy that takes along what lies between its elements, see [Comm.CopyWithGaps].
 	Gaps bool
+	// InMessage marks the operations that stand for one message of several spans:
+	// copies into a scratch buffer of its own and then a send, or a receive and
+	// then copies out of that buffer. Such a copy takes no simulated time.
+	InMessage bool
 	// CPU and NIC say which of its rank's it uses, as a GOAL file may. The loggp
 	// model and machines have any number of CPUs, and only loggopsim several NICs.
 	CPU, NIC uint8
@@ -90,6 +94,9 @@ func (o *Op) String() string {
 		if o.Gaps {
 			return fmt.Sprintf("copy %v = %v with gaps", o.Dst, o.A)
 		}
+		if o.InMessage {
+			return fmt.Sprintf("copy %v = %v for a message of several spans", o.Dst, o.A)
+		}
 		return fmt.Sprintf("copy %v = %v", o.Dst, o.A)
 	case OpDivide:
 		return fmt.Sprintf("divide %v by %d", o.Dst, o.N)
@@ -109,6 +116,9 @@ func (o *Op) message(s Span, direction string) string {
 		what = fmt.Sprintf("%d bytes", s.Len)
 	}
 	text := fmt.Sprintf("%v %s %s rank %d", o.Kind, what, direction, o.Peer)
+	if o.InMessage {
+		text += " in several spans"
+	}
 	if o.Tag != 0 {
 		text += fmt.Sprintf(" tag %d", o.Tag)
 	}

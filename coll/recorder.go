@@ -9,7 +9,8 @@ import (
 )
 
 // A Recorder produces the operations of one rank, in an order that puts each
-// after those it depends on. Lanes are listed one after the other.
+// after those it depends on. Lanes are listed one after the other. A message
+// of several spans is listed as copies and one message, see [Op.InMessage].
 type Recorder struct {
 	// Visit receives each operation, which is valid only until it returns.
 	Visit func(op *Op)
@@ -104,10 +105,15 @@ func (g *graphLane) post(class Class, kind packed.Kind, peer int, tag int64, s S
 		g.recorder.op = Op{Kind: OpRecv, Class: class, Peer: peer, Tag: tag, Dst: s}
 	}
 	g.started = g.emit()
+	return g.request(g.started)
+}
+
+// request returns a new request, which is complete when an operation is.
+func (g *graphLane) request(op int) int64 {
 	if g.requests.Open() == 0 {
 		g.ops, g.first = g.ops[:0], g.requests.Oldest()
 	}
-	g.ops = append(g.ops, g.started)
+	g.ops = append(g.ops, op)
 	return g.requests.Add()
 }
 
