@@ -66,7 +66,7 @@ func describe(programs []*coll.Program, o *Options) string {
 			names = append(names, name(p))
 		}
 		if s := p.Stored(); s != nil {
-			fmt.Fprintln(digest, s.Programs, s.LongerReceives)
+			fmt.Fprintln(digest, s.Programs, s.Later, s.LongerReceives)
 		}
 	}
 	return fmt.Sprintf("%s; repeats %d, warm-up %d, budget %v, fresh %t, seed %d, timeline %t (digest %.4x)",

@@ -54,7 +54,7 @@ func TestGalleryFails(t *testing.T) {
 		{"allreduce broken_bcube", coll.Call{Ranks: 6, Count: 1, Op: coll.LAnd, DType: coll.Uint16}, "wrong result"},
 		{"bcast broken_stale_state", coll.Call{Ranks: 2, Count: 1}, "in start 2"},
 		{"bcast broken_segments", coll.Call{Ranks: 2, Count: 20}, "cut differently"},
-		{"reduce broken_input_modified", coll.Call{Ranks: 2, Count: 1}, "writes the caller's input"},
+		{"reduce broken_input_modified", coll.Call{Ranks: 2, Count: 1}, "which is the caller's input"},
 		{"reduce broken_uninitialized", coll.Call{Ranks: 2, Count: 1}, "wrong result"},
 		{"alltoall broken_early_return", coll.Call{Ranks: 2, Count: 1}, "without waiting"},
 		{"alltoallv broken_skipped_empty", coll.Call{Ranks: 2, Counts: []int{1, 0, 1, 1}},

@@ -17,7 +17,7 @@ import (
 )
 
 // protocol changes whenever processes of two builds would not understand each other.
-const protocol = 3
+const protocol = 4
 
 // A Team is a set of ranks that are ready to run programs. Its methods are for one goroutine.
 type Team struct {

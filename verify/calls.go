@@ -75,14 +75,18 @@ func (f *fingerprint) add(a, b int) {
 }
 
 func (f *fingerprint) addOp(op *coll.Op) {
-	kind := int(op.Kind) << 2
+	kind := int(op.Kind) << 3
 	if op.Gaps {
 		kind |= 1
 	}
 	if op.Buffered {
 		kind |= 2
 	}
-	f.add(kind|op.Peer<<16, int(op.Tag)+int(op.N))
+	if op.InMessage {
+		kind |= 4
+	}
+	kind |= int(op.Class.Protocol)<<6 | int(op.Class.Port)<<8 | int(op.Class.Worker)<<16
+	f.add(kind|op.Peer<<24, int(op.Tag)+int(op.N))
 	spans, n := op.Spans()
 	for i := range n {
 		f.add(spans[i].Off, spans[i].Len)

@@ -17,10 +17,11 @@ func (m *machine) checkCopy(r *rankState, index int32, op *coll.Op) {
 	if !op.Gaps || !vector.HasGaps(op.Dst.Len) {
 		return
 	}
+	m.stopFor(r.spans.Gaps(op, r.recorder.Scratch), r, index)
 	extent, _ := op.Moved(vector)
 	for _, s := range []coll.Span{op.Dst, op.A} {
 		if s.Buf.Kind() == coll.ScratchBuffer {
-			m.checkSpan(r, index, s.First(extent))
+			m.checkInt32(r, index, s.First(extent))
 		}
 	}
 	if op.Dst.Buf.Kind() == coll.DstBuffer {

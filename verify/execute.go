@@ -13,6 +13,7 @@ type node struct {
 	dst, a, b       coll.Span
 	divisor         int64
 	message         []cell // of a buffered send
+	several         *claim // of an operation that belongs to a message of several spans
 	rank, index     int32
 	unmet           int32
 	onStart, onDone int32 // the first edges to the nodes that wait for it
@@ -70,6 +71,7 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	n.link = linkID
 	n.state = unstarted
 	n.message = nil
+	n.several = nil
 	n.unmet = 0
 	n.onStart = 0
 	n.onDone = 0
@@ -149,6 +151,7 @@ func (m *machine) start(id int32) {
 	case opReturn:
 		m.returned(r, n)
 	case coll.OpCopy:
+		m.claim(n)
 		m.work[0] = m.read(m.work[0], n, n.a)
 		m.write(n, n.dst, m.work[0])
 	case coll.OpReduce:
@@ -255,6 +258,7 @@ func (m *machine) post(id int32, n *node) {
 
 // buffer completes a send without its receive.
 func (m *machine) buffer(n *node) {
+	m.claim(n)
 	n.message, n.state = m.read(nil, n, n.a), onItsWay
 	m.complete(n)
 }
@@ -262,9 +266,9 @@ func (m *machine) buffer(n *node) {
 func (m *machine) transfer(sendID, recvID int32) {
 	send, recv := m.nodes.at(sendID), m.nodes.at(recvID)
 	from, to := m.ranks[send.rank], m.ranks[recv.rank]
-	fits := send.a.Len == recv.dst.Len || m.longerReceives && send.a.Len < recv.dst.Len
+	fits := send.a.Len == recv.dst.Len || m.longerReceives && send.a.Len < recv.dst.Len && recv.several == nil
 	if !m.dataless && (!fits || from.step(send.index).call != to.step(recv.index).call) {
-		m.mismatch(from.step(send.index), to.step(recv.index), send.a.Len, recv.dst.Len)
+		m.mismatch(from.step(send.index), to.step(recv.index), send.a.Len, recv.dst.Len, recv.several != nil)
 		return
 	}
 	if m.history {
@@ -273,6 +277,7 @@ func (m *machine) transfer(sendID, recvID int32) {
 	}
 	message := send.message
 	if send.state != onItsWay {
+		m.claim(send)
 		m.work[0] = m.read(m.work[0], send, send.a)
 		message = m.work[0]
 	}
@@ -302,7 +307,7 @@ func (m *machine) withRest(message []cell, recv *node, length int) []cell {
 	return m.work[2]
 }
 
-func (m *machine) mismatch(send, recv step, sent, expected int) {
+func (m *machine) mismatch(send, recv step, sent, expected int, scattered bool) {
 	both := func(t *teller) string { return "\n" + t.step(send) + "\n" + t.step(recv) }
 	if send.call != recv.call {
 		m.stop(Unmatched, func(t *teller) string { return "a message of one call is received in the other" + both(t) })
@@ -311,7 +316,9 @@ func (m *machine) mismatch(send, recv step, sent, expected int) {
 	m.stop(SizeMismatch, func(t *teller) string {
 		text := fmt.Sprintf("rank %d sends %s, but the matching receive of rank %d is for %d",
 			send.rank, units.Plural(sent, "element"), recv.rank, expected) + both(t)
-		if sent < expected {
+		if scattered {
+			text += "\na message must fill all the spans that it is scattered over"
+		} else if sent < expected {
 			text += "\nMPI lets a receive be longer than its message; if that is meant, allow longer-receive"
 		}
 		return text

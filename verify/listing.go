@@ -3,11 +3,11 @@ package verify
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/spans"
 	"github.com/collsim/collsim/internal/stream/probe"
 )
 
@@ -19,6 +19,7 @@ const opReturn coll.OpKind = 255
 
 // list runs in the rank's coroutine.
 func (m *machine) list(r *rankState) {
+	r.spans.Reset(m.program, int(r.id))
 	for r.listingCall = 0; r.listingCall < m.calls(); r.listingCall++ {
 		r.recorder.Repeat, r.listingFrom = r.listingCall*m.later, int32(len(r.ops))
 		if r.listingCall == 1 {
@@ -86,6 +87,9 @@ func (m *machine) visit(r *rankState, op *coll.Op) {
 		}
 	}
 	m.add(r, op, deps, linkID)
+	if op.InMessage {
+		m.noteSpans(r, index, op)
+	}
 	if previous >= r.listingFrom && m.program.Stored() == nil && !r.startsBefore(previous, index) {
 		a := r.step(previous)
 		b := r.step(index)
@@ -124,24 +128,6 @@ func (m *machine) checkEnds(r *rankState) {
 	}
 }
 
-// length returns the elements of one of the rank's buffers, or -1 if it has no such buffer.
-func (r *rankState) length(b coll.Buffer) int {
-	if b.Kind() == coll.ScratchBuffer {
-		if uint(b.Index()) < uint(len(r.recorder.Scratch)) {
-			return r.recorder.Scratch[b.Index()].Len
-		}
-		return -1
-	}
-	switch ro := r.role(b); {
-	case ro == nil || b.Kind() == coll.NoBuffer:
-		return -1
-	case b.Kind() == coll.SrcBuffer:
-		return ro.srcLen
-	default:
-		return ro.dstLen
-	}
-}
-
 // role returns the role that a src or dst buffer belongs to, or nil.
 func (r *rankState) role(b coll.Buffer) *role {
 	for i := range r.roles {
@@ -154,73 +140,37 @@ func (r *rankState) role(b coll.Buffer) *role {
 
 func (m *machine) checkSpans(r *rankState, index int32, op *coll.Op) {
 	if m.dataless {
-		spans, n := op.Spans()
-		for _, s := range spans[:n] {
-			if s.Off < 0 || s.Len < 0 || s.Buf.Kind() == coll.ScratchBuffer {
-				m.checkSpan(r, index, s)
-			}
+		m.stopFor(r.spans.Bounds(op, r.recorder.Scratch), r, index)
+	} else {
+		m.stopFor(r.spans.Check(op, r.recorder.Scratch), r, index)
+	}
+	if op.Dst.Off|op.Dst.Len|op.A.Off|op.A.Len|op.B.Off|op.B.Len > m.most32 {
+		all, n := op.Spans()
+		for _, s := range all[:n] {
+			m.checkInt32(r, index, s)
 		}
-		return
 	}
-	if op.Kind == coll.OpSend {
-		m.checkSpan(r, index, op.A)
-		return
-	}
-	if op.Kind == coll.OpNop || op.Kind == coll.OpCalc {
-		return
-	}
-	m.checkSpan(r, index, op.Dst)
-	if op.Dst.Len > 0 && op.Dst.Buf.Kind() == coll.SrcBuffer {
-		m.stopAt(InputModified, r, index, fmt.Sprintf("writes %v, which is the caller's input", op.Dst))
-	}
-	switch op.Kind {
-	case coll.OpCopy:
-		m.checkOperand(r, index, op.Dst, op.A)
+	if op.Kind == coll.OpCopy && !m.dataless && !op.InMessage {
 		m.checkCopy(r, index, op)
-	case coll.OpReduce:
-		m.checkOperand(r, index, op.Dst, op.A)
-		m.checkOperand(r, index, op.Dst, op.B)
-	default:
 	}
 }
 
-func (m *machine) checkSpan(r *rankState, index int32, s coll.Span) {
-	switch {
-	case s.Off < 0 || s.Len < 0 || s.Len > 0 && s.Len > r.length(s.Buf)-s.Off:
-		m.stopAt(OutOfBounds, r, index, r.outside(s, m.program.DType().Size()))
-	case s.Len > 0 && max(s.Off, s.Len) > m.most32 && !m.found.has(Int32):
-		at, elem := r.step(index), m.program.DType().Size()
-		m.found.add(Int32, func(t *teller) string {
-			return fmt.Sprintf("rank %d uses %d bytes at byte offset %d of %v, which a signed 32-bit number cannot hold\n%s",
-				at.rank, s.Len*elem, s.Off*elem, s.Buf, t.step(at))
-		})
+func (m *machine) checkInt32(r *rankState, index int32, s coll.Span) {
+	inside := spans.Fits(s, r.spans.Length(s.Buf, r.recorder.Scratch))
+	if !inside || s.Len == 0 || max(s.Off, s.Len) <= m.most32 || m.found.has(Int32) {
+		return
 	}
+	at, elem := r.step(index), m.program.DType().Size()
+	m.found.add(Int32, func(t *teller) string {
+		return fmt.Sprintf("rank %d uses %d bytes at byte offset %d of %v, which a signed 32-bit number cannot hold\n%s",
+			at.rank, s.Len*elem, s.Off*elem, s.Buf, t.step(at))
+	})
 }
 
-func (m *machine) checkOperand(r *rankState, index int32, dst, s coll.Span) {
-	m.checkSpan(r, index, s)
-	switch {
-	case s.Len != dst.Len:
-		m.stopAt(SizeMismatch, r, index,
-			fmt.Sprintf("combines ranges of different lengths, %d and %d elements", dst.Len, s.Len))
-	case s.Off != dst.Off && s.Overlaps(dst):
-		m.stopAt(Race, r, index, fmt.Sprintf("writes %v while it reads %v, which overlaps it in part", dst, s))
-	}
-}
-
-// outside says how a span leaves its buffer.
-func (r *rankState) outside(s coll.Span, elem int) string {
-	switch n := r.length(s.Buf); {
-	case s.Len < -(1<<24)/elem && s.Len >= math.MinInt32/elem:
-		return fmt.Sprintf("touches %v, which has a negative length, %d bytes: did a 32-bit count overflow?", s, s.Len*elem)
-	case s.Len < 0:
-		return fmt.Sprintf("touches %v, which has a negative length", s)
-	case n < 0 && s.Buf.Kind() != coll.ScratchBuffer && s.Buf.Kind() != coll.NoBuffer:
-		return fmt.Sprintf("touches %v, but is outside the active set and takes no part in that call", s)
-	case n <= 0:
-		return fmt.Sprintf("touches %v, but has no such buffer in this call", s)
-	default:
-		return fmt.Sprintf("touches %v, but %v has %s", s, s.Buf, units.Plural(n, "element"))
+// stopFor stops at a fault, unless that is nil.
+func (m *machine) stopFor(f *spans.Fault, r *rankState, index int32) {
+	if f != nil {
+		m.stopAt(Kind(f.Kind), r, index, f.Deed)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/spans"
 	"github.com/collsim/collsim/internal/stream/coro"
 	"github.com/collsim/collsim/internal/stream/probe"
 )
@@ -93,6 +94,8 @@ type rankState struct {
 	later                    int         // the number of the second call
 	fingerprint              fingerprint // of the first
 
+	spans   spans.Rank
+	several several
 	roles   []role
 	scratch []memory
 }
@@ -101,8 +104,6 @@ type rankState struct {
 type role struct {
 	part, member int
 	args         coll.Args
-	srcLen       int
-	dstLen       int
 	input        int32 // its leaf in the call that is running
 	dst          memory
 }
@@ -194,6 +195,7 @@ func (m *machine) reset(p plan) {
 			id: int32(i), later: p.later, stored: p.program.Stored() != nil, recorder: r.recorder,
 			ops: slices.Grow(r.ops[:0], perRank), strands: r.strands[:0],
 			past: r.past[:0], pastDeps: r.pastDeps[:0], roles: r.roles[:0], scratch: r.scratch[:0],
+			spans: r.spans,
 		}
 		r.recorder.Probe = p.log
 		m.castRoles(r)
@@ -209,10 +211,7 @@ func (m *machine) castRoles(r *rankState) {
 		}
 		r.roles = slices.Grow(r.roles, 1)[:len(r.roles)+1]
 		ro, a := &r.roles[len(r.roles)-1], part.Layout.Args(member)
-		*ro = role{part: i, member: member, args: a, srcLen: a.Src.Len, dstLen: a.Dst.End(), dst: ro.dst}
-		if a.InPlace() {
-			ro.srcLen, ro.dstLen = 0, max(a.Src.End(), a.Dst.End())
-		}
+		*ro = role{part: i, member: member, args: a, dst: ro.dst}
 	}
 	m.fillInputs(r)
 }

@@ -88,7 +88,7 @@ func (m *machine) checkGaps(r *rankState, ro *role) {
 	}
 	slices.SortFunc(blocks, func(a, b coll.Span) int { return cmp.Compare(a.Off, b.Off) })
 	b, from := &ro.dst, 0
-	for _, block := range append(blocks, coll.Span{Off: ro.dstLen}) {
+	for _, block := range append(blocks, coll.Span{Off: r.spans.Length(coll.DstBuffer.At(ro.part), nil)}) {
 		for i := b.find(from); from < block.Off && b.startOf(i) < block.Off; i++ {
 			if writer := b.at(i).writer; writer != 0 {
 				gap := coll.Span{Buf: ro.args.Dst.Buf, Off: from, Len: block.Off - from}

@@ -9,6 +9,7 @@ import (
 	"math/bits"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/addrspace"
 	"github.com/collsim/collsim/internal/base/units"
 )
 
@@ -58,6 +59,7 @@ func TooLarge(job, has, limit string) error {
 }
 
 // Check returns a [*TooLargeError] if the size exceeds ops, or memory exceeds Memory.
+// It also refuses more memory than the process may map.
 func (s Size) Check(job string, ops, memory float64) error {
 	switch {
 	case s.Endless:
@@ -70,7 +72,7 @@ func (s Size) Check(job string, ops, memory float64) error {
 		return TooLarge(job, "about "+units.Count(s.Messages)+" messages that need "+units.Volume(memory)+" of memory",
 			units.Volume(Memory))
 	}
-	return nil
+	return addrspace.Check(memory)
 }
 
 // Of records the root and up to 12 other ranks. The error is a [*coll.PanicError].

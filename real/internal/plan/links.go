@@ -24,6 +24,8 @@ type Traffic struct {
 	Digest uint64
 	// Lengths has the elements of each, if the program lets a receive be longer than its message.
 	Lengths []int `json:",omitzero"`
+	// Exact then marks the messages of several spans, whose receives must not be longer.
+	Exact []bool `json:",omitzero"`
 }
 
 func (s *Survey) count(start int, op *coll.Op, bytes int) {
@@ -37,6 +39,7 @@ func (s *Survey) count(start int, op *coll.Op, bytes int) {
 	t.Digest = (t.Digest<<29 | t.Digest>>35 + uint64(bytes) + 1) * 0x9e3779b97f4a7c15
 	if s.longerReceives {
 		t.Lengths = append(t.Lengths, op.Len())
+		t.Exact = append(t.Exact, op.InMessage)
 	}
 	s.Links[link] = t
 }
@@ -88,7 +91,7 @@ func (t Traffic) fits(received Traffic) (fit bool, detail string) {
 		return t.Digest == received.Digest, ", cut differently"
 	}
 	for i, n := range t.Lengths {
-		if n > received.Lengths[i] {
+		if n > received.Lengths[i] || n < received.Lengths[i] && received.Exact[i] {
 			return false, fmt.Sprintf("; message %d has %d elements, and its receive %d", i+1, n, received.Lengths[i])
 		}
 	}

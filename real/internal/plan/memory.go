@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/spans"
 	"github.com/collsim/collsim/real/internal/transport"
 )
 
@@ -71,9 +72,9 @@ func (m *Memory) region(span coll.Span, written bool) transport.Region {
 	switch {
 	case span.Len == 0:
 		return transport.Region{}
-	case m.anonymous(span) && written:
+	case spans.Anonymous(m.program, span) && written:
 		return m.Arenas[coll.Host].Slice(m.sink, span.Len*size)
-	case m.anonymous(span):
+	case spans.Anonymous(m.program, span):
 		return m.Arenas[coll.Host].Slice(m.source, span.Len*size)
 	}
 	i := m.index[span.Buf]

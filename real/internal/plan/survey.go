@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/flaw"
 	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/internal/spans"
 )
 
 const (
@@ -44,6 +46,7 @@ type Survey struct {
 	Computes, ComputesOnDevice bool
 
 	program        *coll.Program
+	rules          spans.Rank
 	index          map[coll.Buffer]int
 	longerReceives bool
 }
@@ -52,6 +55,7 @@ type Survey struct {
 // unsafe or pointless to run.
 func Take(p *coll.Program, rank int) (*Survey, error) {
 	s := &Survey{Rank: rank, DType: p.DType(), Links: map[Link]Traffic{}, program: p, index: map[coll.Buffer]int{}}
+	s.rules.Reset(p, rank)
 	s.longerReceives = p.LongerReceives()
 	for _, part := range p.Parts() {
 		if part.Call.Collective.Reduces() {
@@ -125,49 +129,28 @@ func (s *Survey) stream(start int) error {
 	return nil
 }
 
-// anonymous reports whether a span only stands for a length, as in a schedule that computes nothing.
-func (s *Survey) anonymous(span coll.Span) bool {
-	return len(s.program.Parts()) == 0 && span.Buf.Kind() != coll.ScratchBuffer
-}
-
 // inspect checks the spans of an operation, and reports whether any is in device memory.
 func (s *Survey) inspect(op *coll.Op, scratch []coll.Scratch) (device bool, err error) {
-	spans, n := op.Spans()
-	for i, span := range spans[:n] {
-		var buffer Buffer
+	if f := s.rules.Check(op, scratch); f != nil && f.Kind == flaw.OutOfBounds {
+		return false, errors.New("it is out of bounds: it " + f.Deed)
+	} else if f != nil {
+		return false, errors.New("it " + f.Deed)
+	}
+	all, n := op.Spans()
+	for _, span := range all[:n] {
 		if at := span.Buf.Index(); span.Buf.Kind() == coll.ScratchBuffer && uint(at) < uint(len(scratch)) {
 			s.need(span.Buf, min(scratch[at].Len, coll.MaxBytes), scratch[at].Memory)
-			buffer = Buffer{span.Buf, scratch[at].Len, s.buffer(span.Buf).Memory}
-		} else if span.Buf.Kind() != coll.ScratchBuffer {
-			buffer = s.buffer(span.Buf)
 		}
-		switch writes := i == 0 && op.Kind != coll.OpSend; {
-		case span.Off < 0 || span.Len < 0 || span.Len > coll.MaxBytes/s.DType.Size():
+		switch {
+		case span.Len > coll.MaxBytes/s.DType.Size():
 			return false, fmt.Errorf("%v is out of bounds", span)
-		case span.Len != spans[0].Len:
-			return false, fmt.Errorf("it combines ranges of %d and %d elements", spans[0].Len, span.Len)
-		case span.Len == 0:
-		case s.anonymous(span):
+		case spans.Anonymous(s.program, span):
 			s.Anonymous = max(s.Anonymous, span.Len)
-		case span.Len > buffer.Len-span.Off:
-			return false, fmt.Errorf("%v is out of bounds, since %v has %s", span, span.Buf, units.Plural(buffer.Len, "element"))
-		case writes && span.Buf.Kind() == coll.SrcBuffer:
-			return false, errors.New("it writes the caller's input")
-		case !writes && span != spans[0] && span.Overlaps(spans[0]):
-			return false, errors.New("it writes a range that overlaps in part one that it reads")
-		default:
-			device = device || buffer.Memory == coll.CUDA
+		case span.Len > 0:
+			device = device || s.Buffers[s.index[span.Buf]].Memory == coll.CUDA
 		}
 	}
 	return device, nil
-}
-
-// buffer returns one of length 0 if the rank has no such buffer.
-func (s *Survey) buffer(b coll.Buffer) Buffer {
-	if i, ok := s.index[b]; ok {
-		return s.Buffers[i]
-	}
-	return Buffer{}
 }
 
 // UsesDevice reports whether any buffer is in device memory.
