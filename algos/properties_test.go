@@ -17,8 +17,8 @@ func TestEveryAlgorithmIsRight(t *testing.T) {
 	for _, alg := range registry.All() {
 		t.Run(alg.String(), func(t *testing.T) {
 			t.Parallel()
-			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{1, 2, 3, 4, 6, 7, 8, 14}, Random: -1}, verify.Options{})
-			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{18, 27, 32}, Counts: []int{3, 67}, Random: 12, Seed: 7},
+			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{1, 2, 3, 4, 6, 7, 8, 14}, Random: -1, Search: 100}, verify.Options{})
+			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{18, 27, 32}, Counts: []int{3, 67}, Random: 12, Seed: 7, Search: -1},
 				verify.Options{})
 		})
 	}

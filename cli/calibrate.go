@@ -14,6 +14,7 @@ import (
 	"github.com/collsim/collsim/cli/internal/study/calib"
 	"github.com/collsim/collsim/cli/internal/study/measure"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
@@ -121,6 +122,6 @@ func (r *calibrated) text() string {
 		fmt.Fprintln(&out, "note:", note)
 	}
 	fmt.Fprintf(&out, "\nWrote %s; collsim validate --machine %s --transport %v tells how well it predicts.\n", r.path,
-		shellWord(r.path), r.transport)
+		shell.Path(r.path), r.transport)
 	return out.String()
 }

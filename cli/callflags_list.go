@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/matrix"
 	"github.com/collsim/collsim/internal/base/shell"
@@ -24,7 +25,7 @@ func (f *callFlags) listOrFile(flag string, into *[]int) func(string) error {
 		delete(f.listFiles, flag)
 		path, named := strings.CutPrefix(text, "@")
 		if !named {
-			if *into, err = units.ParseInts(text); err != nil && isFile(text) && !strings.Contains(text, ",") {
+			if *into, err = units.ParseInts(text); err != nil && target.Path(text) != "" && !strings.Contains(text, ",") {
 				return fmt.Errorf("%w; for a file write %s", err, shell.Word("@"+text))
 			}
 			return err

@@ -7,6 +7,7 @@ import (
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/textfile"
+	"github.com/collsim/collsim/verify"
 )
 
 // This file holds the output that compare and cost share.
@@ -22,11 +23,13 @@ type cellName struct {
 	Picked string         `json:"picked,omitempty"`
 	// Reason is why it picked that, or why the call is unsupported.
 	Reason string `json:"reason,omitempty"`
+	// Fault is the kind that the quick check has found in the algorithm.
+	Fault verify.Kind `json:"fault,omitempty"`
 }
 
 func nameCell(row *compare.Row, c *compare.Cell) cellName {
 	name := cellName{Algorithm: c.Name, Label: c.Label, Params: map[string]any{}, Ranks: row.Call.Ranks,
-		Bytes: compare.Size(&row.Call), Reason: c.Unsupported}
+		Bytes: compare.Size(&row.Call), Reason: c.Unsupported, Fault: c.Fault}
 	if c.Program != nil {
 		name.Params = paramValues(c.Program)
 		name.Picked, name.Reason = c.Choice()

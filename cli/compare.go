@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/sweep"
@@ -41,7 +43,7 @@ each named algorithm also runs staged through the host, and the crossover is sho
 	var plot comparePlot
 	plot.define(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		contenders, calls, err := s.contest(args, func(coll.Collective, int) []int {
+		race, err := s.contest(cmd.Context(), args, 16, func(coll.Collective, int) []int {
 			var counts []int
 			for elem, size := valueOr(s.dtype, coll.Float32).Size(), 8; size <= 16<<20; size *= 2 {
 				counts = append(counts, max(1, size/elem))
@@ -49,17 +51,15 @@ each named algorithm also runs staged through the host, and the crossover is sho
 			return slices.Compact(counts)
 		})
 		if err == nil {
-			err = plot.check(cmd.Context(), calls)
+			err = plot.check(cmd.Context(), race.calls)
 		}
 		if err != nil {
 			return err
 		}
-		if contenders, err = c.addStaged(s, contenders, args); err != nil {
-			return err
-		}
-		contenders = c.addBaseline(s, contenders, calls[0].Collective)
+		c.addStaged(s, &race, len(args) > 1 || target.Path(args[0]) != "")
+		c.addBaseline(s, &race)
 		err = a.withProgress("simulating", func(progress func(float64)) (err error) {
-			if c.rows, err = compare.Times(cmd.Context(), contenders, calls, c.model.Model, progress); err != nil {
+			if c.rows, err = compare.Times(cmd.Context(), race.contenders, race.calls, c.model.Model, progress); err != nil {
 				return err
 			}
 			return c.findCrossovers(cmd.Context())
@@ -102,14 +102,13 @@ type comparison struct {
 	crossovers []crossover
 }
 
-func (c *comparison) addBaseline(s *selection, contenders []compare.Contender,
-	kind coll.Collective) []compare.Contender {
-	c.at = slices.IndexFunc(contenders, func(c compare.Contender) bool { return c.Label == baselineName })
-	if alg, err := s.registry.Find(kind, baselineName); c.at < 0 && err == nil {
-		c.at, c.extra = len(contenders), true
-		return append(contenders, s.contender(variant{Algorithm: alg, label: baselineName}))
+func (c *comparison) addBaseline(s *selection, race *contest) {
+	c.at = slices.IndexFunc(race.contenders, func(c compare.Contender) bool { return c.Label == baselineName })
+	plain := target.Loader{Registry: &s.registry} // -p is not meant for it
+	if t, err := plain.Find(race.calls[0].Collective, baselineName); c.at < 0 && err == nil {
+		c.at, c.extra = len(race.contenders), true
+		race.contenders = append(race.contenders, s.contender(t))
 	}
-	return contenders
 }
 
 func (c *comparison) takeBaseline() {
@@ -162,6 +161,11 @@ func (c *comparison) text() string {
 		}
 		fmt.Fprintf(&out, "\n%v", c.times(lo, hi))
 	}
+	for _, cell := range cells {
+		if cell.Fault != "" {
+			fmt.Fprintf(&out, "\nWrong (!): %s has the fault %s, so it cannot win.\n", shell.Word(cell.Label), cell.Fault)
+		}
+	}
 	if c.interrupted {
 		out.WriteString("\nInterrupted: a row with an unfinished cell (?) has no winner.\n")
 	}
@@ -184,6 +188,8 @@ func (c *comparison) times(lo, hi int) *table.Table {
 				line = append(line, "? ")
 			case cell.Program == nil:
 				line = append(line, "- ")
+			case cell.Fault != "":
+				line = append(line, cell.Result.Time.String()+"!")
 			case len(ranking) > 0 && cell.Result.Time == ranking[0].Result.Time:
 				line = append(line, cell.Result.Time.String()+"*")
 			default:

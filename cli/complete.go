@@ -49,9 +49,9 @@ func (s *selection) addCompletion(cmd *cobra.Command, algorithms int) {
 	must(cmd.RegisterFlagCompletionFunc("param",
 		func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			var choices []string
-			variants, _ := s.variants(args) // nothing to offer after a misspelling
-			for _, v := range variants {
-				for _, p := range v.Params {
+			targets, _ := s.targets(args) // nothing to offer after a misspelling
+			for _, t := range targets {
+				for _, p := range t.About().Params {
 					choices = append(choices, cobra.CompletionWithDesc(p.Name+"=", p.Doc))
 				}
 			}

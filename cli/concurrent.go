@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/suggest"
@@ -61,10 +62,17 @@ func (s *selection) sizeTeam() error {
 }
 
 // bind returns the program of a call, with those that run at the same time.
-func (s *selection) bind(v variant, call coll.Call) (*coll.Program, error) {
+func (s *selection) bind(t target.Target, call coll.Call) (*coll.Program, error) {
+	if info := t.About(); info.Takes != target.AnyCall {
+		p, err := t.Bind(call)
+		if err == nil && info.Takes == target.OneCall && !s.verifies && !s.runs {
+			err = checkBounds(p, info.Name)
+		}
+		return p, err
+	}
 	var programs []*coll.Program
 	for _, call := range s.spread(call) {
-		p, err := coll.Bind(v.Algorithm, call, v.settings)
+		p, err := t.Bind(call)
 		if err != nil {
 			return nil, err
 		}
@@ -114,14 +122,14 @@ func (s *selection) bindOther(text string, first coll.Call) (*coll.Program, erro
 	if err := errors.Join(flags.Parse(words), other.validate()); err != nil {
 		return nil, err
 	}
-	v, err := other.target(flags.Args())
+	t, err := other.target(flags.Args())
 	if err != nil {
 		return nil, err
 	}
 	if other.ranks == nil {
 		other.ranks = []int{first.Ranks}
 	}
-	calls, err := other.calls(v.Collective, other.ranks, func(int) []int { return []int{first.Count} })
+	calls, err := other.calls(t.About().Collective, other.ranks, func(int) []int { return []int{first.Count} })
 	if err != nil {
 		return nil, err
 	}
@@ -133,5 +141,5 @@ func (s *selection) bindOther(text string, first coll.Call) (*coll.Program, erro
 	if calls[0].Nodes == nil {
 		calls[0].Nodes = first.Nodes
 	}
-	return coll.Bind(v.Algorithm, calls[0], v.settings)
+	return t.Bind(calls[0])
 }

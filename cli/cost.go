@@ -26,7 +26,7 @@ An ALGO may be a variant NAME:K=V,..., a script or a schedule file.`,
 	}
 	s := a.newSelection(cmd, anyNumber)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		contenders, calls, err := s.contest(args, func(kind coll.Collective, members int) []int {
+		race, err := s.contest(cmd.Context(), args, 16, func(kind coll.Collective, members int) []int {
 			return []int{compare.EvenCount(kind, members)}
 		})
 		if err != nil {
@@ -34,7 +34,7 @@ An ALGO may be a variant NAME:K=V,..., a script or a schedule file.`,
 		}
 		var rows costs
 		if err := a.withProgress("simulating", func(progress func(float64)) (err error) {
-			rows, err = compare.Costs(cmd.Context(), contenders, calls, progress)
+			rows, err = compare.Costs(cmd.Context(), race.contenders, race.calls, progress)
 			return err
 		}); err != nil {
 			return err
@@ -56,6 +56,9 @@ func (rows costs) text() string {
 				t.Add(c.Label, row.Call.Ranks, n, "-", "-", "-", "unsupported")
 			} else {
 				picked, _ := c.Choice()
+				if c.Fault != "" {
+					picked = "wrong: " + string(c.Fault)
+				}
 				t.Add(c.Label, row.Call.Ranks, n, number(c.Cost.Alpha), short(c.Cost.Beta), short(c.Cost.Gamma), picked)
 			}
 		}

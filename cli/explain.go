@@ -9,11 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/cli/internal/study/explain"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/sim"
+	"github.com/collsim/collsim/verify"
 )
 
 func (a *app) explainCommand() *cobra.Command {
@@ -65,18 +66,15 @@ type explanation struct {
 }
 
 func (e *explanation) run(ctx context.Context, s *selection, args []string, progress func(float64)) error {
-	programs, err := e.programs(s, args)
+	targets, programs, faults, err := e.programs(ctx, s, args)
 	if err != nil {
 		return err
 	}
 	names := []string{args[len(args)-1], e.versus}
-	e.title = title(programs[0], args)
-	if len(programs) > 1 && len(programs[0].Parts()) > 0 {
-		first := programs[0].Parts()[0] // the title is to name the call, and not one side's algorithm
-		e.title = strings.Replace(e.title, first.String(), (&coll.Part{Call: first.Call}).String(), 1)
-		e.title = strings.TrimPrefix(e.title, shell.Word(args[0])+": ")
+	e.title = s.title(targets[0], programs[0])
+	if len(programs) > 1 && len(programs[0].Parts()) == 1 { // the title is to name the call, and not one side's algorithm
+		e.title = s.byFile((&coll.Part{Call: programs[0].Parts()[0].Call}).String())
 	}
-	e.title = s.byFile(e.title)
 	for i, p := range programs {
 		if err := checkRoom(p, e.model.Model); err != nil {
 			return err
@@ -87,50 +85,68 @@ func (e *explanation) run(ctx context.Context, s *selection, args []string, prog
 		if err != nil {
 			return err
 		}
+		account.Fault = string(faults[i])
 		e.accounts = append(e.accounts, account)
 	}
 	return nil
 }
 
-// programs returns that of the target, and that of --vs on the same call.
-func (e *explanation) programs(s *selection, args []string) ([]*coll.Program, error) {
-	count := func(coll.Collective, int) int { return 64 << 10 / valueOr(s.dtype, coll.Float32).Size() }
+// programs returns that of the target and that of --vs on the same call, each with the fault of its quick check.
+func (e *explanation) programs(ctx context.Context, s *selection, args []string) (
+	targets []target.Target, programs []*coll.Program, faults []verify.Kind, err error,
+) {
+	first, err := s.targetBeside(args, e.versus)
 	switch {
-	case e.versus == "" || len(args) == 0 || len(args) > 2 || len(args) == 1 && !isFile(args[0]) && !isScript(args[0]):
-		p, err := s.program(args, 16, count) // or else it says what is wrong with the target
-		return []*coll.Program{p}, err
-	case e.trace != "":
-		return nil, errors.New("a trace holds one run: leave out --vs, or draw both with --plot")
-	case len(args) == 1 && isFile(args[0]):
-		own, err := s.program(args, 16, count)
+	case err != nil:
+		return nil, nil, nil, err
+	case e.versus != "" && e.trace != "":
+		return nil, nil, nil, errors.New("a trace holds one run: leave out --vs, or draw both with --plot")
+	case e.versus != "" && first.About().Computes:
+		race, err := s.contest(ctx, append(slices.Clip(args), e.versus), 16, s.usualSize)
+		if err == nil && len(race.calls) > 1 {
+			err = errOneCall
+		}
+		for i := 0; err == nil && i < len(race.contenders); i++ {
+			var p *coll.Program
+			if p, err = race.contenders[i].Bind(race.calls[0]); err != nil {
+				err = fmt.Errorf("%s: %w", race.contenders[i].Label, err)
+			}
+			programs, faults = append(programs, p), append(faults, race.contenders[i].Fault)
+		}
+		return race.targets, programs, faults, err
+	}
+	targets = []target.Target{first}
+	if e.versus != "" {
+		if target.Path(e.versus) == "" || target.IsScript(e.versus) {
+			return nil, nil, nil, fmt.Errorf("%s does not hold just one call for %s to run: give another file to --vs",
+				args[0], e.versus)
+		}
+		other, err := s.target([]string{e.versus})
 		if err != nil {
-			return nil, err
+			return nil, nil, nil, err
 		}
-		switch {
-		case len(own.Parts()) == 1:
-			args = []string{own.Parts()[0].Call.Collective.String(), args[0]}
-		case isFile(e.versus):
-			other, err := s.program([]string{e.versus}, 16, count)
-			return []*coll.Program{own, other}, err
-		default:
-			return nil, fmt.Errorf("%s does not hold just one call for %s to run: give another file to --vs", args[0], e.versus)
+		targets = append(targets, other)
+	}
+	for _, t := range targets {
+		p, err := s.program(t, 16, s.usualSize)
+		if err != nil {
+			return nil, nil, nil, err
 		}
-	}
-	contenders, calls, err := s.contest(append(slices.Clip(args), e.versus),
-		func(kind coll.Collective, members int) []int { return []int{count(kind, members)} })
-	if err != nil {
-		return nil, err
-	}
-	if len(calls) > 1 {
-		return nil, errors.New("this command takes one team size and one count: use compare for several")
-	}
-	programs := make([]*coll.Program, len(contenders))
-	for i, c := range contenders {
-		if programs[i], err = c.Bind(calls[0]); err != nil {
-			return nil, fmt.Errorf("%s: %w", c.Label, err)
+		fault, err := s.vouchAlone(ctx, t, p)
+		if err != nil {
+			return nil, nil, nil, err
 		}
+		programs, faults = append(programs, p), append(faults, fault)
 	}
-	return programs, nil
+	return targets, programs, faults, nil
+}
+
+// targetBeside is target, where -p may be meant for a rival.
+func (s *selection) targetBeside(args []string, rival string) (target.Target, error) {
+	if rival == "" {
+		return s.target(args)
+	}
+	return (&selection{app: s.app}).target(args)
 }
 
 // picked returns the algorithm that the target stands for, if it does.
@@ -162,6 +178,9 @@ func (e *explanation) json() any {
 	document := e.accounts[0].Document(e.withPath)
 	document["call"], document["model"] = e.title, e.model.String()
 	document["model_changes"] = e.model.changes()
+	if fault := e.accounts[0].Fault; fault != "" {
+		document["fault"] = fault
+	}
 	if name, _ := e.picked(); name != "" {
 		document["picked"] = name
 	}
@@ -169,7 +188,7 @@ func (e *explanation) json() any {
 		document["vs"] = a[1].Document(e.withPath)
 		document["verdict"] = explain.Verdict(a[0], a[1])
 		document["winner"] = nil
-		if fast, slow := explain.Winner(a[0], a[1]); fast.Time < slow.Time {
+		if fast, slow := explain.Winner(a[0], a[1]); fast.Time < slow.Time && fast.Fault == "" {
 			document["winner"] = fast.Name
 		}
 	}

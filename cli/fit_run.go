@@ -12,8 +12,8 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/present/figures"
 	"github.com/collsim/collsim/cli/internal/source/benchlog"
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/cli/internal/study/calib"
-	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/model"
@@ -101,25 +101,17 @@ func (f *fitFlags) warn(notes []string) {
 
 // target finds the algorithm, the script or the file that --algorithm names.
 func (f *fitFlags) target(s *selection, kind coll.Collective, text string) (*calib.Target, error) {
-	if path, _ := cutFile(text); (isFile(text) || isScript(text)) && f.overwrites(path) {
+	if path := target.Path(text); path != "" && f.overwrites(path) {
 		return nil, fmt.Errorf("-o would overwrite the algorithm %s: name another file", path)
 	}
-	if !isFile(text) {
-		v, err := s.variant(kind, text, false)
-		if err != nil {
-			return nil, err
-		}
-		return calib.TargetOf(v.Algorithm, v.settings), nil
+	t, err := s.load().Find(kind, text)
+	if err != nil {
+		return nil, err
 	}
-	file, stored, err := s.fileContender(kind, text)
-	bind := func(call coll.Call) (*coll.Program, error) {
-		p, err := file.Bind(call)
-		if errors.Is(err, compare.ErrOtherCall) {
-			return nil, &coll.UnsupportedError{Algorithm: &coll.Algorithm{Collective: kind, File: text}, Reason: err}
-		}
-		return p, err
+	if v, ok := t.(*target.Variant); ok {
+		return calib.TargetOf(v.Algorithm, v.Settings), nil
 	}
-	return &calib.Target{Collective: kind, Bind: bind, Stored: stored}, err
+	return &calib.Target{Collective: kind, Bind: s.contender(t).Bind, Stored: &t.About().Own[0]}, nil
 }
 
 func (f *fitFlags) fit(ctx context.Context, tables []benchlog.Table, idle []remark.Remark) error {

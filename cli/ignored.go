@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/textfile"
@@ -114,16 +115,19 @@ func (u *usage) addKind(kind coll.Collective) {
 	}
 }
 
-// addVariant notes an algorithm with the settings from -p, and those of its own.
-func (u *usage) addVariant(alg *coll.Algorithm, given, own coll.Settings) {
-	u.addKind(alg.Collective)
-	u.algorithms = append(u.algorithms, alg)
+// addVariant notes an algorithm, and which items of -p reach it.
+func (u *usage) addVariant(v *target.Variant, params []string) {
+	u.addKind(v.Collective)
+	u.algorithms = append(u.algorithms, v.Algorithm)
 	if u.applied == nil {
 		u.applied = map[string]bool{}
 	}
-	for name := range given {
-		_, replaced := own[name]
-		u.applied[name] = u.applied[name] || !replaced
+	for _, item := range params {
+		name, _, _ := strings.Cut(item, "=")
+		if _, has := v.Settings[name]; has {
+			_, replaced := v.OwnSettings[name]
+			u.applied[name] = u.applied[name] || !replaced
+		}
 	}
 }
 

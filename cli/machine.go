@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
@@ -65,11 +66,11 @@ func (m *modelFlag) define(cmd *cobra.Command) {
 
 // loadMachine returns a preset, or reads a machine file and lists its settings that have no effect.
 func loadMachine(name string) (*model.Machine, []model.Unused, error) {
-	if _, err := os.Stat(name); slices.Contains(model.PresetNames(), name) || err != nil && !isFile(name) {
+	if _, err := os.Stat(name); slices.Contains(model.PresetNames(), name) || err != nil && target.Path(name) == "" {
 		m, err := model.Preset(name)
 		return m, nil, err
 	}
-	f, err := openFile(name)
+	f, err := textfile.Open(name)
 	if err != nil {
 		return nil, nil, err
 	}

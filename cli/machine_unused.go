@@ -2,11 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/model"
@@ -39,7 +41,9 @@ func warnOfSetting(cmd *cobra.Command, format string, args ...any) {
 
 // hasSchedule reports whether the target is a JSON schedule, which may say where its ranks and buffers are.
 func hasSchedule(cmd *cobra.Command) bool {
-	return slices.ContainsFunc(cmd.Flags().Args(), func(arg string) bool { return ending(arg) == ".json" })
+	return slices.ContainsFunc(cmd.Flags().Args(), func(arg string) bool {
+		return strings.EqualFold(filepath.Ext(arg), ".json")
+	})
 }
 
 // checkSettings refuses an override that can have no effect, and warns of such settings in the machine's file.
@@ -97,7 +101,7 @@ func innermost(u model.Unused, key string) string {
 
 // warnOfJob warns of overrides that the machine could use, but the command's largest call has not.
 func (m *modelFlag) warnOfJob(cmd *cobra.Command, call *callFlags, given []string) {
-	if len(given) == 0 || cmd.Flags().Lookup("model") == nil || slices.ContainsFunc(cmd.Flags().Args(), isFile) {
+	if len(given) == 0 || cmd.Flags().Lookup("model") == nil || slices.ContainsFunc(cmd.Flags().Args(), isSchedule) {
 		return
 	}
 	job := coll.Call{Memory: valueOr(call.memory, coll.Host), MemoryRanks: call.memoryRanks}
@@ -115,3 +119,5 @@ func (m *modelFlag) warnOfJob(cmd *cobra.Command, call *callFlags, given []strin
 		}
 	}
 }
+
+func isSchedule(arg string) bool { return target.Path(arg) != "" && !target.IsScript(arg) }

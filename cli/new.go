@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/cli/internal/source/script"
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
 )
@@ -38,7 +39,7 @@ the script in place of an algorithm's name. -o does not overwrite a file.`,
 				_, err := io.WriteString(w, script.Template(kind))
 				return err
 			})
-			if err == nil && isScript(a.output) {
+			if err == nil && target.IsScript(a.output) {
 				fmt.Fprintf(a.stderr, "Check it with: collsim verify %s\n", shell.Path(a.output))
 			} else if info, missing := os.Lstat(a.output); err == nil && missing == nil && info.Mode().IsRegular() {
 				fmt.Fprintf(a.stderr, "collsim: warning, commands take %s for a script only once its name ends in .star\n",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/model"
 )
 
@@ -22,7 +23,7 @@ func (a *app) keepFilesApart(cmd *cobra.Command) *cobra.Command {
 		}
 		var taken [][2]string // paths, and what each is
 		for _, arg := range append([]string{value("vs")}, args...) {
-			if path, _ := cutFile(arg); isFile(arg) || isScript(arg) {
+			if path := target.Path(arg); path != "" {
 				taken = append(taken, [2]string{path, "the input"})
 			}
 		}

@@ -10,12 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/real"
+	"github.com/collsim/collsim/verify"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -48,13 +50,17 @@ and sizes from 8 B to 2 MiB.`,
 			return fmt.Errorf("--repeats is %d: give 1 or more", f.options.Repeats)
 		}
 		r := &realRun{}
-		if r.programs, r.skipped, err = s.sweep(args, f.teamSize(4)); err != nil {
+		t, err := s.target(args)
+		if err != nil {
+			return err
+		}
+		if r.programs, r.skipped, err = s.sweep(t, f.teamSize(4)); err != nil {
 			return err
 		}
 		if err := checkRunTrace(trace, r.programs); err != nil {
 			return err
 		}
-		r.title, f.options.Timeline = title(r.programs[0], args), trace != ""
+		r.title, f.options.Timeline = s.title(t, r.programs[0]), trace != ""
 		f.fixedSize = r.programs[0].Stored() != nil
 		var leads bool
 		r.info, leads, err = f.withTeam(cmd.Context(), r.programs[0].Ranks(), "running",
@@ -62,7 +68,16 @@ and sizes from 8 B to 2 MiB.`,
 				r.results, err = team.Run(r.programs, o)
 				return err
 			})
-		r.fault, _ = errors.AsType[*real.FaultError](err)
+		if _, failed := errors.AsType[*real.FaultError](err); failed {
+			r.fault = err
+		} else if leads && err == nil { // the data of one run can hide a fault
+			var found *verify.Finding
+			found, err = s.checkCalls(cmd.Context(), t, r.programs...)
+			if found != nil {
+				err = &coll.Flaw{Kind: string(found.Kind), Message: found.Message + "\nreproduce: " + found.Reproduce}
+				r.fault = err
+			}
+		}
 		if leads && (err == nil || r.fault != nil) {
 			return errors.Join(err, a.print(cmd.Context(), r), r.trace(trace))
 		}
@@ -71,27 +86,24 @@ and sizes from 8 B to 2 MiB.`,
 	return cmd
 }
 
+var errOneTeam = errors.New("a real run has one team: give -n one number")
+
 // sweep returns the programs of a TARGET on one team, and notes on the sizes that its algorithm cannot do.
-func (s *selection) sweep(args []string, ranks int) (programs []*coll.Program, skipped []string, err error) {
-	if len(args) == 1 && isFile(args[0]) {
-		p, err := s.program(args, ranks, func(coll.Collective, int) int { return 1024 })
+func (s *selection) sweep(t target.Target, ranks int) (programs []*coll.Program, skipped []string, err error) {
+	if t.About().Takes != target.AnyCall {
+		p, err := s.program(t, ranks, func(coll.Collective, int) []int { return []int{1024} })
 		return []*coll.Program{p}, nil, err
 	}
-	v, err := s.target(args)
-	if err != nil {
-		return nil, nil, err
+	if len(s.ranks) > 1 {
+		return nil, nil, errOneTeam
 	}
-	teams := s.teams(v.Collective, ranks)
-	if len(teams) > 1 {
-		return nil, nil, errors.New("a real run has one team: give -n one number")
-	}
-	calls, err := s.calls(v.Collective, teams, func(int) []int { return s.countsOf(8, 2<<20, 8) })
+	calls, err := s.callsOf(t, ranks, func(coll.Collective, int) []int { return s.countsOf(8, 2<<20, 8) })
 	if err != nil {
 		return nil, nil, err
 	}
 	var refusal error
 	for _, call := range calls {
-		p, err := s.bind(v, call)
+		p, err := s.bind(t, call)
 		if _, unsupported := errors.AsType[*coll.UnsupportedError](err); unsupported {
 			refusal, skipped = err, append(skipped, fmt.Sprintf("%s: %v", units.Size(compare.Size(&call)), err))
 		} else if err != nil {
@@ -122,7 +134,7 @@ type realRun struct {
 	skipped  []string
 	info     real.Info
 	results  []real.Result
-	fault    *real.FaultError
+	fault    error
 }
 
 type realRow struct {

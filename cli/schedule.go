@@ -17,11 +17,11 @@ import (
 )
 
 // smallCount is a count that shows how an algorithm cuts its data.
-func smallCount(kind coll.Collective, members int) int {
+func smallCount(kind coll.Collective, members int) []int {
 	if kind.HasBlocks() {
-		return 2
+		return []int{2}
 	}
-	return 2 * members
+	return []int{2 * members}
 }
 
 func (a *app) scheduleCommand() *cobra.Command {
@@ -59,7 +59,11 @@ has 4 ranks and 2 elements for each.`,
 		case writers[*format] == nil:
 			return suggest.Unknown("format", *format, formats)
 		}
-		p, err := s.program(args, 4, smallCount)
+		t, err := s.target(args)
+		if err != nil {
+			return err
+		}
+		p, err := s.program(t, 4, smallCount)
 		if err != nil {
 			return err
 		}
@@ -67,12 +71,12 @@ has 4 ranks and 2 elements for each.`,
 		if err := errors.Join(err, size.Check("write out", estimate.StoredOps, 0)); err != nil {
 			return err
 		}
-		if err := drawSteps(*plot, title(p, args), p); err != nil {
+		if err := drawSteps(*plot, s.title(t, p), p); err != nil {
 			return err
 		}
 		return a.write(cmd.Context(), func(w io.Writer) error {
 			if *format == "text" {
-				fmt.Fprintf(w, "%s\n\n", title(p, args))
+				fmt.Fprintf(w, "%s\n\n", s.title(t, p))
 			}
 			return writers[*format](w, p)
 		})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/internal/base/addrspace"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
@@ -144,7 +145,7 @@ func (f *sweepFlags) header(cmd *cobra.Command) (h sweep.Header, err error) {
 	}
 	files := f.listPaths()
 	for _, arg := range cmd.Flags().Args() {
-		if path, _ := cutFile(arg); isFile(arg) || isScript(arg) {
+		if path := target.Path(arg); path != "" {
 			files = append(files, path)
 		}
 	}

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
@@ -16,6 +18,7 @@ import (
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
+	"github.com/collsim/collsim/verify"
 )
 
 func (a *app) simCommand() *cobra.Command {
@@ -55,33 +58,36 @@ type simulation struct {
 	title   string
 	model   *modelFlag
 	watch   watchFlags
+	fault   verify.Kind
 	program *coll.Program // nil for a GOAL file on the loggopsim model
 }
 
 func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim.Options) (err error) {
-	if m, ok := r.model.Model.(model.LogGOPSim); ok && len(args) == 1 && isGOAL(args[0]) {
-		if err := s.noCallFlags(args[0]); err != nil {
-			return err
-		}
-		f, err := openSchedule(args[0])
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		r.title = shell.Word(args[0])
-		r.Result, err = sim.RunGOAL(ctx, f, args[0], m, o)
+	t, err := s.target(args)
+	if err != nil {
 		return err
 	}
-	r.program, err = s.program(args, 16, func(coll.Collective, int) int {
-		return 64 << 10 / valueOr(s.dtype, coll.Float32).Size()
-	})
-	if err != nil {
+	m, streams := r.model.Model.(model.LogGOPSim)
+	if file, isGOAL := t.(*target.GOAL); streams && isGOAL {
+		if _, err := s.oneCall(t, 0, nil); err != nil {
+			return err
+		}
+		r.title = shell.Word(file.Name)
+		return file.Read(func(text io.Reader) (err error) {
+			r.Result, err = sim.RunGOAL(ctx, text, file.Name, m, o)
+			return err
+		})
+	}
+	if r.program, err = s.program(t, 16, s.usualSize); err != nil {
 		return err
 	}
 	if err := checkRoom(r.program, r.model.Model); err != nil {
 		return err
 	}
-	r.title = s.byFile(title(r.program, args))
+	if r.fault, err = s.vouchAlone(ctx, t, r.program); err != nil {
+		return err
+	}
+	r.title = s.title(t, r.program)
 	r.Result, err = r.watch.simulate(ctx, args[len(args)-1], r.title, r.program, o)
 	return err
 }
@@ -150,9 +156,10 @@ func (r *simulation) json() any {
 		Bytes    int64            `json:"bytes_sent"`
 		Scratch  map[string]int64 `json:"peak_scratch_bytes,omitempty"`
 		Finish   []float64        `json:"finish_ns,omitempty"`
+		Fault    verify.Kind      `json:"fault,omitempty"`
 	}{
 		Call: r.title, Model: r.model.String(), Changes: r.model.changes(),
-		Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes,
+		Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes, Fault: r.fault,
 	}
 	if part := r.only(); part != nil {
 		out.Params = paramValues(r.program)

@@ -3,55 +3,33 @@ package cli
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
-	"github.com/collsim/collsim/algos"
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 )
 
-// staging returns alg under host staging if one of the NAME=VALUE items asks for
-// that, with the settings that switch it on; and otherwise alg itself.
-func staging(alg *coll.Algorithm, items []string) (*coll.Algorithm, coll.Settings) {
-	if staged := algos.Staged(alg); staged != nil {
-		for _, item := range items {
-			name, _, _ := strings.Cut(item, "=")
-			if slices.IndexFunc(staged.Params, func(p coll.Param) bool { return p.Name == name }) >= len(alg.Params) {
-				return staged, coll.Settings{"staged": 1}
-			}
-		}
-	}
-	return alg, coll.Settings{}
-}
-
-// addStaged adds a twin that always stages for each algorithm that args name, or
+// addStaged adds a twin that always stages for each algorithm that is named, or
 // else for the baseline, where the machine tells device from host memory and no
 // parameter speaks of staging.
-func (c *comparison) addStaged(s *selection, contenders []compare.Contender, args []string) ([]compare.Contender,
-	error) {
-	if m := c.model.machine; m == nil || m.GPU == nil || valueOr(s.memory, coll.Host) == coll.Host {
-		return contenders, nil
+func (c *comparison) addStaged(s *selection, race *contest, named bool) {
+	stages := func(t target.Target) bool {
+		return slices.ContainsFunc(t.About().Params, func(p coll.Param) bool { return p.Name == "staged" })
 	}
-	variants, err := s.variants(args)
-	if err != nil || slices.ContainsFunc(variants, func(v variant) bool {
-		_, err := v.Param("staged")
-		return err == nil
-	}) {
-		return contenders, err
+	m := c.model.machine
+	if m == nil || m.GPU == nil || valueOr(s.memory, coll.Host) == coll.Host || slices.ContainsFunc(race.targets, stages) {
+		return
 	}
-	for _, v := range variants {
-		direct := slices.IndexFunc(contenders, func(c compare.Contender) bool { return c.Label == v.label })
-		if v.Algorithm = algos.Staged(v.Algorithm); v.Algorithm != nil && direct >= 0 &&
-			(len(args) > 1 || v.label == baselineName) {
-			v.settings, v.label = maps.Clone(v.settings), v.label+" staged"
-			v.settings["staged"], v.settings["stage_thresh"] = 1, coll.Inf
-			c.twins, contenders = append(c.twins, [2]int{len(contenders), direct}), append(contenders, s.contender(v))
+	for direct, t := range race.targets {
+		if v, ok := t.(*target.Variant); ok && (named || v.Label == baselineName) && v.Staged() != nil {
+			twin := s.contender(v.Staged())
+			twin.Fault = race.contenders[direct].Fault
+			c.twins = append(c.twins, [2]int{len(race.contenders), direct})
+			race.contenders = append(race.contenders, twin)
 		}
 	}
-	return contenders, nil
 }
 
 // A crossover says up to which size staging pays for one algorithm and team size.

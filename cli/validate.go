@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -49,7 +48,7 @@ allreduce on 2 ranks, or as many as a launcher has started, from 8 B to 16 MiB.`
 			fmt.Fprintf(a.stderr, "collsim: warning: --tolerance %g means %g%%: if you mean %[1]g%%, write it so\n",
 				r.tolerance, 100*r.tolerance)
 		}
-		if err := r.plan(s, args, f.teamSize(2)); err != nil {
+		if err := r.plan(ctx, s, args, f.teamSize(2)); err != nil {
 			return err
 		}
 		if leads, err := r.run(ctx, f, &s.model, settings, calibrates); err != nil || !leads {
@@ -82,6 +81,7 @@ type validation struct {
 	*measure.Validation
 	call         coll.Call // the largest
 	title, model string
+	changes      []string
 	info         real.Info
 	tolerance    float64
 	// bare is set if the tolerance was given without a percent sign.
@@ -97,27 +97,20 @@ func (r *validation) setTolerance(text string) error {
 	return nil
 }
 
-func (r *validation) plan(s *selection, args []string, ranks int) error {
+func (r *validation) plan(ctx context.Context, s *selection, args []string, ranks int) error {
 	if len(args) == 0 {
 		args = []string{coll.Allreduce.String()}
 	}
-	if kind, err := coll.ParseCollective(args[0]); err == nil && !slices.ContainsFunc(args[1:], func(arg string) bool {
-		return isFile(arg) && !isScript(arg)
-	}) {
-		s.ranks = s.teams(kind, ranks)
-	}
 	if len(s.ranks) > 1 {
-		return errors.New("a real run has one team: give -n one number")
+		return errOneTeam
 	}
-	contenders, calls, err := s.contest(args, func(coll.Collective, int) []int {
-		return s.countsOf(8, measuredLargest, 8)
-	})
+	race, err := s.contest(ctx, args, ranks, func(coll.Collective, int) []int { return s.countsOf(8, measuredLargest, 8) })
 	if err != nil {
 		return err
 	}
-	r.call = calls[len(calls)-1]
+	r.call = race.calls[len(race.calls)-1]
 	r.title = fmt.Sprintf("%v on %s", r.call.Collective, units.Plural(r.call.Ranks, "rank"))
-	r.Validation, err = measure.NewValidation(contenders, calls)
+	r.Validation, err = measure.NewValidation(race.contenders, race.calls)
 	return err
 }
 
@@ -141,7 +134,7 @@ func (r *validation) run(ctx context.Context, f *teamFlags, m *modelFlag, s meas
 	if calibrates {
 		m.Model, m.machine = fitted.Machine, fitted.Machine
 	}
-	r.model = m.describe()
+	r.model, r.changes = m.describe(), m.changes()
 	return true, r.Predict(ctx, m.Model)
 }
 
@@ -219,11 +212,13 @@ func (r *validation) json() any {
 		Call      string   `json:"call"`
 		Transport string   `json:"transport"`
 		Model     string   `json:"model"`
+		Changes   []string `json:"model_changes"`
 		Crowded   bool     `json:"ranks_outnumber_cores"`
 		SharesGPU bool     `json:"ranks_share_gpu,omitempty"`
 		Results   []trial  `json:"results"`
 		Winners   []winner `json:"winners"`
 	}{OK: r.ok(), Call: r.title, Transport: r.info.Transport, Model: r.model, Crowded: r.info.Crowded > 0}
+	out.Changes = r.changes
 	out.SharesGPU = r.info.SharesGPU()
 	miss, spread := r.Medians()
 	out.Error, out.Spread = miss, r.known(spread)

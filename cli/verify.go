@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
@@ -68,6 +68,13 @@ call. It also searches for the algorithm's own thresholds and limits.`,
 		for _, name := range v.sweepOnly {
 			if cmd.Flags().Changed(name) {
 				v.warnOnce("--" + name + " has no effect, since one call is no sweep")
+			}
+		}
+		for _, e := range v.entries {
+			for _, findings := range [][]verify.Finding{e.Faults, e.Warnings} {
+				for i := range findings {
+					findings[i].Reproduce = v.byFile(findings[i].Reproduce)
+				}
 			}
 		}
 		err = a.print(cmd.Context(), &v.verdict)
@@ -137,7 +144,7 @@ func (v *verifier) readOptions(cmd *cobra.Command) error {
 	case v.search == 0 && cmd.Flags().Changed("search"):
 		v.search = -1
 	}
-	v.sweepOnly = []string{"random", "search", "seed"}
+	v.sweepOnly = []string{"random", "search", "seed", "results"}
 	return nil
 }
 
@@ -154,22 +161,40 @@ type verifier struct {
 }
 
 func (v *verifier) run(ctx context.Context, args []string) error {
-	if len(args) == 1 && isFile(args[0]) || v.used() {
-		return v.checkProgram(ctx, args)
+	v.verifies = true
+	var targets []target.Target
+	var err error
+	if v.used() {
+		targets = make([]target.Target, 1)
+		targets[0], err = v.target(args)
+	} else {
+		targets, err = v.targets(args)
 	}
-	variants, err := v.variants(args)
-	if err != nil {
+	if err == nil && len(targets) == 1 && (v.used() || targets[0].About().Takes != target.AnyCall) {
+		err = v.checkPrograms(ctx, strings.Join(args, " "), targets[0])
+	}
+	if flaw, ok := errors.AsType[*coll.Flaw](err); ok {
+		fault := findingOf(flaw, v.fileArguments(args[len(args)-1], nil, nil))
+		v.add(args[0], verify.Coverage{Report: verify.Report{Faults: []verify.Finding{fault}}, Cases: 1, Failed: 1})
+		v.missed = []string{"anything more, since the file cannot run to its end"}
+		return nil
+	}
+	if err != nil || v.entries != nil {
 		return err
 	}
-	if len(args) < 2 && v.vcounts != nil {
-		variants = slices.DeleteFunc(variants, func(v variant) bool { return !v.Collective.HasCounts() })
-	}
-	if len(args) < 2 && v.displs != nil {
-		variants = slices.DeleteFunc(variants, func(v variant) bool { return !v.Collective.HasDispls() })
+	var variants []*target.Variant
+	for _, t := range targets {
+		variant, ok := t.(*target.Variant)
+		if !ok {
+			return errors.New("verify takes one TARGET: give a file alone")
+		}
+		kind := variant.Collective
+		if len(args) == 2 || (v.vcounts == nil || kind.HasCounts()) && (v.displs == nil || kind.HasDispls()) {
+			variants = append(variants, variant)
+		}
 	}
 	if len(variants) == 0 {
-		return errors.New(
-			"no algorithm fits these arguments: give a file alone, and --counts and --displs only to a v-collective")
+		return errors.New("no algorithm fits these arguments: give --counts and --displs only to a v-collective")
 	}
 	counts, err := v.counts()
 	if err != nil {
@@ -181,52 +206,47 @@ func (v *verifier) run(ctx context.Context, args []string) error {
 	return v.sweep(ctx, variants, counts)
 }
 
-// checkProgram checks a file, or calls that run at once.
-func (v *verifier) checkProgram(ctx context.Context, args []string) error {
+// checkPrograms checks a file in each mode that the flags leave open, or calls that run at once.
+func (v *verifier) checkPrograms(ctx context.Context, name string, t target.Target) error {
 	if err := wholeOnly(ctx); err != nil {
 		return err
 	}
-	v.verifies = true
-	programs, err := v.programs(args)
-	if flaw, ok := errors.AsType[*coll.Flaw](err); ok {
-		fault := verify.Finding{
-			Kind: verify.Kind(flaw.Kind), Message: flaw.Message, Reproduce: "collsim verify " + v.fileArguments(args[0], nil),
-			File: flaw.File, Line: flaw.Line, Rank: flaw.Rank, Step: flaw.Step,
-		}
-		v.add(args[0], verify.Coverage{Report: verify.Report{Faults: []verify.Finding{fault}}, Cases: 1, Failed: 1})
-		v.missed = []string{"anything more, since the file cannot run to its end"}
-		return nil
-	} else if err != nil {
-		return err
+	info, modes := t.About(), []*bool{v.inPlace}
+	if len(info.Own) > 1 && v.inPlace == nil {
+		modes = []*bool{new(true), new(false)}
 	}
 	var all verify.Coverage
-	for _, p := range programs {
+	var p *coll.Program
+	for _, v.inPlace = range modes {
+		var err error
+		p, err = v.program(t, 16, func(kind coll.Collective, members int) []int {
+			if info.Takes == target.AnyCount {
+				return []int{0} // one element in each chunk, so that offsets read as in the file
+			}
+			return []int{smallCount(kind, members)[0] + 1}
+		})
+		if err != nil {
+			return err
+		}
 		if p.Stored() != nil {
-			v.options.Target = v.fileArguments(args[0], p)
+			v.options.Target = v.fileArguments(info.Label, info, p)
 		}
 		report, err := verify.Check(ctx, p, v.options)
 		if err != nil {
 			return err
 		}
+		if report.OK() && info.Misrun != nil { // any other fault is the plainer one
+			report.Faults = []verify.Finding{findingOf(info.Misrun, v.options.Target)}
+		}
 		all.Cases++
 		all.Failed += min(1, len(report.Faults))
 		all.Faults = appendKinds(all.Faults, report.Faults)
 		all.Warnings = appendKinds(all.Warnings, report.Warnings)
-		v.covered = append(v.covered, title(p, args))
+		v.covered = append(v.covered, v.title(t, p))
 	}
-	v.add(strings.Join(args, " "), all)
-	v.describeCalls(programs[0].Ranks(), programs[0].Stored())
+	v.add(name, all)
+	v.describeCalls(p.Ranks(), p.Stored())
 	return nil
-}
-
-// programs returns the one that the arguments name, or those of an MSCCL file's modes.
-func (v *verifier) programs(args []string) ([]*coll.Program, error) {
-	if len(args) == 1 && isMSCCL(args[0]) {
-		// There is one element in each chunk, so that offsets read as in the file.
-		return v.mscclPrograms(args[0], func(coll.Collective, int) int { return 0 })
-	}
-	p, err := v.program(args, 16, func(kind coll.Collective, members int) int { return smallCount(kind, members) + 1 })
-	return []*coll.Program{p}, err
 }
 
 // appendKinds adds the findings of the kinds that are not there yet.
@@ -256,10 +276,8 @@ func (v *verifier) describeCalls(ranks int, stored *coll.Schedule) {
 	}
 }
 
-func shellWord(s string) string { return shell.Word(s) }
-
 // checkCall checks each algorithm on exactly one call.
-func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, count int) error {
+func (v *verifier) checkCall(ctx context.Context, variants []*target.Variant, ranks, count int) error {
 	if err := wholeOnly(ctx); err != nil {
 		return err
 	}
@@ -275,7 +293,7 @@ func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, cou
 			coverage.Refusal = refusal.Reason.Error()
 			err = nil
 		} else if crash, ok := errors.AsType[*coll.PanicError](err); ok { // in Supports
-			part := coll.Part{Algorithm: alg.Algorithm, Call: call, Settings: alg.settings}
+			part := coll.Part{Algorithm: alg.Algorithm, Call: call, Settings: alg.Settings}
 			coverage.Faults = []verify.Finding{{Kind: verify.Panic, Message: crash.Error(),
 				Reproduce: "collsim verify " + part.String()}}
 			coverage.Faults[0].File, coverage.Faults[0].Line = site.First(crash.Site)
@@ -289,14 +307,14 @@ func (v *verifier) checkCall(ctx context.Context, variants []variant, ranks, cou
 		if err != nil {
 			return err
 		}
-		v.add(alg.String(), coverage)
-		v.covered = []string{"exactly the call " + abridged(call.Flags())}
+		v.add(alg.Algorithm.String(), coverage)
+		v.covered = []string{"exactly the call " + abridged(v.byFile(call.Flags()))}
 	}
 	v.describeCalls(ranks, nil)
 	return nil
 }
 
-func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) error {
+func (v *verifier) sweep(ctx context.Context, variants []*target.Variant, counts []int) error {
 	space := verify.Space{
 		Counts: counts, VCounts: v.vcounts, Root: v.root, InPlace: v.inPlace, Op: v.op, Set: v.set, DType: v.dtype,
 		Memory: v.memory, MemoryRanks: v.memoryRanks, Vector: valueOr(v.vector, coll.Vector{}),
@@ -324,14 +342,14 @@ func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) 
 	// A name can mean different values in two algorithms, so those with -p go one by one.
 	for rest := variants; len(rest) > 0; {
 		algorithms := []*coll.Algorithm{rest[0].Algorithm}
-		for len(algorithms) < len(rest) && maps.Equal(rest[len(algorithms)].settings, rest[0].settings) {
+		for len(algorithms) < len(rest) && maps.Equal(rest[len(algorithms)].Settings, rest[0].Settings) {
 			algorithms = append(algorithms, rest[len(algorithms)].Algorithm)
 		}
 		options, before := v.options, len(variants)-len(rest)
 		options.Progress = func(done float64) {
 			v.options.Progress((float64(before) + done*float64(len(algorithms))) / float64(len(variants)))
 		}
-		space.Settings, rest = rest[0].settings, rest[len(algorithms):]
+		space.Settings, rest = rest[0].Settings, rest[len(algorithms):]
 		coverages, err := verify.Sweep(ctx, algorithms, space, options)
 		if err != nil {
 			return err
@@ -351,7 +369,7 @@ func (v *verifier) sweep(ctx context.Context, variants []variant, counts []int) 
 }
 
 // stagesGaps reports whether a variant may copy whole buffers to the host and back, as Open MPI does.
-func stagesGaps(v variant) bool { return v.settings["staged"] == 1 && v.settings["pack"] == 0 }
+func stagesGaps(v *target.Variant) bool { return v.Settings["staged"] == 1 && v.Settings["pack"] == 0 }
 
 // describeSweep says what the sweep's cases really were.
 func (v *verifier) describeSweep() {

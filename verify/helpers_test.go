@@ -1,6 +1,7 @@
 package verify_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,8 +36,10 @@ func check(tb testing.TB, p *coll.Program, o verify.Options) verify.Report {
 	return testkit.Must(verify.Check(tb.Context(), p, o))(tb)
 }
 
+// sweep does no search unless the space asks for one.
 func sweep(tb testing.TB, alg *coll.Algorithm, space verify.Space, o verify.Options) verify.Coverage {
 	tb.Helper()
+	space.Search = cmp.Or(space.Search, -1)
 	return testkit.Must(verify.Sweep(tb.Context(), []*coll.Algorithm{alg}, space, o))(tb)[0]
 }
 

@@ -92,7 +92,7 @@ func TestARandomFailureIsShrunk(t *testing.T) {
 	alg := failsIf(t, func(ranks int, a coll.Args) bool { return ranks >= 23 && a.Count >= 1000 })
 	for seed := range int64(3) {
 		faults := sweep(t, alg, verify.Space{Seed: seed}, verify.Options{}).Faults
-		expect(t, faults, "panic", "random cases alone")
+		expect(t, faults, "panic", "random and searched cases alone")
 		if faults[0].Reproduce != "collsim verify bcast knomial -n 23 --count 1000" {
 			t.Errorf("seed %d shrinks to %q", seed, faults[0].Reproduce)
 		}
@@ -172,9 +172,9 @@ func TestResultsDoNotDependOnThreads(t *testing.T) {
 		alg := find(t, name)
 		on := func(threads int) verify.Coverage {
 			runtime.GOMAXPROCS(threads)
-			return sweep(t, alg, verify.Space{Ranks: upTo(9), Seed: 5}, verify.Options{})
+			return sweep(t, alg, verify.Space{Ranks: upTo(9), Seed: 5, Search: 100}, verify.Options{})
 		}
-		if one, many := on(1), on(7); !reflect.DeepEqual(one, many) {
+		if one, many := on(1), on(7); say(one) != say(many) {
 			t.Errorf("one thread gives %+v, and seven %+v", one, many)
 		}
 	}
@@ -182,9 +182,15 @@ func TestResultsDoNotDependOnThreads(t *testing.T) {
 
 func TestABadSweepIsRefused(t *testing.T) {
 	for says, space := range map[string]verify.Space{
-		"not possible": {Ranks: []int{0, 1}},
-		"too large":    {Ranks: upTo(3000)},
-		"radix is 1":   {Settings: coll.Settings{"radix": 1}},
+		"not possible":           {Ranks: []int{0, 1}},
+		"too large":              {Ranks: upTo(3000)},
+		"radix is 1":             {Settings: coll.Settings{"radix": 1}},
+		"unknown parameter":      {Settings: coll.Settings{"radiks": 2}},
+		"empty list":             {Counts: []int{}},
+		"negative":               {Counts: []int{-1}},
+		"only the v-collectives": {VCounts: []int{1}},
+		"active set":             {Set: &coll.ActiveSet{Start: 20, Stride: 1, Size: 2}},
+		"one node for each rank": {Nodes: func(int) []int { return []int{} }},
 	} {
 		algorithms := []*coll.Algorithm{find(t, "allreduce knomial"), find(t, "allreduce ring")}
 		if says == "too large" {
@@ -195,4 +201,9 @@ func TestABadSweepIsRefused(t *testing.T) {
 			t.Errorf("got %v, want %q", err, says)
 		}
 	}
+}
+
+func say(c verify.Coverage) string {
+	covered, missed := verify.Scope(c)
+	return fmt.Sprint(c.Report, c.Cases, c.Failed, c.Unsupported, c.Skipped, c.Ranks, covered, missed)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -99,7 +100,8 @@ func TestEachSlipIsFoundAtItsSmallest(t *testing.T) {
 			}
 			for _, f := range all {
 				f.Pattern = ""
-				if !slices.Contains(faults(t, f.Reproduce), f) {
+				same := func(again verify.Finding) bool { return reflect.DeepEqual(again, f) }
+				if !slices.ContainsFunc(faults(t, f.Reproduce), same) {
 					t.Errorf("the command does not reproduce %v", f)
 				}
 				checkSourceLines(t, f.Message)

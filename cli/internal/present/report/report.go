@@ -155,7 +155,7 @@ func study(ctx context.Context, subject Subject, m model.Model, progress func(fl
 
 // prove sweeps small teams, and checks some of the report's own calls.
 func prove(ctx context.Context, algorithms []*coll.Algorithm, calls []coll.Call) ([]verify.Coverage, error) {
-	space := verify.Space{Random: -1}
+	space := verify.Space{Random: -1, Search: -1}
 	for ranks := range sweptRanks {
 		space.Ranks = append(space.Ranks, ranks+1)
 	}

@@ -60,12 +60,23 @@ func Load(r io.Reader, path string, registry *coll.Registry, log io.Writer) (*co
 	s := &script{path: path, registry: registry, log: log}
 	s.reporting = sync.OnceValue(func() *script {
 		twin := &script{path: path, registry: registry, log: io.Discard}
-		return must(twin, twin.load(source, true))
+		must(twin, twin.load(source, true))
+		twin.log = lockedWriter{s}
+		return twin
 	})
 	if err := s.load(source, false); err != nil {
 		return nil, err
 	}
 	return s.declared, nil
+}
+
+// lockedWriter lets a copy of a script print to the same log.
+type lockedWriter struct{ *script }
+
+func (w lockedWriter) Write(p []byte) (int, error) {
+	w.printing.Lock()
+	defer w.printing.Unlock()
+	return w.log.Write(p)
 }
 
 func (s *script) load(source []byte, reports bool) error {

@@ -14,13 +14,11 @@ import (
 	"github.com/collsim/collsim/internal/sweep"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
+	"github.com/collsim/collsim/verify"
 )
 
 // maxMessages is the most that one comparison may simulate: about an hour.
 const maxMessages = 2e10
-
-// ErrOtherCall is the reason why a contender from a file has no result for a call.
-var ErrOtherCall = errors.New("the file holds another call")
 
 // A Contender is an algorithm with its parameters, or a file.
 type Contender struct {
@@ -28,6 +26,8 @@ type Contender struct {
 	Name, Label string
 	// Bind returns its program for a call.
 	Bind func(coll.Call) (*coll.Program, error)
+	// Fault is the kind of fault that it is known to have. It then has times, but no place in a ranking.
+	Fault verify.Kind
 }
 
 // A Cell is one contender on one call.
@@ -117,9 +117,6 @@ func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m mode
 			c.Program, err = c.Bind(call)
 			if refusal, ok := errors.AsType[*coll.UnsupportedError](err); ok {
 				c.Unsupported = refusal.Reason.Error()
-				continue
-			} else if errors.Is(err, ErrOtherCall) {
-				c.Unsupported = err.Error()
 				continue
 			} else if err != nil {
 				return nil, err

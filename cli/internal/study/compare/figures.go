@@ -42,7 +42,7 @@ func (c *Cell) Choice() (name, reason string) {
 	return c.Program.Parts()[0].Choice()
 }
 
-// Ranking returns the cells that have a result, fastest first. One that stands
+// Ranking returns the cells that have a result and no fault, fastest first. One that stands
 // for another algorithm loses a tie, so that a winner is one to set. There is
 // no ranking while a cell is unfinished.
 func Ranking(cells []Cell) []*Cell {
@@ -51,7 +51,7 @@ func Ranking(cells []Cell) []*Cell {
 		if cells[i].Unfinished {
 			return nil
 		}
-		if cells[i].Program != nil {
+		if cells[i].Program != nil && cells[i].Fault == "" {
 			ranking = append(ranking, &cells[i])
 		}
 	}

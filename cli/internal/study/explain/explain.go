@@ -14,6 +14,8 @@ import (
 
 // An Account is the explanation of one simulation.
 type Account struct {
+	// Fault is the kind of fault that its program is known to have.
+	Fault string
 	// Name tells it from another account of the same call.
 	Name    string
 	Program *coll.Program

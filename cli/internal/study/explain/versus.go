@@ -45,6 +45,9 @@ func Winner(a, b *Account) (fast, slow *Account) {
 // Verdict says which account wins, and names the causes that make up a tenth or more of the difference.
 func Verdict(a, b *Account) string {
 	fast, slow := Winner(a, b)
+	if fast.Fault != "" {
+		return fmt.Sprintf("Neither wins: %s is no slower, but has the fault %s.", fast.Name, fast.Fault)
+	}
 	if fast.Time == slow.Time {
 		return fmt.Sprintf("Neither wins: both take %v.", a.Time)
 	}

@@ -74,8 +74,7 @@ func NewValidation(contenders []compare.Contender, calls []coll.Call) (*Validati
 		race := Race{Bytes: compare.Size(&call)}
 		for i := range contenders {
 			p, err := contenders[i].Bind(call)
-			if _, unsupported := errors.AsType[*coll.UnsupportedError](err); unsupported ||
-				errors.Is(err, compare.ErrOtherCall) {
+			if _, unsupported := errors.AsType[*coll.UnsupportedError](err); unsupported {
 				refusal, v.Unsupported = err, v.Unsupported+1
 			} else if err != nil {
 				return nil, err

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/collsim/collsim/cli/internal/source/target"
+	"github.com/collsim/collsim/cli/internal/study/proof"
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
+	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/verify"
+)
+
+// checkCalls returns the first fault of the programs that a command is about to
+// time, or nil. The catalogue's algorithms are proved already.
+func (s *selection) checkCalls(ctx context.Context, t target.Target, programs ...*coll.Program) (*verify.Finding,
+	error) {
+	info := t.About()
+	if info.Proved && s.with == nil {
+		return nil, nil
+	}
+	r, err := proof.Calls(ctx, programs)
+	switch {
+	case r.Fault != nil && info.Takes != target.AnyCall:
+		r.Fault.Reproduce = "collsim verify " + s.fileArguments(info.Label, info, r.Fault.Program())
+	case r.Fault != nil:
+		r.Fault.Reproduce = s.byFile(r.Fault.Reproduce)
+	case info.Misrun != nil:
+		r.Fault = new(findingOf(info.Misrun, shell.Path(info.Label)))
+	case r.Unchecked > 0 && !info.Proved:
+		s.warnf("%s is not proved for %s of this command, too large for a quick check: collsim verify takes them",
+			info.Label, units.Plural(r.Unchecked, "call"))
+	}
+	return r.Fault, err
+}
+
+// vouch gives a target the quick check that comes before a prediction. It
+// warns of a fault, and returns its kind, or "" if there is none.
+func (s *selection) vouch(ctx context.Context, t target.Target, programs ...*coll.Program) (verify.Kind, error) {
+	info := t.About()
+	fault, err := s.checkCalls(ctx, t, programs...)
+	where := ""
+	if fault == nil && err == nil && !info.Proved && info.Takes == target.AnyCall && len(programs) > 0 {
+		where = " on another call"
+		fault, err = proof.Around(ctx, &programs[0].Parts()[0])
+	}
+	if fault == nil {
+		return "", err
+	}
+	fault.Pattern = ""
+	s.warnOnce(fmt.Sprintf("%s is wrong%s, so do not trust its time\n%s: %s\nreproduce: %s",
+		shell.Word(info.Label), where, fault.Kind, fault.Message, fault.Reproduce))
+	return fault.Kind, err
+}
+
+// vouchAlone is vouch for a command with one result. A span out of bounds ends it, as it does for a file.
+func (s *selection) vouchAlone(ctx context.Context, t target.Target, p *coll.Program) (verify.Kind, error) {
+	kind, err := s.vouch(ctx, t, p)
+	if kind != verify.OutOfBounds || err != nil {
+		return kind, err
+	}
+	first, err := verify.Check(ctx, p, verify.Options{Repeat: verify.RepeatNever})
+	if err == nil && !first.OK() && first.Faults[0].Kind == kind {
+		return kind, errFaults
+	}
+	return kind, ctx.Err()
+}
+
+// vouchOver is vouch for the calls that a target supports.
+func (s *selection) vouchOver(ctx context.Context, t target.Target, calls []coll.Call) (verify.Kind, error) {
+	if t.About().Proved && s.with == nil {
+		return "", nil
+	}
+	const most = 256
+	var programs []*coll.Program
+	for i := 0; i < len(calls); i += 1 + len(calls)/most {
+		p, err := s.bind(t, calls[i])
+		if err == nil {
+			programs = append(programs, p)
+		} else if _, refused := errors.AsType[*coll.UnsupportedError](err); !refused {
+			return "", err
+		}
+	}
+	return s.vouch(ctx, t, programs...)
+}
+
+// findingOf returns a reader's flaw as a fault of the file that some arguments name.
+func findingOf(flaw *coll.Flaw, arguments string) verify.Finding {
+	return verify.Finding{
+		Kind: verify.Kind(flaw.Kind), Message: flaw.Message, Reproduce: "collsim verify " + arguments,
+		File: flaw.File, Line: flaw.Line, Rank: flaw.Rank, Step: flaw.Step,
+	}
+}
