@@ -170,7 +170,7 @@ func TestFlagsOnFiles(t *testing.T) {
 		{2, "sim a.json --size 1M", "fixes its own call"},
 		{2, "sim a.star -p radix=2", `unknown parameter "radix"`},
 		{2, "sim bcast a.star", "a.star computes allreduce, not bcast"},
-		{2, "compare bcast a.xml", "does not compute bcast"},
+		{2, "compare bcast a.xml", "computes allreduce, not bcast"},
 		{2, "verify none.star", "cannot read none.star"},
 		{2, "verify a.py", "ends in .star"},
 		{2, "verify huge.xml", "the limit is 1 GiB"},

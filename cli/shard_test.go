@@ -215,7 +215,7 @@ func TestShardsUnderLaunchers(t *testing.T) {
 		}
 		return string(out)
 	}
-	start(nil, "go", "build", "-pgo=off", "-C", testkit.Root(), "-o", filepath.Join(folder, "collsim"), "./cmd/collsim")
+	start(nil, "go", "build", "-C", testkit.Root(), "-pgo=off", "-o", filepath.Join(folder, "collsim"), "./cmd/collsim")
 	t.Chdir(folder)
 	mpirun := "mpirun -n 3 --oversubscribe --bind-to none --mca plm isolated --mca oob_tcp_if_include lo "
 	if os.Geteuid() == 0 {

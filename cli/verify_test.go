@@ -60,13 +60,13 @@ func TestVerifyText(t *testing.T) {
 	}{
 		{0, "allreduce ring -n 15 --count 123567 --op avg --inplace",
 			"exactly the call -n 15 --count 123567 --op avg --inplace"},
-		{0, "bcast knomial -n 1:5", "team sizes 1-5, each with every root"},
-		{0, "bcast knomial -n 1:5 --root 0 -p radix=3", "held as given: root, radix=3"},
-		{0, "bcast knomial -n 300 --count 1", "a single call only"},
-		{0, "bcast knomial -n 300 --count 1 --repeat", "twice in a row"},
-		{0, "allgather neighbor -n 2:3", "more are unsupported"},
+		{0, "bcast knomial -n 1:5 --search 0", "team sizes 1-5\n"},
+		{0, "bcast knomial -n 1:5 --root 0 -p radix=3 --search 9", "held as given: --root, radix=3"},
+		{0, "bcast knomial -n 300 --count 1", "and as number 1\n"},
+		{0, "bcast knomial -n 300 --count 1 --repeat", "65535, 65536"},
+		{0, "allgather neighbor -n 2:3 --search 9", "more are unsupported"},
 		{0, "allgather -n 3 --count 1", "not checked"},
-		{0, "reduce_scatter ring -n 3 --count 1", "warning, rank-order"},
+		{0, "reduce_scatter ring -n 3 --count 1", "not covered: operators that do not commute"},
 		{0, "bcast dbt --grid 3x4 --count 9 --root 5", "7 calls at once"},
 		{1, "allreduce broken_remainder", "reproduce: collsim verify allreduce broken_remainder -n 2 --count 1"},
 		{1, "bcast broken_stale_state -n 300 --count 1 --repeat", "second of two calls"},
@@ -119,7 +119,9 @@ func TestVerifyReproduces(t *testing.T) {
 		for _, f := range verifyJSON(t, 1, "verify "+command, crashes).Faults {
 			again := verifyJSON(t, 1, f.Reproduce, crashes)
 			f.Pattern = ""
-			if again.Cases != 1 || !slices.Contains(again.Faults, f) {
+			if again.Cases != 1 || !slices.ContainsFunc(again.Faults, func(g verify.Finding) bool {
+				return reflect.DeepEqual(f, g)
+			}) {
 				t.Errorf("verify %s gives %v\nbut that gives %v", command, f, again.Faults)
 			}
 		}

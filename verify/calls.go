@@ -38,6 +38,9 @@ func (o *Options) LaterCalls(ranks int) []int {
 func (m *machine) settleCalls(p plan, later []int) (findings, error) {
 	found, err := m.settle(p)
 	proved := []fingerprint{m.fingerprint()}
+	if p.log != nil && p.log.Source != nil && !p.log.SawNumber {
+		later = nil // the script cannot tell them from the first
+	}
 	for _, number := range later {
 		if err != nil || found.hasFault() || len(p.program.Parts()) == 0 {
 			break

@@ -33,10 +33,14 @@ func (s *sweeper) counts(p int) []int {
 		counts = append(counts, 5, power-1, power+1, p-1, p, p+1, p+p/2, 2*p-1, 2*p, 2*p+1, 11*p+7)
 	}
 	slices.Sort(counts)
-	if slices.ContainsFunc(s.alg.Params, func(p coll.Param) bool { return p.Bytes }) {
+	if s.hasSizeParam() {
 		counts = append(counts, belowFragment, atFragment, aboveFragment, fragmentEach, fragmentsEach)
 	}
 	return unique(append(counts, 1031, hugeCount))
+}
+
+func (s *sweeper) hasSizeParam() bool {
+	return slices.ContainsFunc(s.alg.Params, func(p coll.Param) bool { return p.Bytes })
 }
 
 // typicalCount is small, and leaves a remainder.

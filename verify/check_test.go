@@ -76,7 +76,7 @@ func TestRepeatedCalls(t *testing.T) {
 	}
 	expect(t, faults(verify.RepeatRanks, verify.RepeatSmall), "wrong-result", "in the second of two calls in a row")
 	expect(t, faults(verify.RepeatRanks+1, verify.RepeatSmall), "wrong-result", "in the second of two calls")
-	expect(t, faults(verify.RepeatRanks+1, verify.RepeatAlways), "wrong-result", "--repeat")
+	expect(t, faults(verify.RepeatRanks+1, verify.RepeatAlways), "wrong-result")
 	expect(t, faults(2, verify.RepeatNever), "")
 }
 

@@ -172,6 +172,10 @@ const spreads = 4
 
 func (s *sweeper) setCounts(call *coll.Call, d *draft) {
 	kind := call.Collective
+	if call.Members().Size == 1 && s.countIsOpen() && s.hasSizeParam() {
+		// A rank that is alone issues nothing, so no limit would end its loop over tiny fragments.
+		d.count = min(d.count, 1<<22)
+	}
 	if kind.HasDispls() {
 		call.Displs = s.Displs
 	}

@@ -43,9 +43,9 @@ const (
 // The kinds of warning that come from the reader of a file; docs/formats.md explains them.
 const (
 	MessageOrder Kind = "message-order" // only the order of lines says which messages match
-	LinkSlots    Kind = "link-slots"    // links need more slots than the protocol has
+	LinkSlots    Kind = "link-slots"    // links need more slots than the protocol has; always a fault
 	InputReused  Kind = "input-reused"  // the input buffer serves as scratch
-	LoaderLimit  Kind = "loader-limit"  // MSCCL's loader would refuse the file
+	LoaderLimit  Kind = "loader-limit"  // MSCCL would refuse the file; a fault if it would run it wrongly
 )
 
 var warnings = []Kind{

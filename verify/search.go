@@ -50,6 +50,9 @@ type sight struct {
 	checked, costly, cheap bool
 }
 
+// overhead is about what it costs to set a case up, beside a little for each rank.
+const overhead = 70
+
 // The shapes of runs that have none.
 const (
 	noCase fingerprint = iota
@@ -152,7 +155,7 @@ func (h *hunt) lookWithin(d draft, limit int) *sight {
 		return s
 	}
 	out, log := h.within(tc, limit)
-	h.spent += out.cost + 30 + 8*d.ranks
+	h.spent += out.cost + overhead + 10*d.ranks
 	s := &sight{conditions: log.Outcomes, cost: out.cost, checked: out.checked(), costly: out.costly}
 	s.cheap = s.checked && s.cost < limit/4
 	switch {

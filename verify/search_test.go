@@ -84,7 +84,7 @@ func TestTheSearchCrossesANarrowBranch(t *testing.T) {
 			other.Run(c, a)
 		}
 	}
-	c := sweep(t, alg, verify.Space{Random: -1, Search: 4000}, verify.Options{})
+	c := sweep(t, alg, verify.Space{Random: -1, Search: 3000}, verify.Options{})
 	if c.OK() || !strings.Contains(c.Faults[0].Reproduce, "--inplace") {
 		t.Errorf("got %v", c.Faults)
 	}

@@ -233,7 +233,7 @@ func (h *hunt) vary(k Kind) (found []Finding, checked bool) {
 			return false
 		}
 		more, n, err := h.checker.checkVariations(h.ctx, p, k, 4*h.modest(tc.call.Ranks))
-		h.spent += (2 + 2*n) * (out.cost + 30 + 8*tc.call.Ranks)
+		h.spent += (2 + 2*n) * (out.cost + overhead + 10*tc.call.Ranks)
 		checked = checked || n > 0
 		if more != nil {
 			found = more

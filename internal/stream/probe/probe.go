@@ -27,6 +27,15 @@ type Log struct {
 	Outcomes []Outcome
 	// Source is set by an algorithm that is a script.
 	Source *Source
+	// SawNumber is set once a script has read the number of its call, or has handed it on.
+	SawNumber bool
+}
+
+// See notes that the script may depend on the number of its call. The log may be nil.
+func (l *Log) See() {
+	if l != nil {
+		l.SawNumber = true
+	}
 }
 
 // Spend adds to the run's cost, and reports whether that is still within the limit.

@@ -202,7 +202,7 @@ func declare(in arguments) starlark.Value {
 		}
 		t := s.start(a.Set.Rank(c.Rank()), c.Size(), a)
 		t.run.log = log
-		t.call(run, &comm{Comm: c, nodes: a.Nodes}, &args{Args: a, of: alg})
+		t.call(run, &comm{Comm: c, nodes: a.Nodes}, &args{Args: a, of: alg, log: log})
 	}
 	in.thread.run.kept = append(in.thread.run.kept, run)
 	if in.given(3) {

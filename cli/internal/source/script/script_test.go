@@ -39,7 +39,8 @@ func bind(t *testing.T, source string, ranks, count int) *coll.Program {
 
 func sweep(t *testing.T, source string) {
 	t.Helper()
-	verifytest.CheckSpace(t, testkit.Must(load(source))(t), verify.Space{Ranks: []int{1, 2, 3, 4, 7}, Random: 4},
+	verifytest.CheckSpace(t, testkit.Must(load(source))(t),
+		verify.Space{Ranks: []int{1, 2, 3, 4, 7}, Random: 4, Search: 50},
 		verify.Options{})
 }
 
@@ -197,7 +198,7 @@ func TestFaultsNameTheLine(t *testing.T) {
 		{`^deadlock: .*send.* at s.star:2\n.*recv.* at s.star:3\n`, "c.wait(c.send(1 - c.rank, a.src))",
 			"c.wait(c.recv(1 - c.rank, a.dst))"},
 		{`^out-of-bounds: .* at s.star:2, from s.star:4\n`, "def f(c): c.copy(a.dst.slice(1, 5), a.src)", "", "c.lanes(f)"},
-		{`^input-modified: .* at algos/.*, from s.star:2\n`, "builtin('bcast', 'knomial')(c, dst = a.src)"},
+		{`^input-modified: .* at ucc/.*, from s.star:2\n`, "builtin('bcast', 'knomial')(c, dst = a.src)"},
 		{`^panic: rank 0 panics at s.star:2: peer 2 is not a rank`, "c.send(2, a.src)"},
 		{`^panic: rank 1 panics at s.star:2, from s.star:3: .*index 1 out of range`, "def f(c): [0][c.rank]", "c.lanes(f)"},
 		{`at s.star:2: peer is 1.0, of type float: .*divide with //`, "c.send(2 / 2, a.src)"},

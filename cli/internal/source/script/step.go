@@ -41,6 +41,7 @@ func (s *step) Attr(name string) (starlark.Value, error) {
 		return nil, nil
 	}
 	return define("ranks a", func(in arguments) starlark.Value {
+		in.thread.run.log.See()
 		if _, refusal := s.prepare(in.int(0), s.whole(in, 1)); refusal != nil {
 			return starlark.String(refusal.Error())
 		}
@@ -79,6 +80,7 @@ func (s *step) run(in arguments) starlark.Value {
 	if refusal != nil {
 		failf("%v does not support this call: %w; refuse such calls in the script's supports", s.alg, refusal)
 	}
+	in.thread.run.log.See()
 	s.alg.Run(c.Comm, a)
 	in.thread.run.operated()
 	return nil

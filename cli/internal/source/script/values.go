@@ -6,6 +6,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/stream/probe"
 )
 
 // span is a [coll.Span] in a script. Starlark's own slices would clamp a range
@@ -101,7 +102,8 @@ var blocksClass = class[*blocks]{
 type args struct {
 	opaque
 	coll.Args
-	of *coll.Algorithm
+	of  *coll.Algorithm
+	log *probe.Log
 }
 
 func (*args) Type() string                               { return "args" }
@@ -125,9 +127,12 @@ var argsClass = class[*args]{
 		"memory":    func(a *args) starlark.Value { return starlark.String(a.Memory.String()) },
 		"inplace":   func(a *args) starlark.Value { return starlark.Bool(a.InPlace()) },
 		"displaced": func(a *args) starlark.Value { return starlark.Bool(a.Displaced) },
-		"repeat":    func(a *args) starlark.Value { return starlark.MakeInt(a.Repeat) },
-		"nodes":     func(a *args) starlark.Value { return starlark.MakeInt(a.Nodes.Nodes()) },
-		"params":    func(a *args) starlark.Value { return params{args: a} },
+		"repeat": func(a *args) starlark.Value {
+			a.log.See()
+			return starlark.MakeInt(a.Repeat)
+		},
+		"nodes":  func(a *args) starlark.Value { return starlark.MakeInt(a.Nodes.Nodes()) },
+		"params": func(a *args) starlark.Value { return params{args: a} },
 	},
 	methods: map[string]*function{
 		"src_blocks": argsMethod("c", func(a *args, in arguments) starlark.Value {
