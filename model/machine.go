@@ -22,11 +22,19 @@ type Machine struct {
 	Cyclic bool
 	Map    []int
 
+	// Levels divide a node further than Sockets does. The counts of all must divide each other.
+	Levels []Level
+	// Cores is how many ranks a node has room for; as many as it holds if 0. Ranks fill
+	// the cores in order, or are dealt in turn to the groups of the level named by DealOver.
+	Cores    int
+	DealOver string
+
 	// Tiers, Reduce and Copy are the costs in host memory.
 	Tiers        Tiers
 	Reduce, Copy PerByte
 	GPU          *GPU
 
+	Ports    Ports
 	NIC      NIC
 	Topology Topology
 	WhatIf   WhatIf
@@ -66,8 +74,8 @@ type Tier struct {
 	// Pieces ascend by size, and the first is from 0.
 	Pieces     []Piece
 	EagerLimit int64
-	// Shared, unless 0, limits all messages of the socket or the node tier that
-	// leave one socket at the same time.
+	// Shared, unless 0, limits all of the tier's messages that start in one group
+	// of its level. For the node tier that group is a socket.
 	Shared PerByte
 }
 
@@ -102,7 +110,7 @@ type GPU struct {
 	HostToDevice, DeviceToHost, DeviceToDevice Transfer
 }
 
-// A Transfer is the cost of a copy.
+// A Transfer is the cost of a copy, or of a way through a node.
 type Transfer struct {
 	Latency Time
 	ByteGap PerByte
@@ -116,6 +124,9 @@ type NIC struct {
 	ByteGap PerByte
 	// Striped spreads each message over all rails. Otherwise a rank keeps to one.
 	Striped bool
+	// Crossing is the way through a node between a rank and the NIC of another rail. With
+	// it a message takes its receiver's rail. If it is zero, a message stays on its sender's.
+	Crossing Transfer
 }
 
 // A Shape is a kind of topology.

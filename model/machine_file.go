@@ -48,6 +48,9 @@ func readMachine(r io.Reader, name string) (*Machine, *yaml.Node, error) {
 		return nil, nil, err
 	}
 	if err := m.checkWhole(); err != nil {
+		if e, ok := errors.AsType[*schema.Error](err); ok {
+			name = fmt.Sprint(name, ":", schema.Line(tree, strings.Split(e.Path, ".")))
+		}
 		return nil, nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return m, tree, nil
@@ -80,7 +83,7 @@ func (m *Machine) With(overrides ...string) (*Machine, error) {
 		if err := yaml.Unmarshal([]byte(text), &value); err != nil || len(value.Content) == 0 {
 			return nil, fmt.Errorf("%q has no valid value: write it as in a machine file, such as 1.2us or [4, 4]", override)
 		}
-		m.startTier(tree, path)
+		startTier(tree, path, m)
 		keys := keysOf(tree, path)
 		schema.Set(tree, keys, value.Content[0])
 		overridden = append(overridden, schema.Get(tree, keys))
@@ -140,19 +143,27 @@ func keysOf(tree *yaml.Node, path string) []string {
 }
 
 // startTier spells out the tier that a path leads into, if that has so far
-// stood for one further out, so that its other values stay as they were.
-func (m *Machine) startTier(tree *yaml.Node, path string) {
-	tiers, prefix := &m.Tiers, "tiers."
-	if m.GPU != nil && strings.HasPrefix(path, "gpu.") {
-		tiers, prefix = &m.GPU.Tiers, "gpu.tiers."
+// stood for one further out, so that its other values stay as they were in m.
+func startTier(tree *yaml.Node, path string, m *Machine) {
+	withLevels := *m
+	withLevels.Levels = nil
+	// An earlier override may have added the level. If that is faulty, reading the tree says so.
+	if n := schema.Get(tree, []string{"levels"}); n != nil && withLevels.levelsSchema().Read(n) != nil {
+		return
 	}
-	for d := range Network {
-		at := strings.Split(prefix+d.String(), ".")
-		if outer := tiers.At(d); strings.HasPrefix(path, prefix+d.String()+".") && outer != nil &&
-			schema.Get(tree, at) == nil {
+	for i, l := range withLevels.Levels {
+		if k := slices.IndexFunc(m.Levels, func(old Level) bool { return old.Name == l.Name }); k >= 0 {
+			withLevels.Levels[i].Tier = m.Levels[k].Tier
+			withLevels.Levels[i].GPUTier = m.Levels[k].GPUTier
+		}
+	}
+	levels, device := withLevels.AllLevels(), strings.HasPrefix(path, "gpu.")
+	for i, l := range levels {
+		key, outer := tierKey(l, device), TierOf(levels[i:], device)
+		if at := strings.Split(key, "."); strings.HasPrefix(path, key+".") && outer != nil && schema.Get(tree, at) == nil {
 			own := *outer
 			own.Shared = 0
-			node, _ := tierValue{&own, d}.Write()
+			node, _ := tierValue{Tier: &own}.Write()
 			schema.Set(tree, at, node)
 		}
 	}
@@ -169,24 +180,20 @@ func (m *Machine) Validate() error {
 
 // checkWhole checks what no single key can show.
 func (m *Machine) checkWhole() error {
-	all := m.Tiers[:]
-	if m.GPU != nil {
-		all = slices.Concat(all, m.GPU.Tiers[:])
-	}
-	for _, t := range all {
-		for i := 0; t != nil && i < max(1, len(t.Pieces)); i++ {
+	for _, t := range m.tiers {
+		for i := range max(1, len(t.Pieces)) {
 			if len(t.Pieces) == 0 || t.Pieces[0].From != 0 || i > 0 && t.Pieces[i].From <= t.Pieces[i-1].From {
 				return errors.New("a tier's pieces are out of order: start from 0 bytes, and ascend")
 			}
 		}
 	}
 	switch {
-	case m.Tiers.At(Self) == nil:
+	case TierOf(m.AllLevels(), false) == nil:
 		return errors.New("the machine has no tiers: give one at least, such as tiers: {network: {L: 1us, G: 100Gb/s}}")
 	case int(m.Topology.Shape) >= len(shapeNames):
 		return errors.New("the topology's shape is unknown: use the constants of package model")
 	}
-	return nil
+	return m.checkLevels()
 }
 
 //go:embed presets/*.yaml

@@ -30,27 +30,49 @@ func (m *Machine) schema() schema.Section {
 		schema.Key("placement", schema.Either(
 			schema.Switch(&m.Cyclic, "block", "cyclic"),
 			schema.List(&m.Map, func(n *int) schema.Value { return schema.Int(n, 0, coll.MaxRanks-1) }))),
+		schema.Early("levels", m.levelsSchema()),
+		schema.Key("cores", schema.Int(&m.Cores, 1, coll.MaxRanks)),
+		schema.Key("deal_over", schema.Text(&m.DealOver)),
 		schema.Key("reduce", perByte(&m.Reduce)),
 		schema.Key("copy", perByte(&m.Copy)),
-		schema.Key("tiers", m.Tiers.schema()),
-		schema.Key("gpu", schema.Optional(&m.GPU, (*GPU).schema)),
+		schema.Key("tiers", m.tiersSchema(false)),
+		schema.Key("gpu", schema.Optional(&m.GPU, m.gpuSchema)),
+		schema.Key("ports", m.Ports.schema()),
 		schema.Key("nic", schema.Section{
 			schema.Key("rails", schema.Int(&m.NIC.Rails, 1, 64)),
 			schema.Key("bandwidth", perByte(&m.NIC.ByteGap)),
 			schema.Key("use", schema.Switch(&m.NIC.Striped, "bound", "striped")),
+			schema.Key("crossing", m.NIC.Crossing.schema()),
 		}),
 		schema.Key("topology", m.Topology.schema()),
 		schema.Key("what_if", m.WhatIf.schema()),
 	}
 }
 
-func (ts *Tiers) schema() (s schema.Section) {
-	for d, name := range distanceNames {
-		s = append(s, schema.Key(name, schema.Optional(&ts[d], func(t *Tier) schema.Value {
-			return tierValue{t, Distance(d)}
-		})))
+// tiersSchema has a key for each level, which must have been read before.
+func (m *Machine) tiersSchema(device bool) schema.Value {
+	return schema.Lazy(func() schema.Value {
+		var s schema.Section
+		for _, l := range m.AllLevels() {
+			bind := func(t *Tier) schema.Value { return tierValue{t, l.Count > 0} }
+			s = append(s, schema.Key(l.Name, schema.Optional(m.placeOfTier(l.Name, device), bind)))
+		}
+		return s
+	})
+}
+
+func (m *Machine) placeOfTier(level string, device bool) **Tier {
+	own := slices.IndexFunc(m.Levels, func(l Level) bool { return l.Name == level })
+	switch fixed := slices.Index(distanceNames[:], level); {
+	case own >= 0 && device:
+		return &m.Levels[own].GPUTier
+	case own >= 0:
+		return &m.Levels[own].Tier
+	case device:
+		return &m.GPU.Tiers[fixed]
+	default:
+		return &m.Tiers[fixed]
 	}
-	return s
 }
 
 func (p *Piece) schema() schema.Section {
@@ -63,12 +85,12 @@ func (p *Piece) schema() schema.Section {
 // tierValue is a tier in a file: its first piece, and under "from" what changes in each later one.
 type tierValue struct {
 	*Tier
-	distance Distance
+	insideNode bool
 }
 
 func (t tierValue) schema(first *Piece, later **yaml.Node) schema.Section {
 	s := append(first.schema(), schema.Key("S", schema.Scalar(&t.EagerLimit, Unlimited, parseLimit, formatSize)))
-	if t.distance == Socket || t.distance == Node || t.Shared != 0 {
+	if t.insideNode || t.Shared != 0 {
 		s = append(s, schema.Key("shared", perByte(&t.Shared)))
 	}
 	return append(s, schema.Key("from", schema.Raw(later)))
@@ -110,14 +132,15 @@ func (t tierValue) Write() (*yaml.Node, bool) {
 	return t.schema(&t.Pieces[0], &later).Write()
 }
 
-func (g *GPU) schema() schema.Value {
-	transfer := func(t *Transfer) schema.Section {
-		return schema.Section{schema.Key("latency", duration(&t.Latency)), schema.Key("bandwidth", perByte(&t.ByteGap))}
-	}
+func (t *Transfer) schema() schema.Section {
+	return schema.Section{schema.Key("latency", duration(&t.Latency)), schema.Key("bandwidth", perByte(&t.ByteGap))}
+}
+
+func (m *Machine) gpuSchema(g *GPU) schema.Value {
 	return schema.Section{
 		schema.Key("launch", duration(&g.Launch)), schema.Key("reduce", perByte(&g.Reduce)),
-		schema.Key("host_to_device", transfer(&g.HostToDevice)), schema.Key("device_to_host", transfer(&g.DeviceToHost)),
-		schema.Key("device_to_device", transfer(&g.DeviceToDevice)), schema.Key("tiers", g.Tiers.schema()),
+		schema.Key("host_to_device", g.HostToDevice.schema()), schema.Key("device_to_host", g.DeviceToHost.schema()),
+		schema.Key("device_to_device", g.DeviceToDevice.schema()), schema.Key("tiers", m.tiersSchema(true)),
 	}
 }
 

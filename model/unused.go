@@ -2,8 +2,6 @@ package model
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -28,6 +26,7 @@ type Unused struct {
 // lists those that the call would not, from its Nodes, Memory and MemoryRanks.
 func (m *Machine) Unused(call *coll.Call) []Unused {
 	a := audit{Machine: m, nodes: cmp.Or(m.Nodes, anyNumber), fullest: max(1, m.RanksPerNode), subject: "machine"}
+	a.levels = m.AllLevels()
 	a.tree, _ = m.schema().Write()
 	switch {
 	case call != nil && call.Nodes != nil:
@@ -37,12 +36,10 @@ func (m *Machine) Unused(call *coll.Call) []Unused {
 		a.place(m.Map)
 	}
 	a.checkNode()
-	a.checkTiers("tiers", &m.Tiers)
-	if m.GPU != nil {
-		a.checkTiers("gpu.tiers", &m.GPU.Tiers)
-	}
+	a.checkTiers(false)
+	a.checkTiers(true)
 	a.checkNetwork()
-	a.checkSlowSockets()
+	a.checkSlowGroups()
 	if m.WhatIf.Skew == 0 && m.WhatIf.Noise == 0 && !m.Topology.Hashed {
 		a.add("nothing on this machine is random: add skew, noise or hashed routing", "what_if.seed")
 	}
@@ -64,6 +61,7 @@ type audit struct {
 	tree           *yaml.Node // has the keys that are set
 	nodes, fullest int        // how many nodes are in use, and the most ranks on one
 	subject        string     // whose those are, for messages
+	levels         []Level
 	found          []Unused
 }
 
@@ -88,81 +86,11 @@ func (a *audit) add(reason string, keys ...string) {
 	}
 }
 
-// apart says why no two ranks are at a distance, or is empty if some are.
-func (a *audit) apart(d Distance) string {
-	seats, sockets := max(a.fullest, a.RanksPerNode), max(1, a.Sockets)
-	switch {
-	case d == Network && a.nodes == 1 && a.subject == "job":
-		return "the job fits on one node: use more ranks, or fewer on each node"
-	case d == Network && a.nodes == 1:
-		return "the machine has only one node: raise nodes"
-	case d == Network || d == Self:
-		return ""
-	case a.fullest == 1:
-		return fmt.Sprintf("the %s has one rank on each node: raise ranks_per_node", a.subject)
-	case d == Socket && seats <= sockets:
-		return "each rank has a socket of its own: raise ranks_per_node"
-	case d == Node && sockets == 1:
-		return "it is for ranks on different sockets, and a node has one: raise sockets, or use the socket tier"
-	case d == Node && (a.fullest-1)*sockets < seats:
-		return "it is for ranks on different sockets, and the job's share one: use more ranks, or the socket tier"
-	}
-	return ""
-}
-
-func (a *audit) checkNode() {
-	if a.Map != nil && a.RanksPerNode != a.fullest && max(a.Sockets, a.NIC.Rails) <= 1 {
-		a.add("placement lists the node of each rank: set it to block or cyclic", "ranks_per_node")
-	}
-	if a.Sockets <= 1 {
-		return
-	}
-	matter := func(ts *Tiers) bool { return ts[Socket] != nil || ts.At(Node) != nil && ts.At(Node).Shared > 0 }
-	switch {
-	case a.fullest == 1:
-		a.add(a.apart(Node), "sockets")
-	case !matter(&a.Tiers) && (a.GPU == nil || !matter(&a.GPU.Tiers)):
-		a.add("a message costs the same within a socket and between two: add tiers.socket", "sockets")
-	}
-}
-
-// checkTiers finds the tiers that price no message between two ranks, even in place of a missing one.
-func (a *audit) checkTiers(section string, ts *Tiers) {
-	for d := Socket; d <= Network; d++ {
-		used := false
-		for near := Socket; near <= d; near++ {
-			used = used || ts.At(near) == ts[d] && a.apart(near) == ""
-		}
-		if !used {
-			a.add(a.apart(d), section+"."+d.String())
-		}
-	}
-}
-
-// checkSlowSockets finds the slow links that name a limit which the sockets do not have.
-func (a *audit) checkSlowSockets() {
-	for _, name := range slices.Sorted(maps.Keys(a.WhatIf.SlowLinks)) {
-		parts := strings.Split(name, "/")
-		if len(parts) != 3 {
-			continue
-		}
-		limit, onGPU := strings.CutPrefix(parts[2], "gpu-")
-		d, isLimit := map[string]Distance{"within": Socket, "out": Node}[limit]
-		t := a.Tiers.At(d)
-		if onGPU {
-			t = cmp.Or(a.GPU, &GPU{}).Tiers.At(d)
-		}
-		if isLimit && (t == nil || t.Shared == 0 || a.apart(d) != "") {
-			a.add("no messages share that limit: name another link, or give the tier a shared rate",
-				"what_if.slow_links."+name)
-		}
-	}
-}
-
 func (a *audit) checkMemory(call *coll.Call) {
 	switch {
 	case call.Memory == coll.Host:
-		a.add("it prices device memory, and the buffers are in host memory: put them on the device", "gpu")
+		a.add("it prices device memory, and the buffers are in host memory: put them on the device",
+			"gpu", "ports.gpu")
 	case a.GPU != nil && call.MemoryRanks == nil:
 		a.add("it prices only what happens in host memory, such as staging: device buffers go by the keys under gpu",
 			"tiers", "reduce", "copy")
@@ -172,14 +100,14 @@ func (a *audit) checkMemory(call *coll.Call) {
 // checkCosts finds the settings that other values hide.
 func (a *audit) checkCosts() {
 	free := a.Reduce == 0 && a.Copy == 0 && a.GPU == nil
-	for _, t := range a.Tiers {
-		free = free && (t == nil || !slices.ContainsFunc(t.Pieces, usesCPU))
+	for _, t := range a.tiers {
+		free = free && !slices.ContainsFunc(t.Pieces, usesCPU)
 	}
 	if free {
 		a.add("it lengthens the work of a CPU, and messages and reductions take none: give o, O or a rate for reduce",
 			"what_if.noise", "what_if.slow_ranks")
 	}
-	if a.Topology.Shape == Unshared || a.NIC.ByteGap == 0 {
+	if a.Topology.Shape == Unshared || a.NIC.ByteGap == 0 || a.bypassesNIC() {
 		return
 	}
 	nic := a.NIC.ByteGap

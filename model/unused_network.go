@@ -27,16 +27,20 @@ func (a *audit) checkNetwork() {
 			a.add(reason+": change the kind, or leave it out", keys...)
 		}
 	}
-	unreached := a.apart(Network)
+	unreached := a.oneNode()
 	if unreached == "" && a.Tiers[Network] == nil {
 		unreached = "no message can leave its node: add tiers.network"
+	}
+	oneNIC := a.NIC.Rails <= 1 || a.NIC.Striped || t.Shape == Unshared
+	if a.Ports.Network == PortPerNIC && a.fullest == 1 && oneNIC {
+		a.add("a node's one rank sends all through one NIC: raise ranks_per_node or nic.rails", "ports.network")
 	}
 	switch {
 	case unreached != "":
 		if t.Shape != Switch && t.Shape != Unshared {
 			a.add(unreached, "topology.kind")
 		}
-		a.add(unreached, slices.Concat([]string{"nic"}, linkKeys, slices.Concat(shapeKeys[:]...))...)
+		a.add(unreached, slices.Concat([]string{"nic", "ports.network"}, linkKeys, slices.Concat(shapeKeys[:]...))...)
 	case t.Shape == Unshared:
 		a.add("topology.kind is none, so no NIC or link limits a message: set it to switch, or to another kind",
 			append([]string{"nic"}, linkKeys...)...)
@@ -49,14 +53,27 @@ func (a *audit) checkNetwork() {
 func (a *audit) checkNIC() {
 	switch {
 	case a.NIC.Rails <= 1:
-		a.add("a node has one NIC: raise nic.rails", "nic.use")
-	case a.fullest == 1 && !a.NIC.Striped:
-		a.add("a node's one rank keeps to one rail: raise ranks_per_node, or set nic.use to striped", "nic.rails")
+		a.add("a node has one NIC: raise nic.rails", "nic.use", "nic.crossing")
+	case a.NIC.Striped:
+		a.add("striped rails act as one: set nic.use to bound", "nic.crossing")
+	case a.fullest > 1:
+	case a.Ports.Network == SharedPort:
+		a.add("a node's one rank keeps to one rail: raise ranks_per_node, or set nic.use to striped",
+			"nic.rails", "nic.crossing")
+	case a.subject == "job":
+		a.add("a node's one rank keeps to one rail, unless its algorithm names ports: raise ranks_per_node",
+			"nic.rails", "nic.crossing")
+	}
+	if a.bypassesNIC() {
+		a.add("each link has its own port, at the rate of topology.bandwidth: change that", "nic.bandwidth")
 	}
 	if a.NIC.ByteGap == 0 && a.Topology.ByteGap == 0 && a.fastest() == 0 {
 		a.add("the links have no limit to their rate: give nic.bandwidth", "topology.oversubscription")
 	}
 }
+
+// bypassesNIC reports whether the rate of a NIC limits nothing, and is no link's default either.
+func (a *audit) bypassesNIC() bool { return a.Ports.Network == PortPerLink && a.Topology.ByteGap > 0 }
 
 func (a *audit) checkLinks() {
 	t := &a.Topology

@@ -11,22 +11,21 @@ type eventKind uint32
 const (
 	// A rank's own events.
 	wake     eventKind = iota // ref is a lane to resume, or an operation of a graph that completes
-	cpuReady                  // ref is a request that now needs the CPU, or 0 if the NIC may be idle
+	cpuReady                  // ref is a request that now needs the CPU, or 0 if a port may be idle
 	portFree                  // ref is a port of the Hockney model
 	enter                     // the rank enters the call
-	// Messages that reach the rank's NIC.
-	eagerData
+	// Messages that reach one of the rank's ports.
+	eagerData   // ref is the port that it enters by
 	sendRequest // ref is the send
 	sendReply   // ref is the send, and bytes the receive
-	bulkData    // ref is the receive
+	bulkData    // ref is the receive; in place of a channel it has twice its port, plus 1 if more follows
 )
 
 // The parts of an event's code, from the lowest bits, which hold its kind.
 const (
 	deviceBit    = 1 << 3 // the message comes from device memory
-	tripBit      = 1 << 4 // ref is a trip, which has the message's own ref
+	transitBit   = 1 << 4 // ref is a transit, which has the message's own ref
 	channelShift = 5
-	partialBit   = 1 << channelShift // in place of the channel of bulk data: more of it follows
 )
 
 // An event takes 32 bytes.
@@ -53,7 +52,7 @@ func (ev *event) kind() eventKind     { return eventKind(ev.code % deviceBit) }
 func (ev *event) flags() packed.Flags { return packed.Flags(ev.code/deviceBit) & packed.Device }
 func (ev *event) channel() uint32     { return ev.code >> channelShift }
 
-// A bucket holds the events of one window, unsorted, in chunks.
+// A bucket holds the events of one epoch, unsorted, in chunks.
 type bucket struct {
 	start  model.Time
 	chunks []int32 // where each starts in calendar.events
@@ -65,8 +64,8 @@ const (
 	recentBuckets = 256
 )
 
-// calendar holds future events by window. No message can arrive in the window
-// in which it was sent, so within one the ranks are independent, and a bucket
+// calendar holds future events by epoch, a stretch of time so short that no message
+// can arrive in the one in which it was sent. So within one the ranks are independent, and a bucket
 // only has to be grouped by rank, never sorted.
 type calendar struct {
 	width   model.Time
@@ -109,11 +108,9 @@ func (c *calendar) add(t model.Time) *event {
 }
 
 func (c *calendar) find(t model.Time) *bucket {
-	if t > model.MaxTime {
-		fail(errOverflow)
-	}
-	window := uint64(t) / uint64(c.width)
-	start, slot := model.Time(window)*c.width, &c.recent[window*0x9e3779b97f4a7c15>>56]
+	checkTime(t)
+	epoch := uint64(t) / uint64(c.width)
+	start, slot := model.Time(epoch)*c.width, &c.recent[epoch*0x9e3779b97f4a7c15>>56]
 	if *slot == nil || (*slot).start != start {
 		if *slot = c.buckets[start]; *slot == nil {
 			*slot = c.open(start)
@@ -143,7 +140,7 @@ func (c *calendar) grow(b *bucket) {
 	b.chunks = append(b.chunks, b.next)
 }
 
-// take frees the bucket taken before, and groups that of the earliest window by
+// take frees the bucket taken before, and groups that of the earliest epoch by
 // rank, if it has one. Each rank's events are linked in the order of their adding.
 func (c *calendar) take(start model.Time, first, count int32) {
 	if c.taken != nil {

@@ -69,13 +69,11 @@ type slot struct {
 // the slot starts and ends. bulk is the part of d that handshakes may pass.
 // Claims come in the order of service, so none ever has to be retried.
 func (e *engine) occupy(j *job, d, bulk model.Time) (start, end model.Time) {
-	if e.cpus != nil || e.stretches || e.observer != nil {
+	if !e.simpleCPU {
 		return e.occupyInFull(j, d, bulk)
 	}
-	start = max(e.now, e.rank.cpu)
-	if e.rank.cpu = start + d; e.rank.cpu > model.MaxTime {
-		fail(errOverflow)
-	}
+	start = e.rank.work(e.now, d)
+	checkTime(e.rank.cpu)
 	return start, e.rank.cpu
 }
 
@@ -96,14 +94,12 @@ func (e *engine) occupyInFull(j *job, d, bulk model.Time) (start, end model.Time
 		t.start = t.early
 	}
 	fixed := d - bulk
-	if e.stretches {
-		d, fixed = e.machine.stretch(e.me, t.start, d), e.machine.stretch(e.me, t.start, fixed)
+	if e.whatIf.slowness != nil {
+		d, fixed = e.whatIf.stretch(e.me, t.start, d), e.whatIf.stretch(e.me, t.start, fixed)
 	}
 	t.end, t.prompt = t.start+d, t.early+fixed
 	t.free += d
-	if t.free > model.MaxTime {
-		fail(errOverflow)
-	}
+	checkTime(t.free)
 	*prompt = t.prompt
 	*free = t.free
 	if e.observer != nil {

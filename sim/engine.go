@@ -13,25 +13,24 @@ import (
 
 // rank is the state of one rank. It is flat and small: there may be millions.
 type rank struct {
-	cpu, tx, rx        model.Time // when each resource is next free
-	lastEnvelope       model.Time // when its latest eager message or request leaves
+	resources
 	posted, unexpected mailbox
 	queued             int32 // its own events that are in the calendar
 	handshakes         int32 // the requests and replies that it may be waiting for
-	lone               lone
+	sole               sole
 	main               lane
 }
 
-// A ticket names an operation: a lane and its number for a request, or an
+// An opID names an operation: a lane and its number for a request, or an
 // operation of a graph.
-type ticket struct {
+type opID struct {
 	owner  int32
 	number uint32
 }
 
 // A job is a claim on the CPU of the current rank.
 type job struct {
-	ticket
+	opID
 	stage   stage
 	flags   packed.Flags
 	work    coll.OpKind // of a computation
@@ -44,7 +43,7 @@ type job struct {
 }
 
 // An engine simulates a block of ranks. It visits one at a time, and takes it
-// through all of its instants in the current window.
+// through all of its instants in the current epoch.
 type engine struct {
 	common
 	index        int
@@ -58,12 +57,13 @@ type engine struct {
 	result       Result
 	running      int // ranks that have not returned
 	untilPoll    int
-	recent       recent
+	recent       cost
+	landed       func(transit int32, at float64, slowed bool) // is e.land
 	warmth       int
 
 	mail   [2]outbox
 	parity int        // the outbox being filled
-	next   model.Time // the first window in which it, or its mail, makes work
+	next   model.Time // the first epoch in which it, or its mail, makes work
 	err    error
 
 	// The visit in progress.
@@ -96,8 +96,8 @@ func (e *engine) startRanks(model.Time) {
 		e.me = r
 		e.rank = &e.ranks[r]
 		e.now = 0
-		if e.machine != nil && e.machine.arrival(e.me) > 0 {
-			e.setTimer(e.machine.arrival(e.me), enter, 0)
+		if e.whatIf.isLate && e.whatIf.arrival(e.me) > 0 {
+			e.setTimer(e.whatIf.arrival(e.me), enter, 0)
 		} else {
 			e.enter()
 			e.instant()
@@ -118,13 +118,13 @@ func (e *engine) enter() {
 	}
 }
 
-// visit takes a rank through the window that ends at end.
+// visit takes a rank through the epoch that ends at end.
 func (e *engine) visit(r int32, end model.Time) {
 	c, rk := &e.calendar, &e.ranks[r]
 	e.me, e.rank = r, rk
-	if ev := &c.events[c.heads[r]]; rk.lone.peer != 0 && ev.rank == 0 && e.takeAtOnce(ev, end) {
+	if ev := &c.events[c.heads[r]]; rk.sole.peer != 0 && ev.rank == 0 && e.takeAtOnce(ev, end) {
 		c.heads[r] = 0
-		e.advance(end, max(end, rk.rx))
+		e.advance(end, max(end, rk.in))
 		return
 	}
 	arrivals := e.arrivals[:0]
@@ -137,7 +137,7 @@ func (e *engine) visit(r int32, end model.Time) {
 		}
 	}
 	c.heads[r], e.arrivals = 0, arrivals
-	// The NIC depends on nothing that the rank does, so it can go first.
+	// The ports depend on nothing that the rank does, so they can go first.
 	for i := 1; i < len(arrivals); i++ {
 		if a, b := &arrivals[i-1], &arrivals[i]; a.time > b.time || a.time == b.time && a.from > b.from {
 			slices.SortStableFunc(arrivals, func(a, b event) int {
@@ -153,10 +153,10 @@ func (e *engine) visit(r int32, end model.Time) {
 		e.arrive(&arrivals[i])
 	}
 	// Later data queues behind those, so the rank may run ahead until its
-	// NIC is free, provided that none of its own events is out of sight.
+	// port is free, provided that none of its own events is out of sight.
 	quiet := end
-	if rk.queued == 0 && e.lookahead > 0 && e.traffic == nil {
-		quiet = max(end, rk.rx)
+	if rk.queued == 0 && e.runsAhead {
+		quiet = max(end, rk.in)
 	}
 	e.advance(end, quiet)
 }
@@ -213,17 +213,25 @@ func (e *engine) instant() {
 			if a.source != b.source {
 				return int(a.source - b.source)
 			}
-			return e.compare(a.ticket, b.ticket)
+			return e.compare(a.opID, b.opID)
 		})
 	}
 	for i := range e.jobs {
 		e.serve(&e.jobs[i])
 	}
 	if e.mayFill {
-		e.fillIdleNIC()
+		e.mayFill = false
+		for port := range e.fabric.Ports {
+			e.fillIdlePort(e.sender(e.me, port))
+		}
 	}
-	e.untilPoll -= 1 + len(e.jobs)
+	e.spend(1 + len(e.jobs))
 	e.jobs = e.jobs[:0]
+}
+
+// spend counts work, and polls when enough has been done.
+func (e *engine) spend(work int) {
+	e.untilPoll -= work
 	if e.untilPoll < 0 {
 		e.poll()
 	}
@@ -262,7 +270,7 @@ func (e *engine) file(r int32, t model.Time, kind eventKind, ref int32) {
 }
 
 // complete tells the owner of an operation of rank r when that completes.
-func (e *engine) complete(r int32, t ticket, at model.Time) {
+func (e *engine) complete(r int32, t opID, at model.Time) {
 	if e.graph != nil {
 		e.completeOp(r, t.owner, at)
 	} else {
@@ -271,7 +279,7 @@ func (e *engine) complete(r int32, t ticket, at model.Time) {
 }
 
 // compare orders two operations of one rank as its schedule lists them.
-func (e *engine) compare(a, b ticket) int {
+func (e *engine) compare(a, b opID) int {
 	switch {
 	case a.owner == b.owner:
 		return cmp.Compare(a.number, b.number)
@@ -287,17 +295,22 @@ func (e *engine) finish(t model.Time) {
 	e.result.Time = max(e.result.Time, t)
 }
 
-// send starts a send of the current rank.
-func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64, flags packed.Flags) {
+func (e *engine) countSend(bytes int64) {
 	e.result.Messages++
 	e.result.Bytes += bytes
 	if e.result.Bytes < 0 {
-		fail(errOverflow)
+		panic(overflow)
 	}
+}
+
+// send starts a send of the current rank.
+func (e *engine) send(t opID, peer int32, channel uint32, bytes int64, flags packed.Flags) {
+	e.countSend(bytes)
+	flags &= e.knownFlags
 	switch {
-	case e.ports != nil:
+	case e.hockney != nil:
 		e.offer(t, peer, channel, bytes)
-	case bytes <= e.eagerLimit(peer, flags):
+	case bytes <= e.path(peer, flags).EagerLimit:
 		j := e.claim(t, sendEager, bytes)
 		j.flags = flags
 		j.peer = peer
@@ -310,19 +323,8 @@ func (e *engine) send(t ticket, peer int32, channel uint32, bytes int64, flags p
 	}
 }
 
-// work returns the duration of a reduction or a copy.
-func (e *engine) work(kind coll.OpKind, flags packed.Flags, bytes int64) model.Time {
-	switch {
-	case e.machine != nil:
-		return e.machine.work(kind, flags, bytes)
-	case kind == coll.OpReduce:
-		return e.net.Gamma.For(bytes)
-	}
-	return e.net.Copy.For(bytes)
-}
-
 // compute starts work of the given length, which is not 0, on the current rank.
-func (e *engine) compute(t ticket, work coll.OpKind, d model.Time) {
+func (e *engine) compute(t opID, work coll.OpKind, d model.Time) {
 	if e.uncontested() {
 		_, end := e.occupy(nil, d, 0)
 		e.setTimer(end, wake, t.owner)
@@ -332,8 +334,9 @@ func (e *engine) compute(t ticket, work coll.OpKind, d model.Time) {
 }
 
 // receive starts a receive of the current rank.
-func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64, flags packed.Flags) {
-	if e.rank.lone.peer != 0 {
+func (e *engine) receive(t opID, peer int32, channel uint32, bytes int64, flags packed.Flags) {
+	flags &= e.knownFlags
+	if e.rank.sole.peer != 0 {
 		e.spill()
 	}
 	id := e.requests.take(&e.rank.unexpected, e.me, false, peer, channel)
@@ -349,11 +352,11 @@ func (e *engine) receive(t ticket, peer int32, channel uint32, bytes int64, flag
 	// The message's record becomes that of the receive.
 	q := &e.requests.all[id]
 	e.checkSize(e.me, peer, q.bytes, bytes)
-	if e.ports != nil {
+	if e.hockney != nil {
 		e.pair(id, e.me, t)
 		return
 	}
-	q.ticket, q.flags = t, q.flags|flags
+	q.opID, q.flags = t, q.flags|flags
 	if q.time <= e.now {
 		e.claimFor(id)
 	} else {

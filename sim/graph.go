@@ -87,7 +87,7 @@ func (e *engine) step(id int32) {
 	if n := &g.nodes[id]; !n.started {
 		n.started = true
 		e.release(n.onStart)
-		if e.begin(ticket{owner: id}, g.op(e.me, id)) {
+		if e.begin(opID{owner: id}, g.op(e.me, id)) {
 			return
 		}
 	}
@@ -100,7 +100,7 @@ func (e *engine) step(id int32) {
 }
 
 // begin hands an operation to the engine, and reports whether it completes later.
-func (e *engine) begin(t ticket, op *coll.Op) (later bool) {
+func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 	if uint(op.Len()) > coll.MaxBytes {
 		fail(faultf("rank %d cannot %v: the length is negative or impossibly large", e.me, op))
 	}

@@ -12,22 +12,22 @@ type transfer struct {
 	ready      model.Time
 	bytes      int64
 	from, to   int32
-	send, recv ticket
+	send, recv opID
 }
 
-// A port is one direction of a rank: 2r is out of rank r, and 2r+1 into it. A
+// A halfPort is one direction of a rank: 2r is out of rank r, and 2r+1 into it. A
 // transfer waits at only one of its two ports, so that a thousand posted at
 // once cost no more each than one alone.
-type port struct {
+type halfPort struct {
 	free    model.Time
 	waiting []transfer // heap
 	armed   bool       // an event will release it
 }
 
-// ports is the network of the Hockney model.
-type ports struct {
+// hockney is the network of the Hockney model.
+type hockney struct {
 	model.Hockney
-	all []port
+	all []halfPort
 	// released lists the ports that may have a transfer to start at this instant.
 	released []int32
 	turns    []turn // heap
@@ -40,15 +40,15 @@ type turn struct {
 	port int32
 }
 
-func newPorts(m model.Hockney, ranks int) *ports {
-	return &ports{Hockney: m, all: make([]port, 2*ranks)}
+func newHockney(m model.Hockney, ranks int) *hockney {
+	return &hockney{Hockney: m, all: make([]halfPort, 2*ranks)}
 }
 
 // loopback stands for the port of transfers to oneself, which end in the next round.
 const loopback = -1
 
 func (e *engine) releasePort(id int32) {
-	ps := e.ports
+	ps := e.hockney
 	if id == loopback {
 		for i := range ps.loops {
 			e.completeTransfer(&ps.loops[i], e.now)
@@ -61,7 +61,7 @@ func (e *engine) releasePort(id int32) {
 }
 
 // offer posts a send, which its receiver sees at once.
-func (e *engine) offer(t ticket, peer int32, channel uint32, bytes int64) {
+func (e *engine) offer(t opID, peer int32, channel uint32, bytes int64) {
 	to := &e.ranks[peer]
 	send, q := e.requests.add(t, e.me, channel, bytes)
 	q.stage = takeAsk
@@ -71,28 +71,28 @@ func (e *engine) offer(t ticket, peer int32, channel uint32, bytes int64) {
 		return
 	}
 	e.checkSize(peer, e.me, bytes, e.requests.all[recv].bytes)
-	e.pair(send, peer, e.requests.all[recv].ticket)
+	e.pair(send, peer, e.requests.all[recv].opID)
 	e.requests.remove(recv)
 }
 
 // pair makes a transfer of a posted send and a receive of rank to.
-func (e *engine) pair(send, to int32, recv ticket) {
+func (e *engine) pair(send, to int32, recv opID) {
 	q := &e.requests.all[send]
-	t := transfer{ready: e.now, bytes: q.bytes, from: q.peer, to: to, send: q.ticket, recv: recv}
+	t := transfer{ready: e.now, bytes: q.bytes, from: q.peer, to: to, send: q.opID, recv: recv}
 	e.requests.remove(send)
 	if t.from == t.to {
-		e.ports.loops = append(e.ports.loops, t)
+		e.hockney.loops = append(e.hockney.loops, t)
 		e.setTimer(e.now, portFree, loopback)
 		return
 	}
-	if len(e.ports.all[2*t.from].waiting) == 0 {
-		e.ports.released = append(e.ports.released, 2*t.from)
+	if len(e.hockney.all[2*t.from].waiting) == 0 {
+		e.hockney.released = append(e.hockney.released, 2*t.from)
 	}
 	e.park(2*t.from, t)
 }
 
 func (e *engine) park(id int32, t transfer) {
-	p := &e.ports.all[id]
+	p := &e.hockney.all[id]
 	p.waiting = heap.Push(p.waiting, t, e.precedes)
 }
 
@@ -106,7 +106,7 @@ func (e *engine) precedes(a, b *transfer) bool {
 // startTransfers goes through the waiting transfers in the order of service,
 // and starts each whose ports are both free.
 func (e *engine) startTransfers() {
-	ps := e.ports
+	ps := e.hockney
 	sooner := func(a, b *turn) bool { return e.precedes(&a.transfer, &b.transfer) }
 	// consider gives a free port a turn, and has a busy one woken.
 	consider := func(id int32) {
@@ -134,9 +134,7 @@ func (e *engine) startTransfers() {
 				consider(other)
 			} else {
 				end := e.now + ps.Alpha + ps.Beta.For(t.bytes)
-				if end > model.MaxTime {
-					fail(errOverflow)
-				}
+				checkTime(end)
 				p.free, ps.all[other].free = end, end
 				if e.observer != nil {
 					e.observer.transfer(&t, e.now, e.now+ps.Alpha, end)

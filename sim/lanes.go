@@ -122,9 +122,9 @@ func (e *engine) resume(id int32, l *lane) {
 		case packed.Recv:
 			t := l.issue(id)
 			if e.plain && id == e.me && size <= e.surelyEager &&
-				int32(op.Flags())|rk.lone.peer|rk.posted.head|rk.unexpected.head == 0 {
-				rk.lone.bytes, rk.lone.peer = int32(size), op.Peer()+1
-				rk.lone.channel, rk.lone.number = op.Channel(), t.number
+				int32(op.Flags())|rk.sole.peer|rk.posted.head|rk.unexpected.head == 0 {
+				rk.sole.bytes, rk.sole.peer = int32(size), op.Peer()+1
+				rk.sole.channel, rk.sole.number = op.Channel(), t.number
 			} else {
 				e.receive(t, op.Peer(), op.Channel(), size, op.Flags())
 			}
@@ -136,13 +136,13 @@ func (e *engine) resume(id int32, l *lane) {
 	}
 }
 
-func (l *lane) issue(id int32) ticket {
+func (l *lane) issue(id int32) opID {
 	l.open++
 	l.issued++
 	if l.tracked {
 		l.more.done = append(l.more.done, unknown)
 	}
-	return ticket{id, l.issued - 1}
+	return opID{id, l.issued - 1}
 }
 
 // waitAll reports whether all of a lane's requests are complete, and otherwise blocks it.
@@ -171,10 +171,7 @@ func (e *engine) refill(l *lane) bool {
 	oldest := uint32(m.stream.Oldest)
 	m.done = append(m.done[:0], m.done[min(len(m.done), int(oldest-m.oldest)):]...)
 	m.oldest = oldest
-	e.untilPoll -= len(l.ops)
-	if e.untilPoll < 0 {
-		e.poll()
-	}
+	e.spend(len(l.ops))
 	return true
 }
 
@@ -187,7 +184,7 @@ func (e *engine) perform(id int32, l *lane, op packed.Op, size int64) bool {
 			work = coll.OpCopy
 		}
 		if d := e.work(work, op.Flags(), size); d > 0 {
-			e.compute(ticket{id, l.issued}, work, d)
+			e.compute(opID{id, l.issued}, work, d)
 			return false
 		}
 	case packed.WaitOne:
@@ -215,7 +212,7 @@ func (e *engine) perform(id int32, l *lane, op packed.Op, size int64) bool {
 	return true
 }
 
-func (e *engine) completeRequest(r int32, t ticket, at model.Time) {
+func (e *engine) completeRequest(r int32, t opID, at model.Time) {
 	l := e.lane(t.owner)
 	l.open--
 	l.until = max(l.until, at)
@@ -279,7 +276,7 @@ func (e *engine) end(id int32, l *lane) {
 
 // compareLanes orders operations of two lanes of one rank. Lanes are listed by
 // their index, and after what their parent issued before it forked.
-func (e *engine) compareLanes(a, b ticket) int {
+func (e *engine) compareLanes(a, b opID) int {
 	x, y := e.lane(a.owner).more, e.lane(b.owner).more
 	depths := cmp.Compare(x.depth, y.depth)
 	for x.depth > y.depth {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
@@ -30,7 +31,7 @@ func (e *engine) claimFor(id int32) {
 	if q.stage == takeAsk || q.stage == takeGrant || q.stage == takeData {
 		source = q.peer
 	}
-	j := e.claim(q.ticket, q.stage, q.bytes)
+	j := e.claim(q.opID, q.stage, q.bytes)
 	j.flags = q.flags
 	j.source = source
 	j.peer = q.peer
@@ -40,39 +41,14 @@ func (e *engine) claimFor(id int32) {
 }
 
 // claim queues a job of the current rank, for the caller to fill in further.
-func (e *engine) claim(t ticket, s stage, amount int64) *job {
+func (e *engine) claim(t opID, s stage, amount int64) *job {
 	e.jobs = append(e.jobs, job{})
 	j := &e.jobs[len(e.jobs)-1]
-	j.ticket = t
+	j.opID = t
 	j.stage = s
 	j.source = e.me
 	j.amount = amount
 	return j
-}
-
-// piece returns the costs of a message between the current rank and a peer.
-// Its flags are Device for the sender's buffer, and crossing.
-func (e *engine) piece(peer int32, bytes int64, flags packed.Flags) *model.Piece {
-	if e.machine == nil {
-		return &e.uniform
-	}
-	return e.machine.tier(e.me, peer, flags).At(bytes)
-}
-
-// envelope returns how long after it leaves a message is matched.
-func (e *engine) envelope(from, to int32) model.Time {
-	if e.machine == nil {
-		return e.uniform.Latency
-	}
-	return e.machine.envelope[e.machine.network.Distance(from, to)]
-}
-
-// eagerLimit returns the largest eager message between the current rank and a peer.
-func (e *engine) eagerLimit(peer int32, flags packed.Flags) int64 {
-	if e.machine == nil {
-		return e.net.EagerLimit
-	}
-	return e.machine.tier(e.me, peer, flags).EagerLimit
 }
 
 func (e *engine) serve(j *job) {
@@ -85,14 +61,14 @@ func (e *engine) serve(j *job) {
 			e.setTimer(end, wake, j.owner)
 		}
 	case sendEager:
-		e.complete(e.me, j.ticket, e.transmit(j, eagerData, j.amount, 0))
+		e.complete(e.me, j.opID, e.transmit(j, eagerData, 0))
 	case takeData:
 		e.takeData(j)
 	case sendAsk:
-		e.takeTurn(j.request)
+		e.takeTurn(j)
 		e.sendControl(j, sendRequest, j.request)
 	case takeAsk, takeGrant:
-		_, end := e.occupy(j, e.piece(j.peer, 0, 0).Overhead, 0)
+		_, end := e.occupy(j, e.path(j.peer, 0).Pieces[0].Overhead, 0)
 		e.requests.all[j.request].stage++
 		e.setTimer(end, cpuReady, j.request)
 	case sendGrant:
@@ -105,52 +81,47 @@ func (e *engine) serve(j *job) {
 
 // takeData serves a receive. Its flags are those of a copy from the sender's buffer.
 func (e *engine) takeData(j *job) {
-	p := e.piece(j.peer, j.amount, j.flags>>1)
-	_, perByte := e.durations(p, j.amount)
-	d, bulk := p.Overhead+perByte, model.Time(0)
-	if e.cpus != nil && j.amount > e.eagerLimit(j.peer, j.flags>>1) {
-		bulk = perByte
+	sender := j.flags >> 1
+	c := e.cost(j.peer, j.amount, sender)
+	d := c.slot
+	if j.flags&packed.Device != sender {
+		e.path(j.peer, packed.Device) // fails if the machine cannot price device memory
+		d = e.fabric.TakeAcross(c.path, j.amount, d)
 	}
-	if e.machine != nil && j.flags&packed.Device != j.flags>>1 {
-		d = e.machine.takeAcross(j.peer, e.me, j.flags>>1, j.amount, d)
-	}
-	_, end := e.occupy(j, d, bulk)
-	trip := e.requests.all[j.request].other
+	_, end := e.occupy(j, d, c.bulk())
+	transit := e.requests.all[j.request].other
 	e.requests.remove(j.request)
-	if trip != 0 {
-		e.take(trip, j.ticket, end)
+	if transit != 0 {
+		e.take(transit, j.opID, end)
 	} else if !j.partial {
-		e.complete(e.me, j.ticket, end)
+		e.complete(e.me, j.opID, end)
 	}
 }
 
-// transmit has the CPU hand bytes for the job's peer to the NIC, and returns when that slot ends.
-func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.Time {
-	p, extra := e.piece(j.peer, bytes, j.flags), max(bytes-1, 0)
-	wire, perByte := e.durations(p, bytes)
-	bulk := model.Time(0)
-	if kind == bulkData {
-		bulk = perByte
-	}
-	start, slotEnd := e.occupy(j, p.Overhead+perByte, bulk)
-	d := &e.departure
-	d.ticket = j.ticket
-	d.stage = j.stage
-	d.flags = j.flags
-	d.source = j.source
-	d.peer = j.peer
-	d.channel = j.channel
-	d.amount = j.amount
-	d.kind = kind
-	d.ref = ref
-	d.piece = p
-	d.extra = extra
-	d.wire = wire
-	d.earliest = start + p.Overhead
-	d.slotEnd = slotEnd
-	d.partial = j.partial
-	if e.stretches {
-		d.earliest = start + e.machine.stretch(e.me, start, p.Overhead)
+// A departure is a message that the CPU has handed to a port.
+type departure struct {
+	job
+	cost              cost
+	kind              eventKind
+	ref               int32
+	port              portID
+	out, entry        int        // which of the sender's ports that is, and which of the receiver's it enters by
+	earliest, slotEnd model.Time // for its first byte; of its CPU slot
+	seen              sighting   // for an observer
+}
+
+// transmit has the CPU hand a job's bytes to a port, and returns when that slot ends.
+// ref is the receive of bulk data.
+func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
+	c, d := e.cost(j.peer, j.amount, j.flags), &e.departure
+	start, slotEnd := e.occupy(j, c.slot, c.bulk())
+	d.out, d.entry = e.portsOf(j, kind == bulkData)
+	d.job, d.cost = *j, *c
+	d.kind, d.ref = kind, ref
+	d.port = e.portID(e.me, d.out)
+	d.earliest, d.slotEnd = start+c.Overhead, slotEnd
+	if e.whatIf.slowness != nil {
+		d.earliest = start + e.whatIf.stretch(e.me, start, c.Overhead)
 	}
 	if e.observer != nil {
 		e.observer.handOver(d)
@@ -158,43 +129,36 @@ func (e *engine) transmit(j *job, kind eventKind, bytes int64, ref int32) model.
 	if e.traffic != nil {
 		e.enqueue(d)
 	} else {
-		_, lastByte := e.depart(d, 0, 0)
-		e.sent(d, lastByte)
+		e.sent(d, e.depart(d, 0, 0)+c.wire)
 	}
 	return slotEnd
 }
 
-// depart passes a message through its sender's NIC, and returns when its first
-// and last byte leave. delay is latency beyond that of its tier, and trip is 0 unless it is a flow.
-func (e *engine) depart(d *departure, delay model.Time, trip int32) (firstByte, lastByte model.Time) {
-	rk := &e.ranks[d.source]
-	firstByte = max(d.earliest, rk.tx)
-	if d.kind == eagerData {
-		firstByte = max(firstByte, rk.lastEnvelope)
-		rk.lastEnvelope = firstByte
-	}
-	lastByte = firstByte + d.wire
-	if rk.tx = lastByte + d.piece.Gap; rk.tx > model.MaxTime {
-		fail(errOverflow)
-	}
-	at := firstByte + d.piece.Latency
-	ref := d.ref
-	code := uint32(d.kind) | d.channel<<channelShift
-	if d.partial {
-		code |= partialBit
-	}
-	if m := e.machine; m != nil {
-		at = firstByte + delay + m.envelope[m.network.Distance(d.source, d.peer)]
-		code |= uint32(d.flags&packed.Device) * deviceBit
-		if trip != 0 {
-			ref, code = trip, code|tripBit
+// depart passes a message through its sender's port, and returns when its first byte
+// leaves. delay is latency beyond that of its tier, and transit is 0 unless it is a flow.
+func (e *engine) depart(d *departure, delay model.Time, transit int32) model.Time {
+	port := e.port(d.port)
+	firstByte := port.send(d.earliest, &d.cost, d.kind == eagerData)
+	checkTime(port.out)
+	ref, label := int32(d.entry), d.channel
+	if d.kind == bulkData {
+		ref, label = d.ref, uint32(d.entry)<<1
+		if d.partial {
+			label |= 1
 		}
 	}
-	if e.observer != nil {
-		e.observer.depart(d, firstByte, lastByte)
+	code := uint32(d.kind) | uint32(d.flags&packed.Device)*deviceBit | label<<channelShift
+	if transit != 0 {
+		d.ref = ref
+		ref = transit
+		code |= transitBit
 	}
+	if e.observer != nil {
+		e.observer.depart(d, firstByte)
+	}
+	at := firstByte + delay + d.cost.path.MatchDelay
 	e.post(d.peer, at).set(at, d.amount, d.peer, d.source, ref, code)
-	return firstByte, lastByte
+	return firstByte
 }
 
 // sent completes a rendezvous send.
@@ -207,47 +171,52 @@ func (e *engine) sent(d *departure, lastByte model.Time) {
 	}
 }
 
-// arrive passes a message through the current rank's NIC, and queues it for the
-// CPU, or among the unexpected if its receive has not been posted.
+// bulkFlags returns the flags of a rendezvous's data, from those of its two buffers.
+func bulkFlags(sender, receiver packed.Flags) packed.Flags {
+	if (sender^receiver)&packed.Device != 0 {
+		return sender | packed.Flags(fabric.Crossing)
+	}
+	return sender
+}
+
+// arrive passes a message through a port of the current rank, and queues it for
+// the CPU, or among the unexpected if its receive has not been posted.
 func (e *engine) arrive(ev *event) {
-	rk, kind := e.rank, ev.kind()
+	kind := ev.kind()
 	if kind == sendRequest || kind == sendReply {
 		e.arriveControl(ev)
 		return
 	}
-	ref, trip := ev.ref, int32(0)
-	if ev.code&tripBit != 0 {
-		ref, trip = e.traffic.trips[ref].ref, ref
+	id, transit := ev.ref, int32(0)
+	if ev.code&transitBit != 0 {
+		transit = ev.ref
+		id = e.traffic.transits[transit].ref
 	}
-	bytes, flags := ev.bytes, ev.flags()
+	entry, flags := int(id), ev.flags()
 	if kind == bulkData {
-		flags = bulkFlags(flags, e.requests.all[ref].flags)
+		entry = int(ev.channel() >> 1)
+		flags = bulkFlags(flags, e.requests.all[id].flags)
 	}
-	p, firstByte := e.piece(ev.from, bytes, flags), max(ev.time, rk.rx)
-	wire, perByte := e.durations(p, bytes)
-	if rk.rx = firstByte + p.Gap + wire; rk.rx > model.MaxTime {
-		fail(errOverflow)
-	}
-	// The CPU's work for each byte overlaps the NIC's.
-	forCPU := firstByte + max(0, wire-perByte)
-	landed := forCPU + p.Latency - e.envelope(ev.from, e.me)
-	id := ref
+	c, at := e.cost(ev.from, ev.bytes, flags), e.portID(e.me, entry)
+	port := e.port(at)
+	firstByte := port.receive(ev.time, c)
+	checkTime(port.in)
 	if kind == bulkData {
-		if ev.code&partialBit != 0 {
+		if ev.channel()&1 != 0 {
 			id = e.receivePart(id)
 		}
-		e.deliver(id, ev, takeData, trip, landed)
+		e.deliver(id, ev, takeData, transit, firstByte+c.lead)
 	} else {
-		id = e.match(ev, takeData, trip, landed)
+		id = e.match(ev, takeData, transit, firstByte+c.lead)
 	}
 	if e.observer != nil {
-		e.observer.arrive(e.me, ev, id, passage{firstByte, firstByte + wire, rk.rx, forCPU, landed})
+		e.observer.arrive(e.me, at, ev, id, c, firstByte)
 	}
 }
 
 // match gives a message to its receive, or files it as unexpected, and returns the request.
 func (e *engine) match(ev *event, next stage, other int32, landed model.Time) int32 {
-	if e.rank.lone.peer != 0 {
+	if e.rank.sole.peer != 0 {
 		e.spill()
 	}
 	id := e.requests.take(&e.rank.posted, e.me, true, ev.from, ev.channel())
@@ -259,7 +228,7 @@ func (e *engine) match(ev *event, next stage, other int32, landed model.Time) in
 		e.deliver(id, ev, next, other, landed)
 		return id
 	}
-	id, q := e.requests.add(ticket{}, ev.from, ev.channel(), ev.bytes)
+	id, q := e.requests.add(opID{}, ev.from, ev.channel(), ev.bytes)
 	q.time = landed
 	q.other = other
 	q.stage = next

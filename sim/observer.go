@@ -15,9 +15,10 @@ type observer struct {
 	activity coll.Activity
 	ranks    []watchedRank
 	cpus     []watchedCPU
+	ports    []watchedPort // by portID
 	messages int64
-	// onWire lists the data between two ranks, which arrives in order.
-	onWire map[[2]int32][]sighting
+	// onWire lists the data from a rank to a port, which arrives in order.
+	onWire map[[3]int32][]sighting
 	// asking has the request or the reply that is on its way, by the send that it is about.
 	asking map[int32]sighting
 	landed map[int32]sighting // by request
@@ -25,11 +26,12 @@ type observer struct {
 }
 
 type watchedRank struct {
-	tx, rx       mark // why each resource is busy
-	lastEnvelope mark
-	slotStart    mark
-	tracks       []bool // in use, from track 1
+	slotStart mark
+	tracks    []bool // in use, from track 1
 }
+
+// A watchedPort has the reason for each time of a port.
+type watchedPort struct{ out, in, ordered mark }
 
 type watchedCPU struct {
 	free, prompt mark // why it is busy, for all work and for handshakes
@@ -48,17 +50,16 @@ func newObserver(e *engine) *observer {
 	n := len(e.ranks)
 	o := &observer{
 		chains: chains{off: !e.options.Explain, links: make([]link, 1), completions: make([][]completion, n)},
-		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[[2]int32][]sighting{},
+		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[[3]int32][]sighting{},
 		landed: map[int32]sighting{},
 	}
+	o.ports = make([]watchedPort, n*e.fabric.Ports)
 	o.asking = map[int32]sighting{}
 	if e.cpus != nil {
 		n = len(e.cpus.prompt)
 	}
 	o.cpus = make([]watchedCPU, n)
-	if e.traffic != nil {
-		o.load = make([]int64, len(e.machine.network.Capacities))
-	}
+	o.load = make([]int64, len(e.fabric.Capacities))
 	return o
 }
 
@@ -179,43 +180,48 @@ func (o *observer) handOver(d *departure) {
 		mark: o.then(o.ranks[d.source].slotStart, Overhead, about(&d.job, d.source), d.source, d.earliest)}
 }
 
-func (o *observer) depart(d *departure, firstByte, lastByte model.Time) {
-	rk := &o.ranks[d.source]
+func (o *observer) depart(d *departure, firstByte model.Time) {
+	port := &o.ports[d.port]
 	switch firstByte {
 	case d.earliest:
-	case o.links[rk.tx].end:
-		d.seen.mark = rk.tx
+	case o.links[port.out].end:
+		d.seen.mark = port.out
 	default:
-		d.seen.mark = rk.lastEnvelope
+		d.seen.mark = port.ordered
 	}
 	if d.kind == eagerData {
-		rk.lastEnvelope = d.seen.mark
+		port.ordered = d.seen.mark
 	}
-	pair := [2]int32{d.source, d.peer}
-	o.onWire[pair] = append(o.onWire[pair], d.seen)
-	d.seen.mark, d.seen.time = o.then(d.seen.mark, Bandwidth, about(&d.job, d.source), d.source, lastByte), firstByte
+	way := [3]int32{d.source, d.peer, int32(d.entry)}
+	o.onWire[way] = append(o.onWire[way], d.seen)
+	d.seen.mark = o.then(d.seen.mark, Bandwidth, about(&d.job, d.source), d.source, firstByte+d.cost.wire)
+	d.seen.time = firstByte
 }
 
 func (o *observer) sent(d *departure, lastByte model.Time) {
 	s := about(&d.job, d.source)
 	d.seen.mark = o.then(d.seen.mark, Contention, s, d.source, lastByte)
-	o.ranks[d.source].tx = o.then(d.seen.mark, Overhead, s, d.source, lastByte+d.piece.Gap)
+	o.ports[d.port].out = o.then(d.seen.mark, Overhead, s, d.source, lastByte+d.cost.Gap)
 	if d.kind == bulkData {
 		o.completes(d.source, d.seen.mark)
 	}
 	if lastByte > d.seen.time {
-		o.show(coll.OpSend, d.source, coll.OutTrack, s, 0, d.seen.time, lastByte)
+		track := int32(coll.OutTrack)
+		if d.out > 0 {
+			track = int32(coll.InTrack - d.out)
+		}
+		o.show(coll.OpSend, d.source, track, s, 0, d.seen.time, lastByte)
 	}
 }
 
 // departControl sees a request or a reply leave.
 func (o *observer) departControl(d *departure, leaves model.Time) {
-	rk := &o.ranks[d.source]
+	port := &o.ports[d.port]
 	if leaves > d.earliest {
-		d.seen.mark = rk.lastEnvelope
+		d.seen.mark = port.ordered
 	}
 	if d.kind == sendRequest {
-		rk.lastEnvelope = d.seen.mark
+		port.ordered = d.seen.mark
 	}
 	o.asking[d.ref] = d.seen
 }
@@ -227,31 +233,26 @@ func (o *observer) arriveControl(me int32, ev *event, request int32, landed mode
 }
 
 // heldBack sees a receive complete late, because of its flow.
-func (o *observer) heldBack(t *trip, at model.Time) {
+func (o *observer) heldBack(t *transit, at model.Time) {
 	s := about(&t.job, t.source)
-	o.completes(t.peer, o.then(o.then(t.seen.mark, Latency, s, t.peer, at-t.piece.Overhead), Overhead, s, t.peer, at))
+	o.completes(t.peer, o.then(o.then(t.seen.mark, Latency, s, t.peer, at-t.cost.Overhead), Overhead, s, t.peer, at))
 }
 
-// A passage is a message's way through its receiver's NIC.
-type passage struct {
-	firstByte, lastByte, free model.Time
-	// The CPU could begin at forCPU, but for latency beyond the least of the tier.
-	forCPU, landed model.Time
-}
-
-func (o *observer) arrive(me int32, ev *event, request int32, p passage) {
-	pair, rk := [2]int32{ev.from, me}, &o.ranks[me]
-	seen, s := o.onWire[pair][0], subject{bytes: ev.bytes, from: ev.from, to: me}
-	if o.onWire[pair] = o.onWire[pair][1:]; len(o.onWire[pair]) == 0 {
-		delete(o.onWire, pair)
+// arrive sees a message pass through a port of its receiver.
+func (o *observer) arrive(me int32, at portID, ev *event, request int32, c *cost, firstByte model.Time) {
+	way, port := [3]int32{ev.from, me, int32(int(at) / len(o.ranks))}, &o.ports[at]
+	seen, s := o.onWire[way][0], subject{bytes: ev.bytes, from: ev.from, to: me}
+	if o.onWire[way] = o.onWire[way][1:]; len(o.onWire[way]) == 0 {
+		delete(o.onWire, way)
 	}
-	first := rk.rx
-	if p.firstByte == ev.time {
+	first := port.in
+	if firstByte == ev.time {
 		first = o.then(seen.mark, Latency, s, me, ev.time)
 	}
-	ready := o.then(first, Bandwidth, s, me, p.forCPU)
-	rk.rx = o.then(o.then(ready, Bandwidth, s, me, p.lastByte), Overhead, s, me, p.free)
-	o.landed[request] = sighting{seen.message, o.then(ready, Latency, s, me, p.landed), p.landed}
+	ready := o.then(first, Bandwidth, s, me, firstByte+max(0, c.wire-c.perByte))
+	port.in = o.then(o.then(ready, Bandwidth, s, me, firstByte+c.wire), Overhead, s, me, firstByte+c.busy)
+	landed := firstByte + c.lead
+	o.landed[request] = sighting{seen.message, o.then(ready, Latency, s, me, landed), landed}
 }
 
 // transfer sees a Hockney transfer start.
@@ -274,8 +275,8 @@ func (o *observer) conclude(e *engine, result *Result) {
 	result.Path = o.path(o.at(int32(last), result.Time))
 	for link, bytes := range o.load {
 		if bytes > 0 {
-			result.Links = append(result.Links,
-				LinkLoad{e.machine.network.Name(link), bytes, 1e12 * e.machine.network.Capacities[link]})
+			l := e.fabric.Link(link)
+			result.Links = append(result.Links, LinkLoad{l.Name, bytes, l.Rate, l.Class})
 		}
 	}
 }

@@ -6,29 +6,7 @@ import (
 )
 
 // The request and the reply of a rendezvous are single packets, which a link
-// carries between those of other messages. So they use no NIC queue.
-
-// protocols returns the least eager limit of the model, and whether the data
-// of some rendezvous costs CPU time for each byte.
-func (c *common) protocols() (limit int64, bulkNeedsCPU bool) {
-	var tiers []*model.Tier
-	if c.machine != nil {
-		tiers = append(append(tiers, c.machine.tiers[0][:]...), c.machine.tiers[packed.Device][:]...)
-	} else if c.ports == nil {
-		tiers = append(tiers, &model.Tier{EagerLimit: c.net.EagerLimit, Pieces: []model.Piece{c.uniform}})
-	}
-	limit = model.Unlimited
-	for _, t := range tiers {
-		if t == nil || t.EagerLimit == model.Unlimited {
-			continue
-		}
-		limit = min(limit, t.EagerLimit)
-		for _, p := range t.Pieces {
-			bulkNeedsCPU = bulkNeedsCPU || p.ByteOverhead > 0
-		}
-	}
-	return limit, bulkNeedsCPU
-}
+// carries between those of other messages. So they use no port's queue.
 
 // sendControl serves a request or a reply, which costs as an empty message in
 // host memory. send is the request of the send that it is about.
@@ -38,12 +16,15 @@ func (e *engine) sendControl(j *job, kind eventKind, send int32) {
 	d.peer, d.channel = j.peer, j.channel
 	d.amount, d.flags = j.amount, j.flags&packed.Device
 	d.kind, d.ref = kind, send
-	_, d.earliest = e.occupy(j, e.piece(j.peer, 0, 0).Overhead, 0)
+	d.cost.path = e.path(j.peer, 0)
+	out, _ := e.portsOf(&d.job, false)
+	d.port = e.portID(e.me, out)
+	_, d.earliest = e.occupy(j, d.cost.path.Pieces[0].Overhead, 0)
 	if e.observer != nil {
 		e.observer.handOver(d)
 	}
-	if tr := e.traffic; tr != nil && kind == sendRequest && tr.nics[e.me].lastEager != 0 {
-		ahead := &tr.trips[tr.nics[e.me].lastEager]
+	if tr := e.traffic; tr != nil && kind == sendRequest && tr.lines[d.port].lastEager != 0 {
+		ahead := &tr.transits[tr.lines[d.port].lastEager]
 		ahead.followers = append(ahead.followers, *d)
 		return
 	}
@@ -51,20 +32,18 @@ func (e *engine) sendControl(j *job, kind eventKind, send int32) {
 }
 
 // departControl puts a request or a reply on the wire. Messages must match in
-// order, so a request overtakes no eager message of its rank. That costs it
+// order, so a request overtakes no eager message of its port. That costs it
 // little, since its data could not pass those either.
 func (e *engine) departControl(d *departure) {
 	leaves := d.earliest
 	if d.kind == sendRequest {
-		rk := &e.ranks[d.source]
-		leaves = max(leaves, rk.lastEnvelope)
-		rk.lastEnvelope = leaves
+		leaves = e.port(d.port).inOrder(leaves)
 	}
-	at := leaves + e.envelope(d.source, d.peer)
-	if tr, m := e.traffic, e.machine; tr != nil && m.Topology.HopLatency > 0 {
-		var hops int
-		tr.route, hops = m.network.Route(tr.route[:0], d.source, d.peer, 0)
-		at += model.PerByte(m.Topology.HopLatency).For(int64(hops))
+	at := leaves + d.cost.path.MatchDelay
+	if tr := e.traffic; tr != nil && e.fabric.Delays() {
+		var delay model.Time
+		tr.route, delay = e.fabric.Route(tr.route[:0], d.message(d.cost.path, false))
+		at += delay
 	}
 	if e.observer != nil {
 		e.observer.departControl(d, leaves)
@@ -76,16 +55,15 @@ func (e *engine) departControl(d *departure) {
 // arriveControl queues a request or a reply for the current rank's CPU. Each
 // tells in which memory the buffer at the other end is.
 func (e *engine) arriveControl(ev *event) {
-	landed := ev.time + e.piece(ev.from, 0, 0).Latency - e.envelope(ev.from, e.me)
+	path := e.path(ev.from, 0)
+	landed := ev.time + path.Pieces[0].Latency - path.MatchDelay
 	id := ev.ref
 	if ev.kind() == sendRequest {
 		id = e.match(ev, takeAsk, ev.ref, landed)
 	} else {
 		q := &e.requests.all[id]
 		q.stage, q.other = takeGrant, int32(ev.bytes)
-		if e.machine != nil {
-			q.flags = bulkFlags(q.flags, ev.flags())
-		}
+		q.flags = bulkFlags(q.flags, ev.flags())
 		e.rank.handshakes--
 		e.setTimer(landed, cpuReady, id)
 	}

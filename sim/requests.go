@@ -7,14 +7,14 @@ import (
 
 // A request is a send or receive in progress, or a message that waits for its receive.
 type request struct {
-	ticket
+	opID
 	bytes int64
 	// time is when the CPU may take an unexpected message.
 	time    model.Time
 	peer    int32
 	channel uint32
 	next    int32 // in a mailbox, or among the free
-	other   int32 // the request at the other end, and at last the trip of the data
+	other   int32 // the request at the other end, and at last the transit of the data
 	stage   stage
 	flags   packed.Flags
 	partial bool   // it stands for a part of the data that is not the last
@@ -47,7 +47,7 @@ type requests struct {
 
 // add returns a request that has only these fields set. It may move the arena,
 // so pointers into it do not outlive a call.
-func (rs *requests) add(t ticket, peer int32, channel uint32, bytes int64) (int32, *request) {
+func (rs *requests) add(t opID, peer int32, channel uint32, bytes int64) (int32, *request) {
 	id := rs.free
 	if id == 0 {
 		id, rs.all = int32(len(rs.all)), extend(rs.all, 1)
@@ -55,7 +55,7 @@ func (rs *requests) add(t ticket, peer int32, channel uint32, bytes int64) (int3
 	q := &rs.all[id]
 	rs.free = q.next
 	*q = request{}
-	q.ticket = t
+	q.opID = t
 	q.peer = peer
 	q.channel = channel
 	q.bytes = bytes

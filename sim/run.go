@@ -9,9 +9,11 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/hugepage"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim/internal/crew"
+	"github.com/collsim/collsim/sim/internal/flow"
 )
 
 // common is what all engines of a simulation have alike. Each changes only the entries of its own ranks.
@@ -23,61 +25,93 @@ type common struct {
 	size        estimate.Size
 	checksSizes bool
 
-	net       model.LogGP // with Hockney ports, only Gamma is set
-	uniform   model.Piece // the same
-	machine   *machine    // if set, it prices all instead
-	stretches bool        // its CPUs are slow or noisy
+	fabric *fabric.Fabric
+	whatIf whatIf
+	// knownFlags are those of an operation that the model tells apart.
+	knownFlags packed.Flags
+	// lookahead is the least time in which one rank can affect another.
 	lookahead model.Time
+	runsAhead bool // nothing reaches a rank's CPU before its one port is free
 	plain     bool // the shortcuts apply
+	simpleCPU bool // a slot only has to be queued
 	// surelyEager is the longest receive that no rendezvous can match.
 	surelyEager int64
-	cpus        *cpus // nil if each rank has one CPU with one queue
+
+	ranks        []rank
+	furtherPorts []port // nil if a rank has one
+	cpus         *cpus  // nil if each rank has one CPU with one queue
 	// These two couple all ranks at once, and so allow only one engine.
 	traffic *traffic
-	ports   *ports
+	hockney *hockney
 
-	ranks   []rank
 	graph   *graph
 	share   int32 // the ranks of each engine
 	engines []*engine
 }
 
-func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) (c common,
-	err error) {
-	n := p.Ranks()
-	c = common{ctx: ctx, program: p, body: p.Pack, options: o, size: size, checksSizes: len(p.Parts()) > 0}
-	switch m := m.(type) {
-	case model.LogGP:
-		c.net, c.lookahead = m, min(m.Overhead+m.Latency, model.MaxTime)
-		c.uniform = m.Machine().Tiers[model.Network].Pieces[0]
-	case *model.Machine:
-		if c.machine, err = newMachine(p, m); err != nil {
-			return c, err
-		}
-		c.lookahead, c.stretches = c.machine.lookahead, c.machine.slowness != nil
-		if capacities := c.machine.network.Capacities; capacities != nil {
-			c.traffic = newTraffic(capacities, n)
-		}
-	case model.Hockney:
-		c.net.Gamma, c.ports = m.Gamma, newPorts(m, n)
+func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) (*common, error) {
+	f, err := fabric.For(p, m)
+	if err != nil {
+		return nil, err
 	}
-	c.plain = c.uniform.Overhead > 0 || c.machine != nil && c.machine.overhead > 0 && c.traffic == nil && !c.stretches
-	c.plain = c.plain && p.Stored() == nil && !o.watches()
+	n := p.Ranks()
+	c := &common{ctx: ctx, program: p, body: p.Pack, options: o, size: size, checksSizes: len(p.Parts()) > 0, fabric: f}
+	if c.whatIf, err = newWhatIf(&f.Machine.WhatIf, n); err != nil {
+		return nil, err
+	}
 	c.ranks = hugepage.Make[rank](n)
+	if !f.Uniform {
+		c.knownFlags = ^c.knownFlags
+	}
+	if f.Ports > 1 {
+		c.furtherPorts = make([]port, n*(f.Ports-1))
+	}
+	if f.Capacities != nil {
+		c.traffic = &traffic{links: flow.NewTimetable(f.Capacities), lines: make([]line, n*f.Ports)}
+		c.traffic.transits = make([]transit, 1, 2*n)
+	}
+	if h, ok := m.(model.Hockney); ok {
+		c.hockney = newHockney(h, n)
+	}
 	if p.Stored() != nil {
 		c.graph = newGraph(p)
 	}
-	limit, passes := c.protocols()
+	c.survey()
+	return c, nil
+}
+
+// survey finds out from the fabric's paths what the engine may take for granted.
+func (c *common) survey() {
+	c.lookahead = model.MaxTime
+	overhead, limit := model.MaxTime, int64(model.Unlimited)
+	bulkNeedsCPU := false
+	for distance, path := range c.fabric.Priced {
+		least := fabric.Cheapest(path).Overhead
+		overhead = min(overhead, least)
+		if !path.Shared { // a flow slows others from its first byte on, wherever they go
+			least += path.MatchDelay
+		}
+		if c.fabric.MayOccur(distance) {
+			c.lookahead = min(c.lookahead, least)
+		}
+		limit = min(limit, path.EagerLimit)
+		for _, p := range path.Pieces {
+			bulkNeedsCPU = bulkNeedsCPU || p.ByteOverhead > 0 && path.EagerLimit != model.Unlimited
+		}
+	}
 	c.surelyEager = min(limit, math.MaxInt32)
 	if limit != model.Unlimited && !c.checksSizes {
 		c.surelyEager = -1
 	}
-	c.cpus = newCPUs(p, passes)
-	return c, nil
+	c.cpus = newCPUs(c.program, bulkNeedsCPU)
+	undisturbed := c.whatIf.slowness == nil && !c.options.watches()
+	c.simpleCPU = undisturbed && c.cpus == nil
+	c.runsAhead = c.lookahead > 0 && c.traffic == nil && c.furtherPorts == nil
+	c.plain = undisturbed && c.runsAhead && overhead > 0 && c.graph == nil
 }
 
 // Below these, a further thread costs more than it gains: ranks and operations
-// for each thread, and visits in a window.
+// for each thread, and visits in an epoch.
 const (
 	threadRanks  = 128
 	threadOps    = 40000
@@ -119,11 +153,10 @@ func (c *common) hire(n int) {
 	for i := range c.engines {
 		e := &engine{common: *c, index: i, first: int32(i * share), count: int32(min(share, ranks-i*share)), me: -1}
 		e.running, e.source.Channels = int(e.count), channels
+		e.landed = e.land
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}
-		if m := c.machine; m == nil {
-			e.source.DropReduce, e.source.DropCopy = c.net.Gamma == 0, c.net.Copy == 0
-		} else if m.GPU == nil {
+		if m := c.fabric.Machine; m.GPU == nil {
 			e.source.DropReduce, e.source.DropCopy = m.Reduce == 0, m.Copy == 0
 		}
 		if c.options.watches() {
@@ -134,9 +167,9 @@ func (c *common) hire(n int) {
 }
 
 func (c *common) run() (Result, error) {
-	var window model.Time
+	var epoch model.Time
 	phase := (*engine).startRanks
-	team := crew.Start(len(c.engines), func(i int) { c.engines[i].guard(phase, window) })
+	team := crew.Start(len(c.engines), func(i int) { c.engines[i].guard(phase, epoch) })
 	defer func() {
 		team.Stop()
 		for _, e := range c.engines {
@@ -145,14 +178,14 @@ func (c *common) run() (Result, error) {
 			hugepage.Free(e.requests.all)
 		}
 	}()
-	for visits := len(c.ranks); window != never; phase = (*engine).runWindow {
+	for visits := len(c.ranks); epoch != never; phase = (*engine).runEpoch {
 		team.Run(visits >= threadVisits || c.options.Threads > 1 && len(c.ranks) < threadVisits)
-		window, visits = never, 0
+		epoch, visits = never, 0
 		for _, e := range c.engines {
 			if e.err != nil {
 				return Result{}, e.err
 			}
-			window, visits = min(window, e.next), visits+len(e.calendar.active)
+			epoch, visits = min(epoch, e.next), visits+len(e.calendar.active)
 		}
 	}
 	return c.conclude()
@@ -189,8 +222,8 @@ func (c *common) conclude() (result Result, err error) {
 
 const never = 4 * model.MaxTime
 
-// An outbox holds the messages of one window for the ranks of other engines.
-// An engine fills one while the others empty that of the window before.
+// An outbox holds the messages of one epoch for the ranks of other engines.
+// An engine fills one while the others empty that of the epoch before.
 type outbox struct {
 	to       [][]event
 	earliest model.Time
@@ -199,7 +232,7 @@ type outbox struct {
 func newOutbox(engines int) outbox { return outbox{make([][]event, engines), never} }
 
 // guard runs one phase of an engine, and then notes when it next has work.
-func (e *engine) guard(phase func(*engine, model.Time), window model.Time) {
+func (e *engine) guard(phase func(*engine, model.Time), epoch model.Time) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -211,9 +244,9 @@ func (e *engine) guard(phase func(*engine, model.Time), window model.Time) {
 			panic(r)
 		}
 	}()
-	phase(e, window)
+	phase(e, epoch)
 	e.me = -1
-	if e.ports != nil {
+	if e.hockney != nil {
 		e.startTransfers()
 	} else if e.traffic != nil {
 		e.moveFlows()
@@ -226,8 +259,8 @@ func (e *engine) guard(phase func(*engine, model.Time), window model.Time) {
 	}
 }
 
-// runWindow collects the engine's mail, and visits its ranks that have an event in a window.
-func (e *engine) runWindow(start model.Time) {
+// runEpoch collects the engine's mail, and visits its ranks that have an event in an epoch.
+func (e *engine) runEpoch(start model.Time) {
 	for _, other := range e.engines {
 		if other != e {
 			for _, ev := range other.mail[e.parity].to[e.index] {
@@ -248,10 +281,7 @@ func (e *engine) runWindow(start model.Time) {
 		for _, r := range ranks {
 			e.visit(r, start+e.calendar.width)
 		}
-		e.untilPoll -= batch
-		if e.untilPoll < 0 {
-			e.poll()
-		}
+		e.spend(batch)
 	}
 }
 
@@ -260,9 +290,7 @@ func (e *engine) post(to int32, t model.Time) *event {
 	if uint32(to-e.first) < uint32(e.count) {
 		return e.calendar.add(t)
 	}
-	if t > model.MaxTime {
-		fail(errOverflow)
-	}
+	checkTime(t)
 	out := &e.mail[e.parity]
 	list := &out.to[to/e.share]
 	out.earliest, *list = min(out.earliest, t), append(*list, event{})

@@ -9,22 +9,22 @@ import (
 // Most of the time a rank does one thing at a time, and then the queues of
 // timers and claims only hand back what was put in. The shortcuts in this file
 // skip them where that provably changes nothing. They apply if common.plain is
-// set: algorithms, no shared links, no noise, no observer, and an overhead above
-// 0, so that nothing a CPU does ends in the instant in which it began.
+// set: algorithms, one port, no shared links, no noise, no observer, and an overhead
+// above 0, so that nothing a CPU does ends in the instant in which it began.
 
-// A lone receive is an eager one in host memory that a rank's main lane posted
+// A sole receive is an eager one in host memory that a rank's main lane posted
 // when no other was. It stays in the rank, and needs no request.
-type lone struct {
+type sole struct {
 	bytes   int32
 	peer    int32 // plus 1; 0 if there is none
 	channel uint32
 	number  uint32
 }
 
-// spill makes an ordinary posted receive of the current rank's lone one.
+// spill makes an ordinary posted receive of the current rank's sole one.
 func (e *engine) spill() {
-	r := &e.rank.lone
-	id, _ := e.requests.add(ticket{e.me, r.number}, r.peer-1, r.channel, int64(r.bytes))
+	r := &e.rank.sole
+	id, _ := e.requests.add(opID{e.me, r.number}, r.peer-1, r.channel, int64(r.bytes))
 	e.requests.put(&e.rank.posted, e.me, true, id)
 	r.peer = 0
 }
@@ -35,97 +35,55 @@ func (e *engine) uncontested() bool {
 	return e.plain && len(e.jobs)|len(e.ready)|int(e.rank.unexpected.head) == 0
 }
 
-// costs returns the piece for an eager message in host memory, and the latency
-// of its envelope. The piece is nil if the message is not eager.
-func (e *engine) costs(peer int32, bytes int64) (*model.Piece, model.Time) {
-	if e.machine != nil {
-		return e.machine.eager(e.me, peer, bytes)
-	}
-	if bytes > e.net.EagerLimit {
-		return nil, 0
-	}
-	return &e.uniform, e.uniform.Latency
-}
-
 // sendAtOnce serves an uncontested send, and returns when it completes, or 0 if it is not eager.
 func (e *engine) sendAtOnce(peer int32, channel uint32, bytes int64) model.Time {
-	p, envelope := e.costs(peer, bytes)
-	if p == nil {
+	c, rk := e.cost(peer, bytes, 0), e.rank
+	if !c.isEager() {
 		return 0
 	}
-	rk := e.rank
-	wire, perByte := e.durations(p, bytes)
-	ready := max(e.now, rk.cpu) + p.Overhead
-	firstByte := max(ready, rk.tx)
-	rk.cpu, rk.tx = ready+perByte, firstByte+wire+p.Gap
-	rk.lastEnvelope = firstByte
-	e.delayHandshakes(p.Overhead + perByte)
-	e.result.Messages++
-	e.result.Bytes += bytes
-	if e.result.Bytes < 0 || max(rk.cpu, rk.tx) > model.MaxTime {
-		fail(errOverflow)
-	}
-	e.post(peer, firstByte+envelope).set(firstByte+envelope, bytes, peer, e.me, 0, uint32(eagerData)|channel<<channelShift)
+	at := rk.send(rk.work(e.now, c.slot)+c.Overhead, c, true) + c.path.MatchDelay
+	checkTime(max(rk.cpu, rk.out))
+	e.delayHandshakes(c.slot)
+	e.countSend(bytes)
+	e.post(peer, at).set(at, bytes, peer, e.me, 0, uint32(eagerData)|channel<<channelShift)
 	return rk.cpu
 }
 
-// recent remembers the durations of the last message, since the next is often like it.
-type recent struct {
-	piece         *model.Piece
-	bytes         int64
-	wire, perByte model.Time
-}
-
-// durations returns how long the bytes after a message's first keep a NIC busy, and a CPU.
-func (e *engine) durations(p *model.Piece, bytes int64) (wire, perByte model.Time) {
-	if e.recent.bytes != bytes || e.recent.piece != p {
-		e.remember(p, bytes)
-	}
-	return e.recent.wire, e.recent.perByte
-}
-
-//go:noinline
-func (e *engine) remember(p *model.Piece, bytes int64) {
-	e.recent = recent{p, bytes, p.ByteGap.For(max(bytes-1, 0)), p.ByteOverhead.For(max(bytes-1, 0))}
-}
-
-// takeAtOnce handles a visit whose only event is the message for the lone
+// takeAtOnce handles a visit whose only event is the message for the sole
 // receive, if no other can get to the CPU first. It reports whether it did.
 func (e *engine) takeAtOnce(ev *event, end model.Time) bool {
 	rk := e.rank
-	if ev.from+1 != rk.lone.peer || ev.code != uint32(eagerData)|rk.lone.channel<<channelShift ||
-		ev.bytes != int64(rk.lone.bytes) || rk.queued|rk.handshakes != 0 {
+	if ev.from+1 != rk.sole.peer || ev.code != uint32(eagerData)|rk.sole.channel<<channelShift ||
+		ev.bytes != int64(rk.sole.bytes) || rk.queued|rk.handshakes != 0 {
 		return false
 	}
-	p, envelope := e.costs(ev.from, ev.bytes)
-	wire, perByte := e.durations(p, ev.bytes)
-	firstByte := max(ev.time, rk.rx)
-	free, landed := firstByte+p.Gap+wire, firstByte+max(0, wire-perByte)+p.Latency-envelope
+	c, port := e.cost(ev.from, ev.bytes, 0), rk.port
+	landed := port.receive(ev.time, c) + c.lead
 	// If the rank awaits nothing else, no other message can claim its CPU.
 	alone := rk.main.state == onAll && rk.main.open == 1
-	if landed >= max(end, free) && !alone {
+	if landed >= max(end, port.in) && !alone {
 		return false
 	}
-	e.now, rk.lone.peer = landed, 0
-	rk.rx, rk.cpu = free, max(landed, rk.cpu)+p.Overhead+perByte
-	if max(rk.cpu, rk.rx) > model.MaxTime {
-		fail(errOverflow)
-	}
-	e.delayHandshakes(p.Overhead + perByte)
-	e.completeRequest(e.me, ticket{e.me, rk.lone.number}, rk.cpu)
+	e.now = landed
+	rk.sole.peer = 0
+	rk.in = port.in
+	rk.work(landed, c.slot)
+	checkTime(max(rk.cpu, rk.in))
+	e.delayHandshakes(c.slot)
+	e.completeRequest(e.me, opID{e.me, rk.sole.number}, rk.cpu)
 	return true
 }
 
-// takeInTurn serves a receive whose message has just passed the NIC, if the rank
+// takeInTurn serves a receive whose message has just passed the port, if the rank
 // has no event of its own and awaits no handshake, and reports whether it did. Only
-// other data could then claim the CPU, and all of that is behind this in the NIC.
+// other data could then claim the CPU, and all of that is behind this in the port.
 func (e *engine) takeInTurn(id int32, q *request, landed model.Time) bool {
-	if rk := e.rank; !e.plain || len(e.timers)|int(rk.queued|rk.handshakes) != 0 || landed >= rk.rx {
+	if rk := e.rank; !e.plain || len(e.timers)|int(rk.queued|rk.handshakes) != 0 || landed >= rk.in {
 		return false
 	}
 	e.now = landed
 	e.takeData(&job{
-		ticket: q.ticket, stage: takeData, flags: q.flags, partial: q.partial,
+		opID: q.opID, stage: takeData, flags: q.flags, partial: q.partial,
 		peer: q.peer, request: id, amount: q.bytes,
 	})
 	return true
@@ -137,7 +95,7 @@ func (e *engine) isSafeFromHandshakes() bool {
 	return e.rank.handshakes == 0 && e.timers.firstAreAll(cpuReady, 0)
 }
 
-// runAhead resumes the current rank's main lane beyond the window, for as long as
+// runAhead resumes the current rank's main lane beyond the epoch, for as long as
 // no message that is still unknown could make a difference. No data arrives before end.
 func (e *engine) runAhead(end model.Time) {
 	rk := e.rank
@@ -168,12 +126,11 @@ func (e *engine) isSettled(l *lane, lead model.Time) bool {
 		case op.Flags() != 0:
 			return false
 		case op.Kind() == packed.Recv:
-			// On a machine, the sender's buffer might be on a device.
-			p, _ := e.costs(op.Peer(), size)
-			if p == nil || e.machine != nil && e.machine.GPU != nil {
+			// With GPUs, the sender's buffer might be on a device.
+			if e.fabric.Machine.GPU != nil {
 				return false
 			}
-			if wire, perByte := e.durations(p, size); max(0, wire-perByte) <= lead {
+			if c := e.cost(op.Peer(), size, 0); !c.isEager() || max(0, c.wire-c.perByte) <= lead {
 				return false
 			}
 		case op.Kind() == packed.Reduce:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/internal/format/goal"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim/internal/loggopsim"
@@ -59,6 +60,8 @@ type LinkLoad struct {
 	Bytes int64
 	// Rate is the link's capacity in bytes a second.
 	Rate float64
+	// Class is alike for links that do the same job, such as the "global" ones of a dragonfly.
+	Class string
 }
 
 // A FaultError says that the program cannot run to its end: it is stuck, or its
@@ -123,9 +126,9 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 	memory = 140*ranks + 80*size.Open + 12*min(size.Ops, 256*ranks) + 450*size.Lanes + 12000*size.Long
 	switch m := m.(type) {
 	case *model.Machine:
-		memory += 500*ranks + 100*size.Open
+		memory += 500*ranks + 100*size.Open + 70*ranks*float64(fabric.MostPorts(m)-1) + fabric.GraphBytes(m, p.Ranks())
 		if shape := m.Topology.Shape; shape != model.Unshared && (shape != model.Switch || m.RanksPerNode > 1) {
-			memory += 250 * size.Open // a trip over shared links for each send
+			memory += 250 * size.Open // a transit over shared links for each send
 		}
 	case model.Hockney:
 		memory += 80*ranks + 40*size.Open

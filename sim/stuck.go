@@ -47,7 +47,7 @@ func (e *engine) appendWaits(waits []stuck.Wait) []stuck.Wait {
 	}
 	for r := e.first; r < e.first+e.count; r++ {
 		e.me, e.rank = r, &e.ranks[r]
-		if e.rank.lone.peer != 0 {
+		if e.rank.sole.peer != 0 {
 			e.spill()
 		}
 		collect(r, e.ranks[r].posted, true)

@@ -5,18 +5,18 @@ import (
 	"github.com/collsim/collsim/model"
 )
 
-// A rank's rendezvous data joins its NIC's queue in the order of the requests.
+// A rank's rendezvous data joins its port's queue in the order of the requests.
 // If the replies set the order, one that is a microsecond late would put its
 // data behind whole messages. Data whose reply comes out of turn only fills the
-// time in which the NIC would be idle, in parts that grow, so that it is soon
+// time in which the port would be idle, in parts that grow, so that it is soon
 // out of the way when an earlier reply does come.
 
-// A sender is what a rank knows of its rendezvous sends.
+// A sender is what a rank knows of the rendezvous sends on one of its ports.
 type sender struct {
 	asked, turn uint32     // the turn of the next request, and of the next data to join the queue
-	leaving     int32      // messages of data that are with the NIC, and whose end is not known
+	leaving     int32      // messages of data that are with the port, and whose end is not known
 	until       model.Time // when the others have left
-	alarm       model.Time // when it was last set to look for an idle NIC
+	alarm       model.Time // when it was last set to look for an idle port
 	backlog     *backlog   // nil until a reply comes out of turn
 }
 
@@ -35,21 +35,26 @@ type early struct {
 
 func turnsFirst(a, b *early) bool { return int32(a.turn-b.turn) < 0 }
 
-func (e *engine) sender(r int32) *sender { return &e.senders[r-e.first] }
+// sender returns that of a port of one of the engine's ranks.
+func (e *engine) sender(r int32, port int) *sender {
+	return &e.senders[int(r-e.first)*e.fabric.Ports+port]
+}
 
 // takeTurn gives a rendezvous send of the current rank its place.
-func (e *engine) takeTurn(send int32) {
+func (e *engine) takeTurn(j *job) {
 	if e.senders == nil {
-		e.senders = make([]sender, e.count)
+		e.senders = make([]sender, int(e.count)*e.fabric.Ports)
 	}
-	s := e.sender(e.me)
-	e.requests.all[send].turn = s.asked
+	out, _ := e.portsOf(j, true)
+	s := e.sender(e.me, out)
+	e.requests.all[j.request].turn = s.asked
 	s.asked++
 }
 
 // sendInTurn serves a send whose reply is in, and those that waited only for it.
 func (e *engine) sendInTurn(j *job) {
-	s, turn := e.sender(e.me), e.requests.all[j.request].turn
+	out, _ := e.portsOf(j, true)
+	s, turn := e.sender(e.me, out), e.requests.all[j.request].turn
 	if turn != s.turn {
 		if s.backlog == nil {
 			s.backlog = &backlog{}
@@ -58,7 +63,7 @@ func (e *engine) sendInTurn(j *job) {
 		e.mayFill = true
 		return
 	}
-	e.sendData(j)
+	e.sendData(s, j)
 	s.turn++
 	for b := s.backlog; b != nil; s.turn++ {
 		switch {
@@ -68,7 +73,7 @@ func (e *engine) sendInTurn(j *job) {
 			var next early
 			b.waiting, next = heap.Pop(b.waiting, turnsFirst)
 			rest := e.restOf(next)
-			e.sendData(&rest)
+			e.sendData(s, &rest)
 		default:
 			return
 		}
@@ -79,16 +84,15 @@ func (e *engine) sendInTurn(j *job) {
 func (e *engine) restOf(send early) job {
 	q := &e.requests.all[send.request]
 	return job{
-		ticket: q.ticket, stage: sendBulk, flags: q.flags,
-		source: e.me, peer: q.peer, request: send.request, amount: q.bytes - send.handed,
+		opID: q.opID, stage: sendBulk, flags: q.flags,
+		source: e.me, peer: q.peer, channel: q.channel, request: send.request, amount: q.bytes - send.handed,
 	}
 }
 
-// sendData hands the data of a rendezvous to the NIC, or a part of it.
-func (e *engine) sendData(j *job) {
-	e.sender(e.me).leaving++
-	j.channel = 0 // the data is already matched
-	e.transmit(j, bulkData, j.amount, e.requests.all[j.request].other)
+// sendData hands the data of a rendezvous to the port, or a part of it.
+func (e *engine) sendData(s *sender, j *job) {
+	s.leaving++
+	e.transmit(j, bulkData, e.requests.all[j.request].other)
 	if !j.partial {
 		e.requests.remove(j.request)
 	}
@@ -97,9 +101,9 @@ func (e *engine) sendData(j *job) {
 // bulkLeft notes when the data of a rendezvous, or a part of it, has left.
 func (e *engine) bulkLeft(d *departure, at model.Time) {
 	if !d.partial {
-		e.complete(d.source, d.ticket, at)
+		e.complete(d.source, d.opID, at)
 	}
-	s := e.sender(d.source)
+	s := e.sender(d.source, d.out)
 	s.leaving--
 	s.until = max(s.until, at)
 	if s.isHolding() {
@@ -113,10 +117,8 @@ func (s *sender) isHolding() bool {
 	return s.backlog != nil && len(s.backlog.waiting) > 0 && s.leaving == 0
 }
 
-// fillIdleNIC sends a part of the first data that waits for its turn, if all other data has left.
-func (e *engine) fillIdleNIC() {
-	e.mayFill = false
-	s := e.sender(e.me)
+// fillIdlePort sends a part of the first data that waits for its turn, if all other data has left.
+func (e *engine) fillIdlePort(s *sender) {
 	if !s.isHolding() {
 		return
 	}
@@ -137,7 +139,7 @@ func (e *engine) fillIdleNIC() {
 		b.gone = heap.Push(b.gone, *first, turnsFirst)
 		b.waiting, _ = heap.Pop(b.waiting, turnsFirst)
 	}
-	e.sendData(&j)
+	e.sendData(s, &j)
 }
 
 // A part is at least one in so many of its message's bytes.
@@ -147,19 +149,20 @@ const finest = 1024
 // A part outlasts a handshake, and is long enough to be priced as its whole message is.
 func (e *engine) partSize(rest *job, handed int64) int64 {
 	whole := handed + rest.amount
-	p := e.piece(rest.peer, whole, rest.flags)
+	path := e.path(rest.peer, rest.flags)
+	p := path.At(whole)
 	if p.ByteGap == 0 {
 		return whole
 	}
-	handshake := 2 * float64(e.piece(rest.peer, 0, 0).Lone(0))
+	handshake := 2 * float64(e.path(rest.peer, 0).Pieces[0].Lone(0))
 	inHandshake := int64(min((handshake+1)/float64(p.ByteGap), float64(whole))) + 2
-	return max(handed, whole/finest, inHandshake, p.From, e.eagerLimit(rest.peer, rest.flags)+1)
+	return max(handed, whole/finest, inHandshake, p.From, path.EagerLimit+1)
 }
 
 // receivePart returns a request that stands for one part of a receive's data.
 func (e *engine) receivePart(receive int32) int32 {
 	whole := e.requests.all[receive]
-	id, q := e.requests.add(whole.ticket, whole.peer, whole.channel, 0)
+	id, q := e.requests.add(whole.opID, whole.peer, whole.channel, 0)
 	q.flags, q.partial = whole.flags, true
 	return id
 }

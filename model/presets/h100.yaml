@@ -24,9 +24,13 @@ gpu:
     self: {L: 3us, o: 1.5us, G: 1300GB/s}
     node: {L: 3us, o: 1.5us, G: 360GB/s, S: 0}            # bus bandwidth of a large allgather
     network: {L: 2.5us, o: 500ns, G: 48.9GB/s, S: 8KiB}   # bus bandwidth across 10 nodes
+ports:
+  gpu: own                     # NVLink
+  network: per_nic
 nic:
   rails: 8
   bandwidth: 48.9GB/s
+  crossing: {latency: 1us, bandwidth: 360GB/s}   # over NVLink to the GPU on the receiver's rail
 topology:
   kind: fat_tree
   levels: 2

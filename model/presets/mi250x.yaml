@@ -21,8 +21,11 @@ gpu:
     self: {L: 3us, o: 1.5us, G: 650GB/s}
     node: {L: 3us, o: 1.5us, G: 45GB/s, S: 8KiB}          # one Infinity Fabric link
     network: {L: 3us, o: 1us, G: 23GB/s, S: 16KiB}
+ports:
+  gpu: own                     # Infinity Fabric
+  network: per_nic
 nic:
-  rails: 4
+  rails: 4                     # all on one network, so a message reaches any GPU from its sender's NIC
   bandwidth: 23GB/s
 topology:
   kind: dragonfly

@@ -91,13 +91,17 @@ type Entry struct {
 	name     string
 	value    Value
 	required bool
+	early    bool
 }
 
 // Key returns an entry that may be left out.
-func Key(name string, v Value) Entry { return Entry{name, v, false} }
+func Key(name string, v Value) Entry { return Entry{name: name, value: v} }
+
+// Early is like Key, for an entry that is read before the others, wherever it stands.
+func Early(name string, v Value) Entry { return Entry{name: name, value: v, early: true} }
 
 // Required returns an entry that a section with any other must have.
-func Required(name string, v Value) Entry { return Entry{name, v, true} }
+func Required(name string, v Value) Entry { return Entry{name: name, value: v, required: true} }
 
 // A Section is a mapping with known keys.
 type Section []Entry
@@ -110,11 +114,19 @@ func (s Section) Read(n *yaml.Node) error {
 		if e.required && len(n.Content) > 0 && n.Kind == yaml.MappingNode && Get(n, names[i:i+1]) == nil {
 			return at(n, fmt.Errorf("the key %s is missing: add it", e.name))
 		}
+		if value := Get(n, names[i:i+1]); e.early && value != nil {
+			if err := e.value.Read(value); err != nil {
+				return Under(e.name, err)
+			}
+		}
 	}
 	return pairs(n, func(key, value *yaml.Node) error {
 		i := slices.Index(names, key.Value)
 		if i < 0 {
 			return at(key, suggest.Unknown("key", key.Value, names))
+		}
+		if s[i].early {
+			return nil
 		}
 		return Under(key.Value, s[i].value.Read(value))
 	})

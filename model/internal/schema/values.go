@@ -94,6 +94,11 @@ func Optional[T any](v **T, bind func(*T) Value) Value {
 	}}
 }
 
+// Lazy binds a value whose form depends on what has been read before it.
+func Lazy(bind func() Value) Value {
+	return value{func(n *yaml.Node) error { return bind().Read(n) }, func() (*yaml.Node, bool) { return bind().Write() }}
+}
+
 // Either binds a key that takes a scalar or a list.
 func Either(scalar, list Value) Value {
 	return value{func(n *yaml.Node) error {

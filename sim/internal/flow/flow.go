@@ -47,9 +47,7 @@ type user struct {
 
 // A Solver moves flows through links.
 type Solver struct {
-	// Work counts the flows that it has looked at.
-	Work int
-
+	work    int // the flows that it has looked at
 	now     float64
 	links   []link
 	levels  []float64 // by link; apart from the rest, since they are read the most
@@ -198,7 +196,7 @@ func (s *Solver) correct(at int32) {
 	}
 	s.demands = demands
 	l.wrong = false
-	s.Work = s.Work + len(demands)
+	s.work = s.work + len(demands)
 	level := fill(l.capacity, demands)
 	lower := min(level, s.levels[at])
 	if max(level, s.levels[at]) <= lower*(1+tolerance) {

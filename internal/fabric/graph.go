@@ -1,9 +1,10 @@
-package network
+package fabric
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/model"
@@ -179,13 +180,18 @@ func (g *graph) newTable(t *target) {
 
 func (g *graph) links() int { return len(g.head) }
 
-func (g *graph) describe(link int) (name func() string, share float64) {
-	c := g.cables[link/2]
+func (g *graph) share(link int) float64 {
+	return float64(cmp.Or(g.gap, 1) / cmp.Or(g.cables[link/2].ByteGap, g.gap, 1))
+}
+
+// describe classes a link by the names of its ends without their numbers, as in "leaf-spine".
+func (g *graph) describe(link int) (name, class string) {
+	from, to := g.cables[link/2].A, g.cables[link/2].B
 	if link%2 == 1 {
-		c.A, c.B = c.B, c.A
+		from, to = to, from
 	}
-	name = func() string { return textfile.Printable(c.A + "/" + c.B) }
-	return name, float64(cmp.Or(g.gap, 1) / cmp.Or(c.ByteGap, g.gap, 1))
+	kind := func(vertex string) string { return cmp.Or(strings.TrimRight(vertex, "0123456789-_"), "switch") }
+	return textfile.Printable(from + "/" + to), textfile.Printable(kind(from) + "-" + kind(to))
 }
 
 // route takes, at each vertex, one of the links that lead nearer, counted in the order of the file.

@@ -1,9 +1,10 @@
-package network
+package fabric
 
 import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
@@ -66,18 +67,21 @@ func (t fatTree) links() int {
 	return t[len(t)-1].end
 }
 
-func (t fatTree) describe(link int) (func() string, float64) {
-	i := 0
-	for link >= t[i].end {
-		i++
+func (t fatTree) levelOf(link int) int {
+	return slices.IndexFunc(t, func(l treeLevel) bool { return link < l.end })
+}
+
+func (t fatTree) share(link int) float64 { return t[t.levelOf(link)].share }
+
+func (t fatTree) describe(link int) (name, class string) {
+	i := t.levelOf(link)
+	at, way := (link-t[i].first)/2, [...]string{"up", "down"}[link%2]
+	group, class := "leaf", "leaf-"+way
+	if i > 0 {
+		group = fmt.Sprintf("level%d-", i+1)
+		class = group + way
 	}
-	return func() string {
-		at, group := (link-t[i].first)/2, "leaf"
-		if i > 0 {
-			group = fmt.Sprintf("level%d-", i+1)
-		}
-		return fmt.Sprintf("%s%d/%s%d", group, at/t[i].uplinks, [...]string{"up", "down"}[link%2], at%t[i].uplinks)
-	}, t[i].share
+	return fmt.Sprintf("%s%d/%s%d", group, at/t[i].uplinks, way, at%t[i].uplinks), class
 }
 
 func (t fatTree) route(route []int32, base int32, from, to, choice int) []int32 {
@@ -114,14 +118,14 @@ func newDragonfly(t *model.Topology, nodes int) (*dragonfly, error) {
 
 func (d *dragonfly) links() int { return d.groups * d.routers * (d.routers + d.globals) }
 
-func (d *dragonfly) describe(link int) (func() string, float64) {
-	return func() string {
-		router, port := link/(d.routers+d.globals), link%(d.routers+d.globals)
-		if port >= d.routers {
-			return fmt.Sprintf("router%d/global%d", router, port-d.routers)
-		}
-		return fmt.Sprintf("router%d/router%d", router, router/d.routers*d.routers+port)
-	}, 1
+func (*dragonfly) share(int) float64 { return 1 }
+
+func (d *dragonfly) describe(link int) (name, class string) {
+	router, port := link/(d.routers+d.globals), link%(d.routers+d.globals)
+	if port >= d.routers {
+		return fmt.Sprintf("router%d/global%d", router, port-d.routers), "global"
+	}
+	return fmt.Sprintf("router%d/router%d", router, router/d.routers*d.routers+port), "local"
 }
 
 func (d *dragonfly) route(route []int32, base int32, from, to, choice int) []int32 {
@@ -167,29 +171,55 @@ func newTorus(dimensions []int, nodes int) (*torus, error) {
 
 func (t *torus) links() int { return t.size * 2 * len(t.dimensions) }
 
-func (t *torus) describe(link int) (func() string, float64) {
-	return func() string {
-		return fmt.Sprintf("router%d/dim%d%c", link/2/len(t.dimensions), link/2%len(t.dimensions), "+-"[link%2])
-	}, 1
+func (*torus) share(int) float64 { return 1 }
+
+func (t *torus) describe(link int) (name, class string) {
+	class = fmt.Sprint("dim", link/2%len(t.dimensions))
+	return fmt.Sprintf("router%d/%s%c", link/2/len(t.dimensions), class, "+-"[link%2]), class
 }
 
-// route goes through the dimensions in order, the shorter way round, and upward on a tie.
 func (t *torus) route(route []int32, base int32, from, to, _ int) []int32 {
+	return t.routeBy(route, base, from, to, 0)
+}
+
+// downward is 1 if the way between two places of a ring of n goes down, and else 0. It is
+// the shorter way. On a tie it goes up, unless the message names a port with an even number.
+func downward(at, goal, n, port int) int {
+	if up := 2 * ((goal - at + n) % n); up > n || up == n && port > 0 && port%2 == 0 {
+		return 1
+	}
+	return 0
+}
+
+// routeBy goes through the dimensions in order.
+func (t *torus) routeBy(route []int32, base int32, from, to, port int) []int32 {
 	stride := 1
 	for i, n := range t.dimensions {
-		at := from / stride % n
-		goal := to / stride % n
-		step := 1
-		downward := 0
-		if 2*((goal-at+n)%n) > n {
-			step, downward = n-1, 1
-		}
+		at, goal := from/stride%n, to/stride%n
+		down := downward(at, goal, n, port)
 		for at != goal {
-			next := (at + step) % n
-			route = append(route, base+int32((from*len(t.dimensions)+i)*2+downward))
-			from, at = from+(next-at)*stride, next
+			next := (at + 1 + down*(n-2)) % n
+			route = append(route, base+int32((from*len(t.dimensions)+i)*2+down))
+			from += (next - at) * stride
+			at = next
 		}
 		stride *= n
 	}
 	return route
+}
+
+// ends returns the dimension and direction of a route's first link and of its last, as a router numbers its links.
+func (t *torus) ends(from, to, port int) (first, last int) {
+	first = -1
+	for i, n := range t.dimensions {
+		if from%n != to%n {
+			last = 2*i + downward(from%n, to%n, n, port)
+			if first < 0 {
+				first = last
+			}
+		}
+		from /= n
+		to /= n
+	}
+	return first, last
 }

@@ -1,0 +1,142 @@
+package sim
+
+import (
+	"github.com/collsim/collsim/internal/fabric"
+	"github.com/collsim/collsim/internal/stream/packed"
+	"github.com/collsim/collsim/model"
+)
+
+// This file has the arithmetic of LogGP, for the normal path and the shortcuts
+// alike. The methods of resources and port are small enough to be inlined.
+
+// A cost is the times of one message.
+type cost struct {
+	*model.Piece
+	path  *fabric.Path
+	bytes int64
+	// The bytes after the first keep a port busy for wire, and a CPU for perByte.
+	wire, perByte model.Time
+	// slot is the CPU's time at each end, and busy the port's.
+	slot, busy model.Time
+	// lead is from the first byte's entering the receiver's port until its CPU may begin. The
+	// CPU's work for each byte overlaps the port's. Latency that matching did not wait for is added.
+	lead model.Time
+}
+
+// resources says when a rank's first CPU and its first port are next free.
+type resources struct {
+	cpu model.Time
+	port
+}
+
+// work gives the CPU work of length d that is ready at a time, and returns when that starts.
+func (r *resources) work(ready, d model.Time) model.Time {
+	start := max(ready, r.cpu)
+	r.cpu = start + d
+	return start
+}
+
+// A port is a queue out of a rank and one into it.
+type port struct {
+	out, in model.Time // when each is next free
+	// ordered is when the latest eager message or request left. They must match in order.
+	ordered model.Time
+}
+
+// inOrder returns when an eager message or a request leaves that could leave at t.
+func (p *port) inOrder(t model.Time) model.Time {
+	p.ordered = max(t, p.ordered)
+	return p.ordered
+}
+
+// send queues a message that is ready at a time, and returns when its first byte leaves.
+func (p *port) send(ready model.Time, c *cost, eager bool) model.Time {
+	firstByte := max(ready, p.out)
+	if eager {
+		firstByte = p.inOrder(firstByte)
+	}
+	p.out = firstByte + c.busy
+	return firstByte
+}
+
+// receive queues a message that arrives at a time, and returns when its first byte enters.
+func (p *port) receive(arrives model.Time, c *cost) model.Time {
+	firstByte := max(arrives, p.in)
+	p.in = firstByte + c.busy
+	return firstByte
+}
+
+// checkTime ends the simulation if t is too late.
+func checkTime(t model.Time) {
+	if t > model.MaxTime {
+		panic(overflow)
+	}
+}
+
+var overflow any = failure{errOverflow}
+
+// A portID numbers the ports of all ranks. A rank's first has the rank's number.
+type portID int32
+
+func (c *common) portID(rank int32, port int) portID { return portID(int(rank) + port*len(c.ranks)) }
+
+func (c *common) port(id portID) *port {
+	if int(id) < len(c.ranks) {
+		return &c.ranks[id].port
+	}
+	return &c.furtherPorts[int(id)-len(c.ranks)]
+}
+
+// message describes a job's send to the fabric.
+func (j *job) message(path *fabric.Path, bulk bool) fabric.Message {
+	return fabric.Message{From: j.source, To: j.peer, Path: path, Bulk: bulk}
+}
+
+// portsOf returns which of its sender's ports a message leaves by, and which of its receiver's it enters by.
+func (e *engine) portsOf(j *job, bulk bool) (out, in int) {
+	if e.furtherPorts == nil {
+		return 0, 0
+	}
+	return e.fabric.PortsOf(j.message(e.path(j.peer, j.flags), bulk))
+}
+
+// path returns the path between the current rank and a peer. The flags are those of a fabric.Memory.
+func (e *engine) path(peer int32, flags packed.Flags) *fabric.Path {
+	path := e.fabric.Path(e.me, peer, fabric.Memory(flags))
+	if path.Pieces == nil {
+		fail(e.fabric.Missing(e.me, peer, fabric.Memory(flags)))
+	}
+	return path
+}
+
+// cost returns the times of a message between the current rank and a peer, valid
+// until the next call. It remembers the last, since the next is often like it.
+func (e *engine) cost(peer int32, bytes int64, flags packed.Flags) *cost {
+	c := &e.recent
+	if c.bytes != bytes || c.path != e.fabric.Path(e.me, peer, fabric.Memory(flags)) {
+		c.set(e.path(peer, flags), bytes)
+	}
+	return c
+}
+
+func (c *cost) set(path *fabric.Path, bytes int64) {
+	p, extra := path.At(bytes), max(bytes-1, 0)
+	c.Piece = p
+	c.path = path
+	c.bytes = bytes
+	c.wire = p.ByteGap.For(extra)
+	c.perByte = p.ByteOverhead.For(extra)
+	c.slot = p.Overhead + c.perByte
+	c.busy = p.Gap + c.wire
+	c.lead = max(0, c.wire-c.perByte) + p.Latency - path.MatchDelay
+}
+
+func (c *cost) isEager() bool { return c.bytes <= c.path.EagerLimit }
+
+// bulk returns the part of the slot that handshakes may pass.
+func (c *cost) bulk() model.Time {
+	if c.isEager() {
+		return 0
+	}
+	return c.perByte
+}
