@@ -30,6 +30,8 @@ func extremeValues() map[string]string {
 		"sockets": "4", "ranks_per_node": "3", "placement": "[0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,7]",
 		"reduce": "1MB/s", "copy": "1MB/s",
 		"nic.rails": "3", "nic.bandwidth": "1MB/s", "nic.use": "striped",
+		"nic.crossing.latency": "1s", "nic.crossing.bandwidth": "1MB/s", "ports.gpu": "own", "ports.network": "per_nic",
+		"levels.numa": "8", "cores": "64", "deal_over": "socket",
 		"topology.kind": "torus", "topology.bandwidth": "1MB/s", "topology.hop_latency": "1ms",
 		"topology.routing": "hashed", "topology.levels": "3",
 		"topology.down": "[1]", "topology.oversubscription": "[50]",
@@ -78,7 +80,7 @@ func noteSet(v reflect.Value, path string, set map[string]bool) {
 
 func TestEveryFieldOfAMachineHasAnExtremeValue(t *testing.T) {
 	// Text and the number of nodes never change a time, and a list of nodes excludes cyclic.
-	overrides := []string{"description=a", "source=b", "nodes=9"}
+	overrides := []string{"description=a", "source=b", "nodes=9", "tiers.numa.L=1s", "gpu.tiers.numa.L=1s"}
 	values := extremeValues()
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		overrides = append(overrides, key+"="+values[key])
@@ -86,7 +88,8 @@ func TestEveryFieldOfAMachineHasAnExtremeValue(t *testing.T) {
 	set := map[string]bool{}
 	noteSet(reflect.ValueOf(testkit.Must(model.Default().Machine().With(overrides...))(t)), "Machine", set)
 	for field, isSet := range set {
-		if !isSet && field != "Machine.Cyclic" {
+		// A level's tiers have the keys of any other.
+		if !isSet && !strings.Contains(field, "Tier.") && field != "Machine.Cyclic" {
 			t.Errorf("no key of extremeValues sets %s", field)
 		}
 	}

@@ -1,6 +1,7 @@
 package coll
 
 // The tracks of an [Activity] that are no lanes: a rank's way out to the network, and its way in.
+// Where a machine gives a rank further ports, the way out of its k-th further one is InTrack - k.
 const (
 	OutTrack = -1
 	InTrack  = -2

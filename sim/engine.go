@@ -39,7 +39,8 @@ type job struct {
 	peer    int32
 	channel uint32
 	request int32
-	amount  int64 // bytes, or the duration of a computation
+	named   coll.Port // by the class of a rendezvous send
+	amount  int64     // bytes, or the duration of a computation
 }
 
 // An engine simulates a block of ranks. It visits one at a time, and takes it
@@ -304,7 +305,7 @@ func (e *engine) countSend(bytes int64) {
 }
 
 // send starts a send of the current rank.
-func (e *engine) send(t opID, peer int32, channel uint32, bytes int64, flags packed.Flags) {
+func (e *engine) send(t opID, peer int32, channel uint32, bytes int64, flags packed.Flags, class coll.Class) {
 	e.countSend(bytes)
 	flags &= e.knownFlags
 	switch {
@@ -318,6 +319,7 @@ func (e *engine) send(t opID, peer int32, channel uint32, bytes int64, flags pac
 	default:
 		id, q := e.requests.add(t, peer, channel, bytes)
 		q.stage, q.flags = sendAsk, flags
+		q.named = class.Port
 		e.rank.handshakes++
 		e.claimFor(id)
 	}

@@ -112,7 +112,7 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 	}
 	switch op.Kind {
 	case coll.OpSend:
-		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A))
+		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A), op.Class)
 		return !op.Buffered
 	case coll.OpRecv:
 		e.receive(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.Dst))

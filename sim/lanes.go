@@ -102,7 +102,8 @@ func (e *engine) resume(id int32, l *lane) {
 			}
 			continue
 		}
-		op, size, rest := packed.Next(l.ops)
+		ops := l.ops
+		op, size, rest := packed.Next(ops)
 		l.ops, l.thenWait = rest, op.ThenWait()
 		switch rk := e.rank; op.Kind() {
 		case packed.Send:
@@ -111,7 +112,11 @@ func (e *engine) resume(id int32, l *lane) {
 				done = e.sendAtOnce(op.Peer(), op.Channel(), size)
 			}
 			if done == 0 {
-				e.send(l.issue(id), op.Peer(), op.Channel(), size, op.Flags())
+				var class coll.Class
+				if op.HasClass() {
+					class = coll.PackedClass(ops)
+				}
+				e.send(l.issue(id), op.Peer(), op.Channel(), size, op.Flags(), class)
 			} else {
 				l.issued++
 				l.until = max(l.until, done)

@@ -37,7 +37,7 @@ func (e *engine) claimFor(id int32) {
 	j.peer = q.peer
 	j.channel = q.channel
 	j.request = id
-	j.partial = q.partial
+	j.partial, j.named = q.partial, q.named
 }
 
 // claim queues a job of the current rank, for the caller to fill in further.

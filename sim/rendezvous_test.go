@@ -32,8 +32,8 @@ func TestHandshakesDoNotWaitForBulkData(t *testing.T) {
 		{"ring", onGPUs(coll.Allgather, 8, 128<<20), h100, nil, 2.765},
 		{"ring", onGPUs(coll.Allreduce, 10, 1<<30), h100, []string{"ranks_per_node=1"}, 39.62},
 		{"ring", onGPUs(coll.Allreduce, 10, 1<<30), h100, []string{"ranks_per_node=1", "what_if.skew=20us"}, 39.65},
-		// 22.22 ms for the data, and 127 handshakes one after the other.
-		{"pairwise", onGPUs(coll.Alltoall, 128, 8<<20), h100, nil, 22.55},
+		// 22.22 ms for the data, and 127 handshakes one after the other, most of them across rails.
+		{"pairwise", onGPUs(coll.Alltoall, 128, 8<<20), h100, nil, 22.89},
 	} {
 		p := bind(t, c.name, c.call, nil)
 		got := run(t, p, testkit.Must(c.m.With(c.overrides...))(t)).Time

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
@@ -17,8 +18,9 @@ type request struct {
 	other   int32 // the request at the other end, and at last the transit of the data
 	stage   stage
 	flags   packed.Flags
-	partial bool   // it stands for a part of the data that is not the last
-	turn    uint32 // of a send: its place among its rank's rendezvous
+	partial bool      // it stands for a part of the data that is not the last
+	named   coll.Port // by the class of a send
+	turn    uint32    // of a send: its place among its rank's rendezvous
 }
 
 // A mailbox is a list of requests, oldest first. One that has to be searched

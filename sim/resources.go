@@ -89,7 +89,11 @@ func (c *common) port(id portID) *port {
 
 // message describes a job's send to the fabric.
 func (j *job) message(path *fabric.Path, bulk bool) fabric.Message {
-	return fabric.Message{From: j.source, To: j.peer, Path: path, Bulk: bulk}
+	m := fabric.Message{From: j.source, To: j.peer, Path: path, Bulk: bulk}
+	if bulk {
+		m.Port = j.named
+	}
+	return m
 }
 
 // portsOf returns which of its sender's ports a message leaves by, and which of its receiver's it enters by.

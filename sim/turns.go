@@ -84,7 +84,7 @@ func (e *engine) sendInTurn(j *job) {
 func (e *engine) restOf(send early) job {
 	q := &e.requests.all[send.request]
 	return job{
-		opID: q.opID, stage: sendBulk, flags: q.flags,
+		opID: q.opID, stage: sendBulk, flags: q.flags, named: q.named,
 		source: e.me, peer: q.peer, channel: q.channel, request: send.request, amount: q.bytes - send.handed,
 	}
 }

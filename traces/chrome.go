@@ -106,6 +106,8 @@ func (c *Chrome) thread(rank, track int) (pid, tid int) {
 		thread = "network out"
 	case track == coll.InTrack:
 		thread = "network in"
+	case track < coll.InTrack:
+		thread = fmt.Sprintf("port %d out", coll.InTrack-track)
 	}
 	if !c.ranks[rank] {
 		label("process", process, pid)

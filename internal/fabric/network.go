@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/model"
 )
 
@@ -104,8 +105,8 @@ func (f *Fabric) railOf(m Message) int {
 	switch {
 	case f.rails == 1:
 		return 0
-	case m.Port > 0:
-		return (m.Port - 1) / f.portsPerRail() % f.rails
+	case m.Port != coll.AnyPort:
+		return m.Port.Index() / f.portsPerRail() % f.rails
 	case f.firstCrossing > 0:
 		return int(f.seats[m.To].rail)
 	}

@@ -1,6 +1,9 @@
 package fabric
 
-import "github.com/collsim/collsim/model"
+import (
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/model"
+)
 
 // A Message is what decides a message's ports and route.
 type Message struct {
@@ -8,8 +11,8 @@ type Message struct {
 	Path     *Path
 	// Bulk is set for the data of a rendezvous.
 	Bulk bool
-	// Port is the network port that the algorithm names, counted from 1, or else 0.
-	Port int
+	// Port is the port for the network that the algorithm names. Only bulk data may have one.
+	Port coll.Port
 }
 
 // gpuPort comes after the memory port, if the machine has it. The network's follow.

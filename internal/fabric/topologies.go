@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 )
@@ -179,20 +180,20 @@ func (t *torus) describe(link int) (name, class string) {
 }
 
 func (t *torus) route(route []int32, base int32, from, to, _ int) []int32 {
-	return t.routeBy(route, base, from, to, 0)
+	return t.routeBy(route, base, from, to, coll.AnyPort)
 }
 
 // downward is 1 if the way between two places of a ring of n goes down, and else 0. It is
-// the shorter way. On a tie it goes up, unless the message names a port with an even number.
-func downward(at, goal, n, port int) int {
-	if up := 2 * ((goal - at + n) % n); up > n || up == n && port > 0 && port%2 == 0 {
+// the shorter way. On a tie it goes up, unless the message names a port with an odd index.
+func downward(at, goal, n int, port coll.Port) int {
+	if up := 2 * ((goal - at + n) % n); up > n || up == n && port.Index()%2 == 1 {
 		return 1
 	}
 	return 0
 }
 
 // routeBy goes through the dimensions in order.
-func (t *torus) routeBy(route []int32, base int32, from, to, port int) []int32 {
+func (t *torus) routeBy(route []int32, base int32, from, to int, port coll.Port) []int32 {
 	stride := 1
 	for i, n := range t.dimensions {
 		at, goal := from/stride%n, to/stride%n
@@ -209,7 +210,7 @@ func (t *torus) routeBy(route []int32, base int32, from, to, port int) []int32 {
 }
 
 // ends returns the dimension and direction of a route's first link and of its last, as a router numbers its links.
-func (t *torus) ends(from, to, port int) (first, last int) {
+func (t *torus) ends(from, to int, port coll.Port) (first, last int) {
 	first = -1
 	for i, n := range t.dimensions {
 		if from%n != to%n {

@@ -80,7 +80,7 @@ func onChart(chart *plots.Chart) func(*coll.Activity) {
 	return func(a *coll.Activity) {
 		s := plots.Stretch{Kind: int(causeOf(a)), Rank: a.Rank, Start: float64(a.Start), End: float64(a.End)}
 		if a.Track != coll.InTrack {
-			chart.Add(s, a.Track == coll.OutTrack)
+			chart.Add(s, a.Track < 0)
 		}
 		switch {
 		case a.Message == 0 || a.Control || sends == nil:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/model"
 )
 
@@ -40,26 +41,12 @@ const manyMessages = 4096
 // nothing, data cut into single bytes would travel for free. A term then says how
 // many messages it allows a rank: far more than usual, and at least the given number.
 func LowerBound(p *coll.Program, m model.Model, messages int) (Bound, error) {
-	var nodes []int
-	for _, part := range slices.Backward(p.Parts()) {
-		if part.Call.Nodes != nil {
-			nodes = part.Call.Nodes
-		}
-	}
-	var machine *model.Machine
-	switch m := m.(type) {
-	case model.LogGP:
-		machine, nodes = m.Machine(), nil
-	case *model.Machine:
-		machine = m
-		if nodes == nil {
-			var err error
-			if nodes, err = m.Place(p.Ranks()); err != nil {
-				return nil, err
-			}
-		}
-	case model.LogGOPSim:
+	if _, ok := m.(model.LogGOPSim); ok {
 		return nil, nil
+	}
+	f, err := fabric.For(p, m)
+	if err != nil {
+		return nil, err
 	}
 	var hardest Bound
 	for _, part := range p.Parts() {
@@ -71,7 +58,7 @@ func LowerBound(p *coll.Program, m model.Model, messages int) (Bound, error) {
 		if hockney, ok := m.(model.Hockney); ok {
 			b = onHockney(call, hockney)
 		} else {
-			b = onMachine(call, machine, nodes, max(messages, manyMessages, 8*p.Ranks()))
+			b = onFabric(call, f, max(messages, manyMessages, 8*p.Ranks()))
 		}
 		b = slices.DeleteFunc(b, func(t Term) bool { return t.Time <= 0 })
 		slices.SortStableFunc(b, func(x, y Term) int { return cmp.Compare(y.Time, x.Time) })
@@ -91,86 +78,90 @@ func onHockney(call *coll.Call, m model.Hockney) Bound {
 	return Bound{spreading(call, m.Alpha, m.Alpha), rank.at(beta, 0), reducing(call, m.Gamma)}
 }
 
-func onMachine(call *coll.Call, m *model.Machine, nodes []int, messages int) Bound {
-	homes := homesOf(call, nodes)
-	fullest, distances := slices.Max(homes.sizes), []model.Distance{}
-	if fullest > 1 {
-		distances = append(distances, model.Socket, model.Node)
-	}
-	if len(homes.sizes) > 1 {
-		distances = append(distances, model.Network)
-	}
-	gamma := m.Reduce
-	if m.GPU != nil {
-		gamma = min(gamma, m.GPU.Reduce)
-	}
-	near := cheapest(m, distances...)
-	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), near.Lone(0), leastEagerLimit(m)}
-	b := Bound{
-		spreading(call, near.Lone(0), max(near.Overhead, near.Gap)),
-		rank.tightened(rank.at(perByte(near), 1), nominal(near), messages, call.DType),
-		reducing(call, gamma),
-	}
-	if len(homes.sizes) == 1 || nodes == nil {
-		return b
-	}
-	far := cheapest(m, model.Network)
-	cost, full := perByte(far)/float64(fullest), nominal(far)/float64(fullest)
-	if nic := float64(cmp.Or(m.NIC.ByteGap, far.ByteGap)); m.Topology.Shape != model.Unshared && nic > 0 {
-		rails := float64(max(1, m.NIC.Rails))
-		full = max(full, nic/rails)
-		if far.Overhead > 0 { // Links do not carry the first byte of a message, and each rank can send one every o.
-			cost = max(cost, 1/(rails/nic+float64(fullest)/float64(far.Overhead)))
+func onFabric(call *coll.Call, f *fabric.Fabric, messages int) Bound {
+	homes := homesOf(call, f.Nodes)
+	fullest := slices.Max(homes.sizes)
+	var paths []*fabric.Path // between two members
+	eager := int64(model.Unlimited)
+	for distance, path := range f.Priced {
+		eager = min(eager, path.EagerLimit)
+		if f.Levels[distance].Count > 0 && fullest > 1 {
+			paths = append(paths, path)
 		}
 	}
+	if len(homes.sizes) > 1 {
+		paths = append(paths, f.BetweenNodes()...)
+	}
+	gamma := f.Machine.Reduce
+	if gpu := f.Machine.GPU; gpu != nil {
+		gamma = min(gamma, gpu.Reduce)
+	}
+	near, ways := fabric.Cheapest(paths...), waysOver(f, paths)
+	gap := near.Overhead
+	if ways.ports == 1 {
+		gap = max(gap, near.Gap)
+	}
+	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), near.Lone(0), eager}
+	b := Bound{
+		spreading(call, near.Lone(0), gap),
+		rank.tightened(rank.at(ways.least, ways.ports), ways.nominal, messages, call.DType),
+		reducing(call, gamma),
+	}
+	if len(homes.sizes) == 1 || f.Uniform {
+		return b
+	}
+	far, ways := fabric.Cheapest(f.BetweenNodes()...), waysOver(f, f.BetweenNodes())
 	if !call.Collective.HasData() {
 		return append(b, Term{"network", far.Lone(0), "one message between two nodes"})
 	}
-	node := passage{"network", "a node", crossing(call, homes), far.Lone(0), rank.eager}
-	network := node.tightened(node.at(cost, float64(fullest)), full, messages*fullest, call.DType)
+	ranks, links := float64(fullest), float64(f.NodeByteGap())
+	cost, full := ways.least/ranks, max(ways.nominal/ranks, links)
+	// Links do not carry the first byte of a message, and each rank can send one every o.
+	if links > 0 && far.Overhead > 0 {
+		cost = max(cost, 1/(1/links+ranks/float64(far.Overhead)))
+	}
+	node := passage{"network", "a node", crossing(call, homes), far.Lone(0), eager}
+	network := node.tightened(node.at(cost, ranks*ways.ports), full, messages*fullest, call.DType)
 	if fullest == 1 && network.Time <= b[1].Time { // it would say the same again
 		return b
 	}
 	return append(b, network)
 }
 
-// cheapest returns the least of each parameter at the given distances, for any size and memory.
-func cheapest(m *model.Machine, distances ...model.Distance) model.Piece {
-	var least *model.Piece
-	for _, d := range distances {
-		tiers := []*model.Tier{m.Tiers.At(d)}
-		if m.GPU != nil {
-			tiers = append(tiers, m.GPU.Tiers.At(d))
-		}
-		for _, t := range tiers {
-			for i := 0; t != nil && i < len(t.Pieces); i++ {
-				p := t.Pieces[i]
-				least = cmp.Or(least, &p)
-				least.Latency = min(least.Latency, p.Latency)
-				least.Overhead = min(least.Overhead, p.Overhead)
-				least.Gap = min(least.Gap, p.Gap)
-				least.ByteGap, least.ByteOverhead = min(least.ByteGap, p.ByteGap), min(least.ByteOverhead, p.ByteOverhead)
-			}
-		}
-	}
-	return *cmp.Or(least, &model.Piece{})
+// ways is what a rank can move if it uses all ports at once.
+type ways struct {
+	ports float64
+	// What a byte costs in long messages, and at least, however the data is cut.
+	nominal, least float64
 }
 
-// nominal returns what a byte costs a rank in a long message.
-func nominal(p model.Piece) float64 { return float64(max(p.ByteGap, p.ByteOverhead)) }
-
-// perByte returns the least that a byte costs a rank, however the data is cut.
-// A further message saves the price of its first byte and up to half a
-// picosecond of rounding, but takes o of the CPU.
-func perByte(p model.Piece) float64 {
-	o := float64(p.Overhead)
+// waysOver returns the ways of a rank whose messages take some paths.
+func waysOver(f *fabric.Fabric, paths []*fabric.Path) (w ways) {
+	cpu := fabric.Cheapest(paths...)
+	// A further message saves the price of its first byte and up to half a
+	// picosecond of rounding, but takes o of the CPU.
 	through := func(rate model.PerByte, fixed model.Time) float64 {
+		o := float64(cpu.Overhead)
 		if saved := float64(rate) + 0.5 - float64(fixed); saved > 0 {
 			return float64(rate) * o / (o + saved)
 		}
 		return float64(rate)
 	}
-	return max(through(p.ByteGap, p.Gap), through(p.ByteOverhead, p.Overhead))
+	var nominalRate, mostRate float64
+	for _, carried := range f.ByPort(paths) {
+		if carried != nil {
+			p := fabric.Cheapest(carried...)
+			w.ports++
+			nominalRate += 1 / float64(p.ByteGap)
+			mostRate += 1 / through(p.ByteGap, p.Gap)
+		}
+	}
+	if w.ports == 0 { // the machine cannot price any of them
+		return w
+	}
+	w.nominal = max(1/nominalRate, float64(cpu.ByteOverhead))
+	w.least = max(1/mostRate, through(cpu.ByteOverhead, cpu.Overhead))
+	return w
 }
 
 // roundedDown returns the least that a byte costs when each element's time is rounded on its own.
@@ -215,16 +206,6 @@ type passage struct {
 
 // mostParts is how many parts a rendezvous message can have: they double from 1/1024 of it.
 const mostParts = 12
-
-func leastEagerLimit(m *model.Machine) int64 {
-	least := int64(model.Unlimited)
-	for _, t := range slices.Concat(m.Tiers[:], cmp.Or(m.GPU, &model.GPU{}).Tiers[:]) {
-		if t != nil {
-			least = min(least, t.EagerLimit)
-		}
-	}
-	return least
-}
 
 // at returns the time of one message, and of all but some free bytes at a cost for each.
 func (p passage) at(cost, free float64) Term {

@@ -39,24 +39,28 @@ type Part struct {
 // A RankLoad is what one rank does in the whole call.
 type RankLoad struct {
 	Rank int
-	// CPU and Sending are how long its CPU and its way out to the network are busy.
+	// CPU and Sending are how long its CPU and its busiest way out are busy.
 	CPU, Sending   model.Time
 	Sent, Received int64
 	// OnPath is how much of the critical path passes on it.
 	OnPath model.Time
 
-	receiving model.Time // only hockney tells
-	messages  [2]int     // sent and received
+	byPort    []model.Time // sending, by track from OutTrack down
+	receiving model.Time   // only hockney tells
+	messages  [2]int       // sent and received
 }
 
 func (r *RankLoad) busy() model.Time { return max(r.CPU, r.Sending, r.receiving) }
 
 func (r *RankLoad) add(a *coll.Activity) {
-	switch d := model.Time(a.End - a.Start); a.Track {
-	case coll.OutTrack:
-		r.Sending += d
-	case coll.InTrack:
+	switch d := model.Time(a.End - a.Start); {
+	case a.Track == coll.InTrack:
 		r.receiving += d
+	case a.Track < 0:
+		port := -1 - a.Track
+		r.byPort = append(r.byPort, make([]model.Time, max(0, port+1-len(r.byPort)))...)
+		r.byPort[port] += d
+		r.Sending = max(r.Sending, r.byPort[port])
 	default:
 		r.CPU += d
 	}

@@ -10,7 +10,7 @@ type timed struct {
 
 func timeOf(t model.Time) timed { return timed{t.Nanoseconds(), t} }
 
-// listed is how many links and ranks a document names.
+// listed is how many links and ranks a document names as the busiest.
 const listed = 10
 
 // Document returns the account for JSON, with the steps of the path if asked.
@@ -32,8 +32,10 @@ func (a *Account) Document(withPath bool) map[string]any {
 	for _, t := range a.Bound {
 		terms = append(terms, object{"name": t.Name, "time_ns": t.Time.Nanoseconds(), "reason": t.Reason})
 	}
-	for _, l := range a.Links[:min(listed, len(a.Links))] {
-		links = append(links, object{"name": l.Name, "bytes": l.Bytes, "bytes_per_s": l.Rate, "load": a.Load(l)})
+	for _, l := range a.Links {
+		links = append(links, object{
+			"name": l.Name, "class": l.Class, "bytes": l.Bytes, "bytes_per_s": l.Rate, "load": a.Load(l),
+		})
 	}
 	for _, r := range a.Ranks[:min(listed, len(a.Ranks))] {
 		ranks = append(ranks, object{
@@ -43,7 +45,8 @@ func (a *Account) Document(withPath bool) map[string]any {
 	}
 	document := object{
 		"name": a.Name, "time_ns": a.Time.Nanoseconds(), "time_ps": a.Time, "messages": a.Messages, "bytes_sent": a.Bytes,
-		"parts": parts, "busiest_links": links, "busiest_ranks": ranks,
+		"parts": parts, "busiest_links": links[:min(listed, len(links))], "busiest_ranks": ranks,
+		"links": links, "link_classes": a.linkClasses(),
 	}
 	if len(a.Bound) > 0 {
 		document["lower_bound"] = object{"time_ns": a.Bound.Time().Nanoseconds(), "ratio": a.distance(), "terms": terms}
@@ -55,4 +58,29 @@ func (a *Account) Document(withPath bool) map[string]any {
 		document["path"] = path
 	}
 	return document
+}
+
+// A linkClass sums the links in use that do one job.
+type linkClass struct {
+	Class string  `json:"class"`
+	Links int     `json:"links"`
+	Bytes float64 `json:"bytes"` // all hops together may pass 2^63
+	// Load is that of the busiest.
+	Load float64 `json:"busiest_load"`
+}
+
+// linkClasses returns the classes in the order of their busiest links.
+func (a *Account) linkClasses() []linkClass {
+	classes := []linkClass{}
+	places := map[string]int{}
+	for _, l := range a.Links {
+		if _, known := places[l.Class]; !known {
+			places[l.Class] = len(classes)
+			classes = append(classes, linkClass{Class: l.Class, Load: a.Load(l)})
+		}
+		c := &classes[places[l.Class]]
+		c.Links++
+		c.Bytes += float64(l.Bytes)
+	}
+	return classes
 }
