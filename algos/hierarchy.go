@@ -1,6 +1,7 @@
 package algos
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -8,11 +9,12 @@ import (
 	"github.com/collsim/collsim/coll"
 )
 
-// hierarchical holds UCC's CL/HIER algorithms, which chain collectives within
-// nodes and between them. A node's leader is its first rank.
+// hierarchical holds UCC's CL/HIER algorithms and others in their manner, which
+// chain collectives within nodes and between them. A node's leader is its first rank.
 var hierarchical = pattern.Declare("UCC's CL/HIER",
-	allreduceRAB, allreduceSplitRail, bcastTwoStep, reduceTwoStep, allgathervGAB,
+	allreduceRAB, allreduceSplitRail, bcastTwoStep, reduceTwoStep, declareGAB(coll.Allgatherv),
 	declareNodeSplit(coll.Alltoall), declareNodeSplit(coll.Alltoallv),
+	declareGAB(coll.Allgather), allgatherSplitRail, reduceScatterRRS, reduceScatterSplitRail,
 )
 
 // A stage is one collective within a hierarchical one. A parameter names its algorithm.
@@ -48,19 +50,47 @@ func newStage(name string, kind coll.Collective, oneNode bool, doc string) stage
 	return s
 }
 
-// run runs the stage on the view c. Inner reductions only sum.
+// run runs the stage on the view c.
 func (s *stage) run(c coll.Comm, outer, inner coll.Args) {
 	ppn := 1
 	if s.oneNode {
 		ppn = c.Size()
 	}
+	pattern.Call(c, s.options[outer.Params.Int(s.Name)], within(outer, inner, c.Size(), ppn), nil)
+}
+
+// within completes the arguments of a step from those of the whole call. Inner reductions only sum.
+func within(outer, inner coll.Args, ranks, ppn int) coll.Args {
 	inner.DType = outer.DType
 	inner.Repeat = outer.Repeat
-	inner.Nodes = coll.EvenPlacement(c.Size(), ppn)
+	inner.Nodes = coll.EvenPlacement(ranks, ppn)
 	if outer.Op != coll.Avg {
 		inner.Op = outer.Op
 	}
-	pattern.Call(c, s.options[outer.Params.Int(s.Name)], inner, nil)
+	return inner
+}
+
+const evenNodes = "several nodes with the same number of ranks, more than one"
+
+func hasTwoLevels(ranks int, a coll.Args) bool { return a.Nodes.Nodes() > 1 && a.Nodes.Nodes() < ranks }
+
+func hasEvenNodes(ranks int, a coll.Args) bool {
+	for n := range a.Nodes.Nodes() {
+		if a.Nodes.Size(n)*a.Nodes.Nodes() != ranks {
+			return false
+		}
+	}
+	return hasTwoLevels(ranks, a)
+}
+
+// needsEvenNodes returns the limit of an algorithm that has a rail for each rank of a node.
+func needsEvenNodes(instead string) func(int, coll.Args) error {
+	return func(ranks int, a coll.Args) error {
+		if !hasEvenNodes(ranks, a) {
+			return errors.New("it needs " + evenNodes + "; fill the nodes evenly, or use " + instead)
+		}
+		return nil
+	}
 }
 
 // vectorArgs returns the arguments of a collective on whole vectors.
@@ -127,18 +157,9 @@ var allreduceSplitRail = coll.Algorithm{
 	Collective: coll.Allreduce, Name: "split_rail", UsesPlacement: true,
 	Summary: "reduce-scatter in each node, an allreduce across nodes for each part, allgather in each node",
 	Params:  pattern.WithPipeline(nodeReduceScatter.Param, railAllreduce.Param, nodeAllgather.Param),
-	Limits:  "several nodes with the same number of ranks, more than one",
+	Limits:  evenNodes,
 	Supports: func(ranks int, a coll.Args) error {
-		nodes := a.Nodes.Nodes()
-		even := nodes > 1 && nodes < ranks
-		for n := 0; even && n < nodes; n++ {
-			even = a.Nodes.Size(n)*nodes == ranks
-		}
-		if !even {
-			return errors.New("it needs several nodes with the same number of ranks, more than one; " +
-				"fill the nodes evenly, or use rab")
-		}
-		return pattern.PipelineFits(ranks, a)
+		return cmp.Or(needsEvenNodes("rab")(ranks, a), pattern.PipelineFits(ranks, a))
 	},
 	Run: func(c coll.Comm, a coll.Args) {
 		_, local := a.Nodes.Node(c.Rank())
@@ -159,47 +180,4 @@ var allreduceSplitRail = coll.Algorithm{
 			},
 		)
 	},
-}
-
-var (
-	nodeGather       = newStage("node_gather", coll.Gatherv, true, "the gatherv within a node")
-	leadersAllgather = newStage("leaders", coll.Allgatherv, false, "the allgatherv among the leaders")
-)
-
-var allgathervGAB = coll.Algorithm{
-	Collective: coll.Allgatherv, Name: "gab", UsesPlacement: true,
-	Summary: "gather in each node, allgather among the leaders, bcast in each node",
-	Params:  []coll.Param{nodeGather.Param, leadersAllgather.Param, nodeBcast.Param},
-	Run:     gabAllgather,
-}
-
-// gabAllgather needs the blocks of a node side by side. Where its ranks are not
-// consecutive, or the blocks not packed, it works in scratch and sorts the blocks out at the end.
-func gabAllgather(c coll.Comm, a coll.Args) {
-	blocks, all := a.DstBlocks(c), a.Dst
-	if !a.Nodes.Grouped() || a.Displaced {
-		all = c.Scratch(all.Len)
-	}
-	byRank, byNode := make([]int, c.Size()), make([]int, a.Nodes.Nodes())
-	for rank := range c.Size() {
-		node, _ := a.Nodes.Node(rank)
-		byRank[a.Nodes.Position(rank)] = blocks.At(rank).Len
-		byNode[node] += blocks.At(rank).Len
-	}
-	home, local := a.Nodes.Node(c.Rank())
-	node, nodeBlocks := c.Node(a.Nodes), all.SplitBy(byNode)
-	ours := nodeBlocks.At(home)
-	ourBlocks := ours.SplitBy(byRank[a.Nodes.Position(c.Rank())-local:][:node.Size()])
-
-	nodeGather.run(node, a, coll.Args{Src: a.Src, Dst: rootOnly(node, 0, ours)}.WithBlocks(coll.Blocks{}, ourBlocks))
-	if local == 0 {
-		leadersAllgather.run(c.Rail(a.Nodes), a,
-			coll.Args{Src: ours, Dst: nodeBlocks.Range(0, nodeBlocks.Len())}.WithBlocks(coll.Blocks{}, nodeBlocks))
-	}
-	all = nodeBlocks.Range(0, nodeBlocks.Len())
-	nodeBcast.run(node, a, vectorArgs(all, all, 0))
-	sorted := all.SplitBy(byRank)
-	for rank := range c.Size() {
-		c.Copy(blocks.At(rank), sorted.At(a.Nodes.Position(rank)))
-	}
 }

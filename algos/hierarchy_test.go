@@ -15,8 +15,8 @@ var (
 	unevenNodes   = []int{7, 7, 3, 7, 5, 3, 7, 7, 3, 7, 3, 7}
 )
 
-// byNode returns the ranks of each node, nodes in the order of their first ranks.
-func byNode(nodes []int) [][]int {
+// ranksByNode returns the ranks of each node, nodes in the order of their first ranks.
+func ranksByNode(nodes []int) [][]int {
 	var groups [][]int
 	for rank, node := range nodes {
 		i := slices.IndexFunc(groups, func(g []int) bool { return nodes[g[0]] == node })
@@ -37,7 +37,7 @@ func crossing(t *testing.T, p *coll.Program, nodes []int) [][4]int {
 func TestOnlyLeadersCrossNodes(t *testing.T) {
 	const count, root = 30, 10
 	for _, nodes := range [][]int{blockNodes, cyclicNodes, permutedNodes, unevenNodes} {
-		groups, rootNode := byNode(nodes), 0
+		groups, rootNode := ranksByNode(nodes), 0
 		var gathered []int
 		for i, g := range groups {
 			gathered = append(gathered, count*len(g))
@@ -70,7 +70,7 @@ func TestOnlyLeadersCrossNodes(t *testing.T) {
 
 func TestSplitRailCrossesOnEveryRail(t *testing.T) {
 	for _, nodes := range [][]int{blockNodes, cyclicNodes, permutedNodes} {
-		groups := byNode(nodes)
+		groups := ranksByNode(nodes)
 		var want [][4]int
 		for rail, part := range []int{8, 8, 7, 7} {
 			inner := bind(t, "allreduce ring", coll.Call{Ranks: len(groups), Count: part})
@@ -128,7 +128,7 @@ func TestReorderGroupsRanksByNode(t *testing.T) {
 		"allreduce ompi_ring", "allreduce ompi_segmented_ring segsize=16",
 	} {
 		for _, nodes := range [][]int{cyclicNodes, permutedNodes} {
-			call, order := coll.Call{Ranks: 12, Count: 96, Nodes: nodes}, slices.Concat(byNode(nodes)...)
+			call, order := coll.Call{Ranks: 12, Count: 96, Nodes: nodes}, slices.Concat(ranksByNode(nodes)...)
 			plain, grouped := bind(t, text, call), bind(t, text+" reorder=1", call)
 			mustVerify(t, grouped)
 			want := renamed(pairs(t, plain), func(i int) int { return order[i] })

@@ -16,7 +16,7 @@ var flat = slices.Concat(ucc.Algorithms, papers.Algorithms, ompi.Algorithms)
 // Registry returns a new registry with the whole catalogue. The caller may add to it.
 func Registry() *coll.Registry {
 	var r coll.Registry
-	for _, alg := range slices.Concat(flat, hierarchical) {
+	for _, alg := range slices.Concat(flat, hierarchical, han) {
 		own := *alg
 		if err := r.Add(&own); err != nil {
 			panic(err)

@@ -30,7 +30,12 @@ var allreduceDoubling = coll.Algorithm{
 	Summary:   "pairs swap and reduce whole vectors, at doubling distances",
 	RankOrder: true, Identical: true,
 	Run: func(c coll.Comm, a coll.Args) {
-		pattern.ButterflyAllreduce(c, a, pattern.PowerOfTwo(c.Size(), 1), pattern.XorPairing, false)
+		f, room := pattern.PowerOfTwo(c.Size(), 1), c.Scratch(a.Count)
+		if share, inLoop := f.ReduceIn(c, a.Src, a.Dst, room); inLoop {
+			pattern.Butterfly(f.View(c), pattern.XorPairing, a.Dst, share, room)
+			pattern.Average(c, a, a.Dst)
+		}
+		f.HandOut(c, a.Dst)
 	},
 }
 
@@ -70,17 +75,17 @@ var allreduceRing = coll.Algorithm{
 var allreduceSegmented = coll.Algorithm{
 	Collective: coll.Allreduce, Name: "ompi_segmented_ring",
 	Summary: "ompi_ring that reduces one segment of every block at a time",
-	Params:  []coll.Param{segsizeParam(1 << 20), pattern.ReorderParam}, Identical: true,
+	Params:  []coll.Param{SegsizeParam(1 << 20), pattern.ReorderParam}, Identical: true,
 	Limits: "at least one segment for each rank",
 	Supports: func(ranks int, a coll.Args) error {
-		if segment := segmentLength(a); a.Count/ranks < segment {
+		if segment := SegmentLength(a); a.Count/ranks < segment {
 			needs := fmt.Sprintf("a segsize that leaves each rank a segment, here of %d elements", segment)
 			return fallback{needs, "ompi_ring"}
 		}
 		return nil
 	},
 	Run: func(c coll.Comm, a coll.Args) {
-		round := c.Size() * segmentLength(a)
+		round := c.Size() * SegmentLength(a)
 		phases := a.Count / round
 		if rest := a.Count % round; rest >= c.Size() && rest > round/2 {
 			phases++

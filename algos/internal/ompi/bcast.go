@@ -19,7 +19,7 @@ var bcasts = declare(
 	coll.Algorithm{
 		Collective: coll.Bcast, Name: "ompi_split_binary_tree",
 		Summary: "each half goes down one side of a binary tree, and the sides then swap",
-		Params:  []coll.Param{segsizeParam(0)},
+		Params:  []coll.Param{SegsizeParam(0)},
 		Limits:  "two elements or more, and a segment of at most half the vector",
 		Supports: func(_ int, a coll.Args) error {
 			if a.Count < 2 || a.Params.Int("segsize") > a.Count/2*a.DType.Size() {
@@ -41,12 +41,12 @@ var bcasts = declare(
 func treeBcast(name, summary string, tree shape, params ...coll.Param) coll.Algorithm {
 	return coll.Algorithm{
 		Collective: coll.Bcast, Name: name, Summary: summary,
-		Params: append([]coll.Param{segsizeParam(0)}, params...),
+		Params: append([]coll.Param{SegsizeParam(0)}, params...),
 		Run: func(c coll.Comm, a coll.Args) {
 			c = c.Shift(a.Root)
 			parent, children := tree(c.Rank(), c.Size(), a.Params)
 			sends := make([]coll.Request, len(children))
-			passDown(c, a.Dst, segmentLength(a), parent, func(s coll.Span) {
+			passDown(c, a.Dst, SegmentLength(a), parent, func(s coll.Span) {
 				for i, child := range children {
 					sends[i] = c.Send(child, s)
 				}

@@ -19,7 +19,7 @@ var gathers = declare(
 	coll.Algorithm{
 		Collective: coll.Gather, Name: "ompi_linear_sync",
 		Summary: "the root asks each rank in turn for its block, and waits for the first segment",
-		Params:  []coll.Param{segsizeParam(0)},
+		Params:  []coll.Param{SegsizeParam(0)},
 		Run:     askingGather,
 	},
 )
@@ -64,7 +64,7 @@ func linearGather(c coll.Comm, a coll.Args) {
 //
 // Cost: 3(p-1)α + (p-1)/p·nβ at most. No scratch.
 func askingGather(c coll.Comm, a coll.Args) {
-	first := segmentLength(a)
+	first := SegmentLength(a)
 	if c.Rank() != a.Root {
 		receive(c, a.Root, signal)
 		send(c, a.Root, a.Src.First(first))

@@ -57,13 +57,14 @@ func step(c coll.Comm, alg *coll.Algorithm, a coll.Args, dst, src coll.Span, cou
 	pattern.Call(c, alg, coll.Args{Src: src, Dst: dst, Count: count, DType: a.DType, Op: a.Op, Nodes: a.Nodes}, nil)
 }
 
-func segsizeParam(preset int) coll.Param {
+// SegsizeParam returns the parameter that [SegmentLength] reads.
+func SegsizeParam(preset int) coll.Param {
 	return coll.Param{Name: "segsize", Default: preset, Bytes: true, Try: []int{16, 102},
 		Doc: "bytes in a segment; 0 for the whole vector"}
 }
 
-// segmentLength returns the elements in a segment, rounded as Open MPI does.
-func segmentLength(a coll.Args) int {
+// SegmentLength returns the elements in a segment, rounded as Open MPI does.
+func SegmentLength(a coll.Args) int {
 	size, elem := a.Params.Int("segsize"), a.DType.Size()
 	if size < elem || size >= a.Count*elem {
 		return a.Count

@@ -18,7 +18,7 @@ var reduces = declare(
 	coll.Algorithm{
 		Collective: coll.Reduce, Name: "ompi_in_order_binary",
 		Summary: "segments go up a binary tree to the last rank, which sends the root the result",
-		Params:  []coll.Param{segsizeParam(0)}, RankOrder: true,
+		Params:  []coll.Param{SegsizeParam(0)}, RankOrder: true,
 		Run: inOrderReduce,
 	},
 	coll.Algorithm{
@@ -63,7 +63,7 @@ func linearReduce(c coll.Comm, a coll.Args) {
 func treeReduce(name, summary string, tree shape, params ...coll.Param) coll.Algorithm {
 	return coll.Algorithm{
 		Collective: coll.Reduce, Name: name, Summary: summary,
-		Params: append([]coll.Param{segsizeParam(0)}, params...),
+		Params: append([]coll.Param{SegsizeParam(0)}, params...),
 		Run: func(c coll.Comm, a coll.Args) {
 			passUp(c.Shift(a.Root), a, tree, a.Dst)
 			pattern.Average(c, a, a.Dst)
@@ -78,7 +78,7 @@ func treeReduce(name, summary string, tree shape, params ...coll.Param) coll.Alg
 // Scratch: two segments, and a vector on a rank with both parent and children.
 func passUp(c coll.Comm, a coll.Args, tree shape, result coll.Span) {
 	parent, children := tree(c.Rank(), c.Size(), a.Params)
-	length := segmentLength(a)
+	length := SegmentLength(a)
 	if len(children) == 0 {
 		for at := 0; at < a.Count; at += length {
 			send(c, parent, segment(a.Src, at, length))

@@ -3,55 +3,41 @@ package papers
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/collsim/collsim/algos/internal/pattern"
 	"github.com/collsim/collsim/coll"
 )
 
-var allreduceTorus = coll.Algorithm{
-	Collective: coll.Allreduce, Name: "torus_ring", Aliases: []string{"multidim_ring"}, Source: "the bucket algorithm",
-	Summary: "ring reduce-scatter along each dimension of a torus in turn, then the allgathers in reverse",
-	Params: []coll.Param{
-		{Name: "dims", Default: 2, Min: 1, Max: 8, Try: []int{1, 3}, Doc: "dimensions of the torus"},
+// A torus is the length of each dimension. Ranks are consecutive along the first.
+type torus []int
+
+const shapeFits = "x, y and z must fit the team"
+
+// torusParams give the shape of the torus, and say whether to use all its links at once.
+func torusParams(dims int) []coll.Param {
+	return []coll.Param{
+		{Name: "dims", Default: dims, Min: 1, Max: 8, Try: []int{3 - dims, 3}, Doc: "dimensions of the torus"},
 		{Name: "x", Try: []int{2},
 			Doc: "length of the first dimension, along which ranks are consecutive; 0 for as even a shape as possible"},
 		{Name: "y", Try: []int{3}, Doc: "length of the second dimension; 0 likewise"},
-	},
-	Identical: true,
-	Limits:    "x and y must fit the team",
-	Supports: func(ranks int, a coll.Args) error {
-		_, err := torusShape(ranks, a.Params)
-		return err
-	},
-	Run: func(c coll.Comm, a coll.Args) {
-		shape, _ := torusShape(c.Size(), a.Params)
-		torusAllreduce(c, a, shape, 1, a.Dst, a.Src)
-	},
+		{Name: "z", Doc: "length of the third dimension; 0 likewise"},
+		pattern.SwitchParam("all_ports", 0,
+			"give each direction of each dimension its own share of the vector, and run them side by side"),
+	}
 }
 
-// torusAllreduce works along the dimension in which ranks are stride apart, and
-// leaves the later dimensions the rank's own block.
-//
-// Cost: 2·Σ(length-1)·α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: two blocks a dimension.
-func torusAllreduce(c coll.Comm, a coll.Args, shape []int, stride int, dst, src coll.Span) {
-	if len(shape) == 0 {
-		pattern.Average(c, a, dst)
-		return
-	}
-	at := c.Rank() / stride % shape[0]
-	ring := c.Subset(coll.ActiveSet{Start: c.Rank() - at*stride, Stride: stride, Size: shape[0]})
-	blocks := dst.Split(shape[0])
-	pattern.ReduceScatterRing(ring, blocks.At(at), blocks.On(src))
-	torusAllreduce(c, a, shape[1:], stride*shape[0], blocks.At(at), blocks.At(at))
-	pattern.AllgatherRing(ring, blocks)
+func torusFits(ranks int, a coll.Args) error {
+	_, err := torusShape(ranks, a.Params)
+	return err
 }
 
 // torusShape returns the length of each dimension. One that is not given takes
 // the largest divisor of the remaining ranks up to their even share.
-func torusShape(ranks int, params coll.Params) ([]int, error) {
-	shape := make([]int, params.Int("dims"))
+func torusShape(ranks int, params coll.Params) (torus, error) {
+	shape := make(torus, params.Int("dims"))
 	left, open := ranks, len(shape)
-	for i, name := range []string{"x", "y"} {
+	for i, name := range []string{"x", "y", "z"} {
 		n := params.Int(name)
 		if n == 0 {
 			continue
@@ -76,4 +62,57 @@ func torusShape(ranks int, params coll.Params) ([]int, error) {
 		}
 	}
 	return shape, nil
+}
+
+// stride returns how far apart the ranks along a dimension are.
+func (t torus) stride(dim int) int {
+	stride := 1
+	for _, n := range t[:dim] {
+		stride *= n
+	}
+	return stride
+}
+
+// line returns the ring of ranks along a dimension that this rank is in.
+func (t torus) line(c coll.Comm, dim int) coll.Comm {
+	stride := t.stride(dim)
+	first := c.Rank() - c.Rank()/stride%t[dim]*stride
+	return c.Subset(coll.ActiveSet{Start: first, Stride: stride, Size: t[dim]})
+}
+
+// onPorts runs an algorithm on the call's torus. With all_ports it runs 2D
+// copies side by side, each on its share of the vector and on its own view of
+// the torus. Copy 2k takes dimension k for the first, and copy 2k+1 is its
+// mirror image. So where one copy sends, each other sends over another link.
+func onPorts(c coll.Comm, a coll.Args, run func(c coll.Comm, t torus, dst, src coll.Span)) {
+	t, _ := torusShape(c.Size(), a.Params)
+	if !a.Params.Bool("all_ports") {
+		run(c, t, a.Dst, a.Src)
+		return
+	}
+	t = slices.DeleteFunc(t, func(n int) bool { return n == 1 })
+	ports := 2 * len(t)
+	c.Window(min(ports, a.Count), ports, func(c coll.Comm, port int) {
+		first, mirror := port/2, port%2 == 1
+		turned := slices.Concat(t[first:], t[:first])
+		// The dimensions before the first go to the end, so they become the high digits of a rank.
+		low := t.stride(first)
+		high := c.Size() / low
+		me := t.mirrored(c.Rank(), mirror)
+		view := c.View(c.Size(), me/low+me%low*high, func(i int) int { return t.mirrored(i/high+i%high*low, mirror) })
+		run(view.Channel(port), turned, a.Dst.Split(ports).At(port), a.Src.Split(ports).At(port))
+	})
+}
+
+// mirrored returns the rank whose coordinates are the negatives of the given one's, if mirror is set.
+func (t torus) mirrored(rank int, mirror bool) int {
+	if !mirror {
+		return rank
+	}
+	image, stride := 0, 1
+	for _, n := range t {
+		image += pattern.Mod(-(rank/stride%n), n) * stride
+		stride *= n
+	}
+	return image
 }

@@ -22,9 +22,9 @@ func PowerOfTwo(ranks, stays int) Folding {
 	return Folding{Loop: loop, Extras: ranks - loop, Stays: stays}
 }
 
-// butterfly leaves the reduction of every rank's share in sum on all of them,
+// Butterfly leaves the reduction of every rank's share in sum on all of them,
 // swapping whole vectors.
-func butterfly(c coll.Comm, pair Pairing, sum, share, room coll.Span) {
+func Butterfly(c coll.Comm, pair Pairing, sum, share, room coll.Span) {
 	for step := range bits.Len(uint(c.Size())) - 1 {
 		peer, _ := pair(c, step)
 		Exchange(c, peer, share, peer, room)
@@ -57,20 +57,4 @@ func Halves(s coll.Span, keepsFirst bool) (keep, give coll.Span) {
 		return keep, give
 	}
 	return give, keep
-}
-
-// ButterflyAllreduce folds the team, runs either form of the exchange on what
-// is left, and unfolds it.
-func ButterflyAllreduce(c coll.Comm, a coll.Args, f Folding, pair Pairing, halving bool) {
-	room := c.Scratch(a.Dst.Len)
-	finish := func(sum coll.Span) { Average(c, a, sum) }
-	switch share, inLoop := f.ReduceIn(c, a.Src, a.Dst, room); {
-	case !inLoop:
-	case halving:
-		HalveAndDouble(f.View(c), pair, 0, a.Dst, share, room, finish)
-	default:
-		butterfly(f.View(c), pair, a.Dst, share, room)
-		finish(a.Dst)
-	}
-	f.HandOut(c, a.Dst)
 }

@@ -102,9 +102,9 @@ func ExampleFolding_ReduceInHalves() {
 //
 //	step 0: 0 ⇄ 1   2 ⇄ 3
 //	step 1: 0 ⇄ 2   1 ⇄ 3
-func ExampleButterflyAllreduce() {
+func ExampleButterfly() {
 	show(coll.Allreduce, 4, 4, func(c coll.Comm, a coll.Args) {
-		pattern.ButterflyAllreduce(c, a, pattern.PowerOfTwo(c.Size(), 0), pattern.XorPairing, false)
+		pattern.Butterfly(c, pattern.XorPairing, a.Dst, a.Src, c.Scratch(4))
 	})
 	// Output:
 	// rank 0: src[0:4]>1 dst[0:4]>2

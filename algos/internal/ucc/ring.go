@@ -25,8 +25,16 @@ func reduceScatterRings(c coll.Comm, a coll.Args, dst coll.Span, blocks coll.Blo
 var allreduceRing = coll.Algorithm{
 	Collective: coll.Allreduce, Name: "ring",
 	Summary: "ring reduce-scatter, then ring allgather; unlike UCC's, for any count",
-	Params:  []coll.Param{bidirParam, pattern.ReorderParam}, Identical: true,
+	Params: []coll.Param{
+		bidirParam, pattern.ReorderParam,
+		pattern.SwitchParam("precopy", 0, "start by copying the whole input to the output, as UCC does"),
+	},
+	Identical: true,
 	Run: func(c coll.Comm, a coll.Args) {
+		if a.Params.Bool("precopy") {
+			c.Copy(a.Dst, a.Src)
+			a.Src = a.Dst
+		}
 		blocks := a.Dst.Split(c.Size()) // uneven when ranks do not divide the count
 		if a.Params.Bool("reorder") {
 			c = c.ByNode(a.Nodes)
