@@ -83,7 +83,7 @@ func (s *sweeper) build(d draft) (testCase, bool) {
 	override(&call.Set, s.Set)
 	override(&call.InPlace, s.InPlace)
 	call.InPlace = call.InPlace && kind.HasInPlace()
-	if s.Vector != (coll.Vector{}) {
+	if s.Vector.HasGaps(coll.MaxBytes) {
 		call.Vector = s.Vector
 	}
 	members := call.Members()

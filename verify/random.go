@@ -62,7 +62,7 @@ func (s *sweeper) simpler(c testCase) []testCase {
 	offer(s.Memory == nil && c.call.Memory != coll.Host, func(call *coll.Call) {
 		call.Memory, call.MemoryRanks = coll.Host, nil
 	})
-	offer(s.Vector != c.call.Vector, func(call *coll.Call) { call.Vector = s.Vector })
+	offer(s.Vector == coll.Vector{} && c.call.Vector != s.Vector, func(call *coll.Call) { call.Vector = s.Vector })
 	offer(s.InPlace == nil && c.call.InPlace, func(call *coll.Call) { call.InPlace = false })
 	for op := range c.call.Op {
 		offer(s.Op == nil, func(call *coll.Call) { call.Op = op })
