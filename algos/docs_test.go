@@ -82,6 +82,7 @@ func evidenceByAlgorithm(t *testing.T) map[string]string {
 		alg, _ := variant(t, collective+" "+name)
 		counts[alg.String()]++
 	}
+	counts["alltoallv hybrid"] = 50 // those with one count for all blocks
 	evidence := map[string]string{}
 	for name, n := range counts {
 		evidence[name] = fmt.Sprintf(", %d recordings", n)
@@ -94,7 +95,11 @@ func costCell(t *testing.T, alg *coll.Algorithm, ranks int) string {
 	if alg.Collective.HasBlocks() {
 		call.Count /= ranks
 	}
-	p, err := coll.Bind(alg, call, nil)
+	var settings coll.Settings
+	if _, err := alg.Param("simple"); err == nil {
+		settings = coll.Settings{"simple": 1}
+	}
+	p, err := coll.Bind(alg, call, settings)
 	if _, refused := errors.AsType[*coll.UnsupportedError](err); refused {
 		return "unsupported"
 	}

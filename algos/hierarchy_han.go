@@ -38,7 +38,7 @@ type levels struct {
 	rootNode, rootLocal int
 }
 
-func declareHan(kind coll.Collective, summary string, run func(coll.Comm, levels), p ...coll.Param) coll.Algorithm {
+func declareHan(kind coll.Collective, summary string, run func(coll.Comm, *levels), p ...coll.Param) coll.Algorithm {
 	takesUneven := kind == coll.Allreduce || kind == coll.Barrier
 	limits := evenNodes
 	if takesUneven {
@@ -54,7 +54,7 @@ func declareHan(kind coll.Collective, summary string, run func(coll.Comm, levels
 			return errors.New("it needs " + limits + "; use ompi_default, as Open MPI does")
 		},
 		Run: func(c coll.Comm, a coll.Args) {
-			l := levels{Args: a}
+			l := &levels{Args: a}
 			l.rootNode, l.rootLocal = a.Nodes.Node(a.Root)
 			_, local := a.Nodes.Node(c.Rank())
 			l.leads = local == l.rootLocal
@@ -64,7 +64,7 @@ func declareHan(kind coll.Collective, summary string, run func(coll.Comm, levels
 }
 
 // call runs one of Open MPI's algorithms on the view c.
-func (l levels) call(c coll.Comm, kind coll.Collective, name string, inner coll.Args, settings coll.Settings) {
+func (l *levels) call(c coll.Comm, kind coll.Collective, name string, inner coll.Args, settings coll.Settings) {
 	if kind == coll.Scatter {
 		inner.Count = inner.Dst.Len
 	}
@@ -73,17 +73,17 @@ func (l levels) call(c coll.Comm, kind coll.Collective, name string, inner coll.
 
 // inNode and amongLeaders run tuned's choice. Only the root's output counts in
 // a gather or a reduce, and only its input in a scatter.
-func (l levels) inNode(c coll.Comm, kind coll.Collective, dst, src coll.Span) {
+func (l *levels) inNode(c coll.Comm, kind coll.Collective, dst, src coll.Span) {
 	l.tuned(c.Node(l.Nodes), kind, dst, src, l.rootLocal)
 }
 
-func (l levels) amongLeaders(c coll.Comm, kind coll.Collective, dst, src coll.Span) {
+func (l *levels) amongLeaders(c coll.Comm, kind coll.Collective, dst, src coll.Span) {
 	if l.leads {
 		l.tuned(c.Rail(l.Nodes), kind, dst, src, l.rootNode)
 	}
 }
 
-func (l levels) tuned(c coll.Comm, kind coll.Collective, dst, src coll.Span, root int) {
+func (l *levels) tuned(c coll.Comm, kind coll.Collective, dst, src coll.Span, root int) {
 	switch kind {
 	case coll.Gather, coll.Reduce:
 		dst = rootOnly(c, root, dst)
@@ -94,7 +94,7 @@ func (l levels) tuned(c coll.Comm, kind coll.Collective, dst, src coll.Span, roo
 }
 
 // scratch returns room for n elements on a leader, and nothing on other ranks.
-func (l levels) scratch(c coll.Comm, n int) coll.Span {
+func (l *levels) scratch(c coll.Comm, n int) coll.Span {
 	if !l.leads {
 		return coll.Span{}
 	}
@@ -102,7 +102,7 @@ func (l levels) scratch(c coll.Comm, n int) coll.Span {
 }
 
 // rootFirst returns the leaders as coll/libnbc numbers them: the root changes places with the first.
-func (l levels) rootFirst(c coll.Comm) coll.Comm {
+func (l *levels) rootFirst(c coll.Comm) coll.Comm {
 	c = c.Rail(l.Nodes)
 	swap := func(i int) int {
 		if i == 0 || i == l.rootNode {
@@ -114,7 +114,7 @@ func (l levels) rootFirst(c coll.Comm) coll.Comm {
 }
 
 // nonblockingBcast is coll/libnbc's choice of bcast among the leaders.
-func (l levels) nonblockingBcast(c coll.Comm, vector coll.Span) {
+func (l *levels) nonblockingBcast(c coll.Comm, vector, _ coll.Span) {
 	name := "ompi_binomial"
 	if l.Nodes.Nodes() <= 4 {
 		name = "ompi_basic_linear"
@@ -123,92 +123,91 @@ func (l levels) nonblockingBcast(c coll.Comm, vector coll.Span) {
 }
 
 // nonblockingReduce is coll/libnbc's choice of reduce among the leaders.
-func (l levels) nonblockingReduce(c coll.Comm, dst, src coll.Span) {
+func (l *levels) nonblockingReduce(c coll.Comm, sum, _ coll.Span) {
 	nodes := l.Nodes.Nodes()
-	if nodes > 2 && src.Len >= pattern.PowerUpTo(nodes, 2) {
+	if nodes > 2 && sum.Len >= pattern.PowerUpTo(nodes, 2) {
 		c = c.Rail(l.Nodes)
-		l.call(c, coll.Reduce, "ompi_rabenseifner", vectorArgs(rootOnly(c, l.rootNode, dst), src, l.rootNode), nil)
+		l.call(c, coll.Reduce, "ompi_rabenseifner", vectorArgs(rootOnly(c, l.rootNode, sum), sum, l.rootNode), nil)
 		return
 	}
 	c = l.rootFirst(c)
-	inner := vectorArgs(rootOnly(c, 0, dst), src, 0)
-	if nodes == 2 && l.Bytes(src) >= 64<<10 {
+	inner := vectorArgs(rootOnly(c, 0, sum), sum, 0)
+	if nodes == 2 && l.Bytes(sum) >= 64<<10 {
 		l.call(c, coll.Reduce, "ompi_pipeline", inner, coll.Settings{"segsize": 8 << 10})
 	} else {
 		l.call(c, coll.Reduce, "ompi_binomial", inner, nil)
 	}
 }
 
-// A cut returns one segment of a whole vector.
-type cut func(vector coll.Span) coll.Span
-
-// A hanStep works on one segment.
+// A hanStep works on one segment of the input, and of the vector that the steps hand on.
 type hanStep struct {
 	acrossNodes bool
-	run         func(c coll.Comm, part cut)
+	run         func(c coll.Comm, sum, src coll.Span)
 }
 
 // overlap takes the segments through the steps in rounds: in round t, step s
 // works on segment t-s. A leader's steps across nodes run beside those in its
 // node, and a round ends when all have.
-func (l levels) overlap(c coll.Comm, steps ...hanStep) {
+func (l *levels) overlap(c coll.Comm, sum coll.Span, steps ...hanStep) {
 	length := ompi.SegmentLength(l.Args)
 	segments := pattern.CeilDiv(l.Count, length)
-	for round := range segments + len(steps) - 1 {
-		var lanes, inNode []func(coll.Comm)
+	round := 0
+	due := func(s int) bool { return s <= round && round-s < segments }
+	run := func(c coll.Comm, s int) {
+		at := (round - s) * length
+		end := min(at+length, l.Count)
+		steps[s].run(c, sum.Slice(at, end), l.Src.Slice(at, end))
+	}
+	inNode := func(c coll.Comm) {
 		for s, step := range steps {
-			i := round - s
-			part := func(vector coll.Span) coll.Span { return vector.Slice(i*length, min((i+1)*length, l.Count)) }
-			switch {
-			case i < 0 || i >= segments:
-			case !step.acrossNodes:
-				inNode = append(inNode, func(c coll.Comm) { step.run(c, part) })
-			case l.leads:
-				lanes = append(lanes, func(c coll.Comm) { step.run(c.Channel(s), part) })
+			if !step.acrossNodes && due(s) {
+				run(c, s)
 			}
 		}
-		inTurn := func(c coll.Comm) {
-			for _, run := range inNode {
-				run(c)
+	}
+	for ; round < segments+len(steps)-1; round++ {
+		var lanes []func(coll.Comm)
+		for s, step := range steps {
+			if l.leads && step.acrossNodes && due(s) {
+				lanes = append(lanes, func(c coll.Comm) { run(c.Channel(s), s) })
 			}
 		}
 		if len(lanes) == 0 {
-			inTurn(c)
+			inNode(c)
 		} else {
-			c.Lanes(append(lanes, inTurn)...)
+			c.Lanes(append(lanes, inNode)...)
 		}
 	}
 }
 
-func hanAllreduce(c coll.Comm, l levels) {
+func (l *levels) reduceInNode(c coll.Comm, sum, src coll.Span) { l.inNode(c, coll.Reduce, sum, src) }
+
+func (l *levels) bcastInNode(c coll.Comm, vector, _ coll.Span) {
+	l.inNode(c, coll.Bcast, vector, vector)
+}
+
+func hanAllreduce(c coll.Comm, l *levels) {
 	if l.Params.Bool("simple") {
 		l.inNode(c, coll.Reduce, l.Dst, l.Src)
 		l.amongLeaders(c, coll.Allreduce, l.Dst, l.Dst)
 		l.inNode(c, coll.Bcast, l.Dst, l.Dst)
 	} else {
-		l.overlap(c,
-			hanStep{false, func(c coll.Comm, part cut) { l.inNode(c, coll.Reduce, part(l.Dst), part(l.Src)) }},
-			hanStep{true, func(c coll.Comm, part cut) { l.nonblockingReduce(c, part(l.Dst), part(l.Dst)) }},
-			hanStep{true, func(c coll.Comm, part cut) { l.nonblockingBcast(c, part(l.Dst)) }},
-			hanStep{false, func(c coll.Comm, part cut) { l.inNode(c, coll.Bcast, part(l.Dst), part(l.Dst)) }},
-		)
+		l.overlap(c, l.Dst, hanStep{false, l.reduceInNode}, hanStep{true, l.nonblockingReduce},
+			hanStep{true, l.nonblockingBcast}, hanStep{false, l.bcastInNode})
 	}
 	pattern.Average(c, l.Args, l.Dst)
 }
 
-func hanBcast(c coll.Comm, l levels) {
+func hanBcast(c coll.Comm, l *levels) {
 	if l.Params.Bool("simple") {
 		l.amongLeaders(c, coll.Bcast, l.Dst, l.Dst)
 		l.inNode(c, coll.Bcast, l.Dst, l.Dst)
 		return
 	}
-	l.overlap(c,
-		hanStep{true, func(c coll.Comm, part cut) { l.nonblockingBcast(c, part(l.Dst)) }},
-		hanStep{false, func(c coll.Comm, part cut) { l.inNode(c, coll.Bcast, part(l.Dst), part(l.Dst)) }},
-	)
+	l.overlap(c, l.Dst, hanStep{true, l.nonblockingBcast}, hanStep{false, l.bcastInNode})
 }
 
-func hanReduce(c coll.Comm, l levels) {
+func hanReduce(c coll.Comm, l *levels) {
 	sum := l.Dst
 	if c.Rank() != l.Root {
 		sum = l.scratch(c, l.Count)
@@ -217,22 +216,19 @@ func hanReduce(c coll.Comm, l levels) {
 		l.inNode(c, coll.Reduce, sum, l.Src)
 		l.amongLeaders(c, coll.Reduce, sum, sum)
 	} else {
-		l.overlap(c,
-			hanStep{false, func(c coll.Comm, part cut) { l.inNode(c, coll.Reduce, part(sum), part(l.Src)) }},
-			hanStep{true, func(c coll.Comm, part cut) { l.nonblockingReduce(c, part(sum), part(sum)) }},
-		)
+		l.overlap(c, sum, hanStep{false, l.reduceInNode}, hanStep{true, l.nonblockingReduce})
 	}
 	pattern.Average(c, l.Args, l.Dst)
 }
 
-func hanBarrier(c coll.Comm, l levels) {
+func hanBarrier(c coll.Comm, l *levels) {
 	var none coll.Span
 	l.inNode(c, coll.Barrier, none, none)
 	l.amongLeaders(c, coll.Barrier, none, none)
 	l.inNode(c, coll.Barrier, none, none)
 }
 
-func hanAllgather(c coll.Comm, l levels) {
+func hanAllgather(c coll.Comm, l *levels) {
 	ours := l.scratch(c, l.Nodes.Size(0)*l.Count)
 	l.inNode(c, coll.Gather, ours, l.Src)
 	if l.leads {
@@ -243,14 +239,14 @@ func hanAllgather(c coll.Comm, l levels) {
 	l.inNode(c, coll.Bcast, l.Dst, l.Dst)
 }
 
-func hanGather(c coll.Comm, l levels) {
+func hanGather(c coll.Comm, l *levels) {
 	ours, all := l.scratch(c, l.Nodes.Size(0)*l.Count), byNode(c, l.Args, l.Dst)
 	l.inNode(c, coll.Gather, ours, l.Src)
 	l.amongLeaders(c, coll.Gather, all, ours)
 	sortBlocks(c, l.Args, l.Dst, all, l.Nodes.RankAt)
 }
 
-func hanScatter(c coll.Comm, l levels) {
+func hanScatter(c coll.Comm, l *levels) {
 	ours, all := l.scratch(c, l.Nodes.Size(0)*l.Count), byNode(c, l.Args, l.Src)
 	sortBlocks(c, l.Args, all, l.Src, l.Nodes.Position)
 	l.amongLeaders(c, coll.Scatter, ours, all)

@@ -2,9 +2,13 @@ package algos_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/testkit"
+	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim"
 )
 
 // Three nodes each. A node's name says nothing about its place among them.
@@ -138,6 +142,93 @@ func TestReorderGroupsRanksByNode(t *testing.T) {
 			if before, after := crossed(plain, nodes), crossed(grouped, nodes); 2*after > before {
 				t.Errorf("%v: %d bytes cross nodes, and %d without reordering", grouped, after, before)
 			}
+		}
+	}
+}
+
+func TestTwoLevelBlocksCrossOnEveryRail(t *testing.T) {
+	for _, nodes := range [][]int{blockNodes, cyclicNodes, permutedNodes} {
+		groups := ranksByNode(nodes)
+		for _, kind := range []string{"allgather", "reduce_scatter"} {
+			var want [][4]int
+			for rail := range 4 {
+				inner := bind(t, kind+" circulant", coll.Call{Ranks: len(groups), Count: 5})
+				want = append(want, renamed(pairs(t, inner), func(node int) int { return groups[node][rail] })...)
+			}
+			p := bind(t, kind+" split_rail rails=circulant", coll.Call{Ranks: len(nodes), Count: 5, Nodes: nodes})
+			mustVerify(t, p)
+			if got := crossing(t, p, nodes); !slices.Equal(got, sortPairs(want)) {
+				t.Errorf("%v: %v cross nodes, want %v", p, got, want)
+			}
+		}
+	}
+}
+
+// The ranks that talk across nodes are those with the root's index on their node.
+func TestHanCrossesOnTheRootsRail(t *testing.T) {
+	const count, root = 30, 10
+	for _, nodes := range [][]int{blockNodes, cyclicNodes, permutedNodes} {
+		groups := ranksByNode(nodes)
+		rootNode := slices.IndexFunc(groups, func(g []int) bool { return slices.Contains(g, root) })
+		for _, c := range []struct {
+			text, inner string
+			count       int
+		}{
+			{"bcast ompi_han", "bcast ompi_basic_linear", count},
+			{"bcast ompi_han simple=1", "bcast ompi_default", count},
+			{"reduce ompi_han", "reduce ompi_rabenseifner", count},
+			{"reduce ompi_han simple=1", "reduce ompi_default", count},
+			{"gather ompi_han", "gather ompi_default", 4 * count},
+			{"scatter ompi_han", "scatter ompi_default", 4 * count},
+		} {
+			p := bind(t, c.text, coll.Call{Ranks: len(nodes), Count: count, Root: root, Nodes: nodes})
+			mustVerify(t, p)
+			inner := bind(t, c.inner, coll.Call{Ranks: len(groups), Count: c.count, Root: rootNode})
+			rail := slices.Index(groups[rootNode], root)
+			want := renamed(pairs(t, inner), func(node int) int { return groups[node][rail] })
+			if got := crossing(t, p, nodes); !slices.Equal(got, want) {
+				t.Errorf("%v: %v cross nodes, want %v", p, got, want)
+			}
+		}
+	}
+}
+
+// On two nodes of two ranks each step is one message.
+func TestHanOverlapsSegments(t *testing.T) {
+	for segments := 1; segments <= 4; segments++ {
+		p := bind(t, "bcast ompi_han", coll.Call{Ranks: 4, Count: segments << 14, Nodes: coll.BlockNodes(4, 2)})
+		got := testkit.Must(sim.Run(t.Context(), p, model.Hockney{Alpha: 1}, sim.Options{}))(t).Messages
+		if int(got) != 3*segments {
+			t.Errorf("%v: %d messages, want three for each segment of 64 KiB", p, got)
+		}
+		// The second leader receives a segment while it passes on the one before.
+		ops := testkit.Must(p.Rank(2))(t).Ops
+		for i, op := range ops {
+			later := func(j int) bool { return ops[j].Dst.Off > op.A.Off }
+			if op.Kind == coll.OpSend && slices.ContainsFunc(op.After, later) {
+				t.Errorf("%v: step %d of rank 2 waits for a later segment", p, i)
+			}
+		}
+	}
+}
+
+// Programs give a choice by its number, so those of the first release keep theirs.
+func TestStageChoicesKeepTheirNumbers(t *testing.T) {
+	for text, released := range map[string]string{
+		"allreduce rab leaders": "ucc_default, knomial, sra_knomial, dbt, ring, swing, circulant, " +
+			"ompi_basic_linear, ompi_recursive_doubling",
+		"bcast 2step leaders": "ucc_default, knomial, sag_knomial, dbt, ompi_binomial, ompi_binary_tree, " +
+			"ompi_chain, ompi_pipeline",
+		"reduce 2step leaders":                     "ucc_default, knomial, dbt, srg",
+		"allgatherv gab leaders":                   "ucc_default, ring, knomial",
+		"allgatherv gab node_gather":               "ucc_default, linear",
+		"allreduce split_rail node_reduce_scatter": "ucc_default, ring",
+		"alltoall node_split team":                 "pairwise, ucc_default",
+	} {
+		words := strings.Fields(text)
+		alg, _ := variant(t, words[0]+" "+words[1])
+		if got := testkit.Must(alg.Param(words[2]))(t).Range(); !strings.HasPrefix(got, released) {
+			t.Errorf("%s takes %s, want %s first", text, got, released)
 		}
 	}
 }

@@ -17,9 +17,10 @@ func TestEveryAlgorithmIsRight(t *testing.T) {
 	for _, alg := range registry.All() {
 		t.Run(alg.String(), func(t *testing.T) {
 			t.Parallel()
-			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{1, 2, 3, 4, 6, 7, 8, 14}, Random: -1, Search: 100}, verify.Options{})
-			verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{18, 27, 32}, Counts: []int{3, 67}, Random: 12, Seed: 7, Search: -1},
-				verify.Options{})
+			verifytest.CheckSpace(t, alg,
+				verify.Space{Ranks: []int{1, 2, 3, 4, 6, 7, 8, 14}, Random: -1, Search: 100}, verify.Options{})
+			verifytest.CheckSpace(t, alg,
+				verify.Space{Ranks: []int{18, 27, 32}, Counts: []int{3, 67}, Random: 12, Seed: 7, Search: -1}, verify.Options{})
 		})
 	}
 }
@@ -86,7 +87,20 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 		{"alltoall pairwise", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use two buffers"},
 		{"alltoall ucc_default", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use two buffers"},
 		{"alltoallv node_split", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use two buffers"},
-		{"alltoallv ucc_default", coll.Call{Ranks: 64, Count: 1}, "name pairwise"},
+		{"alltoallv node_split team=ucc_default", coll.Call{Ranks: 64, Count: 1}, "use pairwise"},
+		{"alltoallv hybrid", coll.Call{Ranks: 4, Count: 1, Memory: coll.CUDA}, "use pairwise"},
+		{"alltoallv hybrid buffsize=512", coll.Call{Ranks: 16, Count: 1}, "a larger one"},
+		{"alltoall ompi_pairwise", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use ompi_in_place"},
+		{"barrier ompi_two_proc", coll.Call{Ranks: 3}, "use ompi_default"},
+		{"bcast ompi_scatter_allgather", coll.Call{Ranks: 5, Count: 4}, "use ompi_basic_linear"},
+		{"bcast ompi_split_binary_tree segsize=12", coll.Call{Ranks: 5, Count: 5}, "use ompi_pipeline"},
+		{"reduce ompi_rabenseifner", coll.Call{Ranks: 5, Count: 3}, "use ompi_linear"},
+		{"allreduce ompi_han", coll.Call{Ranks: 4, Count: 8}, "use ompi_default"},
+		{"allreduce ompi_han", coll.Call{Ranks: 4, Count: 8, Nodes: coll.BlockNodes(4, 1)}, "use ompi_default"},
+		{"bcast ompi_han", coll.Call{Ranks: 5, Count: 8, Nodes: coll.BlockNodes(5, 2)}, "use ompi_default"},
+		{"allgather split_rail", coll.Call{Ranks: 5, Count: 8, Nodes: coll.BlockNodes(5, 2)}, "use gab"},
+		{"reduce_scatter split_rail", coll.Call{Ranks: 4, Count: 8}, "use rrs"},
+		{"allreduce swing dims=2 x=4", coll.Call{Ranks: 6, Count: 8}, "divides the team"},
 	} {
 		_, err := tryBind(t, c.text, c.call)
 		if _, ok := errors.AsType[*coll.UnsupportedError](err); !ok || !strings.Contains(err.Error(), c.remedy) {

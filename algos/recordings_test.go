@@ -121,11 +121,40 @@ func TestOpenMPIRecordingsInOrder(t *testing.T) {
 			p, err = r.bind(t, name)
 		}
 		mustVerify(t, testkit.Must(p, err)(t))
-		for rank, want := range r.Sends {
-			if got := sends(t, p, rank); !slices.Equal(got, want) {
-				t.Errorf("%v: rank %d sends %v, Open MPI sent %v", &p.Parts()[0], rank, got, want)
-				break
-			}
+		mustSend(t, p, r.Sends)
+	}
+}
+
+func TestUCCHybridRecordings(t *testing.T) {
+	matched := 0
+	for _, r := range testkit.Recordings[recording](t, "ucc-hybrid.jsonl.gz") {
+		var matrix [][]int
+		if err := json.Unmarshal(r.Counts, &matrix); err != nil {
+			t.Fatal(err)
+		}
+		if counts := slices.Compact(slices.Concat(matrix...)); len(counts) == 1 {
+			r.Count, r.Counts = counts[0], nil
+		}
+		p, err := r.bind(t, r.Algo)
+		if _, refused := errors.AsType[*coll.UnsupportedError](err); refused && r.Counts != nil {
+			continue
+		}
+		mustVerify(t, testkit.Must(p, err)(t))
+		matched++
+		mustSend(t, p, r.Sends)
+	}
+	if matched < 50 {
+		t.Errorf("compared %d recordings, want 50 at least", matched)
+	}
+}
+
+// mustSend compares the sends of each rank with those recorded, in order.
+func mustSend(t *testing.T, p *coll.Program, recorded [][][2]int) {
+	t.Helper()
+	for rank, want := range recorded {
+		if got := sends(t, p, rank); !slices.Equal(got, want) {
+			t.Errorf("%v: rank %d sends %v, the library sent %v", &p.Parts()[0], rank, got, want)
+			return
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package ucc
 
 import (
-	"errors"
 	"strconv"
 
 	"github.com/collsim/collsim/algos/internal/pattern"
@@ -26,16 +25,13 @@ var defaults = []*coll.Algorithm{
 	}),
 	notInPlace(declareDefault(coll.Alltoall, func(ranks int, a coll.Args) (string, string) {
 		return bySize(a.Bytes(a.Src), 129*ranks, "bruck", "pairwise")
-	})),
-	pattern.WithShortcuts(limited(*declareDefault(coll.Alltoallv, func(int, coll.Args) (string, string) {
-		return "pairwise", "the team has fewer than 64 ranks"
-	}), "not in place; fewer than 64 ranks", func(ranks int, a coll.Args) error {
-		if ranks >= 64 {
-			return errors.New(
-				"from 64 ranks UCC takes its hybrid algorithm, which is not in the catalogue; name pairwise instead")
+	}), pattern.NotInPlace),
+	notInPlace(declareDefault(coll.Alltoallv, chooseAlltoallv), func(ranks int, a coll.Args) error {
+		if name, _ := chooseAlltoallv(ranks, a); name == "hybrid" {
+			return hybridFits(ranks, a, hybridBuffer)
 		}
 		return pattern.NotInPlace(ranks, a)
-	})),
+	}),
 	declareDefault(coll.Barrier, only("knomial")),
 	declareDefault(coll.Bcast, chooseBcast),
 	declareDefault(coll.Fanin, only("knomial")),
@@ -64,6 +60,16 @@ func chooseAllgather(ranks int, a coll.Args) (string, string) {
 	return name, size + also
 }
 
+func chooseAlltoallv(ranks int, a coll.Args) (string, string) {
+	switch {
+	case ranks < 64:
+		return "pairwise", "the team has fewer than 64 ranks"
+	case a.Memory != coll.Host:
+		return "pairwise", "hybrid takes host memory only"
+	}
+	return "hybrid", "the team has at least 64 ranks"
+}
+
 func chooseBcast(ranks int, a coll.Args) (string, string) {
 	switch {
 	case ranks == 2:
@@ -86,8 +92,8 @@ func only(name string) chooser {
 	return func(int, coll.Args) (string, string) { return name, "UCC takes it at every size" }
 }
 
-func notInPlace(alg *coll.Algorithm) *coll.Algorithm {
-	return pattern.WithShortcuts(limited(*alg, "not in place", pattern.NotInPlace))
+func notInPlace(alg *coll.Algorithm, supports func(int, coll.Args) error) *coll.Algorithm {
+	return pattern.WithShortcuts(limited(*alg, "not in place", supports))
 }
 
 func limited(alg coll.Algorithm, limits string, supports func(int, coll.Args) error) coll.Algorithm {
