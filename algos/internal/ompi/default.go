@@ -98,11 +98,12 @@ func (d decision) declare(name string, among []*coll.Algorithm) *coll.Algorithm 
 		rules, i := d.table.lookUp(ranks, bytes)
 		name = "ompi_" + names[rules[i].id-1]
 		for {
-			supports := pattern.Named(among, kind, name).Supports
-			if supports == nil {
+			alg := pattern.Named(among, kind, name)
+			if alg.Supports == nil {
 				return name, detour
 			}
-			refusal, refused := errors.AsType[fallback](supports(ranks, a))
+			a.Params, _ = alg.Resolve(nil, ranks, a.Nodes) // defaults are always valid
+			refusal, refused := errors.AsType[fallback](alg.Supports(ranks, a))
 			if !refused {
 				return name, detour
 			}
