@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"runtime"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -41,6 +42,9 @@ func (m *machine) settleCalls(p plan, later []int) (findings, error) {
 	if p.log != nil && p.log.Source != nil && !p.log.SawNumber {
 		later = nil // the script cannot tell them from the first
 	}
+	if len(later) > 0 && len(m.ranks) > 1<<12 && !found.hasFault() {
+		m.shed()
+	}
 	for _, number := range later {
 		if err != nil || found.hasFault() || len(p.program.Parts()) == 0 {
 			break
@@ -58,6 +62,14 @@ func (m *machine) settleCalls(p plan, later []int) (findings, error) {
 		}
 	}
 	return found.settled(false), err
+}
+
+// shed frees what only a run in progress needs, so that the next pass does not grow on top of it.
+func (m *machine) shed() {
+	m.pool.Close()
+	m.nodes, m.edges = arena[node]{}, arena[edge]{}
+	m.links, m.byEnds = nil, nil
+	runtime.GC()
 }
 
 // inCall returns the finding as one of a later call.

@@ -308,7 +308,7 @@ func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options, a at
 	if err := plan.size.Check("verify", estimate.VerifyOps, memory); err != nil {
 		return nil, err
 	}
-	if _, err := jobs.From(ctx).AtOnce(memory / 2); err != nil { // memoryFor has a margin of its own
+	if _, err := jobs.From(ctx).AtOnce(memory / 2); err != nil { // it doubles that, for a margin that one call does not need
 		return nil, &estimate.TooLargeError{Reason: "the call is too large to verify: " + err.Error(), Err: err}
 	}
 	if memory > estimate.Memory/16 {
@@ -333,7 +333,13 @@ func crashKind(crash error) Kind {
 
 // memoryFor returns the bytes that checking a program is expected to take.
 func memoryFor(p *coll.Program, size estimate.Size) float64 {
-	memory := 1500*float64(p.Ranks()) + 30*size.Ops + 200*size.Open + 12000*size.Long
+	ranks := float64(p.Ranks())
+	memory := 1500*ranks + 30*size.Ops + 200*size.Open + 12000*size.Long
+	// Each rank lists operations ahead, and one that has more than it may list keeps a stack.
+	memory += 150 * min(size.Ops, window*ranks)
+	if size.Ops > window*ranks*3/4 {
+		memory += 6000 * ranks
+	}
 	for _, part := range p.Parts() {
 		switch n := float64(part.Call.Members().Size); part.Call.Collective {
 		case coll.Allgather, coll.Allgatherv, coll.Alltoall, coll.Alltoallv:

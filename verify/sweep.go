@@ -165,7 +165,7 @@ func (s *sweep) checkSize(ctx context.Context, guardian *checker, teams []int) e
 		if total > sweepOps {
 			return &estimate.TooLargeError{Reason: fmt.Sprintf(
 				"the sweep of %v is too large: it has more than %s operations, the limit; give fewer team sizes, "+
-					"or one with --count and --root", s.alg, units.Count(sweepOps))}
+					"or fix the count and the root", s.alg, units.Count(sweepOps))}
 		}
 	}
 	return nil

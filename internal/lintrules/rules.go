@@ -1,7 +1,7 @@
 //go:build ruleguard
 
-// Package rules has the linter's rules that keep one effect in each statement.
-package rules
+// Package lintrules has the linter's rules that keep one effect in each statement.
+package lintrules
 
 import "github.com/quasilyte/go-ruleguard/dsl"
 
