@@ -137,7 +137,8 @@ func (m *machine) checkOrder(r *rankState, before int32, n *node, b *memory, i i
 	first, second := r.step(before), r.step(n.index)
 	where := coll.Span{Buf: buf, Off: b.startOf(i), Len: b.at(i).end - b.startOf(i)}
 	if m.endsBefore(r, before, n.index, true) {
-		if r.past[before].kind == coll.OpSend && !m.found.has(SendOverlap) && !m.endsBefore(r, before, n.index, false) {
+		if r.past[before].kind == coll.OpSend && !m.found.has(SendOverlap) && !m.isBuffered(first) &&
+			!m.endsBefore(r, before, n.index, false) {
 			m.found.add(SendOverlap, func(t *teller) string {
 				return fmt.Sprintf("rank %d overwrites %v before it has waited for the send from there; "+
 					"a reply shows that the message has arrived, but MPI forbids it\n%s\n%s",
@@ -154,4 +155,13 @@ func (m *machine) checkOrder(r *rankState, before int32, n *node, b *memory, i i
 		return fmt.Sprintf("on rank %d, step %d %s %v and step %d %s it, and neither has to wait for the other\n%s\n%s",
 			first.rank, first.index, did, where, second.index, does, t.step(first), t.step(second))
 	})
+}
+
+// isBuffered reports whether a step is a buffered send, which has no request to wait for. Only a schedule has those.
+func (m *machine) isBuffered(s step) bool {
+	if m.program.Stored() == nil {
+		return false
+	}
+	programs, _ := m.program.Stored().Start(s.call)
+	return programs[s.rank].Ops[s.index].Buffered
 }
