@@ -53,9 +53,6 @@ func (v Vector) spread() int { return max(v.Stride-1, 0)/max(v.Block, 1) + 1 }
 // Moved returns how many elements' worth a copy moves where src and dst
 // buffers have the layout v, and whether it must pick them from between gaps.
 func (o *Op) Moved(v Vector) (length int, packs bool) {
-	if o.InMessage {
-		return 0, false
-	}
 	if o.Gaps && o.Dst.Len <= MaxBytes/v.spread() {
 		return v.Extent(o.Dst.Len), false
 	}

@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/real/internal/host"
+	"github.com/collsim/collsim/internal/base/hugepage"
 	"github.com/collsim/collsim/real/internal/job"
 	"github.com/collsim/collsim/real/internal/plan"
 	"github.com/collsim/collsim/real/internal/transport"
@@ -54,7 +54,7 @@ func (r *rank) ownPlan(p *coll.Program, firstID uint32) (*plan.Plan, *plan.Memor
 		return nil, nil, err
 	}
 	memory := survey.Place(false)
-	arena, err := host.Map(memory.Need[coll.Host])
+	arena, err := hugepage.Map(memory.Need[coll.Host])
 	if err != nil {
 		return nil, nil, err
 	}

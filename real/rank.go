@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/hugepage"
 	"github.com/collsim/collsim/real/internal/host"
 	"github.com/collsim/collsim/real/internal/job"
 	"github.com/collsim/collsim/real/internal/plan"
@@ -156,7 +157,7 @@ func (r *rank) replace(old transport.Region, space coll.Memory, n int) (transpor
 		host.Discard(old.Host)
 	}
 	if r.Device == nil {
-		b, err := host.Map(n)
+		b, err := hugepage.Map(n)
 		if err == nil {
 			r.mapped = append(r.mapped, b)
 		}
@@ -195,7 +196,7 @@ func (r *rank) close() error {
 
 func (r *rank) unmap() {
 	for _, b := range r.mapped {
-		host.Unmap(b)
+		hugepage.Unmap(b)
 	}
 	r.mapped = nil
 }

@@ -103,7 +103,7 @@ func TestSpansOutsideTheirBuffersNeverRun(t *testing.T) {
 		wantFault(t, stored(t, calls, []coll.Op{{Kind: coll.OpCopy, Dst: dst, A: src}}), "out of bounds")
 	}
 	wantFault(t, stored(t, calls, []coll.Op{{Kind: coll.OpCopy, Dst: span(coll.DstBuffer, 0, 3), A: src}}),
-		"ranges of 3 and 4 elements")
+		"lengths, 3 and 4 elements")
 	wantFault(t, stored(t, calls,
 		[]coll.Op{{Kind: coll.OpCopy, Dst: span(coll.DstBuffer, 0, 3), A: span(coll.DstBuffer, 1, 3)}}), "overlaps")
 }

@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
@@ -57,7 +60,15 @@ func newGraph(p *coll.Program) *graph {
 func storedScratch(p *coll.Program) (most packed.Tally) {
 	for _, program := range p.Stored().Programs {
 		var own packed.Tally
-		for _, s := range program.Scratch {
+		scratch := slices.Clone(program.Scratch)
+		for i := range program.Ops { // a message of several spans is simulated without its buffer
+			if op := &program.Ops[i]; op.InMessage && op.IsMessage() {
+				if at := cmp.Or(op.A.Buf, op.Dst.Buf).Index(); uint(at) < uint(len(scratch)) {
+					scratch[at].Len = 0
+				}
+			}
+		}
+		for _, s := range scratch {
 			own.Add(int(s.Memory), int64(s.Len*p.DType().Size()))
 		}
 		most.Raise(&own)
@@ -120,6 +131,9 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 	case coll.OpReduce, coll.OpDivide:
 		work, d = coll.OpReduce, e.work(coll.OpReduce, flags(op.Dst)|flags(op.A)|flags(op.B), bytes)
 	case coll.OpCopy:
+		if op.InMessage {
+			break
+		}
 		length, packs := op.Moved(e.program.Vector())
 		d = e.work(coll.OpCopy, packed.CopyFlags(flags(op.Dst), flags(op.A), packs), int64(length)*e.graph.elem)
 	case coll.OpCalc:

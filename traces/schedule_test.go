@@ -75,6 +75,7 @@ func programs(t *testing.T, alg *coll.Algorithm) []*coll.Program {
 		{Ranks: 6, Count: 13, Root: 5, Op: coll.Avg, InPlace: kind.HasInPlace(), Nodes: coll.BlockNodes(6, 3)},
 		{Ranks: 3, Count: 1},
 		uneven,
+		{Ranks: 2, Count: 3},
 	} {
 		call.Collective = kind
 		settings := coll.Settings{}
@@ -278,8 +279,13 @@ func TestScheduleErrors(t *testing.T) {
 		{`"after": [1]`, `"after": [2]`, `s.json:7: rank 0, op 2: it depends on op 2, which is not an earlier one`},
 		{`"after": [1]`, `"after": 1`, `s.json:7: rank 0, op 2: 1 is not a list of operations`},
 		{`"after": [1]`, `"after": [null]`, `s.json:7: rank 0, op 2: [null] is not a list of operations`},
-		{`"after": [1]`, `"after": [1], "after": [0]`, `s.json:7: rank 0, op 2: the field "after" is there twice`},
-		{`"peer": 0`, `"peer": 0, "peer": 1`, `s.json:9: rank 1, op 0: the field "peer" is there twice`},
+		{`"scratch": 4`, `"scratch": 4, "scratch": 4`, `s.json:4: the field "scratch" is there twice`},
+		{`"tag": 0`, `"port": 255`, `s.json:5: rank 0, op 0: there is no port 255: give 0 to 254`},
+		{`"tag": 0`, `"protocol": "ll64"`, `s.json:5: rank 0, op 0: unknown protocol "ll64"`},
+		{`["src", 0, 4]`, `[["src", 0, 4], ["src", 0]]`, `s.json:5: rank 0, op 0: ["src", 0] is not a span`},
+		{`["src", 0, 4]`, `[["src", 0, 4], null]`, `s.json:5: rank 0, op 0: null is not a span`},
+		{`["src", 0, 4]`, `[["src", 0, 4], ["src", 0, -1]]`, `s.json:5: rank 0, op 0: src[0:-1] has a negative`},
+		{`"dst": ["dst", 0, 4]`, `"dst": [["dst", 0, 4]]`, `s.json:7: rank 0, op 2: a reduce takes no list of spans`},
 		{`"float32"`, `4`, `s.json:2: found number for "dtype": give text in quotes`},
 		{`"root": 0`, `"nodes": [0, "a"]`, `s.json:2: found string for an entry of "nodes": give a whole number`},
 		{`"root": 0`, `"ppn": -1`, `s.json: "ppn" is -1`},

@@ -37,6 +37,10 @@ func version2Programs(t *testing.T) []*coll.Program {
 		bind(idle(coll.Allgatherv), coll.Call{Counts: []int{1, 2}, Displs: []int{5, 0}}),
 		bind(idle(coll.ReduceScatter), coll.Call{Count: 2, InPlace: true, MPILayout: true}),
 		bind(longer, coll.Call{}),
+		bind(bruck, coll.Call{Count: 2}),
+		bind(&coll.Algorithm{Collective: coll.Allreduce, Name: "classed", Run: func(c coll.Comm, a coll.Args) {
+			c.Class(coll.Class{Protocol: coll.LL, Port: coll.PortAt(0), Worker: coll.OnBlock(3)}).Copy(a.Dst, a.Src)
+		}}, coll.Call{Count: 1}),
 	}
 }
 

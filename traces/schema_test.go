@@ -57,6 +57,8 @@ func TestSchemaAgreesWithTheReader(t *testing.T) {
 		{`["src", 0, 4]`, `["input", 0, 4]`},
 		{`["src", 0, 4]`, `["src", -1, 4]`}, {`"tag": 0`, `"buffered": true`}, {`"after": [1]`, `"buffered": true`},
 		{`"tag": 0`, `"comment": 1`},
+		{`"tag": 0`, `"port": 254, "cpu": 1`}, {`"tag": 0`, `"block": 255`}, {`"tag": 0`, `"protocol": "ll128"`},
+		{`["src", 0, 4]`, `[["src", 0, 1], ["src", 1, 3]]`}, {`["src", 0, 4]`, `[]`}, {`["dst", 0, 4]`, `[["dst", 0, 4]]`},
 	}
 	for _, name := range coll.DTypeNames() {
 		edits = append(edits, [2]string{"float32", name})

@@ -22,6 +22,7 @@ func (m *machine) list(r *rankState) {
 	r.spans.Reset(m.program, int(r.id))
 	for r.listingCall = 0; r.listingCall < m.calls(); r.listingCall++ {
 		r.recorder.Repeat, r.listingFrom = r.listingCall*m.later, int32(len(r.ops))
+		r.several = several{}
 		if r.listingCall == 1 {
 			r.laterFrom = r.listingFrom
 		}

@@ -9,18 +9,18 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/base/flaw"
+	"github.com/collsim/collsim/internal/base/fault"
 	"github.com/collsim/collsim/internal/base/units"
 )
 
 // A Fault is a broken rule.
 type Fault struct {
-	Kind flaw.Kind
+	Kind fault.Kind
 	// Deed completes a sentence that starts with the rank or the operation.
 	Deed string
 }
 
-func faultf(kind flaw.Kind, format string, args ...any) *Fault {
+func faultf(kind fault.Kind, format string, args ...any) *Fault {
 	return &Fault{kind, fmt.Sprintf(format, args...)}
 }
 
@@ -119,7 +119,7 @@ func (r *Rank) Check(op *coll.Op, scratch []coll.Scratch) *Fault {
 	}
 	f := r.bounds(op.Dst, scratch)
 	if f == nil && op.Dst.Len > 0 && op.Dst.Buf.Kind() == coll.SrcBuffer && !Anonymous(r.program, op.Dst) {
-		f = faultf(flaw.InputModified, "writes %v, which is the caller's input", op.Dst)
+		f = faultf(fault.InputModified, "writes %v, which is the caller's input", op.Dst)
 	}
 	if f == nil && (op.Kind == coll.OpCopy || op.Kind == coll.OpReduce) {
 		f = r.operand(op.Dst, op.A, scratch)
@@ -138,9 +138,9 @@ func (r *Rank) operand(dst, s coll.Span, scratch []coll.Scratch) *Fault {
 	switch {
 	case f != nil:
 	case s.Len != dst.Len:
-		f = faultf(flaw.SizeMismatch, "combines ranges of different lengths, %d and %d elements", dst.Len, s.Len)
+		f = faultf(fault.SizeMismatch, "combines ranges of different lengths, %d and %d elements", dst.Len, s.Len)
 	case s.Off != dst.Off && s.Overlaps(dst) && !Anonymous(r.program, s):
-		f = faultf(flaw.Race, "writes %v while it reads %v, which overlaps it in part", dst, s)
+		f = faultf(fault.Race, "writes %v while it reads %v, which overlaps it in part", dst, s)
 	}
 	return f
 }
@@ -162,7 +162,7 @@ func (r *Rank) scatter(op *coll.Op, scratch []coll.Scratch) *Fault {
 	slices.SortFunc(all, func(a, b coll.Span) int { return cmp.Or(cmp.Compare(a.Buf, b.Buf), a.Off-b.Off) })
 	for i := 1; i < len(all); i++ {
 		if all[i].Overlaps(all[i-1]) && !Anonymous(r.program, all[i]) {
-			return faultf(flaw.Race, "receives one message into %v and %v, which overlap", all[i-1], all[i])
+			return faultf(fault.Race, "receives one message into %v and %v, which overlap", all[i-1], all[i])
 		}
 	}
 	return nil
@@ -195,7 +195,7 @@ func (r *Rank) outside(s coll.Span, scratch []coll.Scratch) *Fault {
 	default:
 		how = fmt.Sprintf("but %v has %s", s.Buf, units.Plural(n, "element"))
 	}
-	return faultf(flaw.OutOfBounds, "touches %v, %s", s, how)
+	return faultf(fault.OutOfBounds, "touches %v, %s", s, how)
 }
 
 // FirstOutside returns the first operation of a rank with a span that leaves its buffer. The fault is nil if none has.

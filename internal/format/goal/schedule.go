@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/fault"
 	"github.com/collsim/collsim/internal/base/heap"
 )
 
@@ -19,7 +20,7 @@ func (f *File) Schedule() (*coll.Schedule, error) {
 	for rank, b := range f.Blocks {
 		if i := slices.IndexFunc(b.Ops, func(op Op) bool { return op.Peer == Any || op.Tag == Any }); i >= 0 {
 			what := map[bool]string{true: "source (from -1)", false: "tag (tag -1)"}[b.Ops[i].Peer == Any]
-			return nil, fmt.Errorf("%s:%d: a wildcard %s works only with --model loggopsim; "+
+			return nil, fmt.Errorf("%s:%d: a wildcard %s works only with the model loggopsim; "+
 				"elsewhere name both the source and the tag", f.Name, b.Ops[i].Line, what)
 		}
 		previous := b.previous()
@@ -34,11 +35,11 @@ func (f *File) Schedule() (*coll.Schedule, error) {
 		}
 		first, second, gaveUp := unforced(ops, place, previous)
 		if gaveUp {
-			unchecked = []coll.Flaw{{Kind: "order-unchecked", Message: fmt.Sprintf(
+			unchecked = []coll.Flaw{{Kind: string(fault.OrderUnchecked), Message: fmt.Sprintf(
 				"%s: rank %d has too many dependencies to check that they order its messages "+
 					"with the same peer and tag; those match as listed, and other tags would leave no doubt", f.Name, rank)}}
 		} else if second >= 0 {
-			s.Warnings = []coll.Flaw{{Kind: "message-order", Message: fmt.Sprintf(
+			s.Warnings = []coll.Flaw{{Kind: string(fault.MessageOrder), Message: fmt.Sprintf(
 				"no dependency orders two messages of rank %d with the same peer and tag, so they match as listed; "+
 					"add an irequires, or give them different tags\n%v, at %s\n%v, at %s",
 				rank, &ops[first], source.Where(rank, first), &ops[second], source.Where(rank, second))}}
@@ -52,7 +53,7 @@ func (f *File) Schedule() (*coll.Schedule, error) {
 func (f *File) furtherNICs() []coll.Flaw {
 	for _, b := range f.Blocks {
 		if i := slices.IndexFunc(b.Ops, func(op Op) bool { return op.NIC != 0 }); i >= 0 {
-			return []coll.Flaw{{Kind: "one-nic", Message: fmt.Sprintf(
+			return []coll.Flaw{{Kind: string(fault.OneNIC), Message: fmt.Sprintf(
 				"%s:%d: nic %d is timed as nic 0, since only the loggopsim model gives a rank several NICs; "+
 					"use that model if they matter", f.Name, b.Ops[i].Line, b.Ops[i].NIC)}}
 		}
@@ -135,12 +136,12 @@ func (b Block) convert(place []int) ([]coll.Op, []int32) {
 func (f *File) unordered(rank, op int) error {
 	b := f.Blocks[rank]
 	if _, stuck := order(b, slices.Repeat([]int{-1}, len(b.Ops))); stuck >= 0 {
-		return &coll.Flaw{Kind: "deadlock", Message: fmt.Sprintf(
+		return &coll.Flaw{Kind: string(fault.Deadlock), Message: fmt.Sprintf(
 			"%s:%d: this operation of rank %d can never start: its dependencies lead to a cycle", f.Name,
 			b.Ops[stuck].Line, rank)}
 	}
 	return fmt.Errorf("%s:%d: this operation can never start: dependencies go against the listed order of messages "+
-		"with one peer and tag; reorder the lines, or use --model loggopsim", f.Name, b.Ops[op].Line)
+		"with one peer and tag; reorder the lines, or use the model loggopsim", f.Name, b.Ops[op].Line)
 }
 
 // unforced returns the places of the first two messages of one peer and tag that

@@ -4,28 +4,19 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/fault"
 	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/internal/spans"
 )
 
 // This file finds the faults of a file that a schedule could not hold, or that are plainer in the file's own terms.
-
-// The kinds of flaw, as package verify names them.
-const (
-	outOfBounds = "out-of-bounds"
-	unmatched   = "unmatched"
-	deadlock    = "deadlock"
-	race        = "race"
-	inputReused = "input-reused"
-	linkSlots   = "link-slots"
-	loaderLimit = "loader-limit"
-)
 
 func (m *File) checkBounds() *coll.Flaw {
 	for p := range m.places() {
 		for _, ref := range [...]chunkRef{p.src, p.dst} {
 			n := m.length(p.block.gpu, ref.buffer)
-			if ref.buffer != 0 && (ref.off < 0 || ref.off+p.count > n) {
-				return m.stepFlaw(p, outOfBounds, "gpu %d touches %c[%d:%d], but %c has %s",
+			if ref.buffer != 0 && (ref.off > n || !spans.Fits(coll.Span{Off: ref.off, Len: p.count}, n)) {
+				return m.stepFlaw(p, fault.OutOfBounds, "gpu %d touches %c[%d:%d], but %c has %s",
 					p.block.gpu, ref.buffer, ref.off, ref.off+p.count, ref.buffer, units.Plural(n, "chunk"))
 			}
 		}
@@ -63,7 +54,7 @@ func (m *File) links() ([]*link, *coll.Flaw) {
 	for p := range m.places() {
 		b := p.block
 		if p.sends && b.send < 0 || p.receives && b.recv < 0 {
-			return nil, m.stepFlaw(p, unmatched,
+			return nil, m.stepFlaw(p, fault.Unmatched,
 				"a step needs a peer that its thread block lacks: that has send=%d and recv=%d", b.send, b.recv)
 		}
 		if p.sends {
@@ -89,7 +80,7 @@ func (m *File) checkLinks() *coll.Flaw {
 	for _, l := range links {
 		for k, send := range l.sends {
 			if recv := l.receives[k]; send.count != recv.count {
-				return m.flawAt(send, unmatched,
+				return m.flawAt(send, fault.Unmatched,
 					"on %v a send of %s meets a receive of %d\nthe send: %s\nthe receive: %s",
 					l.linkKey, units.Plural(send.count, "chunk"), recv.count, m.at(send), m.at(recv))
 			}
@@ -98,7 +89,7 @@ func (m *File) checkLinks() *coll.Flaw {
 	for _, l := range links {
 		for _, end := range [][]place{l.sends, l.receives} {
 			if a, b := end[0], end[len(end)-1]; a.block != b.block {
-				return m.flawAt(a, race, "two thread blocks share one end of %v, so its messages may swap; "+
+				return m.flawAt(a, fault.Race, "two thread blocks share one end of %v, so its messages may swap; "+
 					"give each its own channel\nat %s\nand %s", l.linkKey, m.at(a), m.at(b))
 			}
 		}
@@ -126,7 +117,7 @@ func (m *File) checkNumbers(links []*link) *coll.Flaw {
 			flaw.Message += "\nand " + text
 			break
 		}
-		flaw = m.flawAt(extra, unmatched, "%s", text)
+		flaw = m.flawAt(extra, fault.Unmatched, "%s", text)
 	}
 	return flaw
 }

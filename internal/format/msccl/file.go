@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/fault"
 )
 
 // A File is an algorithm read from MSCCL's XML. It moves chunks, whose size comes with the call.
@@ -136,15 +137,15 @@ func (m *File) at(p place) string {
 }
 
 // flawAt returns a flaw of a step, whose message must name it.
-func (m *File) flawAt(p place, kind, format string, args ...any) *coll.Flaw {
+func (m *File) flawAt(p place, kind fault.Kind, format string, args ...any) *coll.Flaw {
 	return &coll.Flaw{
-		Kind: kind, Message: fmt.Sprintf(format, args...),
+		Kind: string(kind), Message: fmt.Sprintf(format, args...),
 		File: m.name, Line: p.line, Rank: new(p.block.gpu), Step: new(p.index),
 	}
 }
 
 // stepFlaw is like flawAt, and names the step on a last line.
-func (m *File) stepFlaw(p place, kind, format string, args ...any) *coll.Flaw {
+func (m *File) stepFlaw(p place, kind fault.Kind, format string, args ...any) *coll.Flaw {
 	return m.flawAt(p, kind, "%s\nat %s", fmt.Sprintf(format, args...), m.at(p))
 }
 

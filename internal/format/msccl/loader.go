@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/fault"
 )
 
 // This file holds a file to the rules of MSCCL's loader and kernel, as of commit b23e9cd of microsoft/msccl.
@@ -26,7 +27,7 @@ const (
 // lineFlaw returns a flaw of an element that is no step. Its text follows the place.
 func (m *File) lineFlaw(line int, format string, args ...any) *coll.Flaw {
 	text := fmt.Sprintf("%s:%d %s", m.name, line, fmt.Sprintf(format, args...))
-	return &coll.Flaw{Kind: loaderLimit, Message: text, File: m.name, Line: line}
+	return &coll.Flaw{Kind: string(fault.LoaderLimit), Message: text, File: m.name, Line: line}
 }
 
 // over returns a refusal if n is more than most.
@@ -107,7 +108,7 @@ func (m *File) refusedSteps(g *gpu) *coll.Flaw {
 			continue
 		}
 		if afterWaitingNop && p.depBlock < 0 {
-			return m.stepFlaw(p, loaderLimit,
+			return m.stepFlaw(p, fault.LoaderLimit,
 				"MSCCL's loader refuses a step without a dependency after a nop that has one: "+
 					"move the last nop's depid and deps to this step")
 		}
@@ -119,7 +120,7 @@ func (m *File) refusedSteps(g *gpu) *coll.Flaw {
 		for _, ref := range [...]chunkRef{p.src, p.dst} {
 			// The loader looks at the first chunk alone, and not at all at an rrc.
 			if n := g.declared[ref.buffer]; ref.buffer != 0 && ref.off >= n && p.name != "rrc" {
-				return m.stepFlaw(p, loaderLimit,
+				return m.stepFlaw(p, fault.LoaderLimit,
 					"MSCCL's loader refuses a use of %c[%d] where %[1]c_chunks is %[3]d: "+
 						"declare the buffer's chunks", ref.buffer, ref.off, n)
 			}
@@ -158,7 +159,7 @@ func (m *File) firstMisrun() *coll.Flaw {
 	if w.stuck() == nil {
 		return nil
 	}
-	return w.flaw(loaderLimit, "in MSCCL a nop never signals, and has no number unless it has a dependency; "+
+	return w.flaw(fault.LoaderLimit, "in MSCCL a nop never signals, and has no number unless it has a dependency; "+
 		"so a wait ends later than written, and thread blocks wait for each other")
 }
 
@@ -167,14 +168,14 @@ func (m *File) checkWidths(p place) *coll.Flaw {
 	off := max(p.src.off, p.dst.off)
 	switch {
 	case off > math.MaxInt16:
-		return m.stepFlaw(p, loaderLimit,
+		return m.stepFlaw(p, fault.LoaderLimit,
 			"MSCCL keeps an offset in 16 signed bits, so %d becomes %d: keep offsets below %d",
 			off, int16(off), math.MaxInt16+1)
 	case p.depBlock > math.MaxInt8:
-		return m.stepFlaw(p, loaderLimit, "MSCCL keeps depid in 8 signed bits, so %d becomes %d: "+
+		return m.stepFlaw(p, fault.LoaderLimit, "MSCCL keeps depid in 8 signed bits, so %d becomes %d: "+
 			"give the thread blocks that others wait for the ids 0 to %d", p.depBlock, int8(p.depBlock), math.MaxInt8)
 	case (p.sends || p.receives) && p.block.channel >= m.channels:
-		return m.stepFlaw(p, loaderLimit, "MSCCL connects only the channels below nchannels=\"%d\", "+
+		return m.stepFlaw(p, fault.LoaderLimit, "MSCCL connects only the channels below nchannels=\"%d\", "+
 			"so a message on channel %d never arrives: raise nchannels", m.channels, p.block.channel)
 	}
 	return nil
@@ -212,7 +213,7 @@ func (m *File) checkFusion(b *threadBlock) *coll.Flaw {
 			harm = fmt.Sprintf("has room for %d of them", mostFused)
 		}
 		if harm != "" {
-			return m.stepFlaw(place{b, s}, loaderLimit,
+			return m.stepFlaw(place{b, s}, fault.LoaderLimit,
 				"MSCCL joins re steps in a row that have the same dst, and %s; "+
 					"hasdep=\"1\" on the earlier step keeps them apart", harm)
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/fault"
 	"github.com/collsim/collsim/internal/base/textfile"
 )
 
@@ -137,7 +138,7 @@ func (x *reader) threadBlock(gpu int) *threadBlock {
 	x.children("step", func() { b.steps = append(b.steps, x.step()) })
 	for i := 1; i < len(b.steps) && m.misreading == nil; i++ {
 		if early, late := &b.steps[i-1], &b.steps[i]; early.index > late.index {
-			m.misreading = m.stepFlaw(place{b, early}, loaderLimit, "MSCCL runs steps in the order of the file, "+
+			m.misreading = m.stepFlaw(place{b, early}, fault.LoaderLimit, "MSCCL runs steps in the order of the file, "+
 				"so step %d would come before step %d: list them by their s", early.index, late.index)
 		}
 	}

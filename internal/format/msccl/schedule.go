@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/fault"
 )
 
 // creditTag plus a channel is the tag of the empty messages that hand slots back.
@@ -27,7 +28,7 @@ func (m *File) Schedule(call coll.Call, slots int) (*coll.Schedule, error) {
 	}
 	s := &coll.Schedule{
 		Programs: make([]coll.RankProgram, call.Ranks),
-		Kinds:    map[string]string{"uninitialized": "wrong-result"},
+		Kinds:    map[string]string{string(fault.Uninitialized): string(fault.WrongResult)},
 		Notes:    m.notes,
 	}
 	if refusal := m.firstRefusal(); refusal != nil {
@@ -40,7 +41,7 @@ func (m *File) Schedule(call coll.Call, slots int) (*coll.Schedule, error) {
 	flaw = m.firstMisrun()
 	if flaw == nil && slots == 0 {
 		slots = protocolSlots[m.proto]
-		flaw = m.checkSlots(asKernel, slots, linkSlots,
+		flaw = m.checkSlots(asKernel, slots, fault.LinkSlots,
 			fmt.Sprintf("the protocol %s has %d, so it hangs at sizes where each chunk is a message", m.proto, slots))
 	}
 	if flaw != nil {
@@ -60,10 +61,10 @@ func (m *File) walkThrough(slots int) (*walk, *coll.Flaw) {
 	}
 	w.run()
 	if w.stuck() != nil {
-		return nil, w.flaw(deadlock, "thread blocks wait for each other, however many slots the links have")
+		return nil, w.flaw(fault.Deadlock, "thread blocks wait for each other, however many slots the links have")
 	}
 	if slots > 0 {
-		flaw = m.checkSlots(asWritten, slots, deadlock, fmt.Sprint("have ", slots))
+		flaw = m.checkSlots(asWritten, slots, fault.Deadlock, fmt.Sprint("have ", slots))
 	}
 	return w, flaw
 }
@@ -184,8 +185,8 @@ func (l *lowering) placeBuffers(call coll.Call) error {
 		case writes.step != nil && (separate || !a.InPlace()):
 			h.in = standIn('i')
 			h.ready = l.add(writes, coll.Op{Kind: coll.OpCopy, Dst: h.in, A: a.Src})
-			if n := len(l.Warnings); !call.InPlace && (n == 0 || l.Warnings[n-1].Kind != inputReused) {
-				flaw := l.stepFlaw(writes, inputReused,
+			if n := len(l.Warnings); !call.InPlace && (n == 0 || l.Warnings[n-1].Kind != string(fault.InputReused)) {
+				flaw := l.stepFlaw(writes, fault.InputReused,
 					"gpu %d overwrites the caller's input, though the call is not in place", g.id)
 				l.Warnings = append(l.Warnings, *flaw)
 			}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/fault"
 )
 
 // A walk runs the thread blocks of a file without their data. Whether
@@ -128,7 +129,7 @@ func (m *File) findSignals(c *cursor, onGPU []*cursor, how reading) *coll.Flaw {
 		index, exists := slices.BinarySearchFunc(onGPU, p.depBlock,
 			func(c *cursor, id int) int { return cmp.Compare(c.id, id) })
 		if !exists {
-			return m.stepFlaw(p, deadlock, "a step waits for tb %d, which gpu %d does not have", p.depBlock, c.gpu)
+			return m.stepFlaw(p, fault.Deadlock, "a step waits for tb %d, which gpu %d does not have", p.depBlock, c.gpu)
 		}
 		other := onGPU[index]
 		at, _ := slices.BinarySearchFunc(other.flags, p.depsOn,
@@ -137,12 +138,12 @@ func (m *File) findSignals(c *cursor, onGPU []*cursor, how reading) *coll.Flaw {
 		case at < len(other.flags):
 			c.awaited[i] = signal{other, other.flags[at].step}
 		case how == asKernel:
-			return m.stepFlaw(p, loaderLimit,
+			return m.stepFlaw(p, fault.LoaderLimit,
 				"a step would wait for ever for tb %d step %d, since in MSCCL a nop never signals, "+
 					"and has no number unless it has a dependency: remove such nops, and put hasdep on another step",
 				p.depBlock, p.depsOn)
 		default:
-			return m.stepFlaw(p, deadlock,
+			return m.stepFlaw(p, fault.Deadlock,
 				"a step waits for tb %d step %d, but neither that nor a later one has hasdep=\"1\"",
 				p.depBlock, p.depsOn)
 		}
@@ -231,7 +232,7 @@ func (w *walk) stuck() *cursor {
 }
 
 // flaw adds to a text the thread blocks that wait for each other, once the walk is stuck.
-func (w *walk) flaw(kind, text string) *coll.Flaw {
+func (w *walk) flaw(kind fault.Kind, text string) *coll.Flaw {
 	var lines []string
 	seen := map[*cursor]int{} // the number of its line, from 1
 	c := w.stuck()
@@ -264,7 +265,7 @@ func (w *walk) waitOf(c *cursor) (string, *cursor) {
 
 // checkSlots returns a flaw if links need more than the given slots, for a file that has no other deadlock.
 // has ends the message's first line.
-func (m *File) checkSlots(how reading, given int, kind, has string) *coll.Flaw {
+func (m *File) checkSlots(how reading, given int, kind fault.Kind, has string) *coll.Flaw {
 	w, _ := m.newWalk(how) // a first walk has passed
 	w.slots, w.bounded = given, true
 	w.run()

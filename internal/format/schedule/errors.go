@@ -29,11 +29,7 @@ func reword(err error) (int64, error) {
 		return 0, errors.New("the file ends too early: it is empty or cut off; write it again")
 	}
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		cause := fmt.Errorf("this is not valid JSON: %w", e.Err)
-		if errors.Is(e, jsontext.ErrDuplicateName) {
-			cause = fmt.Errorf("the field %q is there twice: keep one", e.JSONPointer.LastToken())
-		}
-		return e.ByteOffset, within(e.JSONPointer, cause)
+		return e.ByteOffset, within(e.JSONPointer, fmt.Errorf("this is not valid JSON: %w", e.Err))
 	}
 	e, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {

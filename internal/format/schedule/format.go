@@ -79,6 +79,7 @@ type (
 	dtypeName      coll.DType
 	operatorName   coll.Operator
 	memoryName     coll.Memory
+	protocolName   coll.Protocol
 )
 
 func (n *collectiveName) UnmarshalText(text []byte) error {
@@ -101,6 +102,11 @@ func (n *memoryName) UnmarshalText(text []byte) error {
 	return optional(text, coll.ParseMemory, (*coll.Memory)(n))
 }
 
+func (n *protocolName) UnmarshalText(text []byte) error {
+	return optional(text, coll.ParseProtocol, (*coll.Protocol)(n))
+}
+
+func (n *protocolName) MarshalText() ([]byte, error) { return []byte(coll.Protocol(*n).String()), nil }
 func (n *dtypeName) MarshalText() ([]byte, error)    { return []byte(coll.DType(*n).String()), nil }
 func (n *operatorName) MarshalText() ([]byte, error) { return []byte(coll.Operator(*n).String()), nil }
 func (n *memoryName) MarshalText() ([]byte, error)   { return []byte(coll.Memory(*n).String()), nil }

@@ -16,20 +16,25 @@ import (
 )
 
 type fileOp struct {
-	Op         string    `json:"op"`
-	Peer       *int      `json:"peer,omitzero"`
-	Tag        *int64    `json:"tag,omitzero"`
-	Dst        *fileSpan `json:"dst,omitzero"`
-	Src        *fileSpan `json:"src,omitzero"`
-	A          *fileSpan `json:"a,omitzero"`
-	B          *fileSpan `json:"b,omitzero"`
-	By         *int64    `json:"by,omitzero"`
-	NS         *float64  `json:"ns,omitzero"`
-	Buffered   bool      `json:"buffered,omitzero"`
-	Gaps       bool      `json:"gaps,omitzero"`
-	After      indices   `json:"after,omitempty"`
-	AfterStart indices   `json:"after_start,omitempty"`
-	Comment    ignored   `json:"comment,omitzero"`
+	Op         string       `json:"op"`
+	Peer       *int         `json:"peer,omitzero"`
+	Tag        *int64       `json:"tag,omitzero"`
+	Dst        *fileSpans   `json:"dst,omitzero"`
+	Src        *fileSpans   `json:"src,omitzero"`
+	A          *fileSpan    `json:"a,omitzero"`
+	B          *fileSpan    `json:"b,omitzero"`
+	By         *int64       `json:"by,omitzero"`
+	NS         *float64     `json:"ns,omitzero"`
+	Buffered   bool         `json:"buffered,omitzero"`
+	Gaps       bool         `json:"gaps,omitzero"`
+	Protocol   protocolName `json:"protocol,omitzero"`
+	Port       *int         `json:"port,omitzero"`
+	Block      *int         `json:"block,omitzero"`
+	CPU        int          `json:"cpu,omitzero"`
+	NIC        int          `json:"nic,omitzero"`
+	After      indices      `json:"after,omitempty"`
+	AfterStart indices      `json:"after_start,omitempty"`
+	Comment    ignored      `json:"comment,omitzero"`
 }
 
 // indices lists the operations that one waits for. Package json would read a null among them as operation 0.
@@ -73,9 +78,80 @@ func (s *fileSpan) UnmarshalJSON(data []byte) error {
 	return fmt.Errorf("there is no buffer %q: use src, dst or scratch", name)
 }
 
-// encodeOp returns an operation as it is written. place moves a span to its buffer in the file.
-func encodeOp(op *coll.Op, place func(coll.Span) *fileSpan) fileOp {
-	f := fileOp{Op: op.Kind.String(), Buffered: op.Buffered, Gaps: op.Gaps, After: op.After, AfterStart: op.AfterStart}
+// fileSpans is one span or, in a message, a list of them.
+type fileSpans struct {
+	one  fileSpan
+	list []fileSpan
+}
+
+func (s *fileSpans) MarshalJSON() ([]byte, error) {
+	if s.list != nil {
+		return json.Marshal(s.list)
+	}
+	return s.one.MarshalJSON()
+}
+
+func (s *fileSpans) UnmarshalJSON(data []byte) error {
+	*s = fileSpans{}
+	if inner := bytes.TrimSpace(data[1:]); data[0] != '[' || inner[0] != '[' && inner[0] != ']' {
+		return s.one.UnmarshalJSON(data)
+	}
+	err := json.Unmarshal(data, &s.list)
+	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
+		return wrong.Err
+	}
+	return err
+}
+
+// decode puts a single span into its place. Of a list it returns those that are not empty, if they are several.
+func (s *fileSpans) decode(op *coll.Op, into *coll.Span) (several []coll.Span, err error) {
+	if s.list != nil && !op.IsMessage() {
+		return nil, fmt.Errorf("a %v takes no list of spans: give one span, or write an operation for each", op.Kind)
+	}
+	*into = coll.Span(s.one)
+	total := 0
+	for _, span := range s.list {
+		if span.Len < 0 || span.Len > coll.MaxBytes-total {
+			return nil, fmt.Errorf("%v has a negative or impossibly large length: give 0 to 2^56 in all",
+				coll.Span(span))
+		}
+		total += span.Len
+		if span.Len > 0 {
+			several = append(several, coll.Span(span))
+		}
+	}
+	if len(several) == 1 {
+		*into = several[0]
+		return nil, nil
+	}
+	return several, nil
+}
+
+// needsVersion2 reports whether an operation has anything that version 1 cannot say.
+func needsVersion2(op *coll.Op) bool {
+	return op.InMessage || op.Class != coll.Class{} || op.CPU != 0 || op.NIC != 0
+}
+
+// encodeOp returns an operation as it is written, with its spans if it is a message of several.
+// home moves a span to its buffer in the file.
+func encodeOp(op *coll.Op, several []coll.Span, home func(coll.Span) fileSpan) fileOp {
+	f := fileOp{
+		Op: op.Kind.String(), Buffered: op.Buffered, Gaps: op.Gaps, After: op.After, AfterStart: op.AfterStart,
+		Protocol: protocolName(op.Class.Protocol), CPU: int(op.CPU), NIC: int(op.NIC),
+	}
+	if op.Class.Port != coll.AnyPort {
+		f.Port = new(op.Class.Port.Index())
+	}
+	if op.Class.Worker != coll.OnCPU {
+		f.Block = new(op.Class.Worker.Index())
+	}
+	place := func(s coll.Span) *fileSpans {
+		spans := &fileSpans{one: home(s)}
+		for _, s := range several {
+			spans.list = append(spans.list, home(s))
+		}
+		return spans
+	}
 	if op.IsMessage() {
 		f.Peer, f.Tag = &op.Peer, &op.Tag
 	}
@@ -86,7 +162,7 @@ func encodeOp(op *coll.Op, place func(coll.Span) *fileSpan) fileOp {
 		f.Dst = place(op.Dst)
 	case coll.OpReduce:
 		f.Dst = place(op.Dst)
-		f.A, f.B = place(op.A), place(op.B)
+		f.A, f.B = new(home(op.A)), new(home(op.B))
 	case coll.OpCopy:
 		f.Dst, f.Src = place(op.Dst), place(op.A)
 	case coll.OpDivide:
@@ -105,13 +181,14 @@ var opFields = map[coll.OpKind][]string{
 	coll.OpCopy:   {"dst", "src", "gaps?"}, coll.OpDivide: {"dst", "by"}, coll.OpCalc: {"ns"},
 }
 
-func (f *fileOp) decode(op *coll.Op) error {
+// decode fills in op, and returns its spans if it is a message of several.
+func (f *fileOp) decode(op *coll.Op) (several []coll.Span, err error) {
 	if f.Op == "" {
-		return errors.New(`"op" is missing: add it, such as "op": "send"`)
+		return nil, errors.New(`"op" is missing: add it, such as "op": "send"`)
 	}
 	kind, err := coll.ParseOpKind(f.Op)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, field := range []struct {
 		name  string
@@ -123,24 +200,46 @@ func (f *fileOp) decode(op *coll.Op) error {
 	} {
 		switch needed := slices.Contains(opFields[kind], field.name); {
 		case needed && !field.given:
-			return fmt.Errorf("a %v needs the field %q: add it", kind, field.name)
+			return nil, fmt.Errorf("a %v needs the field %q: add it", kind, field.name)
 		case field.given && !needed && !slices.Contains(opFields[kind], field.name+"?"):
-			return fmt.Errorf("a %v takes no field %q: remove it", kind, field.name)
+			return nil, fmt.Errorf("a %v takes no field %q: remove it", kind, field.name)
 		}
 	}
 	*op = coll.Op{
 		Kind: kind, Buffered: f.Buffered, Gaps: f.Gaps, Peer: valueOf(f.Peer), Tag: valueOf(f.Tag), N: valueOf(f.By),
-		Dst: coll.Span(valueOf(f.Dst)), A: coll.Span(valueOf(f.A)), B: coll.Span(valueOf(f.B)),
+		A: coll.Span(valueOf(f.A)), B: coll.Span(valueOf(f.B)),
 		After: f.After, AfterStart: f.AfterStart,
 	}
 	if f.Src != nil {
-		op.A = coll.Span(*f.Src)
+		several, err = f.Src.decode(op, &op.A)
+	}
+	if f.Dst != nil && err == nil {
+		several, err = f.Dst.decode(op, &op.Dst)
 	}
 	if f.NS != nil {
 		if *f.NS < 0 || *f.NS > 1e15 {
-			return fmt.Errorf("a calc cannot take %g ns: give 0 to 1e15", *f.NS)
+			return nil, fmt.Errorf("a calc cannot take %g ns: give 0 to 1e15", *f.NS)
 		}
 		op.N = int64(math.Round(*f.NS * 1e3))
+	}
+	return several, cmp.Or(err, f.decodeClass(op))
+}
+
+// decodeClass reads the fields that say what carries an operation out.
+func (f *fileOp) decodeClass(op *coll.Op) error {
+	for i, n := range [...]int{valueOf(f.Port), valueOf(f.Block), f.CPU, f.NIC} {
+		if n < 0 || n > coll.MaxClassIndex {
+			name := [...]string{"port", "block", "cpu", "nic"}[i]
+			return fmt.Errorf("there is no %s %d: give 0 to %d", name, n, coll.MaxClassIndex)
+		}
+	}
+	op.CPU, op.NIC = uint8(f.CPU), uint8(f.NIC)
+	op.Class.Protocol = coll.Protocol(f.Protocol)
+	if f.Port != nil {
+		op.Class.Port = coll.PortAt(*f.Port)
+	}
+	if f.Block != nil {
+		op.Class.Worker = coll.OnBlock(*f.Block)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/textfile"
+	"github.com/collsim/collsim/internal/base/units"
 )
 
 // maxOps keeps a file that is held whole within the limit on memory.
@@ -22,6 +23,8 @@ const maxOps = 20_000_000
 type file struct {
 	fileHeader
 	Programs []fileProgram `json:"programs"`
+
+	twice twice
 }
 
 type fileProgram struct {
@@ -42,12 +45,26 @@ type fileStart struct {
 type opList struct {
 	ops   []coll.Op
 	lines []int32
+	// several has the spans of each message of several, by its index.
+	several map[int][]coll.Span
+}
+
+func (list *opList) eachSpan(visit func(*coll.Span)) {
+	for i := range list.ops {
+		op := &list.ops[i]
+		for _, s := range [...]*coll.Span{&op.Dst, &op.A, &op.B} {
+			visit(s)
+		}
+		for k := range list.several[i] {
+			visit(&list.several[i][k])
+		}
+	}
 }
 
 // A reader converts each operation as it arrives, so that the text is never held whole.
 type reader struct {
 	text  jsonText
-	lines []int32 // of the list that is being read
+	into  *opList // the list that is being read
 	items int     // operations and programs
 }
 
@@ -63,8 +80,9 @@ func Read(r io.Reader, name string) (*coll.Schedule, error) {
 		return nil, &textfile.PositionError{File: name, Line: line, Err: err}
 	}
 	s, err := f.schedule(name)
+	var p *coll.Program
 	if err == nil {
-		_, err = s.Program()
+		p, err = s.Program()
 	}
 	if wrong, ok := errors.AsType[*coll.OpError](err); ok {
 		line = int(f.Programs[wrong.Rank].start(wrong.Repeat).Ops.lines[wrong.Op])
@@ -72,13 +90,18 @@ func Read(r io.Reader, name string) (*coll.Schedule, error) {
 	if err != nil {
 		return nil, &textfile.PositionError{File: name, Line: line, Err: err}
 	}
+	f.unfold(s, p)
+	if f.twice.count > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("%s:%d: the field %q is there twice, and the last one counts (%s in all)",
+			name, f.twice.line, f.twice.key, units.Plural(f.twice.count, "such field")))
+	}
 	return s, nil
 }
 
 // read fills in the file as far as it gets, and returns the line of its error.
 func (f *file) read(in io.Reader) (line int, err error) {
 	r := &reader{text: jsonText{reader: textfile.Decode(in)}}
-	decoder := jsontext.NewDecoder(&r.text, jsontext.AllowInvalidUTF8(true))
+	decoder := jsontext.NewDecoder(&r.text, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	err = json.UnmarshalDecode(decoder, f,
 		json.RejectUnknownMembers(true),
 		json.MatchCaseInsensitiveNames(true),
@@ -87,6 +110,7 @@ func (f *file) read(in io.Reader) (line int, err error) {
 			json.UnmarshalFromFunc(r.program), json.UnmarshalFromFunc(r.list), json.UnmarshalFromFunc(r.op))))
 	if err == nil {
 		if _, more := decoder.ReadToken(); errors.Is(more, io.EOF) {
+			f.twice = r.text.twice
 			return 0, nil
 		}
 		err = cmp.Or(r.text.err, errors.New("there is more text after the schedule: remove it"))
@@ -104,20 +128,28 @@ func (r *reader) program(*jsontext.Decoder, *fileProgram) error {
 }
 
 func (r *reader) list(d *jsontext.Decoder, list *opList) error {
-	r.lines = nil
-	err := json.UnmarshalDecode(d, &list.ops)
-	list.lines = r.lines
-	return err
+	*list = opList{}
+	r.into = list
+	return json.UnmarshalDecode(d, &list.ops)
 }
 
 func (r *reader) op(d *jsontext.Decoder, op *coll.Op) error {
 	line := r.text.lineAt(nextOffset(d))
-	r.lines = append(r.lines, int32(line))
+	list := r.into
+	list.lines = append(list.lines, int32(line))
 	var f fileOp
 	if err := json.UnmarshalDecode(d, &f); err != nil {
 		return err
 	}
-	return cmp.Or(f.decode(op), r.count())
+	several, err := f.decode(op)
+	if several != nil {
+		if list.several == nil {
+			list.several = map[int][]coll.Span{}
+		}
+		list.several[len(list.lines)-1] = several
+		r.items += len(several)
+	}
+	return cmp.Or(err, r.count())
 }
 
 // nextOffset returns where the next value begins.
@@ -213,12 +245,12 @@ func (f *file) withoutCollective(name string) (*coll.Schedule, error) {
 	if f.hasLater() {
 		return nil, errors.New(`a schedule without a collective is started only once: remove "later"`)
 	}
-	memory := &coll.Call{Memory: coll.Memory(f.Memory), MemoryRanks: slices.Sorted(slices.Values(f.MemoryRanks))}
+	memory := f.datalessMemory()
 	s := &coll.Schedule{LongerReceives: f.LongerReceives, RanksPerNode: f.RanksPerNode}
 	s.Programs, s.Source = f.programs(name, 0, memory)
 	if f.DType != nil {
-		for _, program := range s.Programs {
-			scaleScratch(program, coll.DType(*f.DType).Size())
+		for rank, program := range s.Programs {
+			scaleScratch(program.Scratch, &f.Programs[rank].Ops, coll.DType(*f.DType).Size())
 		}
 	}
 	s.PlaceData(memory.MemoryOf)
@@ -228,20 +260,22 @@ func (f *file) withoutCollective(name string) (*coll.Schedule, error) {
 	return s, nil
 }
 
+// datalessMemory returns a call that only says where the data of a schedule without a collective lies.
+func (f *file) datalessMemory() *coll.Call {
+	return &coll.Call{Memory: coll.Memory(f.Memory), MemoryRanks: slices.Sorted(slices.Values(f.MemoryRanks))}
+}
+
 // scaleScratch turns elements of scratch into bytes. A number that is too large stays so.
-func scaleScratch(p coll.RankProgram, size int) {
+func scaleScratch(scratch []coll.Scratch, list *opList, size int) {
 	scale := func(n int) int { return min(max(n, -coll.MaxBytes-1), coll.MaxBytes+1) * size }
-	for i := range p.Scratch {
-		p.Scratch[i].Len = scale(p.Scratch[i].Len)
+	for i := range scratch {
+		scratch[i].Len = scale(scratch[i].Len)
 	}
-	for i := range p.Ops {
-		op := &p.Ops[i]
-		for _, span := range [...]*coll.Span{&op.Dst, &op.A, &op.B} {
-			if span.Buf.Kind() == coll.ScratchBuffer {
-				span.Off, span.Len = scale(span.Off), scale(span.Len)
-			}
+	list.eachSpan(func(s *coll.Span) {
+		if s.Buf.Kind() == coll.ScratchBuffer {
+			s.Off, s.Len = scale(s.Off), scale(s.Len)
 		}
-	}
+	})
 }
 
 // lineSource has the line of each operation, by rank.

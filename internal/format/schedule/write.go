@@ -6,26 +6,30 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
-	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/spans"
 )
 
 // Write writes a program as a schedule file, one operation on each line.
 // ranksPerNode is for [coll.Schedule.RanksPerNode]; 0 keeps that of a stored schedule.
 func Write(w io.Writer, p *coll.Program, ranksPerNode int) error {
+	header := encodeHeader(p, ranksPerNode)
+	newer := header.needsVersion2()
 	hasLater := make([]bool, p.Ranks())
 	for rank := range hasLater {
-		var err error
-		if hasLater[rank], err = startsDiffer(p, rank); err != nil {
+		first, firstErr := summarise(p, rank, 0)
+		second, secondErr := summarise(p, rank, 1)
+		if err := cmp.Or(firstErr, secondErr); err != nil {
 			return err
 		}
+		hasLater[rank] = first != second
+		newer = newer || hasLater[rank] || first.needsVersion2
 	}
-	header := encodeHeader(p, ranksPerNode)
-	if header.needsVersion2() || slices.Contains(hasLater, true) {
+	if newer {
 		header.Version = 2
 	}
 	top, err := json.Marshal(&header)
@@ -76,29 +80,27 @@ func start(p *coll.Program, rank, repeat int) (coll.RankProgram, error) {
 	return p.RankAfter(rank, repeat)
 }
 
-// startsDiffer reports whether a rank does something else in its second start than in its first.
-func startsDiffer(p *coll.Program, rank int) (bool, error) {
-	if s := p.Stored(); s != nil {
-		return s.Later != nil && !reflect.DeepEqual(s.Programs[rank], s.Later[rank]), nil
-	}
-	first, err := digest(p, rank, 0)
-	if err != nil {
-		return false, err
-	}
-	second, err := digest(p, rank, 1)
-	return first != second, err
-}
-
 var digestSeed = maphash.MakeSeed()
 
-// digest hashes what an algorithm's rank does in one start, without keeping it.
-func digest(p *coll.Program, rank, repeat int) (uint64, error) {
+// A summary tells apart what a rank does in two starts.
+type summary struct {
+	digest        uint64
+	needsVersion2 bool
+}
+
+// summarise goes through what a rank does in one start, without keeping it.
+func summarise(p *coll.Program, rank, repeat int) (s summary, err error) {
 	var h maphash.Hash
 	h.SetSeed(digestSeed)
 	r := coll.Recorder{Repeat: repeat, Visit: func(op *coll.Op) {
+		if needsVersion2(op) {
+			s.needsVersion2 = true
+			maphash.WriteComparable(&h, op.Class)
+			maphash.WriteComparable(&h, [...]uint8{op.CPU, op.NIC})
+		}
 		maphash.WriteComparable(&h, [...]coll.Span{op.Dst, op.A, op.B})
 		maphash.WriteComparable(&h, [...]int64{int64(op.Kind), int64(op.Peer), op.Tag, op.N})
-		maphash.WriteComparable(&h, [...]bool{op.Buffered, op.Gaps})
+		maphash.WriteComparable(&h, [...]bool{op.Buffered, op.Gaps, op.InMessage})
 		for _, list := range [...][]int{op.After, op.AfterStart} {
 			maphash.WriteComparable(&h, len(list))
 			for _, index := range list {
@@ -106,11 +108,12 @@ func digest(p *coll.Program, rank, repeat int) (uint64, error) {
 			}
 		}
 	}}
-	err := r.Record(p, rank)
+	err = r.Record(p, rank)
 	for _, scratch := range r.Scratch {
 		maphash.WriteComparable(&h, scratch)
 	}
-	return h.Sum64(), err
+	s.digest = h.Sum64()
+	return s, err
 }
 
 func comma(i int) string { return ","[:min(i, 1)] }
@@ -139,12 +142,24 @@ func writeStart(out *bufio.Writer, p *coll.Program, rank, repeat int, hasLater b
 	}
 	// An algorithm's allocations in the call's memory space become one buffer, unless that
 	// would hide a span that leaves its own, or move what one start leaves for the next.
-	merge := p.Stored() == nil && !hasLater && !overrunsScratch(program)
+	merge := p.Stored() == nil && !hasLater
+	if merge {
+		_, outside := spans.FirstOutside(p, rank, program)
+		merge = outside == nil
+	}
+	ops, several := fold(program.Ops)
+	unused := map[coll.Buffer]bool{} // the file needs no buffer for a message of several spans
+	for i := range several {
+		unused[cmp.Or(ops[i].A.Buf, ops[i].Dst.Buf)] = true
+	}
 	memory := p.MemoryOf(rank, coll.DstBuffer.At(0), nil)
 	homes := make([]coll.Span, len(program.Scratch))
 	var more []fileScratch
 	length := 0
 	for i, s := range program.Scratch {
+		if unused[coll.ScratchBuffer.At(i)] {
+			continue
+		}
 		if s.Memory == memory && (merge || i == 0) {
 			homes[i] = coll.Span{Buf: coll.ScratchBuffer.At(0), Off: length}
 			length += s.Len
@@ -155,14 +170,14 @@ func writeStart(out *bufio.Writer, p *coll.Program, rank, repeat int, hasLater b
 	}
 	// A span of no buffer counts as host memory, so scratch can stand for it only there.
 	emptyInScratch := len(p.Parts()) > 0 && memory == coll.Host
-	place := func(s coll.Span) *fileSpan {
+	place := func(s coll.Span) fileSpan {
 		switch kind, i := s.Buf.Kind(), s.Buf.Index(); {
 		case kind == coll.ScratchBuffer && i < len(homes):
 			s.Buf, s.Off = homes[i].Buf, s.Off+homes[i].Off
 		case kind == coll.NoBuffer && s.Len == 0 && emptyInScratch:
 			s = coll.Span{Buf: coll.ScratchBuffer.At(0)}
 		}
-		return (*fileSpan)(&s)
+		return fileSpan(s)
 	}
 	fmt.Fprintf(out, "\"scratch\": %d, ", length)
 	if len(more) > 0 {
@@ -173,8 +188,8 @@ func writeStart(out *bufio.Writer, p *coll.Program, rank, repeat int, hasLater b
 		fmt.Fprintf(out, "\"more_scratch\": %s, ", text)
 	}
 	fmt.Fprint(out, "\"ops\": [")
-	for i := range program.Ops {
-		text, err := json.Marshal(new(encodeOp(&program.Ops[i], place)))
+	for i := range ops {
+		text, err := json.Marshal(new(encodeOp(&ops[i], several[i], place)))
 		if err != nil {
 			return err
 		}
@@ -182,19 +197,4 @@ func writeStart(out *bufio.Writer, p *coll.Program, rank, repeat int, hasLater b
 	}
 	_, err = out.WriteString("]")
 	return err
-}
-
-func overrunsScratch(program coll.RankProgram) bool {
-	for i := range program.Ops {
-		spans, n := program.Ops[i].Spans()
-		for _, s := range spans[:n] {
-			if s.Buf.Kind() != coll.ScratchBuffer {
-				continue
-			}
-			if at := s.Buf.Index(); at >= len(program.Scratch) || s.Off < 0 || s.End() > program.Scratch[at].Len {
-				return true
-			}
-		}
-	}
-	return false
 }

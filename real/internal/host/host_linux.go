@@ -86,20 +86,8 @@ func freeMemory(root string) int64 {
 	return free
 }
 
-// Map returns n bytes outside Go's heap, on huge pages where the system has them.
-func Map(n int) ([]byte, error) {
-	b, err := unix.Mmap(-1, 0, n, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
-	if err == nil {
-		_ = unix.Madvise(b, unix.MADV_HUGEPAGE) // only advice
-	}
-	return b, err
-}
-
-// Discard gives back the pages of what Map returned, and keeps their addresses taken.
+// Discard gives back the pages of what hugepage.Map returned, and keeps their addresses taken.
 func Discard(b []byte) { _ = unix.Madvise(b, unix.MADV_DONTNEED) }
-
-// Unmap gives back what Map returned.
-func Unmap(b []byte) { _ = unix.Munmap(b) }
 
 // Cores returns the processors that the calling thread may use.
 func Cores() []int {

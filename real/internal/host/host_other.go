@@ -29,14 +29,8 @@ func FreeMemory() int64 {
 	return math.MaxInt64
 }
 
-// Map returns n bytes.
-func Map(n int) ([]byte, error) { return make([]byte, n), nil }
-
 // Discard leaves the memory to the collector.
 func Discard([]byte) {}
-
-// Unmap leaves the memory to the collector.
-func Unmap([]byte) {}
 
 // Cores returns nil: threads cannot be pinned here.
 func Cores() []int { return nil }

@@ -20,6 +20,7 @@ import (
 	"math/bits"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/mix"
 	"github.com/collsim/collsim/real/internal/kernel"
 )
 
@@ -51,7 +52,7 @@ type Pattern struct {
 func New(call *coll.Call, seed int64) (*Pattern, error) {
 	d := call.DType
 	p := &Pattern{dtype: d, op: call.Op, reduces: call.Collective.Reduces(), members: call.Members().Size,
-		seed: mix(uint64(seed)), unit: 1}
+		seed: scramble(uint64(seed)), unit: 1}
 	if !p.reduces {
 		return p, nil
 	}
@@ -187,7 +188,7 @@ func (p *Pattern) sparse(values []int64, round, first, last, from int) {
 // pair returns the background value and the deciding one, from random bits.
 func (p *Pattern) pair(noise int64, truth bool) (background, deciding int64) {
 	limit := int64(1) << p.digits
-	a, b := noise&(limit-1), int64(mix(uint64(noise)))
+	a, b := noise&(limit-1), int64(scramble(uint64(noise)))
 	switch p.op {
 	case coll.Prod: // a factor of -1 shows too, if it is missing or doubled
 		return -1, a | 3
@@ -216,14 +217,10 @@ func (p *Pattern) pair(noise int64, truth bool) (background, deciding int64) {
 	}
 }
 
-func (p *Pattern) key(round, level int) uint64 { return mix(mix(p.seed+uint64(round)) + uint64(level)) }
-
-func random(key uint64, i int) int64 { return int64(mix(key + uint64(i))) }
-
-// mix is the output function of SplitMix64.
-func mix(x uint64) uint64 {
-	x = (x + 1) * 0x9e3779b97f4a7c15
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
+func (p *Pattern) key(round, level int) uint64 {
+	return scramble(scramble(p.seed+uint64(round)) + uint64(level))
 }
+
+func random(key uint64, i int) int64 { return int64(scramble(key + uint64(i))) }
+
+func scramble(x uint64) uint64 { return mix.Bits((x + 1) * mix.Golden) }

@@ -72,7 +72,7 @@ func (p *Pattern) union(values []int64, round, first, last, from int) {
 
 // Junk fills wide elements of a rank's buffer with bits that are unlike any others, and so cannot cancel.
 func Junk(dst []byte, round, rank int, b coll.Buffer, from int) {
-	key := mix(mix(mix(^uint64(round))+uint64(rank)) + uint64(b))
+	key := scramble(scramble(scramble(^uint64(round))+uint64(rank)) + uint64(b))
 	for i := range len(dst) / 8 {
 		binary.NativeEndian.PutUint64(dst[8*i:], uint64(random(key, from+i)))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/mix"
 	"github.com/collsim/collsim/internal/base/units"
 )
 
@@ -36,7 +37,7 @@ func (s *Survey) count(start int, op *coll.Op, bytes int) {
 	t := s.Links[link]
 	t.Messages++
 	t.Bytes += bytes
-	t.Digest = (t.Digest<<29 | t.Digest>>35 + uint64(bytes) + 1) * 0x9e3779b97f4a7c15
+	t.Digest = mix.Add(t.Digest, uint64(bytes))
 	if s.longerReceives {
 		t.Lengths = append(t.Lengths, op.Len())
 		t.Exact = append(t.Exact, op.InMessage)
@@ -51,10 +52,8 @@ func (s *Survey) Balance() (sum uint64) {
 		for _, n := range [...]int64{
 			int64(link.Start), int64(link.From), int64(link.To), link.Tag, int64(traffic.Messages), int64(traffic.Bytes),
 		} {
-			digest = (digest ^ digest>>31 + 1) * 0xbf58476d1ce4e5b9
-			digest = (digest ^ digest>>29 + uint64(n)) * 0x94d049bb133111eb
+			digest = mix.Add(digest, uint64(n))
 		}
-		digest = (digest ^ digest>>32) * 0x9e3779b97f4a7c15
 		if link.Send {
 			digest = -digest
 		}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/base/flaw"
+	"github.com/collsim/collsim/internal/base/fault"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/spans"
 )
@@ -85,20 +85,20 @@ func (s *Survey) need(b coll.Buffer, n int, memory coll.Memory) {
 	}
 }
 
-// fault carries an error out of a recording.
-type fault struct{ error }
+// escape carries an error out of a recording.
+type escape struct{ error }
 
 func (s *Survey) stream(start int) error {
 	var ops, buffered, onDevice int
 	r := coll.Recorder{Repeat: start}
 	r.Visit = func(op *coll.Op) {
 		if ops == mostOps {
-			panic(fault{fmt.Errorf("rank %d has issued %s operations without coming to an end: %w", s.Rank, units.Count(mostOps),
+			panic(escape{fmt.Errorf("rank %d has issued %s operations without coming to an end: %w", s.Rank, units.Count(mostOps),
 				coll.ErrEndless)})
 		}
 		device, err := s.inspect(op, r.Scratch)
 		if err != nil {
-			panic(fault{fmt.Errorf("rank %d, op %d (%v): %w", s.Rank, ops, op, err)})
+			panic(escape{fmt.Errorf("rank %d, op %d (%v): %w", s.Rank, ops, op, err)})
 		}
 		ops++
 		switch bytes := op.Len() * s.DType.Size(); op.Kind {
@@ -115,7 +115,7 @@ func (s *Survey) stream(start int) error {
 		}
 	}
 	if err := r.Record(s.program, s.Rank); err != nil {
-		if f, ok := errors.AsType[fault](err); ok {
+		if f, ok := errors.AsType[escape](err); ok {
 			return f.error
 		}
 		return err
@@ -131,7 +131,7 @@ func (s *Survey) stream(start int) error {
 
 // inspect checks the spans of an operation, and reports whether any is in device memory.
 func (s *Survey) inspect(op *coll.Op, scratch []coll.Scratch) (device bool, err error) {
-	if f := s.rules.Check(op, scratch); f != nil && f.Kind == flaw.OutOfBounds {
+	if f := s.rules.Check(op, scratch); f != nil && f.Kind == fault.OutOfBounds {
 		return false, errors.New("it is out of bounds: it " + f.Deed)
 	} else if f != nil {
 		return false, errors.New("it " + f.Deed)

@@ -98,9 +98,21 @@ func operation(params string, body func(c *comm, in arguments)) *function {
 	})
 }
 
-func message(post func(coll.Comm, int, coll.Span) coll.Request) *function {
+// message defines send or recv, which take a span or a list of them.
+func message(post func(coll.Comm, int, coll.Span) coll.Request,
+	postSeveral func(coll.Comm, int, ...coll.Span) coll.Request) *function {
 	return define("peer span?", func(in arguments) starlark.Value {
-		r := post(in.self.(*comm).Comm, in.int(0), in.span(1))
+		var r coll.Request
+		c := in.self.(*comm).Comm
+		if list, ok := in.values[1].(starlark.Iterable); ok {
+			var spans []coll.Span
+			for v := range starlark.Elements(list) {
+				spans = append(spans, coll.Span(as[span](v, "an item of the list", "a span, such as blocks[i]")))
+			}
+			r = postSeveral(c, in.int(0), spans...)
+		} else {
+			r = post(c, in.int(0), in.span(1))
+		}
 		in.thread.run.operated()
 		return request{Request: r}
 	})
@@ -112,8 +124,8 @@ var commClass = class[*comm]{
 		"size": func(c *comm) starlark.Value { return starlark.MakeInt(c.Size()) },
 	},
 	methods: map[string]*function{
-		"send":           message(coll.Comm.Send),
-		"recv":           message(coll.Comm.Recv),
+		"send":           message(coll.Comm.Send, coll.Comm.SendSpans),
+		"recv":           message(coll.Comm.Recv, coll.Comm.RecvSpans),
 		"wait":           method("*", wait),
 		"reduce":         operation("dst a b", func(c *comm, in arguments) { c.Reduce(in.span(0), in.span(1), in.span(2)) }),
 		"copy":           operation("dst src", func(c *comm, in arguments) { c.Copy(in.span(0), in.span(1)) }),
@@ -136,9 +148,7 @@ var commClass = class[*comm]{
 			c.Await(eventsOf(in), in.int(1))
 			return nil
 		}),
-		"channel": method("key", func(c *comm, in arguments) starlark.Value {
-			return &comm{Comm: c.Channel(in.int(0)), nodes: c.nodes}
-		}),
+		"channel": method("key port? protocol? block?", channel),
 
 		"shift": method("root", func(c *comm, in arguments) starlark.Value { return &comm{Comm: c.Shift(in.int(0))} }),
 		"subset": method("start stride size", func(c *comm, in arguments) starlark.Value {
@@ -169,6 +179,24 @@ func wait(c *comm, in arguments) starlark.Value {
 	}
 	c.Wait(requests...)
 	return nil
+}
+
+// channel keeps what its arguments leave out of c's class.
+func channel(c *comm, in arguments) starlark.Value {
+	derived, class := c.Channel(in.int(0)), c.CurrentClass()
+	if in.given(1) {
+		class.Port = coll.PortAt(in.int(1))
+	}
+	if in.given(2) {
+		class.Protocol = must(coll.ParseProtocol(in.text(2)))
+	}
+	if in.given(3) {
+		class.Worker = coll.OnBlock(in.int(3))
+	}
+	if class != c.CurrentClass() {
+		derived = derived.Class(class)
+	}
+	return &comm{Comm: derived, nodes: c.nodes}
 }
 
 func lanes(c *comm, in arguments) starlark.Value {

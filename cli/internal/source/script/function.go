@@ -91,15 +91,32 @@ func as[T starlark.Value](v starlark.Value, what, want string) T {
 		if _, inexact := v.(starlark.Float); inexact {
 			want += "; divide with //"
 		}
-		failf("%s is %.60s, of type %s: it must be %s", what, v.String(), v.Type(), want)
+		failf("%s is %.60s, of type %s: it must be %s", what, brief(v), v.Type(), want)
 	}
 	return t
+}
+
+// brief returns a value's text. It leaves out what a container holds and a huge number, whose text may take any time.
+func brief(v starlark.Value) string {
+	switch v := v.(type) {
+	case starlark.Tuple:
+		return "(...)"
+	case *starlark.List:
+		return "[...]"
+	case *starlark.Dict, *starlark.Set:
+		return "{...}"
+	case starlark.Int:
+		if bits := v.BigInt().BitLen(); bits > 200 {
+			return fmt.Sprintf("a number of %d bits", bits)
+		}
+	}
+	return v.String()
 }
 
 func asInt(v starlark.Value, what string) int {
 	n, fits := as[starlark.Int](v, what, "a whole number").Int64()
 	if !fits {
-		failf("%s is %.60s: it must fit 64 bits", what, v.String())
+		failf("%s is %.60s: it must fit 64 bits", what, brief(v))
 	}
 	return int(n)
 }

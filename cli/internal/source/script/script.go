@@ -286,11 +286,11 @@ func newParam(in arguments) starlark.Value {
 	return &param{Param: p, atMostZero: in.given(3) && p.Max == 0 && p.Choices == nil}
 }
 
-// paramValue reads a number, a switch, or a text as the flag -p takes it.
+// paramValue reads a number, a switch, or a text as the command line gives it.
 func paramValue(p *coll.Param, v starlark.Value) int {
 	text, ok := starlark.AsString(v)
 	if !ok {
-		text = v.String()
+		text = brief(v)
 	}
 	return must(p.Parse(text))
 }

@@ -66,7 +66,7 @@ func (b *blocks) Get(index starlark.Value) (starlark.Value, bool, error) {
 			return span(b.cut.At(int(i))), true, nil
 		}
 	}
-	return nil, false, fmt.Errorf("%v has no block %.60s: give a whole number, and divide with //", b, index.String())
+	return nil, false, fmt.Errorf("%v has no block %.60s: give a whole number, and divide with //", b, brief(index))
 }
 
 type blockIterator struct {
