@@ -100,6 +100,9 @@ func onPorts(c coll.Comm, a coll.Args, run func(c coll.Comm, t torus, dst, src c
 		high := c.Size() / low
 		me := t.mirrored(c.Rank(), mirror)
 		view := c.View(c.Size(), me/low+me%low*high, func(i int) int { return t.mirrored(i/high+i%high*low, mirror) })
+		if slices.Contains(t, 2) { // both links lead to the same neighbour, and an odd port is the one downward
+			view = view.Class(coll.Class{Port: coll.PortAt(port)})
+		}
 		run(view.Channel(port), turned, a.Dst.Split(ports).At(port), a.Src.Split(ports).At(port))
 	})
 }
