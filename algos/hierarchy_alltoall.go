@@ -19,7 +19,6 @@ func declareNodeSplit(kind coll.Collective) coll.Algorithm {
 		Limits: "not in place",
 		Supports: func(ranks int, a coll.Args) error {
 			a = a.WithBlocks(coll.Blocks{}, coll.Blocks{}) // a stage gets its own blocks alone
-			a.Memory = coll.Host
 			err := teamAlltoall.options[a.Params.Int("team")].Supports(ranks, a)
 			for n := 0; err == nil && n < a.Nodes.Nodes(); n++ {
 				err = nodeAlltoall.options[a.Params.Int("node")].Supports(a.Nodes.Size(n), a)

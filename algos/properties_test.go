@@ -88,7 +88,7 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 		{"alltoall ucc_default", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use two buffers"},
 		{"alltoallv node_split", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use two buffers"},
 		{"alltoallv node_split team=ucc_default", coll.Call{Ranks: 64, Count: 1}, "use pairwise"},
-		{"alltoallv hybrid", coll.Call{Ranks: 4, Count: 1, Memory: coll.CUDA}, "use pairwise"},
+		{"alltoallv ucc_default", coll.Call{Ranks: 64, Count: 1, Memory: coll.CUDA}, "use pairwise"},
 		{"alltoallv hybrid buffsize=512", coll.Call{Ranks: 16, Count: 1}, "a larger one"},
 		{"alltoall ompi_pairwise", coll.Call{Ranks: 4, Count: 1, InPlace: true}, "use ompi_in_place"},
 		{"barrier ompi_two_proc", coll.Call{Ranks: 3}, "use ompi_default"},

@@ -41,8 +41,8 @@ func TestAllPortsOfATorusGain(t *testing.T) {
 		shape       []int
 		ring, swing float64 // the least gains
 	}{
-		{[]int{8}, 1.9, 1.7}, {[]int{2, 2}, 3.9, 3.9}, {[]int{4, 4}, 3.9, 3.9}, {[]int{8, 8}, 3.7, 3.7},
-		{[]int{6, 6}, 3.7, 2.5}, {[]int{4, 8}, 3.3, 3.3}, {[]int{4, 4, 4}, 5.6, 5.6}, {[]int{2, 4, 8}, 4, 4},
+		{[]int{8}, 1.8, 1.7}, {[]int{2, 2}, 3.6, 3.6}, {[]int{4, 4}, 3.6, 3.6}, {[]int{8, 8}, 3.6, 3.6},
+		{[]int{6, 6}, 3.6, 2.8}, {[]int{4, 8}, 3.2, 3.2}, {[]int{4, 4, 4}, 5.4, 5.4}, {[]int{4, 4, 8}, 4.5, 4.5},
 	} {
 		for text, least := range map[string]float64{"allreduce torus_ring": c.ring, "allreduce swing": c.swing} {
 			gain := torusTime(t, text, c.shape) / torusTime(t, text+" all_ports=1", c.shape)

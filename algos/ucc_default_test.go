@@ -32,7 +32,6 @@ func TestUCCDefaultChoices(t *testing.T) {
 		{"alltoall", "", bytes(6, 129), "pairwise", "at least 774"},
 		{"alltoallv", "", bytes(63, 1), "pairwise", "fewer than 64"},
 		{"alltoallv", "", bytes(64, 1), "hybrid", "at least 64"},
-		{"alltoallv", "", coll.Call{Ranks: 64, Count: 1, Memory: coll.CUDA}, "pairwise", "host memory"},
 		{"bcast", "", bytes(3, 32767), "knomial", "below 32768"},
 		{"bcast", "", bytes(3, 32768), "sag_knomial", "at least 32768"},
 		{"bcast", "", bytes(2, 32768), "knomial", "two ranks"},

@@ -146,8 +146,9 @@ func rabenseifnerReduce(c coll.Comm, a coll.Args) {
 	if c.Rank() != a.Root {
 		sum = c.Scratch(a.Count)
 	}
-	// kept returns what a loop rank keeps of a vector in the steps below distance d.
-	kept := func(vector coll.Span, l, d int) coll.Span {
+	// kept returns what a loop rank keeps of the sum in the steps below distance d.
+	kept := func(l, d int) coll.Span {
+		vector := sum
 		for e := 1; e < d; e *= 2 {
 			vector, _ = pattern.Halves(vector, l&e == 0)
 		}
@@ -156,20 +157,18 @@ func rabenseifnerReduce(c coll.Comm, a coll.Args) {
 	me := f.Index(c.Rank())
 	share, gathers := f.ReduceInHalves(c, a.Src, sum, room)
 	if gathers {
-		loop := f.View(c)
-		for d := 1; d < f.Loop; d *= 2 {
-			own := kept(share, me, 2*d)
-			pattern.Exchange(loop, me^d, kept(share, me^d, 2*d), me^d, room.First(own.Len))
-			pattern.ReduceOrdered(loop, kept(sum, me, 2*d), own, room.First(own.Len), me^d)
-			share = sum
+		loop, part := f.View(c), sum
+		for step := 0; 1<<step < f.Loop; step++ {
+			_, part, _ = pattern.Halve(loop, pattern.XorPairing, step, part, share, room)
+			share = part
 		}
-		pattern.Average(c, a, kept(sum, me, f.Loop))
+		pattern.Average(c, a, part)
 	}
 
 	root := f.Index(a.Root)
 	if role, _ := f.Role(a.Root); role == pattern.Extra { // it takes the place of rank 0
 		root = 0
-		handOver(c, 0, a.Root, kept(sum, 0, f.Loop))
+		handOver(c, 0, a.Root, kept(0, f.Loop))
 		gathers = gathers && c.Rank() > 0
 	}
 	if c.Rank() == a.Root {
@@ -181,9 +180,9 @@ func rabenseifnerReduce(c coll.Comm, a coll.Args) {
 			peer = a.Root
 		}
 		if (me^root)&d != 0 {
-			send(c, peer, kept(sum, me, 2*d))
+			send(c, peer, kept(me, 2*d))
 			return
 		}
-		receive(c, peer, kept(sum, me^d, 2*d))
+		receive(c, peer, kept(me^d, 2*d))
 	}
 }

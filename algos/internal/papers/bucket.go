@@ -10,37 +10,30 @@ var allreduceTorus = coll.Algorithm{
 	Summary: "ring reduce-scatter along each dimension of a torus in turn, then the allgathers in reverse",
 	Params:  torusParams(2), Identical: true,
 	Limits: shapeFits, Supports: torusFits,
-	Run: bucketAllreduce,
+	Run: func(c coll.Comm, a coll.Args) { bucketAllreduce(c, a, sharesOf(c, a), 0) },
 }
 
-// bucketAllreduce works along one dimension at a time, and leaves the later ones
-// the rank's own block. On all ports, the copies start each phase together:
-// else one that has a short dimension would move on to the links of another.
+// bucketAllreduce works along one dimension, and leaves the later ones the rank's own block.
 //
 // Cost: 2·Σ(length-1)·α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: two blocks a dimension.
-func bucketAllreduce(c coll.Comm, a coll.Args) {
-	phase := func(dim int, run func(c coll.Comm, t torus, sums, shares coll.Blocks)) {
-		onPorts(c, a, func(c coll.Comm, t torus, dst, src coll.Span) {
-			if dim >= len(t) {
-				return
-			}
-			for earlier := range dim {
-				dst = dst.Split(t[earlier]).At(t.line(c, earlier).Rank())
-				src = dst
-			}
-			run(t.line(c, dim), t, dst.Split(t[dim]), src.Split(t[dim]))
-		})
+func bucketAllreduce(c coll.Comm, a coll.Args, shares []share, dim int) {
+	if dim == len(shares[0].torus) {
+		for _, s := range shares {
+			pattern.Average(c, a, s.dst)
+		}
+		return
 	}
-	dims := a.Params.Int("dims")
-	for dim := range dims {
-		phase(dim, func(ring coll.Comm, t torus, sums, shares coll.Blocks) {
-			pattern.ReduceScatterRing(ring, sums.At(ring.Rank()), shares)
-			if dim == len(t)-1 && a.Op == coll.Avg {
-				ring.Divide(sums.At(ring.Rank()), c.Size())
-			}
-		})
+	own := func(c coll.Comm, s *share) coll.Span {
+		return s.dst.Split(s.torus[dim]).At(c.Rank() / s.torus.stride(dim))
 	}
-	for dim := dims - 1; dim >= 0; dim-- {
-		phase(dim, func(ring coll.Comm, _ torus, sums, _ coll.Blocks) { pattern.AllgatherRing(ring, sums) })
-	}
+	sideBySide(c, shares, func(c coll.Comm, s *share) {
+		pattern.ReduceScatterRing(s.torus.line(c, dim), own(c, s), s.src.Split(s.torus[dim]))
+	})
+	bucketAllreduce(c, a, narrowed(c, shares, func(c coll.Comm, s *share) {
+		s.dst = own(c, s)
+		s.src = s.dst
+	}), dim+1)
+	sideBySide(c, shares, func(c coll.Comm, s *share) {
+		pattern.AllgatherRing(s.torus.line(c, dim), s.dst.Split(s.torus[dim]))
+	})
 }

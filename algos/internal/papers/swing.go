@@ -21,49 +21,92 @@ var allreduceSwing = coll.Algorithm{
 		pattern.SwitchParam("halving", 1, "halve the data at each step and gather it back; 0 swaps whole vectors"),
 	}, torusParams(1)...),
 	Limits: shapeFits, Supports: torusFits,
-	Run: func(c coll.Comm, a coll.Args) {
-		ranks := c.Size()
-		onPorts(c, a, func(c coll.Comm, t torus, dst, src coll.Span) {
-			room := c.Scratch(dst.Len)
-			finish := func(sum coll.Span) {
-				if a.Op == coll.Avg {
-					c.Divide(sum, ranks)
-				}
-			}
-			onFolded(c, t, dst, src, room, func(c coll.Comm, t torus, share coll.Span) {
-				if a.Params.Bool("halving") {
-					pattern.HalveAndDouble(c, t.swing, 0, dst, share, room, finish)
-				} else {
-					pattern.Butterfly(c, t.swing, dst, share, room)
-					finish(dst)
-				}
-			})
-		})
-	},
+	Run: swingAllreduce,
 }
 
-// onFolded folds each dimension to a power of two, runs an allreduce on the
-// torus that is left, and hands out the result. share is where a rank's input then is.
-func onFolded(c coll.Comm, t torus, dst, src, room coll.Span, run func(c coll.Comm, t torus, share coll.Span)) {
-	dim := slices.IndexFunc(t, func(n int) bool { return n&(n-1) != 0 })
-	if dim < 0 {
-		run(c, t, src)
+func swingAllreduce(c coll.Comm, a coll.Args) {
+	shares := sharesOf(c, a)
+	for i := range shares {
+		shares[i].room = c.Scratch(shares[i].dst.Len)
+	}
+	ranks := c.Size()
+	finish := func(c coll.Comm, sum coll.Span) {
+		if a.Op == coll.Avg {
+			c.Divide(sum, ranks)
+		}
+	}
+	onFolded(c, shares, 0, func(shares []share) {
+		if a.Params.Bool("halving") {
+			swingHalves(c, shares, 0, finish)
+			return
+		}
+		sideBySide(c, shares, func(c coll.Comm, s *share) {
+			pattern.Butterfly(c, s.torus.swing, s.dst, s.src, s.room)
+			finish(c, s.dst)
+		})
+	})
+}
+
+// onFolded folds the dimensions from dim on to powers of two, runs an allreduce
+// on the torus that is left, and hands out the result.
+func onFolded(c coll.Comm, shares []share, dim int, run func([]share)) {
+	if dim == len(shares[0].torus) {
+		run(shares)
 		return
 	}
-	f, line := pattern.PowerOfTwo(t[dim], 0), t.line(c, dim)
-	if share, inLoop := f.ReduceIn(line, src, dst, room); inLoop {
-		folded := slices.Clone(t)
-		folded[dim] = f.Loop
-		stride := t.stride(dim)
-		// move takes a rank from one torus to the other, where its coordinate in this dimension is at(old one).
-		move := func(rank int, from, to torus, at func(int) int) int {
-			return rank%stride + (at(rank/stride%from[dim])+rank/stride/from[dim]*to[dim])*stride
-		}
-		view := c.View(c.Size()/t[dim]*f.Loop, move(c.Rank(), t, folded, f.Index),
-			func(i int) int { return move(i, folded, t, f.Rank) })
-		onFolded(view, folded, dst, share, room, run)
+	folding := func(s *share) pattern.Folding { return pattern.PowerOfTwo(s.torus[dim], 0) }
+	sideBySide(c, shares, func(c coll.Comm, s *share) {
+		folding(s).ReduceIn(s.torus.line(c, dim), s.src, s.dst, s.room)
+	})
+	onFolded(c, narrowed(c, shares, func(c coll.Comm, s *share) { s.fold(c, dim, folding(s)) }), dim+1, run)
+	sideBySide(c, shares, func(c coll.Comm, s *share) { folding(s).HandOut(s.torus.line(c, dim), s.dst) })
+}
+
+// fold leaves a share the torus without the extras of one dimension. c is its view so far.
+func (s *share) fold(c coll.Comm, dim int, f pattern.Folding) {
+	stride, length := s.torus.stride(dim), s.torus[dim]
+	switch role, _ := f.Role(c.Rank() / stride % length); {
+	case f.Extras == 0:
+		return
+	case role == pattern.Extra:
+		s.view = nil
+		return
+	case role == pattern.Proxy:
+		s.src = s.dst
 	}
-	f.HandOut(line, dst)
+	// move renumbers a rank where this dimension changes its length, and at(i) is the new place of i.
+	move := func(rank, from, to int, at func(int) int) int {
+		return rank%stride + (at(rank/stride%from)+rank/stride/from*to)*stride
+	}
+	size, me := c.Size()/length*f.Loop, move(c.Rank(), length, f.Loop, f.Index)
+	outer := s.view
+	s.view = func(c coll.Comm) coll.Comm {
+		return outer(c).View(size, me, func(i int) int { return move(i, f.Loop, length, f.Rank) })
+	}
+	s.torus = slices.Clone(s.torus)
+	s.torus[dim] = f.Loop
+}
+
+// swingHalves is [pattern.HalveAndDouble] from a step on. Several shares make each step together.
+func swingHalves(c coll.Comm, shares []share, step int, finish func(coll.Comm, coll.Span)) {
+	goesOn := func(s share) bool { return s.view != nil && 1<<step < s.torus.stride(len(s.torus)) }
+	if len(shares) == 1 || !slices.ContainsFunc(shares, goesOn) {
+		sideBySide(c, shares, func(c coll.Comm, s *share) {
+			pattern.HalveAndDouble(c, s.torus.swing, step, s.dst, s.src, s.room, func(sum coll.Span) { finish(c, sum) })
+		})
+		return
+	}
+	sideBySide(c, shares, func(c coll.Comm, s *share) { pattern.Halve(c, s.torus.swing, step, s.dst, s.src, s.room) })
+	swingHalves(c, narrowed(c, shares, func(c coll.Comm, s *share) {
+		_, keepsFirst := s.torus.swing(c, step)
+		s.dst, _ = pattern.Halves(s.dst, keepsFirst)
+		s.src = s.dst
+	}), step+1, finish)
+	sideBySide(c, shares, func(c coll.Comm, s *share) {
+		peer, keepsFirst := s.torus.swing(c, step)
+		keep, give := pattern.Halves(s.dst, keepsFirst)
+		pattern.Exchange(c, peer, keep, peer, give)
+	})
 }
 
 // swing is the pairing. The dimensions take turns, and one that has made all its steps drops out.

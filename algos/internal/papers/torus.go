@@ -80,31 +80,70 @@ func (t torus) line(c coll.Comm, dim int) coll.Comm {
 	return c.Subset(coll.ActiveSet{Start: first, Stride: stride, Size: t[dim]})
 }
 
-// onPorts runs an algorithm on the call's torus. With all_ports it runs 2D
-// copies side by side, each on its share of the vector and on its own view of
-// the torus. Copy 2k takes dimension k for the first, and copy 2k+1 is its
-// mirror image. So where one copy sends, each other sends over another link.
-func onPorts(c coll.Comm, a coll.Args, run func(c coll.Comm, t torus, dst, src coll.Span)) {
+// A share is a part of the vector, with its own numbering of the torus.
+type share struct {
+	// view returns that numbering. It is nil on a rank that sits out.
+	view     func(coll.Comm) coll.Comm
+	torus    torus
+	dst, src coll.Span
+	room     coll.Span // scratch, if the algorithm needs any
+}
+
+// sharesOf returns the whole vector, or with all_ports 2D parts of it. Share 2k
+// takes dimension k for the first, and share 2k+1 is its mirror image. So where
+// one share goes in a step, each other goes over another link.
+func sharesOf(c coll.Comm, a coll.Args) (shares []share) {
 	t, _ := torusShape(c.Size(), a.Params)
 	if !a.Params.Bool("all_ports") {
-		run(c, t, a.Dst, a.Src)
-		return
+		return []share{{view: func(c coll.Comm) coll.Comm { return c }, torus: t, dst: a.Dst, src: a.Src}}
 	}
 	t = slices.DeleteFunc(t, func(n int) bool { return n == 1 })
 	ports := 2 * len(t)
-	c.Window(min(ports, a.Count), ports, func(c coll.Comm, port int) {
+	for port := range min(ports, a.Count) {
 		first, mirror := port/2, port%2 == 1
-		turned := slices.Concat(t[first:], t[:first])
 		// The dimensions before the first go to the end, so they become the high digits of a rank.
 		low := t.stride(first)
 		high := c.Size() / low
 		me := t.mirrored(c.Rank(), mirror)
-		view := c.View(c.Size(), me/low+me%low*high, func(i int) int { return t.mirrored(i/high+i%high*low, mirror) })
-		if slices.Contains(t, 2) { // both links lead to the same neighbour, and an odd port is the one downward
-			view = view.Class(coll.Class{Port: coll.PortAt(port)})
+		rank := func(i int) int { return t.mirrored(i/high+i%high*low, mirror) }
+		view := func(c coll.Comm) coll.Comm {
+			if slices.Contains(t, 2) { // both links lead to the same neighbour, and an odd port is the one downward
+				c = c.Class(coll.Class{Port: coll.PortAt(port)})
+			}
+			return c.View(c.Size(), me/low+me%low*high, rank).Channel(port)
 		}
-		run(view.Channel(port), turned, a.Dst.Split(ports).At(port), a.Src.Split(ports).At(port))
-	})
+		shares = append(shares, share{
+			view: view, torus: slices.Concat(t[first:], t[:first]),
+			dst: a.Dst.Split(ports).At(port), src: a.Src.Split(ports).At(port),
+		})
+	}
+	return shares
+}
+
+// sideBySide takes every share through one phase, each in a lane. They start
+// the next together, or else one that is ahead would move on to the links of another.
+func sideBySide(c coll.Comm, shares []share, phase func(c coll.Comm, s *share)) {
+	run := func(c coll.Comm, i int) {
+		if s := &shares[i]; s.view != nil {
+			phase(s.view(c), s)
+		}
+	}
+	if len(shares) == 1 {
+		run(c, 0)
+	} else {
+		c.Window(len(shares), len(shares), run)
+	}
+}
+
+// narrowed returns the shares as a change leaves them for the next phase.
+func narrowed(c coll.Comm, shares []share, change func(c coll.Comm, s *share)) []share {
+	shares = slices.Clone(shares)
+	for i := range shares {
+		if s := &shares[i]; s.view != nil {
+			change(s.view(c), s)
+		}
+	}
+	return shares
 }
 
 // mirrored returns the rank whose coordinates are the negatives of the given one's, if mirror is set.

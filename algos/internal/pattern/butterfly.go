@@ -41,13 +41,19 @@ func HalveAndDouble(c coll.Comm, pair Pairing, step int, sum, share, room coll.S
 		finish(sum)
 		return
 	}
+	peer, keep, give := Halve(c, pair, step, sum, share, room)
+	HalveAndDouble(c, pair, step+1, keep, keep, room, finish)
+	Exchange(c, peer, keep, peer, give)
+}
+
+// Halve is the first half of one such step. It returns the peer, and the halves of sum.
+func Halve(c coll.Comm, pair Pairing, step int, sum, share, room coll.Span) (peer int, keep, give coll.Span) {
 	peer, keepsFirst := pair(c, step)
-	keep, give := Halves(sum, keepsFirst)
+	keep, give = Halves(sum, keepsFirst)
 	own, theirs := Halves(share, keepsFirst)
 	Exchange(c, peer, theirs, peer, room.First(own.Len))
 	ReduceOrdered(c, keep, own, room.First(own.Len), peer)
-	HalveAndDouble(c, pair, step+1, keep, keep, room, finish)
-	Exchange(c, peer, keep, peer, give)
+	return peer, keep, give
 }
 
 // Halves cuts as Open MPI does: the second half gets the odd element.

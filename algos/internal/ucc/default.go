@@ -60,12 +60,9 @@ func chooseAllgather(ranks int, a coll.Args) (string, string) {
 	return name, size + also
 }
 
-func chooseAlltoallv(ranks int, a coll.Args) (string, string) {
-	switch {
-	case ranks < 64:
+func chooseAlltoallv(ranks int, _ coll.Args) (string, string) {
+	if ranks < 64 {
 		return "pairwise", "the team has fewer than 64 ranks"
-	case a.Memory != coll.Host:
-		return "pairwise", "hybrid takes host memory only"
 	}
 	return "hybrid", "the team has at least 64 ranks"
 }

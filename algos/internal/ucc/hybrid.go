@@ -18,14 +18,9 @@ var alltoallvHybrid = coll.Algorithm{
 		{Name: "posts", Default: 3, Min: 1, Try: []int{1}, Doc: "most peers in a batch of the blocks that go straight"},
 		{Name: "chunk", Default: 12 << 10, Try: []int{3000}, Doc: "bytes from which such a batch is full"},
 	},
-	Limits: "host memory; not in place; one count for all blocks, and no displacements",
-	Supports: func(ranks int, a coll.Args) error {
-		if a.Memory != coll.Host {
-			return errors.New("it packs blocks in host memory; use pairwise, as UCC does")
-		}
-		return hybridFits(ranks, a, a.Params.Int("buffsize"))
-	},
-	Run: hybridAlltoallv,
+	Limits:   "host memory; not in place; one count for all blocks, and no displacements",
+	Supports: func(ranks int, a coll.Args) error { return hybridFits(ranks, a, a.Params.Int("buffsize")) },
+	Run:      hybridAlltoallv,
 }
 
 const (
@@ -35,6 +30,9 @@ const (
 )
 
 func hybridFits(ranks int, a coll.Args, buffer int) error {
+	if a.Memory != coll.Host {
+		return errors.New("hybrid packs blocks in host memory; use pairwise, as UCC does")
+	}
 	if newHybrid(ranks, a, buffer).allowance < 1 {
 		return fmt.Errorf("a buffsize of %d bytes has no room for a block of every other rank; "+
 			"use hybrid with a larger one, or pairwise", buffer)
