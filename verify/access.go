@@ -75,10 +75,10 @@ func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
 			m.checkOrder(r, c.writer, n, b, i, s.Buf, "writes", "reads")
 			checked = c.writer
 		}
-		if c.reader != 0 && c.reader != n.index+1 && !m.completesBefore(r, c.reader-1, n.index) {
+		if c.reader != 0 && c.reader != n.owner+1 && !m.completesBefore(r, c.reader-1, n.owner) {
 			m.reads, c.readers = append(m.reads, readNote{c.reader, c.readers}), int32(len(m.reads))
 		}
-		c.reader = n.index + 1
+		c.reader = n.owner + 1
 		if m.trace != nil {
 			m.trace.read(m, n, b.startOf(i), c)
 		}
@@ -116,7 +116,7 @@ func (m *machine) write(n *node, s coll.Span, data []cell) {
 	b.resize(i, j, len(data))
 	m.cells += len(data) - (j - i)
 	for k, c := range data {
-		*b.at(i + k) = cell{end: c.end + s.Off, shift: c.shift - s.Off, value: c.value, writer: n.index + 1}
+		*b.at(i + k) = cell{end: c.end + s.Off, shift: c.shift - s.Off, value: c.value, writer: n.owner + 1}
 	}
 	if len(data) > 1<<8 {
 		m.watch()
@@ -127,18 +127,18 @@ func (m *machine) write(n *node, s coll.Span, data []cell) {
 // operation before-1, ends before node n begins.
 func (m *machine) checkOrder(r *rankState, before int32, n *node, b *memory, i int, buf coll.Buffer, did, does string) {
 	before--
-	if before < 0 || before == n.index || m.completesBefore(r, before, n.index) || m.stopped || m.found.has(Race) {
+	if before < 0 || before == n.owner || m.completesBefore(r, before, n.owner) || m.stopped || m.found.has(Race) {
 		return
 	}
 	if !m.history {
 		m.wantHistory, m.stopped = true, true
 		return
 	}
-	first, second := r.step(before), r.step(n.index)
+	first, second := r.step(before), r.step(n.owner)
 	where := coll.Span{Buf: buf, Off: b.startOf(i), Len: b.at(i).end - b.startOf(i)}
-	if m.endsBefore(r, before, n.index, true) {
+	if m.endsBefore(r, before, n.owner, true) {
 		if r.past[before].kind == coll.OpSend && !m.found.has(SendOverlap) && !m.isBuffered(first) &&
-			!m.endsBefore(r, before, n.index, false) {
+			!m.endsBefore(r, before, n.owner, false) {
 			m.found.add(SendOverlap, func(t *teller) string {
 				return fmt.Sprintf("rank %d overwrites %v before it has waited for the send from there; "+
 					"a reply shows that the message has arrived, but MPI forbids it\n%s\n%s",

@@ -1,9 +1,9 @@
 package verify
 
 import (
-	"runtime"
 	"fmt"
 	"math/bits"
+	"runtime"
 	"slices"
 
 	"github.com/collsim/collsim/coll"

@@ -12,8 +12,9 @@ import (
 type node struct {
 	dst, a, b       coll.Span
 	divisor         int64
-	message         []cell // of a buffered send
-	several         *claim // of an operation that belongs to a message of several spans
+	message         []cell       // of a buffered send
+	gathered        *[]coll.Span // of a send of several spans
+	owner           int32        // the operation whose accesses these count as; see several.go
 	rank, index     int32
 	unmet           int32
 	onStart, onDone int32 // the first edges to the nodes that wait for it
@@ -22,6 +23,7 @@ type node struct {
 	next            int32 // on the link
 	kind            coll.OpKind
 	buffered        bool
+	scattered       bool
 	state           nodeState
 }
 
@@ -47,7 +49,8 @@ func (d dep) isDone() bool    { return d&1 == 1 }
 // opInfo is all that is kept of every operation.
 type opInfo struct {
 	// slot is the node while the operation is not complete, and then minus its observer.
-	slot   int32
+	slot int32
+	// strand is, for a copy that counts as a receive, the complement of that receive's index.
 	strand int32
 }
 
@@ -71,7 +74,9 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	n.link = linkID
 	n.state = unstarted
 	n.message = nil
-	n.several = nil
+	n.gathered = nil
+	n.scattered = false
+	n.owner = index
 	n.unmet = 0
 	n.onStart = 0
 	n.onDone = 0
@@ -82,11 +87,15 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 		end := m.links[linkID].end(op.Kind)
 		n.ordinal, end.listed = end.listed, end.listed+1
 	}
-	r.ops = append(r.ops, opInfo{id, m.clocks.place(r, index, deps)})
+	if op.InMessage {
+		r.several.note(n, op)
+	}
+	if n.owner == index {
+		m.order(r, id, deps)
+	} else {
+		r.ops = append(r.ops, opInfo{id, ^n.owner})
+	}
 	for _, d := range deps {
-		if d.isDone() {
-			m.observe(r, d.index(), index)
-		}
 		if slot := r.ops[d.index()].slot; slot > 0 {
 			if on := m.nodes.at(slot); d.isDone() {
 				m.wait(n, id, &on.onDone)
@@ -105,6 +114,20 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	m.listed++
 	if m.listed%(1<<14) == 0 {
 		m.watch()
+	}
+}
+
+// order gives the rank's next operation, which is node id, its place in the rank's own order.
+func (m *machine) order(r *rankState, id int32, deps []dep) {
+	index := int32(len(r.ops))
+	if r.several.scatters {
+		deps = r.owners(deps)
+	}
+	r.ops = append(r.ops, opInfo{id, m.clocks.place(r, index, deps)})
+	for _, d := range deps {
+		if d.isDone() {
+			m.observe(r, d.index(), index)
+		}
 	}
 }
 
@@ -151,7 +174,6 @@ func (m *machine) start(id int32) {
 	case opReturn:
 		m.returned(r, n)
 	case coll.OpCopy:
-		m.claim(n)
 		m.work[0] = m.read(m.work[0], n, n.a)
 		m.write(n, n.dst, m.work[0])
 	case coll.OpReduce:
@@ -258,7 +280,7 @@ func (m *machine) post(id int32, n *node) {
 
 // buffer completes a send without its receive.
 func (m *machine) buffer(n *node) {
-	m.claim(n)
+	m.holdGathered(n)
 	n.message, n.state = m.read(nil, n, n.a), onItsWay
 	m.complete(n)
 }
@@ -266,9 +288,9 @@ func (m *machine) buffer(n *node) {
 func (m *machine) transfer(sendID, recvID int32) {
 	send, recv := m.nodes.at(sendID), m.nodes.at(recvID)
 	from, to := m.ranks[send.rank], m.ranks[recv.rank]
-	fits := send.a.Len == recv.dst.Len || m.longerReceives && send.a.Len < recv.dst.Len && recv.several == nil
+	fits := send.a.Len == recv.dst.Len || m.longerReceives && send.a.Len < recv.dst.Len && !recv.scattered
 	if !m.dataless && (!fits || from.step(send.index).call != to.step(recv.index).call) {
-		m.mismatch(from.step(send.index), to.step(recv.index), send.a.Len, recv.dst.Len, recv.several != nil)
+		m.mismatch(from.step(send.index), to.step(recv.index), send.a.Len, recv.dst.Len, recv.scattered)
 		return
 	}
 	if m.history {
@@ -277,7 +299,7 @@ func (m *machine) transfer(sendID, recvID int32) {
 	}
 	message := send.message
 	if send.state != onItsWay {
-		m.claim(send)
+		m.holdGathered(send)
 		m.work[0] = m.read(m.work[0], send, send.a)
 		message = m.work[0]
 	}

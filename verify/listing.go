@@ -22,7 +22,7 @@ func (m *machine) list(r *rankState) {
 	r.spans.Reset(m.program, int(r.id))
 	for r.listingCall = 0; r.listingCall < m.calls(); r.listingCall++ {
 		r.recorder.Repeat, r.listingFrom = r.listingCall*m.later, int32(len(r.ops))
-		r.several = several{}
+		r.several.buffer = 0
 		if r.listingCall == 1 {
 			r.laterFrom = r.listingFrom
 		}
@@ -88,9 +88,6 @@ func (m *machine) visit(r *rankState, op *coll.Op) {
 		}
 	}
 	m.add(r, op, deps, linkID)
-	if op.InMessage {
-		m.noteSpans(r, index, op)
-	}
 	if previous >= r.listingFrom && m.program.Stored() == nil && !r.startsBefore(previous, index) {
 		a := r.step(previous)
 		b := r.step(index)

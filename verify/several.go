@@ -4,53 +4,56 @@ import "github.com/collsim/collsim/coll"
 
 // A message of several spans is run as it is listed: as copies and one message.
 // But a transport may use those spans for as long as the message is in flight,
-// so the message itself claims them too, and any other use meanwhile is a race.
-
-// A claim says that the message with the given index reads some spans, or writes them.
-type claim struct {
-	message int32
-	spans   []coll.Span
-	writes  bool
-}
+// so any other use meanwhile is a race. Therefore a send reads them once more
+// when it is carried out, and the copies of a receive count as that receive.
 
 // several follows the messages of several spans that a rank lists.
 type several struct {
 	gathered []coll.Span // for the send that is to come
 	receive  int32       // the index of the latest receive
-	buffer   coll.Buffer // and what it receives into
+	buffer   coll.Buffer // what it receives into, or none in a new call
+	scatters bool        // the rank has listed such a receive
+	deps     []dep       // room for owners
 }
 
-// noteSpans gives its claim to an operation that has just been listed, and belongs to a message of several spans.
-func (m *machine) noteSpans(r *rankState, index int32, op *coll.Op) {
-	n, s := m.nodes.at(r.ops[index].slot), &r.several
+// note fills in the node of an operation that belongs to a message of several spans.
+func (s *several) note(n *node, op *coll.Op) {
 	switch {
 	case op.Kind == coll.OpSend:
-		n.several = &claim{message: index, spans: s.gathered}
+		n.gathered = new(s.gathered)
 		s.gathered = nil
 	case op.Kind == coll.OpRecv:
-		n.several = &claim{} // its spans are not known yet, so its copies claim them
-		s.receive, s.buffer = index, op.Dst.Buf
+		n.scattered, s.scatters = true, true
+		s.receive, s.buffer = n.index, op.Dst.Buf
 	case op.A.Buf == s.buffer && s.buffer.Kind() == coll.ScratchBuffer:
-		n.several = &claim{message: s.receive, spans: []coll.Span{op.Dst}, writes: true}
+		n.owner = s.receive
 	default:
 		s.gathered = append(s.gathered, op.A)
 	}
 }
 
-// claim checks and notes the accesses of a node's claim, if it has one. They leave no trace.
-func (m *machine) claim(n *node) {
-	if n.several == nil {
+// owners returns deps with each copy of a receive replaced by that receive.
+func (r *rankState) owners(deps []dep) []dep {
+	owners := r.several.deps[:0]
+	for _, d := range deps {
+		if strand := r.ops[d.index()].strand; strand < 0 {
+			d = doneOf(^strand)
+		}
+		owners = append(owners, d)
+	}
+	r.several.deps = owners
+	return owners
+}
+
+// holdGathered checks and notes that a send reads the spans that it has gathered.
+func (m *machine) holdGathered(send *node) {
+	if send.gathered == nil {
 		return
 	}
 	trace := m.trace
-	m.trace = nil
-	message := &node{rank: n.rank, index: n.several.message}
-	for _, s := range n.several.spans {
-		if n.several.writes {
-			m.write(message, s, []cell{{end: s.Len}}) // the copy is about to write the data
-		} else {
-			m.work[0] = m.read(m.work[0], message, s)
-		}
+	m.trace = nil // the data goes by way of the copies
+	for _, s := range *send.gathered {
+		m.work[0] = m.read(m.work[0], send, s)
 	}
 	m.trace = trace
 }

@@ -44,6 +44,18 @@ func TestMessagesOfSeveralSpans(t *testing.T) {
 			c.Copy(c.Scratch(1), v.First(1))
 			c.Wait(r)
 		}, "race", "dst[0:1]"},
+		{"written before the wait for the receive", send, func(c coll.Comm, v coll.Span) {
+			r := scatter(c, v)
+			c.Copy(v.Slice(2, 3), c.Scratch(1))
+			c.Wait(r)
+		}, "race", "dst[2:3]"},
+		{"used after the wait, beside other work", send, func(c coll.Comm, v coll.Span) {
+			r, other := scatter(c, v), c.Scratch(4)
+			c.Copy(other, c.Scratch(4))
+			c.Wait(r)
+			c.Lanes(func(c coll.Comm) { c.Copy(other, v) })
+			c.Copy(v, other)
+		}, "", ""},
 		{"never waited for", send, func(c coll.Comm, v coll.Span) { scatter(c, v) }, "race", "never waited for"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

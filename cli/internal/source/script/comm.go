@@ -108,6 +108,7 @@ func message(post func(coll.Comm, int, coll.Span) coll.Request,
 			var spans []coll.Span
 			for v := range starlark.Elements(list) {
 				spans = append(spans, coll.Span(as[span](v, "an item of the list", "a span, such as blocks[i]")))
+				in.thread.run.operated() // a back end keeps a copy for each
 			}
 			r = postSeveral(c, in.int(0), spans...)
 		} else {
