@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"github.com/collsim/collsim/internal/base/heap"
 	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
@@ -57,11 +56,13 @@ type bucket struct {
 	start  model.Time
 	chunks []int32 // where each starts in calendar.events
 	next   int32   // the first free place; a multiple of chunkEvents if there is none
+	number int32
+	slot   **bucket // its place among the recent
 }
 
 const (
-	chunkEvents   = 16
-	recentBuckets = 256
+	chunkEvents = 16
+	recentBits  = 10
 )
 
 // calendar holds future events by epoch, a stretch of time so short that no message
@@ -71,11 +72,13 @@ type calendar struct {
 	width   model.Time
 	events  []event
 	free    []int32 // chunks
-	buckets map[model.Time]*bucket
-	recent  [recentBuckets]*bucket // a cache of that map
-	last    *bucket                // and of the cache
-	starts  []model.Time           // heap
-	spare   []*bucket
+	buckets []*bucket
+	// An open bucket is among the recent, by a hash of its start, until another displaces it.
+	recent    [1 << recentBits]*bucket
+	displaced map[model.Time]*bucket
+	last      *bucket // the one found last
+	starts    timers  // of the open buckets, each with its number
+	spare     []*bucket
 
 	taken  *bucket
 	heads  []int32 // by rank: its first event in the bucket taken, or 0
@@ -84,15 +87,13 @@ type calendar struct {
 
 func newCalendar(width model.Time, heads []int32) calendar {
 	return calendar{
-		width: width, buckets: map[model.Time]*bucket{}, heads: heads,
+		width: width, displaced: map[model.Time]*bucket{}, heads: heads,
 		last: &bucket{start: closed},
 	}
 }
 
 // closed is the start of a bucket that takes no events.
 const closed = -2 * model.MaxTime
-
-func earlier(a, b *model.Time) bool { return *a < *b }
 
 // add returns the place for an event at time t. The caller fills all of it.
 func (c *calendar) add(t model.Time) *event {
@@ -107,27 +108,36 @@ func (c *calendar) add(t model.Time) *event {
 	return &c.events[b.next-1]
 }
 
+// find returns the bucket for time t, which it opens if need be.
 func (c *calendar) find(t model.Time) *bucket {
 	checkTime(t)
-	epoch := uint64(t) / uint64(c.width)
-	start, slot := model.Time(epoch)*c.width, &c.recent[epoch*0x9e3779b97f4a7c15>>56]
-	if *slot == nil || (*slot).start != start {
-		if *slot = c.buckets[start]; *slot == nil {
-			*slot = c.open(start)
+	start := t - model.Time(uint64(t)%uint64(c.width))
+	slot := &c.recent[uint64(start)*0x9e3779b97f4a7c15>>(64-recentBits)]
+	if old := *slot; old == nil || old.start != start {
+		*slot = c.open(start)
+		if old != nil {
+			c.displaced[old.start] = old
 		}
 	}
 	c.last = *slot
+	c.last.slot = slot
 	return c.last
 }
 
+// open returns the bucket of an epoch that is not among the recent.
 func (c *calendar) open(start model.Time) (b *bucket) {
+	if b = c.displaced[start]; b != nil {
+		delete(c.displaced, start)
+		return b
+	}
 	if n := len(c.spare); n > 0 {
 		b, c.spare = c.spare[n-1], c.spare[:n-1]
 	} else {
-		b = &bucket{}
+		b = &bucket{number: int32(len(c.buckets))}
+		c.buckets = append(c.buckets, b)
 	}
-	*b = bucket{start: start, chunks: b.chunks[:0]}
-	c.buckets[start], c.starts = b, heap.Push(c.starts, start, earlier)
+	*b = bucket{start: start, chunks: b.chunks[:0], number: b.number}
+	c.starts.push(timer{time: start, ref: b.number})
 	return b
 }
 
@@ -148,12 +158,15 @@ func (c *calendar) take(start model.Time, first, count int32) {
 		c.taken = nil
 	}
 	c.active = c.active[:0]
-	if len(c.starts) == 0 || c.starts[0] != start {
+	if len(c.starts) == 0 || c.starts[0].time != start {
 		return
 	}
-	c.starts, _ = heap.Pop(c.starts, earlier)
-	b := c.buckets[start]
-	delete(c.buckets, start)
+	b := c.buckets[c.starts.pop().ref]
+	if *b.slot == b {
+		*b.slot = nil
+	} else {
+		delete(c.displaced, start)
+	}
 	b.start, c.taken = closed, b
 	active, heads := c.active, c.heads
 	for i := len(b.chunks) - 1; i >= 0; i-- {

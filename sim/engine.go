@@ -60,6 +60,7 @@ type engine struct {
 	untilPoll    int
 	recent       cost
 	landed       func(transit int32, at float64, slowed bool) // is e.land
+	pricedForAll int64                                        // the bytes for which recent holds whatever the peer, or -1
 	warmth       int
 
 	mail   [2]outbox

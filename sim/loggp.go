@@ -115,7 +115,9 @@ type departure struct {
 func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
 	c, d := e.cost(j.peer, j.amount, j.flags), &e.departure
 	start, slotEnd := e.occupy(j, c.slot, c.bulk())
-	d.out, d.entry = e.portsOf(j, kind == bulkData)
+	if e.furtherPorts != nil {
+		d.out, d.entry = e.fabric.PortsOf(j.message(c.path, kind == bulkData))
+	}
 	d.job, d.cost = *j, *c
 	d.kind, d.ref = kind, ref
 	d.port = e.portID(e.me, d.out)

@@ -17,8 +17,10 @@ func (e *engine) sendControl(j *job, kind eventKind, send int32) {
 	d.amount, d.flags = j.amount, j.flags&packed.Device
 	d.kind, d.ref = kind, send
 	d.cost.path = e.path(j.peer, 0)
-	out, _ := e.portsOf(&d.job, false)
-	d.port = e.portID(e.me, out)
+	if kind == sendRequest && e.furtherPorts != nil {
+		d.out, _ = e.fabric.PortsOf(d.message(d.cost.path, false))
+	}
+	d.port = e.portID(e.me, d.out)
 	_, d.earliest = e.occupy(j, d.cost.path.Pieces[0].Overhead, 0)
 	if e.observer != nil {
 		e.observer.handOver(d)

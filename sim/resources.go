@@ -96,16 +96,15 @@ func (j *job) message(path *fabric.Path, bulk bool) fabric.Message {
 	return m
 }
 
-// portsOf returns which of its sender's ports a message leaves by, and which of its receiver's it enters by.
-func (e *engine) portsOf(j *job, bulk bool) (out, in int) {
-	if e.furtherPorts == nil {
-		return 0, 0
-	}
-	return e.fabric.PortsOf(j.message(e.path(j.peer, j.flags), bulk))
-}
-
 // path returns the path between the current rank and a peer. The flags are those of a fabric.Memory.
 func (e *engine) path(peer int32, flags packed.Flags) *fabric.Path {
+	if e.onlyPath != nil {
+		return e.onlyPath
+	}
+	return e.findPath(peer, flags)
+}
+
+func (e *engine) findPath(peer int32, flags packed.Flags) *fabric.Path {
 	path := e.fabric.Path(e.me, peer, fabric.Memory(flags))
 	if path.Pieces == nil {
 		fail(e.fabric.Missing(e.me, peer, fabric.Memory(flags)))
@@ -116,14 +115,21 @@ func (e *engine) path(peer int32, flags packed.Flags) *fabric.Path {
 // cost returns the times of a message between the current rank and a peer, valid
 // until the next call. It remembers the last, since the next is often like it.
 func (e *engine) cost(peer int32, bytes int64, flags packed.Flags) *cost {
-	c := &e.recent
-	if c.bytes != bytes || c.path != e.fabric.Path(e.me, peer, fabric.Memory(flags)) {
-		c.set(e.path(peer, flags), bytes)
+	if bytes != e.pricedForAll {
+		e.price(peer, bytes, flags)
 	}
-	return c
+	return &e.recent
 }
 
-func (c *cost) set(path *fabric.Path, bytes int64) {
+func (e *engine) price(peer int32, bytes int64, flags packed.Flags) {
+	c := &e.recent
+	if c.bytes == bytes && c.path == e.fabric.Path(e.me, peer, fabric.Memory(flags)) {
+		return
+	}
+	if e.onlyPath != nil {
+		e.pricedForAll = bytes
+	}
+	path := e.path(peer, flags)
 	p, extra := path.At(bytes), max(bytes-1, 0)
 	c.Piece = p
 	c.path = path

@@ -25,8 +25,9 @@ type common struct {
 	size        estimate.Size
 	checksSizes bool
 
-	fabric *fabric.Fabric
-	whatIf whatIf
+	fabric   *fabric.Fabric
+	onlyPath *fabric.Path // of a uniform model
+	whatIf   whatIf
 	// knownFlags are those of an operation that the model tells apart.
 	knownFlags packed.Flags
 	// lookahead is the least time in which one rank can affect another.
@@ -60,7 +61,9 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 		return nil, err
 	}
 	c.ranks = hugepage.Make[rank](n)
-	if !f.Uniform {
+	if f.Uniform {
+		c.onlyPath = f.Path(0, 0, fabric.Host)
+	} else {
 		c.knownFlags = ^c.knownFlags
 	}
 	if f.Ports > 1 {
@@ -154,6 +157,7 @@ func (c *common) hire(n int) {
 		e := &engine{common: *c, index: i, first: int32(i * share), count: int32(min(share, ranks-i*share)), me: -1}
 		e.running, e.source.Channels = int(e.count), channels
 		e.landed = e.land
+		e.pricedForAll = -1
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}
 		if m := c.fabric.Machine; m.GPU == nil {
@@ -255,7 +259,7 @@ func (e *engine) guard(phase func(*engine, model.Time), epoch model.Time) {
 		e.next -= e.next % e.calendar.width
 	}
 	if len(e.calendar.starts) > 0 {
-		e.next = min(e.next, e.calendar.starts[0])
+		e.next = min(e.next, e.calendar.starts[0].time)
 	}
 }
 

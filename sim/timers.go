@@ -2,7 +2,7 @@ package sim
 
 import "github.com/collsim/collsim/model"
 
-// timer is an own event of the rank being visited.
+// timer is an own event of the rank being visited, or the start of a bucket.
 type timer struct {
 	time model.Time
 	kind eventKind

@@ -119,7 +119,7 @@ func (e *engine) launch(line *line) {
 func (e *engine) moveFlows() {
 	for links, c := e.traffic.links, &e.calendar; ; {
 		now := links.Next()
-		if math.IsInf(now, 1) || len(c.starts) > 0 && now+0.5 >= float64(c.starts[0]+c.width)*(1+1e-15) {
+		if math.IsInf(now, 1) || len(c.starts) > 0 && now+0.5 >= float64(c.starts[0].time+c.width)*(1+1e-15) {
 			return
 		}
 		if now > float64(model.MaxTime) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"github.com/collsim/collsim/internal/base/heap"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/model"
 )
 
@@ -40,21 +41,28 @@ func (e *engine) sender(r int32, port int) *sender {
 	return &e.senders[int(r-e.first)*e.fabric.Ports+port]
 }
 
+// senderOf returns that of the port which the data of a send leaves by.
+func (e *engine) senderOf(j *job) *sender {
+	port := 0
+	if e.furtherPorts != nil {
+		port, _ = e.fabric.PortsOf(j.message(e.fabric.Path(e.me, j.peer, fabric.Memory(j.flags)), true))
+	}
+	return e.sender(e.me, port)
+}
+
 // takeTurn gives a rendezvous send of the current rank its place.
 func (e *engine) takeTurn(j *job) {
 	if e.senders == nil {
 		e.senders = make([]sender, int(e.count)*e.fabric.Ports)
 	}
-	out, _ := e.portsOf(j, true)
-	s := e.sender(e.me, out)
+	s := e.senderOf(j)
 	e.requests.all[j.request].turn = s.asked
 	s.asked++
 }
 
 // sendInTurn serves a send whose reply is in, and those that waited only for it.
 func (e *engine) sendInTurn(j *job) {
-	out, _ := e.portsOf(j, true)
-	s, turn := e.sender(e.me, out), e.requests.all[j.request].turn
+	s, turn := e.senderOf(j), e.requests.all[j.request].turn
 	if turn != s.turn {
 		if s.backlog == nil {
 			s.backlog = &backlog{}
