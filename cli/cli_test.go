@@ -199,7 +199,7 @@ func TestBadInputNamesCauseAndRemedy(t *testing.T) {
 		"sim bcast dbt --machine x.yaml":                   "check the path",
 		"sim bcast dbt --set nodse=3":                      `did you mean "nodes"`,
 		"sim bcast dbt --skew 3":                           "has no unit",
-		"sim bcast dbt --machine laptop -n 9":              "--set nodes=2",
+		"sim bcast dbt --machine laptop -n 9":              "set nodes=2",
 		"sim bcast dbt --threads -1":                       "give 1 or more",
 		"sim bcast dbt -o no/such/file":                    "choose a folder",
 		"sim nothing.json":                                 "check the path",

@@ -212,7 +212,7 @@ func TestWhatCannotBeWrittenLeavesNoFile(t *testing.T) {
 		{2, "sim allreduce ring --plot t.png --figure link", "links"},
 		{2, "sim allreduce ring --plot t.png --figure links", "give a --machine"},
 		{2, "sim bcast knomial -n 1 --plot t.png --figure traffic", "sends no message"},
-		{2, "compare bcast -n 1:9 --plot t.png --figure sizes", "--figure winners"},
+		{2, "compare bcast -n 1:9 --plot t.png --figure sizes", "figure winners"},
 		{2, "compare barrier --plot t.png --figure sizes", "no message size"},
 		{2, "compare allgather neighbor -n 3 --plot t.png", "nothing to draw"},
 		{2, "schedule allreduce ring -n 17 --plot t.png", "room for 16 ranks"},

@@ -164,11 +164,11 @@ func (f *fitFlags) applyChanges(r *fitReport) error {
 		return nil
 	}
 	changed, err := r.Machine.With(f.base.overrides...)
-	if err == nil {
-		err = changed.Validate()
-	}
 	if err != nil {
 		return fmt.Errorf("cannot change the fitted machine: %w", err)
+	}
+	if err := refuseUnused(changed.Unused(nil), f.base.overrides); err != nil {
+		return err
 	}
 	r.Machine = changed
 	r.addNote(fmt.Sprintf("after the fit, --set changed %s; the report shows the machine before that",

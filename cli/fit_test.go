@@ -243,6 +243,10 @@ func TestFitNotesWhatItDoesNotUse(t *testing.T) {
 
 func TestFitChangesTheFittedMachine(t *testing.T) {
 	fitFolder(t)
+	status, _, errs := command(t, "fit far.txt --set topology.bandwidth=1Gb/s")
+	if status != 2 || !strings.Contains(errs, "topology.bandwidth would have no effect") {
+		t.Errorf("a key without effect exits with %d and says %q", status, errs)
+	}
 	if file := fitJSON[fitResult](t, "fit far.txt --set nodes=32").Machine; !strings.Contains(file, "\nnodes: 32\n") {
 		t.Errorf("the machine is\n%s", file)
 	}

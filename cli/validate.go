@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/collsim/collsim/cli/internal/present/figures"
 	"github.com/collsim/collsim/cli/internal/study/calib"
 	"github.com/collsim/collsim/cli/internal/study/measure"
 	"github.com/collsim/collsim/coll"
@@ -55,7 +56,8 @@ allreduce on 2 ranks, or as many as a launcher has started, from 8 B to 16 MiB.`
 			return err
 		}
 		if *plot != "" {
-			if err := writeDrawing(*plot, r.Figure(r.title, fmt.Sprintf("%v; model: %s", r.info, r.model))); err != nil {
+			figure := figures.OfValidation(r.Validation, r.title, fmt.Sprintf("%v; model: %s", r.info, r.model))
+			if err := writeDrawing(*plot, figure); err != nil {
 				return err
 			}
 		}

@@ -222,7 +222,7 @@ func (m *Machine) Place(ranks int) ([]int, error) {
 		return slices.Clone(m.Map[:ranks]), nil
 	case most > 0 && ranks > most:
 		return nil, fmt.Errorf(
-			"%d ranks do not fit the machine's %s of %d: use fewer, or enlarge it with --set nodes=%d or --ppn",
+			"%d ranks do not fit the machine's %s of %d: use fewer, or set nodes=%d, or raise ranks_per_node",
 			ranks, units.Plural(m.Nodes, "node"), ppn, (ranks-1)/ppn+1)
 	case m.Cyclic:
 		return coll.CyclicNodes(ranks, ppn), nil

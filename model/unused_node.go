@@ -7,12 +7,16 @@ import (
 	"strings"
 )
 
+// A node with more than anyRanks stands for one that holds as many as a job likes.
+const anyRanks = 1 << 16
+
 // occupied returns how many of a node's count groups hold ranks.
 func (a *audit) occupied(count int) int {
-	seating := a.Seating(a.fullest)
-	groups := map[int]bool{}
-	// So many ranks reach every group that more would.
-	for i := 0; i < a.fullest; i += 1 + a.fullest>>16 {
+	if a.fullest > anyRanks {
+		return count
+	}
+	seating, groups := a.Seating(a.fullest), map[int]bool{}
+	for i := range a.fullest {
 		groups[seating.Group(i, count)] = true
 	}
 	return len(groups)
@@ -97,7 +101,7 @@ func (a *audit) checkNode() {
 		a.add("dealing in turn seats the ranks as filling does: name a level with several groups of several cores",
 			"deal_over")
 	}
-	if a.Cores < a.RanksPerNode {
+	if a.Cores < a.RanksPerNode && a.fullest <= anyRanks {
 		a.add("a node has more ranks than that, and each counts as a core: raise it, or leave it out", "cores")
 	}
 	a.checkGPUPort()

@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,4 +67,37 @@ func TestMisuseIsAnError(t *testing.T) {
 	wantError(t, err, "no GOAL file")
 	_, err = sim.Run(t.Context(), p, model.Default(), sim.Options{Threads: -1})
 	wantError(t, err, "-1 threads")
+}
+
+func TestALongerReceiveCostsAsItsMessage(t *testing.T) {
+	sizes := func(sent, expected int) *coll.Program {
+		alg := &coll.Algorithm{Collective: coll.Bcast, Name: "custom", LongerReceives: true}
+		alg.Run = func(c coll.Comm, a coll.Args) {
+			if c.Rank() == 0 {
+				c.Send(1, a.Dst.Slice(0, sent))
+			} else {
+				c.Recv(0, a.Dst.Slice(0, expected))
+			}
+		}
+		return testkit.Must(coll.Bind(alg, coll.Call{Collective: coll.Bcast, Ranks: 2, Count: 1 << 20}, nil))(t)
+	}
+	m := model.Default()
+	if got, want := run(t, sizes(5, 1<<20), m).Time, run(t, sizes(5, 5), m).Time; got != want {
+		t.Errorf("it takes %v, want %v", got, want)
+	}
+	if _, err := sim.Run(t.Context(), sizes(6, 5), m, sim.Options{}); err == nil {
+		t.Error("a receive that is too short passes")
+	}
+}
+
+func TestTheEstimateCountsTheLinksOfAGraph(t *testing.T) {
+	const cables = 5000
+	m := machine(t)
+	p := messages(t, 2, [3]int{0, 1, 100})
+	without := testkit.Must(sim.Estimate(p, m))(t).Bytes
+	m.Topology = model.Topology{Shape: model.Graph, Links: slices.Repeat([]model.Link{{A: "node0", B: "node1"}}, cables)}
+	// The solver alone keeps 64 bytes for each direction of a cable.
+	if with := testkit.Must(sim.Estimate(p, m))(t).Bytes; with < without+2*64*cables {
+		t.Errorf("the estimate is %v bytes with the graph, and %v without", with, without)
+	}
 }

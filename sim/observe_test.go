@@ -59,6 +59,15 @@ func randomJob(t *testing.T, seed uint64) (*coll.Program, model.Model) {
 	if p == nil || seed%2 == 0 {
 		p = testkit.Must(randomSchedule(random).Program())(t)
 	}
+	if seed%6 == 0 { // the program is a random schedule
+		_, machine := randomMachine(t, random, false)
+		slower := []string{"nic.bandwidth=2ps", "tiers.domain.shared=3ps"}
+		if machine.Ports.Network != model.PortPerLink {
+			slower = append(slower, pick(random, "topology.kind=none", "topology.kind=switch"))
+		}
+		p = testkit.Must(withPorts(random, p.Stored()).Program())(t)
+		return p, testkit.Must(machine.With(slower...))(t)
+	}
 	if uniform, ok := m.(model.LogGP); ok && random.IntN(2) == 0 {
 		m = testkit.Must(uniform.Machine().With("ranks_per_node=2", "tiers.socket.from.12.L=40ps",
 			"what_if={skew: 30ps, noise: 30%}",

@@ -40,18 +40,27 @@ type slowMessage struct {
 	arrives  model.Time
 	bytes    int64
 	control  bool
+	port     int // of the receiver
+	net      model.LogGP
 	then     func(landed model.Time)
 }
 
+type slowPort struct {
+	tx, rx  model.Time
+	ordered model.Time // when its latest eager message or request left
+	asked   []*slowOp  // the rendezvous sends with data left, in the order of their requests
+	bulkEnd model.Time // when its rendezvous data has left
+}
+
+// slowPorts is more than any rank of these tests has.
+const slowPorts = 12
+
 type slowSim struct {
-	net         model.LogGP
+	machine     *slowMachine
 	hockney     *model.Hockney
 	ops         [][]*slowOp
-	tx, rx      []model.Time
-	envelope    []model.Time          // when a rank's latest eager message or request left
+	ports       [][slowPorts]slowPort // by rank
 	cpu, prompt map[[2]int]model.Time // by rank and number: when it is free, and free for a handshake
-	asked       [][]*slowOp           // by rank: the rendezvous sends with data left, in the order of their requests
-	bulkEnd     []model.Time          // when a rank's rendezvous data has left
 	claims      []slowClaim
 	messages    []slowMessage
 	now         model.Time
@@ -59,16 +68,16 @@ type slowSim struct {
 
 // slowFinish returns when each rank of a schedule that cannot get stuck returns.
 func slowFinish(s *coll.Schedule, elem int, m model.Model) []model.Time {
-	n := len(s.Programs)
-	r := &slowSim{ops: make([][]*slowOp, n), tx: make([]model.Time, n), rx: make([]model.Time, n)}
-	r.asked, r.bulkEnd = make([][]*slowOp, n), make([]model.Time, n)
-	r.envelope = make([]model.Time, n)
-	r.cpu, r.prompt = map[[2]int]model.Time{}, map[[2]int]model.Time{}
 	if h, ok := m.(model.Hockney); ok {
-		r.hockney, r.net.Gamma = &h, h.Gamma
-	} else {
-		r.net = m.(model.LogGP)
+		return (&slowSim{hockney: &h, machine: uniformly(model.LogGP{Gamma: h.Gamma})}).finish(s, elem)
 	}
+	return (&slowSim{machine: uniformly(m.(model.LogGP))}).finish(s, elem)
+}
+
+func (r *slowSim) finish(s *coll.Schedule, elem int) []model.Time {
+	n := len(s.Programs)
+	r.ops, r.ports = make([][]*slowOp, n), make([][slowPorts]slowPort, n)
+	r.cpu, r.prompt = map[[2]int]model.Time{}, map[[2]int]model.Time{}
 	r.load(s, elem)
 	for r.now < notYet {
 		for more := true; more; {
@@ -129,8 +138,10 @@ func (r *slowSim) tick() {
 		}
 	}
 	for rank, ops := range r.ops {
-		consider(r.tx[rank])
-		consider(r.bulkEnd[rank])
+		for i := range r.machine.ports() {
+			consider(r.ports[rank][i].tx)
+			consider(r.ports[rank][i].bulkEnd)
+		}
 		for _, op := range ops {
 			consider(op.done)
 		}
@@ -173,7 +184,10 @@ func (r *slowSim) round(rank int) (changed bool) {
 	for _, c := range due {
 		c.serve()
 	}
-	return r.fill(rank) || changed || len(due) > 0
+	for i := range r.machine.ports() {
+		changed = r.fill(&r.ports[rank][i]) || changed
+	}
+	return changed || len(due) > 0
 }
 
 // occupy gives an operation its CPU. Handshakes wait as if each slot were shorter by its bulk.
@@ -206,9 +220,9 @@ func (r *slowSim) start(op *slowOp) {
 	case coll.OpRecv:
 		return
 	case coll.OpReduce, coll.OpDivide:
-		length = r.net.Gamma.For(op.bytes)
+		length = r.machine.gamma.For(op.bytes)
 	case coll.OpCopy:
-		length = r.net.Copy.For(op.bytes)
+		length = r.machine.copy.For(op.bytes)
 	case coll.OpCalc:
 		length = model.Time(op.N)
 	}
@@ -220,7 +234,7 @@ func (r *slowSim) start(op *slowOp) {
 }
 
 func (r *slowSim) send(send *slowOp) {
-	if send.bytes <= r.net.EagerLimit {
+	if send.bytes <= r.machine.way(send, false).net.EagerLimit {
 		r.claim(send, r.now, send.rank, func() { r.data(send, send.bytes) })
 		return
 	}
@@ -228,25 +242,29 @@ func (r *slowSim) send(send *slowOp) {
 		r.control(send.mate, t, func(t model.Time) {
 			r.claim(send, t, send.rank, func() {
 				send.granted = true
-				for asked := &r.asked[send.rank]; len(*asked) > 0 && (*asked)[0].granted; {
-					r.data((*asked)[0], (*asked)[0].bytes-(*asked)[0].handed)
+				for port := r.bulkPort(send); len(port.asked) > 0 && port.asked[0].granted; {
+					r.data(port.asked[0], port.asked[0].bytes-port.asked[0].handed)
 				}
 			})
 		})
 	})
 }
 
-// fill sends a part of the first data that is out of turn, if the rank's other data has left.
-func (r *slowSim) fill(rank int) bool {
-	i := slices.IndexFunc(r.asked[rank], func(op *slowOp) bool { return op.granted })
-	if i < 0 || r.bulkEnd[rank] > r.now {
+func (r *slowSim) bulkPort(send *slowOp) *slowPort {
+	return &r.ports[send.rank][r.machine.way(send, true).out]
+}
+
+// fill sends a part of the first data that is out of turn, if the port's other data has left.
+func (r *slowSim) fill(port *slowPort) bool {
+	i := slices.IndexFunc(port.asked, func(op *slowOp) bool { return op.granted })
+	if i < 0 || port.bulkEnd > r.now {
 		return false
 	}
-	send, net := r.asked[rank][i], r.net
-	part := send.bytes - send.handed
-	if net.ByteGap > 0 {
-		inHandshake := int64(float64(4*net.Overhead+2*net.Latency+1)/float64(net.ByteGap)) + 2
-		if least := max(send.handed, send.bytes/1024, net.EagerLimit+1, inHandshake); part >= 2*least {
+	send := port.asked[i]
+	way, part := r.machine.way(send, true), send.bytes-send.handed
+	if way.net.ByteGap > 0 {
+		inHandshake := int64(float64(4*way.control.Overhead+2*way.control.Latency+1)/float64(way.net.ByteGap)) + 2
+		if least := max(send.handed, send.bytes/1024, way.net.EagerLimit+1, inHandshake); part >= 2*least {
 			part = least
 		}
 	}
@@ -256,57 +274,64 @@ func (r *slowSim) fill(rank int) bool {
 
 // control takes a request or a reply from an operation to its mate.
 func (r *slowSim) control(from *slowOp, at model.Time, taken func(model.Time)) {
-	to := from.mate
+	to, way := from.mate, r.machine.way(from, false)
+	net := way.control
 	landed := func(t model.Time) {
 		r.claim(to, t, from.rank, func() {
-			_, end := r.occupy(to, r.net.Overhead, 0, true)
+			_, end := r.occupy(to, net.Overhead, 0, true)
 			taken(end)
 		})
 	}
 	r.claim(from, at, from.rank, func() {
-		_, leaves := r.occupy(from, r.net.Overhead, 0, true)
+		_, leaves := r.occupy(from, net.Overhead, 0, true)
 		if from.Kind == coll.OpSend {
-			leaves = max(leaves, r.envelope[from.rank])
-			r.envelope[from.rank] = leaves
-			r.asked[from.rank] = append(r.asked[from.rank], from)
+			port := &r.ports[from.rank][way.out]
+			leaves = max(leaves, port.ordered)
+			port.ordered = leaves
+			r.bulkPort(from).asked = append(r.bulkPort(from).asked, from)
 		}
-		r.messages = append(r.messages, slowMessage{from.rank, to.rank, leaves + r.net.Latency, 0, true, landed})
+		arrives := leaves + way.delay + net.Latency
+		r.messages = append(r.messages, slowMessage{from: from.rank, arrives: arrives, control: true, then: landed})
 	})
 }
 
-// data has the CPU hand the next bytes of a send to the NIC.
+// data has the CPU hand the next bytes of a send to a port.
 func (r *slowSim) data(send *slowOp, bytes int64) {
-	net := r.net
-	extra := max(bytes-1, 0)
-	rank := send.rank
+	eager := send.bytes <= r.machine.way(send, false).net.EagerLimit
+	way, extra := r.machine.way(send, !eager), max(bytes-1, 0)
+	net, port := way.net, &r.ports[send.rank][way.out]
 	send.handed += bytes
-	eager, last := send.bytes <= net.EagerLimit, send.handed == send.bytes
+	last := send.handed == send.bytes
 	slot, bulk := net.Overhead+net.ByteOverhead.For(extra), model.Time(0)
 	if !eager {
 		bulk = net.ByteOverhead.For(extra)
 	}
 	start, end := r.occupy(send, slot, bulk, false)
-	firstByte := max(start+net.Overhead, r.tx[rank])
+	firstByte := max(start+net.Overhead, port.tx)
 	if eager {
-		firstByte = max(firstByte, r.envelope[rank])
-		r.envelope[rank] = firstByte
+		firstByte = max(firstByte, port.ordered)
+		port.ordered = firstByte
 	} else {
 		end = max(end, firstByte+net.ByteGap.For(extra))
-		r.bulkEnd[rank] = max(r.bulkEnd[rank], end)
+		port.bulkEnd = max(port.bulkEnd, end)
 	}
-	r.tx[rank] = firstByte + net.Gap + net.ByteGap.For(extra)
+	port.tx = firstByte + net.Gap + net.ByteGap.For(extra)
 	if last {
 		send.done = min(send.done, end)
-		r.asked[rank] = slices.DeleteFunc(r.asked[rank], func(op *slowOp) bool { return op == send })
+		port.asked = slices.DeleteFunc(port.asked, func(op *slowOp) bool { return op == send })
 	}
+	least := min(net.Latency, way.control.Latency)
 	landed := func(t model.Time) {
-		r.claim(send.mate, t, rank, func() {
+		r.claim(send.mate, t+net.Latency-least, send.rank, func() {
 			if _, end := r.occupy(send.mate, slot, bulk, false); last {
 				send.mate.done = end
 			}
 		})
 	}
-	r.messages = append(r.messages, slowMessage{rank, send.Peer, firstByte + net.Latency, extra, false, landed})
+	r.messages = append(r.messages, slowMessage{
+		from: send.rank, to: send.Peer, arrives: firstByte + way.delay + least,
+		bytes: extra, port: way.in, net: net, then: landed,
+	})
 }
 
 func (r *slowSim) deliver() {
@@ -320,9 +345,10 @@ func (r *slowSim) deliver() {
 			m.then(r.now)
 			continue
 		}
-		firstByte, wire := max(r.now, r.rx[m.to]), r.net.ByteGap.For(m.bytes)
-		r.rx[m.to] = firstByte + r.net.Gap + wire
-		m.then(firstByte + max(0, wire-r.net.ByteOverhead.For(m.bytes)))
+		port := &r.ports[m.to][m.port]
+		firstByte, wire := max(r.now, port.rx), m.net.ByteGap.For(m.bytes)
+		port.rx = firstByte + m.net.Gap + wire
+		m.then(firstByte + max(0, wire-m.net.ByteOverhead.For(m.bytes)))
 	}
 }
 
@@ -346,10 +372,11 @@ func (r *slowSim) transfer() (started bool) {
 		return cmp.Compare(max(a.started, a.mate.started), max(b.started, b.mate.started))
 	})
 	for _, send := range waiting {
-		if max(r.tx[send.rank], r.rx[send.Peer]) <= r.now {
+		from, to := &r.ports[send.rank][0], &r.ports[send.Peer][0]
+		if max(from.tx, to.rx) <= r.now {
 			end := r.now + r.hockney.Alpha + r.hockney.Beta.For(send.bytes)
-			r.tx[send.rank] = end
-			r.rx[send.Peer] = end
+			from.tx = end
+			to.rx = end
 			started = true
 			r.endTransfer(send, end)
 		}

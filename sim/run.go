@@ -110,7 +110,7 @@ func (c *common) survey() {
 	undisturbed := c.whatIf.slowness == nil && !c.options.watches()
 	c.simpleCPU = undisturbed && c.cpus == nil
 	c.runsAhead = c.lookahead > 0 && c.traffic == nil && c.furtherPorts == nil
-	c.plain = undisturbed && c.runsAhead && overhead > 0 && c.graph == nil
+	c.plain = undisturbed && c.runsAhead && overhead > 0 && c.graph == nil && !c.program.LongerReceives()
 }
 
 // Below these, a further thread costs more than it gains: ranks and operations

@@ -11,7 +11,7 @@ func faultf(format string, args ...any) error { return &FaultError{fmt.Sprintf(f
 // checkSize refuses a message whose ends disagree. A schedule that computes no
 // collective, such as one from a GOAL file, goes by the sender's size.
 func (e *engine) checkSize(to, from int32, sent, expected int64) {
-	if sent != expected && e.checksSizes {
+	if sent != expected && e.checksSizes && (sent > expected || !e.program.LongerReceives()) {
 		fail(sizeFault(to, from, sent, expected))
 	}
 }

@@ -162,16 +162,16 @@ func (f *Fabric) MayOccur(distance int) bool {
 	return f.fullest > 1 && f.Levels[distance].Count != f.Levels[distance-1].Count
 }
 
-// Distances reports for each level whether it is the distance of two different ranks.
-func (f *Fabric) Distances() []bool {
-	found := make([]bool, len(f.Levels))
-	// Two ranks that are furthest apart within a group have neighbours between them that are as far.
+// Distances returns the names of the levels that are the distance of two different ranks.
+func (f *Fabric) Distances() map[string]bool {
+	found := map[string]bool{}
+	if f.addresses == nil && len(f.Nodes) != 1 && f.nodes > 1 {
+		found[f.Levels[f.outermost].Name] = true
+	}
+	// Wherever two ranks are some distance apart, two neighbours in this order are too.
 	sorted := slices.Sorted(slices.Values(f.addresses))
 	for i := 1; i < len(sorted); i++ {
-		found[f.byBit[bits.Len64(sorted[i-1]^sorted[i])]] = true
-	}
-	if f.addresses == nil {
-		found[f.outermost] = len(f.Nodes) != 1 && f.nodes > 1
+		found[f.Levels[f.byBit[bits.Len64(sorted[i-1]^sorted[i])]].Name] = true
 	}
 	return found
 }

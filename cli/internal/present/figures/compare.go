@@ -54,12 +54,12 @@ func Choose(name string, calls []coll.Call) (string, error) {
 	}
 	switch {
 	case name == BySize && !calls[0].Collective.HasData():
-		return "", fmt.Errorf("%v has no message size to draw against: use --figure %s", calls[0].Collective, ByRanks)
+		return "", fmt.Errorf("%v has no message size to draw against: choose the figure %s", calls[0].Collective, ByRanks)
 	case name == BySize && teams > mostPanelRows:
-		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d team sizes, or use --figure %s",
+		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d team sizes, or choose the figure %s",
 			teams, mostPanelRows, Winners)
 	case name == ByRanks && sizes > mostPanelRows:
-		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d sizes, or use --figure %s", sizes,
+		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d sizes, or choose the figure %s", sizes,
 			mostPanelRows, Winners)
 	case name == Winners && max(sizes, teams) > plots.MostCells:
 		return "", fmt.Errorf("a map has room for %d team sizes, and as many sizes: give fewer, such as a doubling range",

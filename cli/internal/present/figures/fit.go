@@ -2,8 +2,10 @@ package figures
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/collsim/collsim/cli/internal/study/calib"
+	"github.com/collsim/collsim/cli/internal/study/measure"
 	"github.com/collsim/collsim/plots"
 )
 
@@ -41,5 +43,37 @@ func OfFit(r *calib.Result) *plots.Figure {
 	} else {
 		f.Series, f.Baseline = []string{"measured", "predicted"}, "measured"
 	}
+	return f
+}
+
+// OfValidation draws the measured times, the predicted ones and the misses side by side.
+func OfValidation(v *measure.Validation, title, subtitle string) *plots.Figure {
+	miss, spread := v.Medians()
+	f := &plots.Figure{Title: title, Subtitle: subtitle}
+	panels := []plots.Panel{
+		{Title: "measured once", X: plots.Bytes, Y: plots.Picoseconds},
+		{Title: "predicted", X: plots.Bytes, Y: plots.Picoseconds},
+		{Title: fmt.Sprintf("median error %.1f%%", 100*miss), X: plots.Bytes, Y: plots.Miss},
+	}
+	if v.HasSpread {
+		panels[0].Title = fmt.Sprintf("measured, median spread %.1f%%", 100*spread)
+	}
+	for _, race := range v.Races {
+		for _, t := range race.Trials {
+			series := slices.Index(f.Series, t.Label)
+			if series < 0 {
+				series, f.Series = len(f.Series), append(f.Series, t.Label)
+			}
+			for i, y := range []float64{t.Measured, t.Predicted, t.Miss()} {
+				if series == len(panels[i].Curves) {
+					panels[i].Curves = append(panels[i].Curves, nil)
+				}
+				point := plots.Point{X: float64(max(race.Bytes, 1)), Y: y}
+				panels[i].Curves[series] = append(panels[i].Curves[series], point)
+			}
+		}
+	}
+	panels[0].Like, panels[1].Like = panels[1].Curves, panels[0].Curves
+	f.Rows = [][]plots.Panel{panels}
 	return f
 }

@@ -16,7 +16,7 @@ import (
 const mostRanks, mostSteps = 16, 100
 
 var errTooLong = fmt.Errorf("a step diagram has room for %d steps on each rank: use fewer ranks or fragments, "+
-	"or draw a timeline with collsim explain --plot", mostSteps)
+	"or draw a timeline with collsim explain", mostSteps)
 
 // Steps returns the step diagram of a small program.
 func Steps(h Heading, p *coll.Program) (*plots.Diagram, error) {
@@ -64,7 +64,7 @@ type listed struct {
 func list(p *coll.Program, faulty bool) (*listing, error) {
 	if p.Ranks() > mostRanks {
 		return nil, fmt.Errorf("a step diagram has room for %d ranks, and this call has %d: give a smaller -n, "+
-			"or draw a timeline with collsim explain --plot", mostRanks, p.Ranks())
+			"or draw a timeline with collsim explain", mostRanks, p.Ranks())
 	}
 	l := &listing{first: []int{0}}
 	for rank := range p.Ranks() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
 )
@@ -69,15 +70,24 @@ func affordable(trials []trial) error {
 }
 
 // distances returns which distances there are between the ranks of the trials.
-func distances(trials []trial, m *model.Machine) (used [model.Network + 1]bool) {
-	perSocket := (max(m.RanksPerNode, 1)-1)/max(m.Sockets, 1) + 1
+// The node tier stands for the socket's too where a node has one socket.
+func distances(trials []trial, m *model.Machine) (used [model.Network + 1]bool, err error) {
+	seated := *m // its network may not be complete yet
+	seated.Nodes = 0
+	seated.Topology.Shape = model.Unshared
+	seated.WhatIf = model.WhatIf{}
 	for _, t := range trials {
-		most := mostOnANode(t.nodes)
-		used[model.Network] = used[model.Network] || most < len(t.nodes)
-		used[model.Node] = used[model.Node] || most > 1 && (most > perSocket || m.Sockets <= 1)
-		used[model.Socket] = used[model.Socket] || most > 1 && perSocket > 1
+		f, err := fabric.New(&seated, t.nodes)
+		if err != nil {
+			return used, err
+		}
+		found := f.Distances()
+		for d := range used {
+			used[d] = used[d] || found[model.Distance(d).String()]
+		}
 	}
-	return used
+	used[model.Node] = used[model.Node] || used[model.Socket] && m.Sockets <= 1
+	return used, nil
 }
 
 // openTier returns the tier that the collectives are to determine: the one that
@@ -111,7 +121,11 @@ func (f *fitter) openTier(lead *Curve, used [model.Network + 1]bool) (s slot, ok
 }
 
 func (f *fitter) fitTrials(ctx context.Context, all, lead []trial) error {
-	curve, used := lead[0].curve, distances(all, f.machine)
+	curve := lead[0].curve
+	used, err := distances(all, f.machine)
+	if err != nil {
+		return err
+	}
 	s, open, err := f.openTier(curve, used)
 	if err != nil {
 		return err

@@ -166,6 +166,8 @@ func (t *trial) predict(ctx context.Context, m *model.Machine) (float64, error) 
 		pair := *m // on which ranks 0 and 1 are at the curve's distance
 		pair.RanksPerNode, pair.Sockets = 2, 1
 		pair.Map, pair.Cyclic = nil, false
+		pair.Levels, pair.DealOver = nil, ""
+		pair.Cores = 0
 		switch t.curve.slot().distance {
 		case model.Node:
 			if m.Sockets > 1 || t.curve.slot().tiers(m)[model.Node] != nil {

@@ -1,7 +1,9 @@
 package explain_test
 
 import (
+	"encoding/json"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"testing"
 
@@ -34,7 +36,14 @@ func randomModel(t *testing.T, random *rand.Rand, presets []*model.Machine) mode
 		Latency: time(), Overhead: time(), Gap: time(), ByteGap: rate(), ByteOverhead: rate(), Gamma: rate(),
 		EagerLimit: pick[int64](random, 0, 64, model.Unlimited),
 	}
-	switch random.IntN(6) {
+	switch random.IntN(8) {
+	case 3, 4:
+		return testkit.Must(uniform.Machine().With("topology={kind: torus, dimensions: [4, 3, 3]}", "cores=8",
+			pick(random, "ranks_per_node=1", "ranks_per_node=1", "ranks_per_node=4"), "levels.numa=4",
+			pick(random, "deal_over=numa", "deal_over=socket"), pick(random, "tiers.numa.G=0.2ps", "tiers.numa.g=0ps"),
+			pick(random, "ports.network=per_link", "ports.network=per_nic"),
+			pick(random, "nic.rails=1", "nic.rails=2", "nic={rails: 2, crossing: {latency: 1ps}}"),
+			pick(random, "topology.bandwidth=1GB/s", "topology.hop_latency=0ps")))(t)
 	case 0:
 		return model.Hockney{Alpha: time(), Beta: rate(), Gamma: rate()}
 	case 1:
@@ -216,5 +225,36 @@ func TestNoAlgorithmBeatsTheBoundByRendezvous(t *testing.T) {
 				t.Fatalf("%v on %+v takes %d ps, below %v", p, m, a.Time, a.Bound)
 			}
 		}
+	}
+}
+
+func TestTheDocumentHasEveryLinkAndSumsEachClass(t *testing.T) {
+	m := preset(t, "infiniband", "ranks_per_node=1",
+		"topology={kind: dragonfly, nodes_per_router: 2, routers_per_group: 2, global_links: 2}")
+	p := bind(t, "pairwise", coll.Call{Collective: coll.Alltoall, Ranks: 12, Count: 101, DType: coll.Uint8}, nil)
+	text := testkit.Must(json.Marshal(testkit.Must(explain.Run(t.Context(), "", p, m, sim.Options{}))(t).Document(false)))(t)
+	var got struct {
+		Links []struct {
+			Class string
+			Bytes int
+		}
+		Classes []struct {
+			Class string
+			Bytes int
+		} `json:"link_classes"`
+	}
+	if err := json.Unmarshal(text, &got); err != nil {
+		t.Fatal(err)
+	}
+	ofLinks, ofClasses := map[string]int{}, map[string]int{}
+	for _, l := range got.Links {
+		ofLinks[l.Class] += l.Bytes
+	}
+	for _, c := range got.Classes {
+		ofClasses[c.Class] = c.Bytes
+	}
+	// Each rank sends to 11 others, of which 8 are in other groups.
+	if !maps.Equal(ofLinks, ofClasses) || ofClasses["global"] != 12*8*100 || ofClasses["nic-up"] != 12*11*100 {
+		t.Errorf("the links carry %v, and the classes %v", ofLinks, ofClasses)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/model"
-	"github.com/collsim/collsim/plots"
 	"github.com/collsim/collsim/real"
 	"github.com/collsim/collsim/sim"
 )
@@ -139,35 +138,4 @@ func (v *Validation) Medians() (miss, spread float64) {
 	slices.Sort(misses)
 	slices.Sort(spreads)
 	return misses.median(), spreads.median()
-}
-
-// Figure draws the measured times, the predicted ones and the misses side by side.
-func (v *Validation) Figure(title, subtitle string) *plots.Figure {
-	miss, spread := v.Medians()
-	f := &plots.Figure{Title: title, Subtitle: subtitle}
-	panels := []plots.Panel{
-		{Title: "measured once", X: plots.Bytes, Y: plots.Picoseconds},
-		{Title: "predicted", X: plots.Bytes, Y: plots.Picoseconds},
-		{Title: fmt.Sprintf("median error %.1f%%", 100*miss), X: plots.Bytes, Y: plots.Miss},
-	}
-	if v.HasSpread {
-		panels[0].Title = fmt.Sprintf("measured, median spread %.1f%%", 100*spread)
-	}
-	for _, race := range v.Races {
-		for _, t := range race.Trials {
-			series := slices.Index(f.Series, t.Label)
-			if series < 0 {
-				series, f.Series = len(f.Series), append(f.Series, t.Label)
-			}
-			for i, y := range []float64{t.Measured, t.Predicted, t.Miss()} {
-				if series == len(panels[i].Curves) {
-					panels[i].Curves = append(panels[i].Curves, nil)
-				}
-				panels[i].Curves[series] = append(panels[i].Curves[series], plots.Point{X: float64(max(race.Bytes, 1)), Y: y})
-			}
-		}
-	}
-	panels[0].Like, panels[1].Like = panels[1].Curves, panels[0].Curves
-	f.Rows = [][]plots.Panel{panels}
-	return f
 }

@@ -1,7 +1,8 @@
-package sim_test
+package flow_test
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -127,5 +128,25 @@ func TestRatesAreMaxMinFairAtEveryInstant(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func pick[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
+
+func TestATimetableStartsFlowsWhenTheyAreDue(t *testing.T) {
+	type ending struct {
+		at     float64
+		slowed bool
+	}
+	table := flow.NewTimetable([]float64{1})
+	table.Add(7, 4, []int32{0}, 2, 1)
+	table.Add(3, 0, []int32{0}, 10, 1)
+	table.Add(5, 20, []int32{0}, 1, 0.5)
+	got := map[int32]ending{}
+	for now := table.Next(); !math.IsInf(now, 1); now = table.Next() {
+		table.Advance(now, func(number int32, at float64, slowed bool) { got[number] = ending{at, slowed} })
+	}
+	if want := map[int32]ending{7: {8, true}, 3: {12, true}, 5: {22, false}}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
