@@ -81,7 +81,8 @@ func TestErrorsNameLineAndRemedy(t *testing.T) {
 		head + "tiers: {network: {shared: 1ns}}":  `unknown key "shared"`,
 		head + "tiers: {node: {from: {1K: 3us}}}": "tiers.node.from.1KiB: this is not a section",
 
-		"format: collsim-machine\nversion: 2\nnovelty: 1": "m.yaml:2: the file has version 2, and this collsim reads up to 1: upgrade",
+		"format: collsim-machine\nversion: 2\nnovelty: 1": "m.yaml:2: the file has version 2, and " +
+			"this collsim reads up to 1: upgrade",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", text, err, want)
@@ -117,7 +118,8 @@ func TestOverrides(t *testing.T) {
 		t.Errorf("got %+v, want %+v with the original unchanged", got, want)
 	}
 	for override, want := range map[string]string{
-		"nodes": "no value", "nodes=": "no valid value", "tiers.netwrk.L=1us": `did you mean "network"`, "nic.rails=0": "nic.rails:", "name.x=1": "name:",
+		"nodes": "no value", "nodes=": "no valid value", "tiers.netwrk.L=1us": `did you mean "network"`,
+		"nic.rails=0": "nic.rails:", "name.x=1": "name:",
 	} {
 		if _, err := base.With(override); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %q", override, err, want)

@@ -11,9 +11,11 @@ import (
 func TestParse(t *testing.T) {
 	for text, want := range map[string]model.Model{
 		"hockney:alpha=1us,beta=1ns,gamma=0.5ns": model.Hockney{Alpha: 1e6, Beta: 1000, Gamma: 500},
-		"loggp:L=2500,o=1.5us,G=100Gb/s,S=64K":   model.LogGP{Latency: 2.5e6, Overhead: 1.5e6, ByteGap: 80, EagerLimit: 65536},
-		"loggp:g=1,O=2.5ps":                      model.LogGP{Gap: 1000, ByteOverhead: 2.5, EagerLimit: model.Unlimited},
-		"loggp":                                  model.Default(),
+		"loggp:L=2500,o=1.5us,G=100Gb/s,S=64K": model.LogGP{
+			Latency: 2.5e6, Overhead: 1.5e6, ByteGap: 80, EagerLimit: 65536,
+		},
+		"loggp:g=1,O=2.5ps": model.LogGP{Gap: 1000, ByteOverhead: 2.5, EagerLimit: model.Unlimited},
+		"loggp":             model.Default(),
 		"loggopsim:L=1": model.LogGOPSim{Latency: 1000, Overhead: 1.5e6, Gap: 1e6, ByteGap: 6000,
 			EagerLimit: 65535},
 	} {

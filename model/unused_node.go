@@ -73,7 +73,10 @@ func (a *audit) matters(i int) bool {
 }
 
 func (a *audit) checkNode() {
-	grouped := a.NIC.Rails > 1 && !a.NIC.Striped
+	var counts []int // of the groups that matter
+	if a.NIC.Rails > 1 && !a.NIC.Striped {
+		counts = append(counts, a.NIC.Rails)
+	}
 	for i, l := range a.levels {
 		key := "levels." + l.Name
 		if l.Name == Socket.String() {
@@ -84,7 +87,7 @@ func (a *audit) checkNode() {
 		case a.fullest == 1:
 			a.add(a.apart(i), key)
 		case a.matters(i):
-			grouped = true
+			counts = append(counts, l.Count)
 		case l.Name != a.DealOver:
 			a.add(fmt.Sprintf("a message costs the same within a %s and between two: add tiers.%[1]s", l.Name), key)
 		}
@@ -92,19 +95,36 @@ func (a *audit) checkNode() {
 	if a.Map != nil && a.RanksPerNode != a.fullest && max(a.Sockets, a.NIC.Rails) <= 1 && a.Levels == nil {
 		a.add("placement lists the node of each rank: set it to block or cyclic", "ranks_per_node")
 	}
-	switch seating := a.Seating(a.fullest); {
-	case a.fullest == 1:
+	if a.fullest == 1 {
 		a.add(a.apart(1), "cores", "deal_over", "ports.gpu")
-	case !grouped:
-		a.add("all cores of a node are alike: add sockets or levels, with their tiers", "cores", "deal_over")
-	case seating.turns == 1 || seating.turns == seating.cores:
-		a.add("dealing in turn seats the ranks as filling does: name a level with several groups of several cores",
-			"deal_over")
 	}
-	if a.Cores < a.RanksPerNode && a.fullest <= anyRanks {
-		a.add("a node has more ranks than that, and each counts as a core: raise it, or leave it out", "cores")
+	if counts == nil {
+		a.add("all cores of a node are alike: add sockets or levels, with their tiers", "cores", "deal_over")
+	}
+	without := *a.Machine
+	without.DealOver = ""
+	if a.seatsAlike(&without, counts) {
+		a.add("the ranks sit in the same groups without it: name another level, or leave it out", "deal_over")
+	}
+	without.DealOver, without.Cores = a.DealOver, 0
+	if a.Cores != a.RanksPerNode && a.seatsAlike(&without, counts) {
+		a.add("the ranks sit in the same groups without it: give more cores or more ranks, or leave it out", "cores")
 	}
 	a.checkGPUPort()
+}
+
+// seatsAlike reports whether another machine puts each rank in the same group, for each count of groups.
+func (a *audit) seatsAlike(other *Machine, counts []int) bool {
+	if a.fullest > anyRanks {
+		return false
+	}
+	ours, theirs := a.Seating(a.fullest), other.Seating(a.fullest)
+	for i := range a.fullest {
+		if slices.ContainsFunc(counts, func(count int) bool { return ours.Group(i, count) != theirs.Group(i, count) }) {
+			return false
+		}
+	}
+	return true
 }
 
 func (a *audit) checkGPUPort() {

@@ -59,8 +59,7 @@ type engine struct {
 	running      int // ranks that have not returned
 	untilPoll    int
 	recent       cost
-	landed       func(transit int32, at float64, slowed bool) // is e.land
-	pricedForAll int64                                        // the bytes for which recent holds whatever the peer, or -1
+	pricedForAll int64 // the bytes for which recent holds whatever the peer, or -1
 	warmth       int
 
 	mail   [2]outbox
@@ -183,7 +182,7 @@ func (e *engine) advance(end, quiet model.Time) {
 			case enter:
 				e.enter()
 			default:
-				e.releasePort(t.ref)
+				e.hockney.releasePort(t.ref)
 			}
 		}
 		e.instant()
@@ -311,7 +310,7 @@ func (e *engine) send(t opID, peer int32, channel uint32, bytes int64, flags pac
 	flags &= e.knownFlags
 	switch {
 	case e.hockney != nil:
-		e.offer(t, peer, channel, bytes)
+		e.hockney.offer(t, peer, channel, bytes)
 	case bytes <= e.path(peer, flags).EagerLimit:
 		j := e.claim(t, sendEager, bytes)
 		j.flags = flags
@@ -356,7 +355,7 @@ func (e *engine) receive(t opID, peer int32, channel uint32, bytes int64, flags 
 	q := &e.requests.all[id]
 	e.checkSize(e.me, peer, q.bytes, bytes)
 	if e.hockney != nil {
-		e.pair(id, e.me, t)
+		e.hockney.pair(id, e.me, t)
 		return
 	}
 	q.opID, q.flags = t, q.flags|flags

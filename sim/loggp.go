@@ -92,7 +92,7 @@ func (e *engine) takeData(j *job) {
 	transit := e.requests.all[j.request].other
 	e.requests.remove(j.request)
 	if transit != 0 {
-		e.take(transit, j.opID, end)
+		e.traffic.take(transit, j.opID, end)
 	} else if !j.partial {
 		e.complete(e.me, j.opID, end)
 	}
@@ -129,7 +129,7 @@ func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
 		e.observer.handOver(d)
 	}
 	if e.traffic != nil {
-		e.enqueue(d)
+		e.traffic.enqueue(d)
 	} else {
 		e.sent(d, e.depart(d, 0, 0)+c.wire)
 	}

@@ -171,7 +171,9 @@ func TestLanesEqualStoredScheduleOnMachines(t *testing.T) {
 func TestSkewAndNoiseFollowTheSeed(t *testing.T) {
 	p := bind(t, "knomial", coll.Call{Collective: coll.Barrier, Ranks: 64}, nil)
 	calm := run(t, p, machine(t)).Time
-	for whatIf, most := range map[string]model.Time{"what_if.skew=1us": 2*calm + model.Microsecond, "what_if.noise=20%": 2 * calm} {
+	for whatIf, most := range map[string]model.Time{
+		"what_if.skew=1us": 2*calm + model.Microsecond, "what_if.noise=20%": 2 * calm,
+	} {
 		at := func(seed string) model.Time { return run(t, p, machine(t, whatIf, "what_if.seed="+seed)).Time }
 		if got := at("1"); got != at("1") || got == at("2") || got <= calm || got > most {
 			t.Errorf("%s gives %v and with another seed %v; undisturbed %v", whatIf, got, at("2"), calm)

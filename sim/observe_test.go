@@ -45,7 +45,8 @@ func TestPathsWorkedByHand(t *testing.T) {
 		if !reflect.DeepEqual(split(got.Path), c.want) {
 			t.Errorf("%s: got %v, want %v", name, split(got.Path), c.want)
 		}
-		if want := []sim.LinkLoad{{"node0/up", 2000, 1e9, "nic-up"}, {"node1/down", 2000, 1e9, "nic-down"}}; name == "shared NIC" &&
+		want := []sim.LinkLoad{{"node0/up", 2000, 1e9, "nic-up"}, {"node1/down", 2000, 1e9, "nic-down"}}
+		if name == "shared NIC" &&
 			!reflect.DeepEqual(got.Links, want) {
 			t.Errorf("the links carry %v, want %v", got.Links, want)
 		}

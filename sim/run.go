@@ -13,7 +13,6 @@ import (
 	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim/internal/crew"
-	"github.com/collsim/collsim/sim/internal/flow"
 )
 
 // common is what all engines of a simulation have alike. Each changes only the entries of its own ranks.
@@ -70,8 +69,7 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 		c.furtherPorts = make([]port, n*(f.Ports-1))
 	}
 	if f.Capacities != nil {
-		c.traffic = &traffic{links: flow.NewTimetable(f.Capacities), lines: make([]line, n*f.Ports)}
-		c.traffic.transits = make([]transit, 1, 2*n)
+		c.traffic = newTraffic(f, n)
 	}
 	if h, ok := m.(model.Hockney); ok {
 		c.hockney = newHockney(h, n)
@@ -156,7 +154,11 @@ func (c *common) hire(n int) {
 	for i := range c.engines {
 		e := &engine{common: *c, index: i, first: int32(i * share), count: int32(min(share, ranks-i*share)), me: -1}
 		e.running, e.source.Channels = int(e.count), channels
-		e.landed = e.land
+		if c.traffic != nil {
+			c.traffic.engine = e
+		} else if c.hockney != nil {
+			c.hockney.engine = e
+		}
 		e.pricedForAll = -1
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}
@@ -251,9 +253,9 @@ func (e *engine) guard(phase func(*engine, model.Time), epoch model.Time) {
 	phase(e, epoch)
 	e.me = -1
 	if e.hockney != nil {
-		e.startTransfers()
+		e.hockney.startTransfers()
 	} else if e.traffic != nil {
-		e.moveFlows()
+		e.traffic.moveFlows()
 	}
 	if e.next = e.mail[e.parity].earliest; e.next != never {
 		e.next -= e.next % e.calendar.width

@@ -3,7 +3,9 @@ package sim
 import (
 	"math"
 
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim/internal/flow"
 )
 
 // contention shares links among flows. The engine tells it of each flow, and
@@ -45,18 +47,27 @@ type line struct {
 
 // traffic is the messages on shared links. Transit 0 stands for none.
 type traffic struct {
+	engine   *engine
 	links    contention
+	landed   func(transit int32, at float64, slowed bool) // is land, bound once
 	transits []transit
 	free     int32
 	lines    []line  // by portID
 	route    []int32 // of the latest request or reply
 }
 
+func newTraffic(f *fabric.Fabric, ranks int) *traffic {
+	tr := &traffic{links: flow.NewTimetable(f.Capacities), lines: make([]line, ranks*f.Ports)}
+	tr.transits = make([]transit, 1, 2*ranks)
+	tr.landed = tr.land
+	return tr
+}
+
 func (tr *traffic) remove(id int32) { tr.transits[id].next, tr.free = tr.free, id }
 
 // enqueue gives a departure of the current rank to its port.
-func (e *engine) enqueue(d *departure) {
-	tr, line := e.traffic, &e.traffic.lines[d.port]
+func (tr *traffic) enqueue(d *departure) {
+	line := &tr.lines[d.port]
 	id := tr.free
 	if id == 0 {
 		checkRoom(tr.transits)
@@ -76,39 +87,38 @@ func (e *engine) enqueue(d *departure) {
 		return
 	}
 	line.head, line.tail = id, id
-	e.launch(line)
+	tr.launch(line)
 }
 
 // launch sends what waits at a port, up to the first message that is a flow.
-func (e *engine) launch(line *line) {
-	tr := e.traffic
+func (tr *traffic) launch(line *line) {
 	for line.head != 0 {
 		id, t := line.head, &tr.transits[line.head]
 		var delay model.Time
-		t.route, delay = e.fabric.Route(t.route[:0], t.message(t.cost.path, t.kind == bulkData))
+		t.route, delay = tr.engine.fabric.Route(t.route[:0], t.message(t.cost.path, t.kind == bulkData))
 		flowing := int32(0)
 		if t.amount > 1 && len(t.route) > 0 {
 			flowing = id
-			for i := 0; e.observer != nil && i < len(t.route); i++ {
-				e.observer.load[t.route[i]] += t.amount - 1
+			for i := 0; tr.engine.observer != nil && i < len(t.route); i++ {
+				tr.engine.observer.load[t.route[i]] += t.amount - 1
 			}
 		}
-		firstByte := e.depart(&t.departure, delay, flowing)
+		firstByte := tr.engine.depart(&t.departure, delay, flowing)
 		t.lastByte = firstByte + t.cost.wire
 		if line.lastEager == id {
 			line.lastEager = 0
 		}
 		for i := range t.followers {
-			e.departControl(&t.followers[i])
+			tr.engine.departControl(&t.followers[i])
 		}
 		t.followers = t.followers[:0]
 		if flowing != 0 {
 			gap := t.cost.ByteGap
 			t.tail = delay + t.cost.Latency + t.cost.Overhead
-			tr.links.Add(id, float64(firstByte), e.fabric.Contended(t.route, gap), t.flowBytes(), 1/float64(gap))
+			tr.links.Add(id, float64(firstByte), tr.engine.fabric.Contended(t.route, gap), t.flowBytes(), 1/float64(gap))
 			return
 		}
-		e.sent(&t.departure, t.lastByte)
+		tr.engine.sent(&t.departure, t.lastByte)
 		line.head = t.next
 		tr.remove(id)
 	}
@@ -116,8 +126,8 @@ func (e *engine) launch(line *line) {
 
 // moveFlows runs the flows to the end of the calendar's first epoch. No rank
 // can start another before then.
-func (e *engine) moveFlows() {
-	for links, c := e.traffic.links, &e.calendar; ; {
+func (tr *traffic) moveFlows() {
+	for links, c := tr.links, &tr.engine.calendar; ; {
 		now := links.Next()
 		if math.IsInf(now, 1) || len(c.starts) > 0 && now+0.5 >= float64(c.starts[0].time+c.width)*(1+1e-15) {
 			return
@@ -125,7 +135,7 @@ func (e *engine) moveFlows() {
 		if now > float64(model.MaxTime) {
 			fail(errOverflow)
 		}
-		e.spend(1 + links.Advance(now, e.landed)/8)
+		tr.engine.spend(1 + links.Advance(now, tr.landed)/8)
 	}
 }
 
@@ -139,38 +149,38 @@ func (t *transit) flowBytes() float64 {
 }
 
 // land ends a transit's flow.
-func (e *engine) land(id int32, at float64, slowed bool) {
-	t := &e.traffic.transits[id]
+func (tr *traffic) land(id int32, at float64, slowed bool) {
+	t := &tr.transits[id]
 	t.arrived = true
 	if slowed {
 		t.lastByte = max(t.lastByte, model.Time(at+0.5))
 	}
-	line := &e.traffic.lines[t.port]
+	line := &tr.lines[t.port]
 	line.head = t.next
-	e.port(t.port).out = t.lastByte + t.cost.Gap
-	e.sent(&t.departure, t.lastByte)
-	e.endTransit(id)
-	e.launch(line)
+	tr.engine.port(t.port).out = t.lastByte + t.cost.Gap
+	tr.engine.sent(&t.departure, t.lastByte)
+	tr.endTransit(id)
+	tr.launch(line)
 }
 
 // take notes that the receiver's CPU is done with a transit at slotEnd.
-func (e *engine) take(id int32, receive opID, slotEnd model.Time) {
-	t := &e.traffic.transits[id]
+func (tr *traffic) take(id int32, receive opID, slotEnd model.Time) {
+	t := &tr.transits[id]
 	t.taken = true
 	t.receive, t.takeEnd = receive, slotEnd
-	e.endTransit(id)
+	tr.endTransit(id)
 }
 
-func (e *engine) endTransit(id int32) {
-	t := &e.traffic.transits[id]
+func (tr *traffic) endTransit(id int32) {
+	t := &tr.transits[id]
 	if !t.arrived || !t.taken {
 		return
 	}
 	if at := max(t.takeEnd, t.lastByte+t.tail); !t.partial {
-		e.complete(t.peer, t.receive, at)
-		if e.observer != nil && at > t.takeEnd {
-			e.observer.heldBack(t, at)
+		tr.engine.complete(t.peer, t.receive, at)
+		if tr.engine.observer != nil && at > t.takeEnd {
+			tr.engine.observer.heldBack(t, at)
 		}
 	}
-	e.traffic.remove(id)
+	tr.remove(id)
 }

@@ -59,8 +59,8 @@ func Choose(name string, calls []coll.Call) (string, error) {
 		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d team sizes, or choose the figure %s",
 			teams, mostPanelRows, Winners)
 	case name == ByRanks && sizes > mostPanelRows:
-		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d sizes, or choose the figure %s", sizes,
-			mostPanelRows, Winners)
+		return "", fmt.Errorf("the figure would have %d rows of panels: give at most %d sizes, or choose the figure %s",
+			sizes, mostPanelRows, Winners)
 	case name == Winners && max(sizes, teams) > plots.MostCells:
 		return "", fmt.Errorf("a map has room for %d team sizes, and as many sizes: give fewer, such as a doubling range",
 			plots.MostCells)

@@ -232,7 +232,8 @@ func TestTheDocumentHasEveryLinkAndSumsEachClass(t *testing.T) {
 	m := preset(t, "infiniband", "ranks_per_node=1",
 		"topology={kind: dragonfly, nodes_per_router: 2, routers_per_group: 2, global_links: 2}")
 	p := bind(t, "pairwise", coll.Call{Collective: coll.Alltoall, Ranks: 12, Count: 101, DType: coll.Uint8}, nil)
-	text := testkit.Must(json.Marshal(testkit.Must(explain.Run(t.Context(), "", p, m, sim.Options{}))(t).Document(false)))(t)
+	a := testkit.Must(explain.Run(t.Context(), "", p, m, sim.Options{}))(t)
+	text := testkit.Must(json.Marshal(a.Document(false)))(t)
 	var got struct {
 		Links []struct {
 			Class string

@@ -39,8 +39,8 @@ func (a *Account) Document(withPath bool) map[string]any {
 	}
 	for _, r := range a.Ranks[:min(listed, len(a.Ranks))] {
 		ranks = append(ranks, object{
-			"rank": r.Rank, "cpu_ns": r.CPU.Nanoseconds(), "sending_ns": r.Sending.Nanoseconds(), "on_path_ns": r.OnPath.Nanoseconds(),
-			"bytes_sent": r.Sent, "bytes_received": r.Received,
+			"rank": r.Rank, "cpu_ns": r.CPU.Nanoseconds(), "sending_ns": r.Sending.Nanoseconds(),
+			"on_path_ns": r.OnPath.Nanoseconds(), "bytes_sent": r.Sent, "bytes_received": r.Received,
 		})
 	}
 	document := object{
@@ -53,7 +53,10 @@ func (a *Account) Document(withPath bool) map[string]any {
 	}
 	if withPath {
 		for _, s := range a.Path {
-			path = append(path, object{"cause": s.Cause.String(), "start_ps": s.Start, "end_ps": s.End, "rank": s.Rank, "from": s.From, "to": s.To, "bytes": s.Bytes})
+			path = append(path, object{
+				"cause": s.Cause.String(), "start_ps": s.Start, "end_ps": s.End,
+				"rank": s.Rank, "from": s.From, "to": s.To, "bytes": s.Bytes,
+			})
 		}
 		document["path"] = path
 	}
