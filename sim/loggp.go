@@ -244,7 +244,7 @@ func (e *engine) deliver(id int32, ev *event, next stage, other int32, landed mo
 	q.bytes = ev.bytes
 	q.other = other
 	q.stage = next
-	q.flags = q.flags | ev.flags()<<1
+	q.flags |= ev.flags() << 1
 	if next != takeData || !e.takeInTurn(id, q, landed) {
 		e.setTimer(landed, cpuReady, id)
 	}

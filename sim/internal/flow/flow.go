@@ -196,7 +196,7 @@ func (s *Solver) correct(at int32) {
 	}
 	s.demands = demands
 	l.wrong = false
-	s.work = s.work + len(demands)
+	s.work += len(demands)
 	level := fill(l.capacity, demands)
 	lower := min(level, s.levels[at])
 	if max(level, s.levels[at]) <= lower*(1+tolerance) {

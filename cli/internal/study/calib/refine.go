@@ -145,7 +145,7 @@ func (s *search) descend(rounds int, progress func(float64)) (err error) {
 			if gain > 0 {
 				s.x = x
 				s.misses = misses
-				damping = damping / 25
+				damping /= 25
 			}
 		}
 		if gain < 0.1 {
