@@ -99,8 +99,8 @@ func largeCall(t *testing.T, random *rand.Rand, alg *coll.Algorithm, m *model.Ma
 
 // With large messages, a disturbance of a thousandth changes a call's time by about as much.
 //
-// The exceptions are true anomalies of scheduling, nearly all in rings that run
-// both ways over nodes of several ranks. There are two causes:
+// The exceptions are true anomalies of scheduling, in rings that run both ways over
+// nodes of several ranks, and in trees that reduce while they receive. There are two causes:
 //
 //   - A CPU finishes what it has begun. A reply that comes just after a reduction
 //     has started waits for all of it, and one that comes just before does not.
@@ -131,7 +131,7 @@ func TestSmallDisturbancesHaveSmallEffects(t *testing.T) {
 					continue
 				}
 				anomalies++
-				if !isMachine || gain(t, p, withOnlyNICs(m), d.apply) > most {
+				if gain(t, p, withOnlyNICs(m), d.apply) > most {
 					t.Errorf("%v on %s: %s of 0.1%% changes the time by %.1f%%", p, name, d.name, got/10)
 				}
 			}

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -159,7 +160,11 @@ func TestLanesEqualStoredScheduleOnMachines(t *testing.T) {
 			part.Call.Memory = coll.CUDA
 			part.Call.MemoryRanks = pick(random, nil, []int{1})
 			part.Call.Vector = coll.Vector{Block: 2, Stride: 3}
-			p = testkit.Must(coll.Bind(alg, part.Call, part.Settings))(t)
+			p, err := coll.Bind(alg, part.Call, part.Settings)
+			if _, unsupported := errors.AsType[*coll.UnsupportedError](err); unsupported {
+				continue
+			}
+			testkit.Must(p, err)(t)
 			stored := testkit.Must(testkit.Must(p.Schedule())(t).Program())(t)
 			if !slices.Equal(finish(t, p, m), finish(t, stored, m)) || run(t, p, m).Scratch != run(t, stored, m).Scratch {
 				t.Errorf("%v on %v: lanes and stored schedule differ", p, m)
