@@ -59,11 +59,14 @@ func TestActiveSet(t *testing.T) {
 
 func TestBytesAndFlags(t *testing.T) {
 	for want, call := range map[string]coll.Call{
-		"20: -n 3 --count 5 --op avg --inplace": {Collective: coll.Allreduce, Ranks: 3, Count: 5, Op: coll.Avg, InPlace: true, Root: 1},
+		"20: -n 3 --count 5 --op avg --inplace": {Collective: coll.Allreduce, Ranks: 3, Count: 5,
+			Op: coll.Avg, InPlace: true, Root: 1},
 		"80: -n 4 --count 5 --dtype int64 --root 3 --active-set 3:-2:2": {Collective: coll.Gather, Ranks: 4, Count: 5,
 			DType: coll.Int64, Root: 3, Set: coll.ActiveSet{Start: 3, Stride: -2, Size: 2}},
-		"20: -n 2 --counts 1,2,3,4 --mem cuda":         {Collective: coll.Alltoallv, Ranks: 2, Counts: []int{1, 2, 3, 4}, Memory: coll.CUDA},
-		"0: -n 5 --count 1 --ppn 2":                    {Collective: coll.Barrier, Ranks: 5, Count: 1, Nodes: coll.BlockNodes(5, 2)},
+		"20: -n 2 --counts 1,2,3,4 --mem cuda": {Collective: coll.Alltoallv, Ranks: 2,
+			Counts: []int{1, 2, 3, 4}, Memory: coll.CUDA},
+		"0: -n 5 --count 1 --ppn 2": {Collective: coll.Barrier, Ranks: 5, Count: 1,
+			Nodes: coll.BlockNodes(5, 2)},
 		"0: -n 6 --count 0 --ppn 3 --placement cyclic": {Ranks: 6, Nodes: coll.CyclicNodes(6, 3)},
 		"0: -n 3 --count 0 --placement 0,1,1":          {Ranks: 3, Nodes: []int{0, 1, 1}},
 	} {
@@ -99,7 +102,8 @@ func TestPlacementOfTheMembers(t *testing.T) {
 		"[[0 1] [2 3] [4]] known=true grouped=true":  {Ranks: 5, Nodes: coll.BlockNodes(5, 2)},
 		"[[0 3] [1 4] [2]] known=true grouped=false": {Ranks: 5, Nodes: coll.CyclicNodes(5, 2)},
 		"[[0 2 3] [1]] known=true grouped=false":     {Ranks: 4, Nodes: []int{9, 4, 9, 9}},
-		"[[0] [1 2]] known=true grouped=true":        {Ranks: 6, Nodes: coll.BlockNodes(6, 4), Set: coll.ActiveSet{Start: 5, Stride: -2, Size: 3}},
+		"[[0] [1 2]] known=true grouped=true": {Ranks: 6, Nodes: coll.BlockNodes(6, 4),
+			Set: coll.ActiveSet{Start: 5, Stride: -2, Size: 3}},
 	} {
 		wantText(t, describe(t, bind(t, call, idle).Parts()[0].Layout.Args(0).Nodes), want)
 	}

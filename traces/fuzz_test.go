@@ -43,8 +43,10 @@ func exercise(t *testing.T, s *coll.Schedule) (stuck bool) {
 func FuzzReadSchedule(f *testing.F) {
 	addSample(f, "allreduce.json")
 	f.Add(`{"format": "collsim-schedule", "version": 1, "collective": "gatherv", "ranks": 1, "counts": [2], "op": "avg", /* all */
-	 "active_set": {"start": 0, "stride": 1, "size": 1}, "nodes": [0], "with": [{"collective": "barrier", "ranks": 1}], // of it
-	 "programs": [{"more_scratch": [{"length": 2, "mem": "cuda"}], "ops": [{"op": "calc", "ns": 1.5}, {"op": "nop", "after_start": [0]},
+	 "active_set": {"start": 0, "stride": 1, "size": 1}, "nodes": [0],
+	 "with": [{"collective": "barrier", "ranks": 1}], // of it
+	 "programs": [{"more_scratch": [{"length": 2, "mem": "cuda"}],
+	 "ops": [{"op": "calc", "ns": 1.5}, {"op": "nop", "after_start": [0]},
 	  {"op": "copy", "dst": ["scratch1", 0, 2], "src": ["src", 0, 2]}, {"op": "divide", "dst": ["dst", 0, 2], "by": 2}]}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		if s, err := traces.ReadSchedule(strings.NewReader(text), "fuzzed"); !refused(t, err) {

@@ -210,7 +210,8 @@ func savedOtherwise(t *testing.T, text string) map[string]string {
 	t.Helper()
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	return map[string]string{
-		"BOM": "\uFEFF" + text, "CRLF": crlf, "no last newline": strings.TrimSpace(text), "tabs": strings.ReplaceAll(text, " ", "\t"),
+		"BOM": "\uFEFF" + text, "CRLF": crlf, "no last newline": strings.TrimSpace(text),
+		"tabs":   strings.ReplaceAll(text, " ", "\t"),
 		"UTF-16": testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf))(t),
 	}
 }

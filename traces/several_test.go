@@ -15,7 +15,8 @@ import (
 
 // bruck is an allgather that needs no rotation, since each message lists the halves of its blocks.
 var bruck = &coll.Algorithm{Collective: coll.Allgather, Name: "bruck", Run: func(c coll.Comm, a coll.Args) {
-	p, me, blocks := c.Size(), c.Rank(), a.DstBlocks(c)
+	p, me := c.Size(), c.Rank()
+	blocks := a.DstBlocks(c)
 	halves := func(first, n int) (spans []coll.Span) {
 		for i := range n {
 			half := blocks.At(first + i).Split(2)

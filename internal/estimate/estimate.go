@@ -109,11 +109,11 @@ func Of(p *coll.Program, watch func(rank, ops int)) (Size, error) {
 }
 
 func (s *Size) scale(by float64) {
-	s.Ops = s.Ops * by
-	s.Messages = s.Messages * by
-	s.Open = s.Open * by
-	s.Lanes = s.Lanes * by
-	s.Long = s.Long * by
+	s.Ops *= by
+	s.Messages *= by
+	s.Open *= by
+	s.Lanes *= by
+	s.Long *= by
 }
 
 var errEnough = errors.New("the rank has too many operations")

@@ -13,7 +13,8 @@ func TestRules(t *testing.T) {
 	in := func(kind coll.BufferKind) func(off, n int) coll.Span {
 		return func(off, n int) coll.Span { return coll.Span{Buf: kind.At(0), Off: off, Len: n} }
 	}
-	src, dst, scratch := in(coll.SrcBuffer), in(coll.DstBuffer), in(coll.ScratchBuffer)
+	src, dst := in(coll.SrcBuffer), in(coll.DstBuffer)
+	scratch := in(coll.ScratchBuffer)
 	copyOp := func(dst, src coll.Span) coll.Op { return coll.Op{Kind: coll.OpCopy, Dst: dst, A: src} }
 	calls := []coll.Call{{Collective: coll.Allreduce, Ranks: 1, Count: 4, Vector: coll.Vector{Block: 1, Stride: 2}}}
 	kindOf := func(f *spans.Fault) fault.Kind {

@@ -179,7 +179,7 @@ func (p *parser) item() {
 	case p.accept("}"):
 		p.file.Blocks = append(p.file.Blocks,
 			Block{Ops: append([]Op(nil), p.block.Ops...), Deps: append([]Dep(nil), p.block.Deps...)})
-		p.closed = p.closed + 1
+		p.closed++
 		p.state = outside
 		p.block = Block{p.block.Ops[:0], p.block.Deps[:0]}
 		p.labels.reset()

@@ -120,7 +120,8 @@ func throughScratch(op coll.Op, spans []coll.Span, p *coll.RankProgram,
 	var room coll.Scratch
 	buffer := coll.ScratchBuffer.At(len(p.Scratch))
 	for _, s := range spans {
-		part := coll.Op{Kind: coll.OpCopy, InMessage: true, Dst: coll.Span{Buf: buffer, Off: room.Len, Len: s.Len}, A: s}
+		within := coll.Span{Buf: buffer, Off: room.Len, Len: s.Len}
+		part := coll.Op{Kind: coll.OpCopy, InMessage: true, Dst: within, A: s}
 		if op.Kind == coll.OpRecv {
 			part.Dst, part.A = part.A, part.Dst
 		}

@@ -93,8 +93,8 @@ func (s *Survey) stream(start int) error {
 	r := coll.Recorder{Repeat: start}
 	r.Visit = func(op *coll.Op) {
 		if ops == mostOps {
-			panic(escape{fmt.Errorf("rank %d has issued %s operations without coming to an end: %w", s.Rank, units.Count(mostOps),
-				coll.ErrEndless)})
+			panic(escape{fmt.Errorf("rank %d has issued %s operations without coming to an end: %w",
+				s.Rank, units.Count(mostOps), coll.ErrEndless)})
 		}
 		device, err := s.inspect(op, r.Scratch)
 		if err != nil {

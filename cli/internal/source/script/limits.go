@@ -57,7 +57,7 @@ var epoch = time.Now()
 
 // operated notes that the script has issued an operation.
 func (m *meter) operated() {
-	m.ops = m.ops + 1
+	m.ops++
 	m.stepsAtOp = m.steps
 	m.idle = 0
 }

@@ -140,7 +140,7 @@ func TestDeclaration(t *testing.T) {
 	alg := testkit.Must(Load(strings.NewReader(`
 def run(c, a):
   print(a.params.size, a.params.way, a.params.on, a.nodes, a.node_ranks(1), c.by_node().rank, a.inplace, a.dtype)
-algorithm("reduce", run, supports = lambda ranks, a: ranks % 2 == 0, limits = "even teams", rank_order = True, params = [
+algorithm("reduce", run, supports = lambda ranks, a: ranks % 2 == 0, limits="even teams", rank_order = True, params = [
   param("size", "4K", bytes = True), param("way", "up", choices = ["down", "up"]), param("on", True)])`), "s.star", registry, &log))(t)
 	call := coll.Call{Collective: coll.Reduce, Ranks: 4, Nodes: coll.CyclicNodes(4, 2)}
 	testkit.Must(testkit.Must(coll.Bind(alg, call, coll.Settings{"on": 0}))(t).Rank(1))(t)
