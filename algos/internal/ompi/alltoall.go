@@ -30,7 +30,7 @@ var alltoalls = declare(
 		Limits:  "in place",
 		Supports: func(_ int, a coll.Args) error {
 			if !a.InPlace() {
-				return errors.New("Open MPI takes it only for a call in place; use ompi_default")
+				return errors.New("it is what Open MPI runs in place, and only there; use ompi_default")
 			}
 			return nil
 		},

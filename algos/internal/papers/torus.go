@@ -47,8 +47,8 @@ func torusShape(ranks int, params coll.Params) (torus, error) {
 				"give lengths whose product divides the team, or 0", name, n, ranks, len(shape))
 		}
 		shape[i] = n
-		left = left / n
-		open = open - 1
+		left /= n
+		open--
 	}
 	for i := range shape {
 		if shape[i] == 0 {
@@ -57,8 +57,8 @@ func torusShape(ranks int, params coll.Params) (torus, error) {
 				n--
 			}
 			shape[i] = n
-			left = left / n
-			open = open - 1
+			left /= n
+			open--
 		}
 	}
 	return shape, nil
