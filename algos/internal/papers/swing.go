@@ -1,6 +1,7 @@
 package papers
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/collsim/collsim/algos/internal/pattern"
@@ -29,14 +30,15 @@ func swingAllreduce(c coll.Comm, a coll.Args) {
 	for i := range shares {
 		shares[i].room = c.Scratch(shares[i].dst.Len)
 	}
-	ranks := c.Size()
+	ranks, op := c.Size(), a.Op
 	finish := func(c coll.Comm, sum coll.Span) {
-		if a.Op == coll.Avg {
+		if op == coll.Avg {
 			c.Divide(sum, ranks)
 		}
 	}
+	halving := a.Params.Bool("halving")
 	onFolded(c, shares, 0, func(shares []share) {
-		if a.Params.Bool("halving") {
+		if halving {
 			swingHalves(c, shares, 0, finish)
 			return
 		}
@@ -52,6 +54,10 @@ func swingAllreduce(c coll.Comm, a coll.Args) {
 func onFolded(c coll.Comm, shares []share, dim int, run func([]share)) {
 	if dim == len(shares[0].torus) {
 		run(shares)
+		return
+	}
+	if !slices.ContainsFunc(shares, func(s share) bool { return bits.OnesCount(uint(s.torus[dim])) > 1 }) {
+		onFolded(c, shares, dim+1, run)
 		return
 	}
 	folding := func(s *share) pattern.Folding { return pattern.PowerOfTwo(s.torus[dim], 0) }
@@ -81,6 +87,9 @@ func (s *share) fold(c coll.Comm, dim int, f pattern.Folding) {
 	size, me := c.Size()/length*f.Loop, move(c.Rank(), length, f.Loop, f.Index)
 	outer := s.view
 	s.view = func(c coll.Comm) coll.Comm {
+		if size == f.Loop { // the torus is one ring
+			return f.View(outer(c))
+		}
 		return outer(c).View(size, me, func(i int) int { return move(i, f.Loop, length, f.Rank) })
 	}
 	s.torus = slices.Clone(s.torus)
@@ -111,6 +120,9 @@ func swingHalves(c coll.Comm, shares []share, step int, finish func(coll.Comm, c
 
 // swing is the pairing. The dimensions take turns, and one that has made all its steps drops out.
 func (t torus) swing(c coll.Comm, step int) (peer int, keepsFirst bool) {
+	if len(t) == 1 { // it saves the divisions
+		return swingOnRing(c.Rank(), t[0], step)
+	}
 	for round := 0; ; round++ {
 		stride := 1
 		for _, n := range t {
