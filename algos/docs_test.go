@@ -60,6 +60,9 @@ func catalogueTables(t *testing.T) string {
 			}
 			names := "`" + strings.Join(append([]string{alg.Name}, alg.Aliases...), "`, `") + "`"
 			ideas += row(names, alg.Summary, strings.Join(params, " "), alg.Limits, alg.Source+evidence[alg.String()])
+			if alg.UsesHardware { // its messages depend on more than the team
+				continue
+			}
 			costs += row("`"+alg.Name+"`", costCell(t, alg, 12), costCell(t, alg, 64), strings.Join(guarantees, ", "))
 		}
 		fmt.Fprintf(&page, "\n## %s\n%s%s", name, ideas, costs)

@@ -3,6 +3,7 @@ package algos
 import (
 	"slices"
 
+	"github.com/collsim/collsim/algos/internal/nccl"
 	"github.com/collsim/collsim/algos/internal/ompi"
 	"github.com/collsim/collsim/algos/internal/papers"
 	"github.com/collsim/collsim/algos/internal/pattern"
@@ -16,7 +17,7 @@ var flat = slices.Concat(ucc.Algorithms, papers.Algorithms, ompi.Algorithms)
 // Registry returns a new registry with the whole catalogue. The caller may add to it.
 func Registry() *coll.Registry {
 	var r coll.Registry
-	for _, alg := range slices.Concat(flat, hierarchical, han) {
+	for _, alg := range slices.Concat(flat, hierarchical, han, nccl.Algorithms) {
 		own := *alg
 		if err := r.Add(&own); err != nil {
 			panic(err)

@@ -30,6 +30,7 @@ type callFlags struct {
 	nodes, memoryRanks          []int
 	placed                      string // the placement, as a machine takes it
 	vector                      *coll.Vector
+	hardware                    *coll.Hardware
 	// machine, if set, places the ranks.
 	machine *model.Machine
 	params  []string
@@ -81,6 +82,8 @@ func (f *callFlags) define(flags *pflag.FlagSet) {
 	add("ppn", "", "`N` ranks on each node", pointerTo(&f.ppn, units.ParseSize))
 	add("placement", "", "`HOW` ranks lie on nodes: block (default), cyclic, or each rank's node, such as 0,1,1,0",
 		f.setPlacement)
+	add("hardware", "", "what NCCL's algorithms know of a node, `K=V,...` with gpu, link, nics, nic, switch and amd\n"+
+		"(default that of --machine, or else a DGX H100)", pointerTo(&f.hardware, coll.ParseHardware))
 	add("param", "p", "an algorithm's parameter, `NAME=VALUE`; repeatable", func(s string) error {
 		f.params = slices.Concat(f.params, strings.Split(s, ","))
 		return nil
@@ -205,6 +208,14 @@ func (f *callFlags) placement(ranks int) ([]int, error) {
 	return coll.BlockNodes(ranks, *f.ppn), nil
 }
 
+// knownHardware returns that of the flag or else of the machine, or nil.
+func (f *callFlags) knownHardware() *coll.Hardware {
+	if f.hardware == nil && f.machine != nil {
+		return new(f.machine.Hardware())
+	}
+	return f.hardware
+}
+
 // call returns the valid call with a given team size and count.
 func (f *callFlags) call(kind coll.Collective, ranks, count int) (coll.Call, error) {
 	nodes, err := f.placement(ranks)
@@ -217,6 +228,7 @@ func (f *callFlags) call(kind coll.Collective, ranks, count int) (coll.Call, err
 		DType:  valueOr(f.dtype, coll.Float32), Op: valueOr(f.op, coll.Sum), Memory: valueOr(f.memory, coll.Host),
 		InPlace: valueOr(f.inPlace, false) && kind.HasInPlace(), Set: valueOr(f.set, coll.ActiveSet{}),
 		Displs: f.displs, MPILayout: valueOr(f.mpiLayout, false),
+		Hardware: valueOr(f.knownHardware(), coll.Hardware{}),
 	}
 	if kind.HasData() && f.vcounts == nil {
 		call.Count = count

@@ -141,5 +141,8 @@ func (s *selection) bindOther(text string, first coll.Call) (*coll.Program, erro
 	if calls[0].Nodes == nil {
 		calls[0].Nodes = first.Nodes
 	}
+	if calls[0].Hardware == (coll.Hardware{}) {
+		calls[0].Hardware = valueOr(s.knownHardware(), coll.Hardware{})
+	}
 	return t.Bind(calls[0])
 }

@@ -39,6 +39,12 @@ func (s *selection) contest(ctx context.Context, args []string, ranks int, prese
 	if c.targets, err = s.targets(args); err != nil {
 		return c, err
 	}
+	if len(args) == 1 && target.Path(args[0]) == "" {
+		c.targets = slices.DeleteFunc(c.targets, func(t target.Target) bool {
+			v, ok := t.(*target.Variant)
+			return ok && s.isOutOfPlace(v.Algorithm)
+		})
+	}
 	if len(c.targets) == 0 {
 		return c, fmt.Errorf("there is no algorithm for %v: register one", args[0])
 	}
@@ -64,6 +70,11 @@ func (s *selection) contest(ctx context.Context, args []string, ranks int, prese
 	return c, err
 }
 
+// isOutOfPlace reports whether an algorithm is for GPUs, and the buffers are not.
+func (f *callFlags) isOutOfPlace(alg *coll.Algorithm) bool {
+	return alg.UsesHardware && valueOr(f.memory, coll.Host) == coll.Host
+}
+
 // adopt takes from a file's call all that no flag gave.
 func (f *callFlags) adopt(call *coll.Call) {
 	f.adoptShape(call)
@@ -85,6 +96,9 @@ func (f *callFlags) adoptShape(call *coll.Call) {
 	}
 	if f.set == nil && call.Set != (coll.ActiveSet{}) {
 		f.set = &call.Set
+	}
+	if f.hardware == nil && call.Hardware != (coll.Hardware{}) {
+		f.hardware = &call.Hardware
 	}
 	f.dtype = cmp.Or(f.dtype, &call.DType)
 	f.op = cmp.Or(f.op, &call.Op)

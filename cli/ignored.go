@@ -153,6 +153,11 @@ func (a *app) warnOfCall(f *callFlags, except ...string) {
 			a.warnf("-p %s has no effect, since each variant has a value of its own", shell.Word(item))
 		}
 	}
+	seesHardware := func(alg *coll.Algorithm) bool { return alg.UsesHardware }
+	if slices.Contains(f.given, "hardware") && !slices.ContainsFunc(f.usage.algorithms, seesHardware) &&
+		!slices.Contains(except, "hardware") {
+		a.warnf("--hardware has no effect, since only NCCL's algorithms look at it: a --machine sets the costs")
+	}
 	for _, need := range needs {
 		if f.usage.kinds == nil || slices.ContainsFunc(f.usage.kinds, need.has) {
 			continue
@@ -175,7 +180,7 @@ func (s *selection) warnAfter(cmd *cobra.Command) {
 		}
 		var shared []string
 		if s.with != nil {
-			shared = []string{"dtype", "mem", "mem-ranks", "vector"}
+			shared = []string{"dtype", "mem", "mem-ranks", "vector", "hardware"}
 		}
 		s.warnOfCall(&s.callFlags, shared...)
 		changed := cmd.Flags().Changed

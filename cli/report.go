@@ -96,7 +96,7 @@ func (s *selection) reportRequest(cmd *cobra.Command, names []string) (r report.
 		if err != nil {
 			return r, err
 		}
-		subject, largest := report.Subject{Algorithms: s.registry.Of(kind)}, 16<<20
+		subject, largest := report.Subject{Algorithms: slices.DeleteFunc(s.registry.Of(kind), s.isOutOfPlace)}, 16<<20
 		if kind.HasBlocks() {
 			largest = 1 << 20
 		}

@@ -320,7 +320,8 @@ func (v *verifier) sweep(ctx context.Context, variants []*target.Variant, counts
 		Memory: v.memory, MemoryRanks: v.memoryRanks, Vector: valueOr(v.vector, coll.Vector{}),
 		Random: cmp.Or(v.random, -1), Seed: v.seed, Ranks: v.teams(variants[0].Collective),
 		Displs: v.displs, MPILayout: valueOr(v.mpiLayout, false),
-		Search: cmp.Or(v.search, max(3000/len(variants), 300)),
+		Hardware: v.knownHardware(),
+		Search:   cmp.Or(v.search, max(3000/len(variants), 300)),
 	}
 	v.sweepOnly = nil
 	if v.size != nil { // the counts were worked out for one type

@@ -44,6 +44,9 @@ type Algorithm struct {
 	// UsesPlacement and UsesMemory have most cases of a sweep lie on several
 	// nodes, and in device memory. Some cases do so for every algorithm.
 	UsesPlacement, UsesMemory bool
+	// UsesHardware marks an algorithm for GPUs. It gets [Args.Hardware], which sweeps
+	// then vary. On host memory it takes part in a comparison only when it is named.
+	UsesHardware bool
 	// LongerReceives lets a receive be longer than its message, as MPI does.
 	// The rest of its span stays as it was.
 	LongerReceives bool

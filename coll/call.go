@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -95,6 +96,8 @@ type Call struct {
 	// Nodes gives the node of each rank of the team. If nil, the placement is
 	// not known, and algorithms take the team for one node.
 	Nodes []int
+	// Hardware describes a node. [Bind] keeps it only for an algorithm that has UsesHardware.
+	Hardware Hardware
 }
 
 // Members returns the ranks that take part.
@@ -171,7 +174,7 @@ func (c *Call) Validate() error {
 				c.Ranks-1)
 		}
 	}
-	if err := c.Vector.validate(); err != nil {
+	if err := cmp.Or(c.Vector.validate(), c.Hardware.validate()); err != nil {
 		return err
 	}
 	if err := c.validateCounts(); err != nil {
@@ -263,5 +266,6 @@ func (c *Call) Flags() string {
 	if c.Nodes != nil {
 		b.WriteString(placementFlags(c.Nodes))
 	}
+	add(c.Hardware != Hardware{}, "hardware", c.Hardware)
 	return b.String()
 }

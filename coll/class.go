@@ -13,6 +13,11 @@ type Class struct {
 	Protocol Protocol
 	Port     Port
 	Worker   Worker
+	// Slots is how many of a block's messages may be on their way to one receiver on one
+	// channel, until that has taken them. 0 stands for 8.
+	Slots uint8
+	// Group is how many GPUs share a SwitchSum or a SwitchCopy. 0 and 1 stand for 2.
+	Group uint8
 }
 
 // String names what the class sets, as in "ll128 port 2 block 0".
@@ -27,6 +32,12 @@ func (c Class) String() string {
 	if c.Worker != OnCPU {
 		words = append(words, fmt.Sprint("block ", c.Worker.Index()))
 	}
+	if c.Slots != 0 {
+		words = append(words, fmt.Sprint("slots ", c.Slots))
+	}
+	if c.Group != 0 {
+		words = append(words, fmt.Sprint("group ", c.Group))
+	}
 	return strings.Join(words, " ")
 }
 
@@ -39,9 +50,15 @@ const (
 	LL                              // a flag with every 4 bytes of data
 	LL128                           // a flag with every 120 bytes of data
 	Simple                          // the data, and then a signal
+	// SwitchSum marks the messages that bring a GPU the operands of all others in its
+	// group, and the reductions that add them. They stand for one sum in the switch.
+	SwitchSum
+	// SwitchCopy marks the messages that take the same data to all others in the group.
+	// They stand for one multicast by the switch.
+	SwitchCopy
 )
 
-var protocolNames = []string{"default", "ll", "ll128", "simple"}
+var protocolNames = []string{"default", "ll", "ll128", "simple", "switch_sum", "switch_copy"}
 
 func (p Protocol) String() string { return protocolNames[p] }
 

@@ -42,13 +42,15 @@ func packedLane(w *packed.Writer) *lane {
 // PackedClass returns the class of the first of some operations that [Program.Pack] has issued.
 func PackedClass(ops []packed.Op) Class {
 	code := packed.ClassOf(ops)
-	return Class{Protocol(code), Port(code >> 8), Worker(code >> 16)}
+	return Class{Protocol(code), Port(code >> 8), Worker(code >> 16), uint8(code >> 24), uint8(code >> 32)}
 }
 
 // classify gives the latest packed operation the class of a view.
 func (l *lane) classify(v *view) {
 	if v != nil && v.class != (Class{}) {
-		l.writer.Classify(uint32(v.class.Protocol) | uint32(v.class.Port)<<8 | uint32(v.class.Worker)<<16)
+		c := &v.class
+		l.writer.Classify(uint64(c.Protocol) | uint64(c.Port)<<8 | uint64(c.Worker)<<16 |
+			uint64(c.Slots)<<24 | uint64(c.Group)<<32)
 	}
 }
 

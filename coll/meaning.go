@@ -19,6 +19,8 @@ type Args struct {
 	Vector Vector
 	Params Params
 	Nodes  *Placement
+	// Hardware is that of the call. It is zero unless the algorithm has UsesHardware.
+	Hardware Hardware
 	// Set tells which ranks of the whole team these are; Subset is set if the
 	// call has an active set. The Comm already has only its members.
 	Set    ActiveSet
@@ -130,6 +132,7 @@ func (l *Layout) Args(member int) Args {
 	a := Args{Count: c.Count, Root: l.root, DType: c.DType, Op: c.Op, Vector: c.Vector, Nodes: l.nodes, Set: l.members,
 		Subset: c.Set != ActiveSet{}}
 	a.Displaced = l.displaced
+	a.Hardware = c.Hardware
 	a.Memory = c.MemoryOf(l.members.Rank(member))
 	a.Src.Buf, a.Dst.Buf = SrcBuffer.At(l.index), DstBuffer.At(l.index)
 	isRoot := member == l.root

@@ -125,6 +125,15 @@ func (p *Placement) Rank(node, local int) int { return p.RankAt(p.first(node) + 
 // Size returns the number of ranks on a node.
 func (p *Placement) Size(node int) int { return p.first(node+1) - p.first(node) }
 
+// Fewest returns the number of ranks on the emptiest node.
+func (p *Placement) Fewest() int {
+	fewest := p.Size(p.Nodes() - 1)
+	for node := 0; p.node != nil && node < p.Nodes(); node++ {
+		fewest = min(fewest, p.Size(node))
+	}
+	return fewest
+}
+
 // Position returns where a rank stands when all are listed node after node.
 func (p *Placement) Position(rank int) int {
 	if p.node == nil {

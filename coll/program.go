@@ -47,6 +47,9 @@ func Bind(alg *Algorithm, call Call, settings Settings) (*Program, error) {
 	}
 	call, settings = call.clone(), maps.Clone(settings)
 	call.MPILayout = call.MPILayout || alg.MPILayout
+	if !alg.UsesHardware {
+		call.Hardware = Hardware{}
+	}
 	p := &Program{ranks: call.Ranks,
 		parts: []Part{{Call: call, Layout: newLayout(call, 0), Algorithm: alg, Settings: settings}}}
 	part := &p.parts[0]

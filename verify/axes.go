@@ -72,6 +72,11 @@ func (s *sweeper) openAxes() []axis {
 		func(d *draft) *int { return &d.memory },
 		func(c *testCase) int { return int(c.call.Memory) + len(c.call.MemoryRanks) },
 	})
+	add(s.alg.UsesHardware && s.Hardware == nil, axis{
+		"kinds of hardware", fixed(len(sweptHardware)),
+		func(d *draft) *int { return &d.hardware },
+		func(c *testCase) int { return slices.Index(sweptHardware, c.call.Hardware) },
+	})
 	add(kind.HasCounts() && s.VCounts == nil, axis{
 		"uneven counts", fixed(spreads),
 		func(d *draft) *int { return &d.spread },
@@ -87,6 +92,15 @@ func (s *sweeper) openAxes() []axis {
 
 // sweptCalls are the numbers that a case's later call takes.
 var sweptCalls = []int{1, 2, 3, 4, 7, 8, 16, 127, 128, 255, 256, 257, 1<<15 - 1, 1 << 15, 1<<16 - 1, 1 << 16, 1<<16 + 1}
+
+// sweptHardware has none, then nodes with and without a switch that sums, and with many and few NICs.
+var sweptHardware = []coll.Hardware{
+	{},
+	{GPU: coll.Ampere, Link: 240, NICs: 8, NIC: 24, AMD: true},
+	{GPU: coll.Hopper, Link: 360, SwitchSums: true, NICs: 2, NIC: 48, AMD: true},
+	{GPU: coll.Hopper, Link: 120, NICs: 4, NIC: 12},
+	{GPU: coll.OtherGPU, Link: 12, NICs: 1, NIC: 3},
+}
 
 var vectors = []coll.Vector{{}, {Block: 1, Stride: 2}, {Block: 3, Stride: 8}}
 

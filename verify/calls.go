@@ -100,7 +100,8 @@ func (f *fingerprint) addOp(op *coll.Op) {
 	if op.InMessage {
 		kind |= 4
 	}
-	kind |= int(op.Class.Protocol)<<6 | int(op.Class.Port)<<8 | int(op.Class.Worker)<<16
+	kind |= int(op.Class.Protocol)<<60 | int(op.Class.Port)<<8 | int(op.Class.Worker)<<16
+	kind ^= int(op.Class.Slots)<<50 ^ int(op.Class.Group)<<56
 	f.add(kind|op.Peer<<24, int(op.Tag)+int(op.N))
 	spans, n := op.Spans()
 	for i := range n {

@@ -23,6 +23,9 @@ func (c *testCase) key() (f fingerprint) {
 	f.add(call.Ranks, call.Count)
 	f.add(call.Root, number(call.InPlace)|int(call.Op)<<8|int(call.DType)<<16|int(call.Memory)<<24)
 	f.add(call.Vector.Stride, c.later)
+	if call.Hardware != (coll.Hardware{}) {
+		f.add(slices.Index(sweptHardware, call.Hardware), 0)
+	}
 	f.add(call.Set.Start<<32|call.Set.Size, call.Set.Stride)
 	for i, list := range [][]int{call.Counts, call.Nodes, call.MemoryRanks} {
 		for _, n := range list {
@@ -66,7 +69,7 @@ type draft struct {
 	ranks, count int
 	// These are the values of the axes. The root is a member, and a later call
 	// beyond sweptCalls is that much past the last index.
-	root, inPlace, op, dtype, vector, memory, placement, set, spread, later int
+	root, inPlace, op, dtype, vector, memory, placement, set, spread, later, hardware int
 
 	settings coll.Settings
 	// salt varies what the other fields leave open: v-counts and permutations.
@@ -79,6 +82,10 @@ func (s *sweeper) build(d draft) (testCase, bool) {
 	call := coll.Call{
 		Collective: kind, Ranks: d.ranks, InPlace: d.inPlace == 1, MPILayout: s.MPILayout,
 		Op: coll.Operator(d.op), DType: coll.DType(d.dtype), Vector: vectors[d.vector], Set: d.activeSet(),
+	}
+	if s.alg.UsesHardware {
+		call.Hardware = sweptHardware[d.hardware]
+		override(&call.Hardware, s.Hardware)
 	}
 	override(&call.Set, s.Set)
 	override(&call.InPlace, s.InPlace)

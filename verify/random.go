@@ -58,6 +58,9 @@ func (s *sweeper) simpler(c testCase) []testCase {
 		resize(call, call.Ranks, coll.ActiveSet{}, s)
 	})
 	offer(s.Nodes == nil && c.call.Nodes != nil, func(call *coll.Call) { call.Nodes = nil })
+	offer(s.Hardware == nil && c.call.Hardware != coll.Hardware{}, func(call *coll.Call) {
+		call.Hardware = coll.Hardware{}
+	})
 	offer(s.MemoryRanks == nil && c.call.MemoryRanks != nil, func(call *coll.Call) { call.MemoryRanks = nil })
 	offer(s.Memory == nil && c.call.Memory != coll.Host, func(call *coll.Call) {
 		call.Memory, call.MemoryRanks = coll.Host, nil

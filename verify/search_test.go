@@ -34,6 +34,9 @@ func TestASweepVariesEveryFieldOfTheArguments(t *testing.T) {
 		// One team, so that nothing varies merely with the team's size.
 		sweep(t, before(t, name, note), verify.Space{Ranks: []int{4}, Random: -1, Search: 20}, verify.Options{})
 	}
+	forGPUs := before(t, "reduce knomial", note)
+	forGPUs.UsesHardware = true
+	sweep(t, forGPUs, verify.Space{Ranks: []int{4}, Random: -1, Search: 20}, verify.Options{})
 	for field := range reflect.TypeFor[coll.Args]().Fields() {
 		if len(values[field.Name]) < 2 {
 			t.Errorf("no sweep varies Args.%s: give it an axis", field.Name)

@@ -26,6 +26,8 @@ type Space struct {
 	// Nodes returns the placement of a team.
 	Nodes func(ranks int) []int
 	DType *coll.DType
+	// Hardware is for the algorithms that have UsesHardware.
+	Hardware *coll.Hardware
 	// MemoryRanks says which ranks have their buffers in Memory.
 	Memory      *coll.Memory
 	MemoryRanks []int

@@ -35,6 +35,10 @@ func (m *File) Schedule(call coll.Call, slots int) (*coll.Schedule, error) {
 		s.Warnings = append(s.Warnings, *refusal)
 	}
 	l := lowering{File: m, Schedule: s, slots: slots, chunk: call.Count / m.call.Count}
+	if l.class.Protocol, err = coll.ParseProtocol(m.proto); err != nil {
+		return nil, err
+	}
+	l.class.Slots = uint8(protocolSlots[m.proto])
 	if err := l.run(call, w); err != nil {
 		return nil, err
 	}
@@ -74,6 +78,7 @@ type lowering struct {
 	*File
 	*coll.Schedule
 	slots, chunk int // chunk is in elements
+	class        coll.Class
 	homes        []homes
 	source       source
 	ops          int
@@ -215,6 +220,8 @@ func (g *gpu) firstUse(buffer byte) (reads, writes place) {
 func (l *lowering) add(at place, op coll.Op) int {
 	rank := at.block.gpu
 	l.ops++
+	op.Class = l.class
+	op.Class.Worker = coll.OnBlock(at.block.id % (coll.MaxClassIndex + 1))
 	l.Programs[rank].Ops = append(l.Programs[rank].Ops, op)
 	l.source.places[rank] = append(l.source.places[rank], at)
 	return len(l.Programs[rank].Ops) - 1

@@ -54,6 +54,7 @@ type fileCall struct {
 	Vector      *fileVector    `json:"vector,omitzero"`
 	ActiveSet   *fileSet       `json:"active_set,omitzero"`
 	Nodes       []int          `json:"nodes,omitempty"`
+	Hardware    hardwareText   `json:"hardware,omitzero"`
 }
 
 type fileVector struct {
@@ -79,6 +80,7 @@ type (
 	dtypeName      coll.DType
 	operatorName   coll.Operator
 	memoryName     coll.Memory
+	hardwareText   coll.Hardware
 	protocolName   coll.Protocol
 )
 
@@ -111,6 +113,12 @@ func (n *dtypeName) MarshalText() ([]byte, error)    { return []byte(coll.DType(
 func (n *operatorName) MarshalText() ([]byte, error) { return []byte(coll.Operator(*n).String()), nil }
 func (n *memoryName) MarshalText() ([]byte, error)   { return []byte(coll.Memory(*n).String()), nil }
 
+func (h *hardwareText) UnmarshalText(text []byte) error {
+	return optional(text, coll.ParseHardware, (*coll.Hardware)(h))
+}
+
+func (h *hardwareText) MarshalText() ([]byte, error) { return []byte(coll.Hardware(*h).String()), nil }
+
 // optional parses a name that may be empty for its default.
 func optional[T any](name []byte, parse func(string) (T, error), into *T) (err error) {
 	if len(name) > 0 {
@@ -124,6 +132,7 @@ func encodeCall(c *coll.Call) fileCall {
 		Collective: collectiveName(c.Collective.String()), Ranks: &c.Ranks,
 		Count: &c.Count, Counts: c.Counts, Displs: c.Displs, DType: new(dtypeName(c.DType)), Op: operatorName(c.Op),
 		Root: c.Root, InPlace: c.InPlace, MPILayout: c.MPILayout, Memory: memoryName(c.Memory), Nodes: c.Nodes,
+		Hardware: hardwareText(c.Hardware),
 	}
 	if c.Memory != coll.Host {
 		f.MemoryRanks = c.MemoryRanks
@@ -154,6 +163,7 @@ func (f *fileCall) decode() (coll.Call, error) {
 		Root: f.Root, InPlace: f.InPlace, MPILayout: f.MPILayout,
 		Memory: coll.Memory(f.Memory), MemoryRanks: f.MemoryRanks,
 		Vector: coll.Vector(valueOf(f.Vector)), Set: coll.ActiveSet(valueOf(f.ActiveSet)), Nodes: f.Nodes,
+		Hardware: coll.Hardware(f.Hardware),
 	}, nil
 }
 
@@ -164,6 +174,7 @@ func (f *fileCall) needingCollective() []string {
 		"count": valueOf(f.Count) != 0, "counts": f.Counts != nil, "displs": f.Displs != nil,
 		"op": coll.Operator(f.Op) != coll.Sum, "root": f.Root != 0, "inplace": f.InPlace, "mpi_layout": f.MPILayout,
 		"vector": f.Vector != nil, "active_set": f.ActiveSet != nil, "nodes": f.Nodes != nil,
+		"hardware": f.Hardware != hardwareText{},
 	} {
 		if given {
 			fields = append(fields, name)

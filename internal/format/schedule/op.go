@@ -30,6 +30,8 @@ type fileOp struct {
 	Protocol   protocolName `json:"protocol,omitzero"`
 	Port       *int         `json:"port,omitzero"`
 	Block      *int         `json:"block,omitzero"`
+	Slots      int          `json:"slots,omitzero"`
+	Group      int          `json:"group,omitzero"`
 	CPU        int          `json:"cpu,omitzero"`
 	NIC        int          `json:"nic,omitzero"`
 	After      indices      `json:"after,omitempty"`
@@ -139,6 +141,7 @@ func encodeOp(op *coll.Op, several []coll.Span, home func(coll.Span) fileSpan) f
 		Op: op.Kind.String(), Buffered: op.Buffered, Gaps: op.Gaps, After: op.After, AfterStart: op.AfterStart,
 		Protocol: protocolName(op.Class.Protocol), CPU: int(op.CPU), NIC: int(op.NIC),
 	}
+	f.Slots, f.Group = int(op.Class.Slots), int(op.Class.Group)
 	if op.Class.Port != coll.AnyPort {
 		f.Port = new(op.Class.Port.Index())
 	}
@@ -234,6 +237,10 @@ func (f *fileOp) decodeClass(op *coll.Op) error {
 		}
 	}
 	op.CPU, op.NIC = uint8(f.CPU), uint8(f.NIC)
+	if min(f.Slots, f.Group) < 0 || max(f.Slots, f.Group) > math.MaxUint8 {
+		return fmt.Errorf("slots is %d and group %d: give each from 0 to %d", f.Slots, f.Group, math.MaxUint8)
+	}
+	op.Class.Slots, op.Class.Group = uint8(f.Slots), uint8(f.Group)
 	op.Class.Protocol = coll.Protocol(f.Protocol)
 	if f.Port != nil {
 		op.Class.Port = coll.PortAt(*f.Port)

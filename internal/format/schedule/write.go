@@ -67,7 +67,7 @@ func encodeHeader(p *coll.Program, ranksPerNode int) fileHeader {
 }
 
 func (h *fileHeader) needsVersion2() bool {
-	needs := func(c fileCall) bool { return c.Displs != nil || c.MPILayout }
+	needs := func(c fileCall) bool { return c.Displs != nil || c.MPILayout || c.Hardware != hardwareText{} }
 	return h.RanksPerNode != 0 || h.LongerReceives || needs(h.fileCall) || slices.ContainsFunc(h.With, needs)
 }
 

@@ -72,11 +72,11 @@ func Next(ops []Op) (op Op, size int64, rest []Op) {
 }
 
 // ClassOf returns the class of the first operation, or 0. coll.PackedClass decodes it.
-func ClassOf(ops []Op) uint32 {
+func ClassOf(ops []Op) uint64 {
 	if ops[0]&longFlag == 0 || !ops[0].HasClass() {
 		return 0
 	}
-	return uint32(ops[2])
+	return uint64(ops[2])
 }
 
 // HasClass reports whether an operation that Next returned has a class other than 0.

@@ -12,7 +12,7 @@ type message struct {
 	flags      Flags
 	peer       int
 	tag, bytes int64
-	class      uint32
+	class      uint64
 	thenWait   bool
 }
 
@@ -42,7 +42,7 @@ func TestMessagesComeBackAsWritten(t *testing.T) {
 		want := make([]message, n)
 		for i := range want {
 			want[i] = message{Kind(pick(0, 1)), Flags(pick(0, 0, 7)), int(pick(0, 1<<26-1)), pick(0, 0, 1<<62),
-				pick(0, 1<<31, 1<<32-1, 1<<32, 1<<61), uint32(pick(0, 0, 1<<24-1)), pick(0, 1) == 1}
+				pick(0, 1<<31, 1<<32-1, 1<<32, 1<<61), uint64(pick(0, 0, 1<<40-1)), pick(0, 1) == 1}
 		}
 		got, chunks := read(s, s.Open(func(w *Writer, _ int) {
 			for _, m := range want {

@@ -112,7 +112,7 @@ func (w *Writer) Post(kind Kind, flags Flags, peer int, tag, bytes int64) int64 
 }
 
 // Classify gives a class to the operation that Post or Work has just added.
-func (w *Writer) Classify(class uint32) {
+func (w *Writer) Classify(class uint64) {
 	op, size, _ := Next(w.ops[w.last:])
 	w.ops = append(w.ops[:w.last], op|longFlag|1<<classShift, Op(size), Op(class))
 }

@@ -69,6 +69,7 @@ func (c *Curve) call(m *model.Machine) (target *Target, call coll.Call, err erro
 		call.Nodes, err = m.Place(c.Ranks)
 	}
 	call.Collective = target.Collective
+	call.Hardware = m.Hardware()
 	if c.Device {
 		call.Memory = coll.CUDA
 	}

@@ -81,7 +81,7 @@ func Around(ctx context.Context, timed *coll.Part) (*verify.Finding, error) {
 	space := verify.Space{
 		Ranks: []int{2, 3, 4, 5, 8}, InPlace: &call.InPlace, Op: &call.Op, DType: &call.DType, Memory: &call.Memory,
 		Set: &coll.ActiveSet{}, Vector: call.Vector, MPILayout: call.MPILayout, Settings: coll.Settings{},
-		Random: -1, Search: -1,
+		Hardware: &call.Hardware, Random: -1, Search: -1,
 	}
 	if call.Vector == (coll.Vector{}) {
 		space.Vector = coll.Vector{Block: 1, Stride: 1}
