@@ -17,8 +17,9 @@ func TestStagingKeepsEveryAlgorithmRight(t *testing.T) {
 	for _, alg := range algos.Registry().All() {
 		if staged := algos.Staged(alg); staged != nil {
 			wrapped++
-			space := verify.Space{Ranks: []int{1, 4, 6}, Counts: []int{0, 2, 25}, Random: -1,
-				Settings: coll.Settings{"staged": 1}}
+			// Without pack, staging rewrites gaps, so the first sweep has none.
+			space := verify.Space{Ranks: []int{1, 4, 6}, Counts: []int{0, 2, 25}, Random: -1, Search: -1,
+				Vector: coll.Vector{Block: 1, Stride: 1}, Settings: coll.Settings{"staged": 1}}
 			if alg.Name == "ompi_segmented_ring" {
 				space.Settings["segsize"] = 8
 			}
