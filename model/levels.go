@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/collsim/collsim/internal/base/schema"
 	"github.com/collsim/collsim/internal/base/suggest"
-	"github.com/collsim/collsim/model/internal/schema"
 )
 
 // A Level cuts a node into equal groups of cores, such as NUMA domains. The

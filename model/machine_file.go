@@ -12,9 +12,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/collsim/collsim/internal/base/schema"
 	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/internal/base/units"
-	"github.com/collsim/collsim/model/internal/schema"
 )
 
 // machineFormat is the head of every machine file.

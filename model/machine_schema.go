@@ -12,8 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/schema"
 	"github.com/collsim/collsim/internal/base/units"
-	"github.com/collsim/collsim/model/internal/schema"
 )
 
 // This file says, once for reading, writing and checking, which key of a machine

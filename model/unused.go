@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/model/internal/schema"
+	"github.com/collsim/collsim/internal/base/schema"
 )
 
 // An Unused is a setting that does not do what it seems to.
