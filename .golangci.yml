@@ -84,7 +84,6 @@ linters:
             - "!${base-path}/internal/sweep/*.go"
             - "!${base-path}/internal/testkit/*.go"
             - "!${base-path}/model/*.go"
-            - "!${base-path}/model/internal/schema/*.go"
             - "!${base-path}/plots/*.go"
             - "!${base-path}/real/*.go"
             - "!${base-path}/real/internal/cuda/*.go"
@@ -302,6 +301,7 @@ linters:
           allow:
             - *base
             - github.com/collsim/collsim/internal/stream/coro$
+            - github.com/collsim/collsim/internal/stream/order$
             - github.com/collsim/collsim/internal/stream/packed$
             - github.com/collsim/collsim/internal/stream/probe$
             - github.com/collsim/collsim/internal/stream/site$
@@ -380,10 +380,6 @@ linters:
           allow:
             - *base
             - github.com/collsim/collsim/coll$
-            - github.com/collsim/collsim/model/internal/schema$
-        model-internal-schema:
-          <<: *rule
-          files: ["${base-path}/model/internal/schema/*.go", "!$test"]
         plots:
           <<: *rule
           files: ["${base-path}/plots/*.go", "!$test"]
@@ -482,6 +478,7 @@ linters:
             - github.com/collsim/collsim/internal/estimate$
             - github.com/collsim/collsim/internal/fabric$
             - github.com/collsim/collsim/internal/format/goal$
+            - github.com/collsim/collsim/internal/stream/order$
             - github.com/collsim/collsim/internal/stream/packed$
             - github.com/collsim/collsim/model$
             - github.com/collsim/collsim/sim/internal/crew$

@@ -199,6 +199,39 @@ func (l *lane) fork(n, depth int, run func(l *lane, i int)) {
 	})
 }
 
+// interleave runs lanes of turns side by side.
+func (l *lane) interleave(lanes [][]turn, take func(l *lane, number, i int)) {
+	if l.writer == nil {
+		l.graph.interleave(lanes, take)
+	} else if len(lanes) > 0 {
+		l.fork(len(lanes), len(lanes), func(l *lane, number int) {
+			for i := range lanes[number] {
+				take(l, number, i)
+			}
+		})
+	}
+}
+
+// calc issues a computation of some picoseconds, on the rank's CPU or beside it.
+func (l *lane) calc(duration int64, beside bool) {
+	op, flags := Op{Kind: OpCalc, N: duration}, packed.Flags(0)
+	if beside {
+		op.CPU, flags = 1, packed.Device
+	}
+	if l.writer == nil {
+		l.graph.work(&op)
+		return
+	}
+	l.writer.Work(packed.Calc, flags, duration)
+}
+
+// markTime has the simulator note when the lane gets here.
+func (l *lane) markTime(place int) {
+	if l.writer != nil {
+		l.writer.Work(packed.Mark, 0, int64(place))
+	}
+}
+
 func (l *lane) event(kind packed.Kind, e *Events, i int) {
 	switch {
 	case l.writer != nil:

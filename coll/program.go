@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/internal/base/shell"
+	"github.com/collsim/collsim/internal/stream/order"
 	"github.com/collsim/collsim/internal/stream/packed"
 )
 
@@ -17,7 +18,8 @@ type Program struct {
 	ranks  int
 	parts  []Part
 	stored *Schedule
-	// members is set by Together.
+	// plan and members are set by Compose.
+	plan    *order.Plan
 	members *membership
 }
 
@@ -109,36 +111,6 @@ func (c *Call) inPlaceConflict() error {
 	return nil
 }
 
-// Together returns the program in which the calls of several bound programs
-// run at once on one team, each with its own buffers and channel.
-func Together(programs ...*Program) (*Program, error) {
-	if len(programs) == 0 {
-		return nil, errors.New("there are no calls to run together: give at least one")
-	}
-	all := &Program{ranks: programs[0].ranks}
-	for _, p := range programs {
-		switch {
-		case p.stored != nil:
-			return nil, errors.New("a stored schedule cannot run together with other calls: bind its algorithm instead")
-		case p.ranks != all.ranks:
-			return nil, fmt.Errorf("calls on %d and on %d ranks cannot run together: give them one team, and active sets",
-				all.ranks, p.ranks)
-		case p.DType() != programs[0].DType() || p.Vector() != programs[0].Vector():
-			return nil, errors.New("calls that run together must have the same dtype: give their sizes in one")
-		}
-		for _, part := range p.parts {
-			layout := *part.Layout
-			layout.index, part.Layout = len(all.parts), &layout
-			if layout.index > 0 {
-				part.usual = nil // its buffers have another number
-			}
-			all.parts = append(all.parts, part)
-		}
-	}
-	all.members = newMembership(all.parts)
-	return all, nil
-}
-
 // Ranks returns the size of the team.
 func (p *Program) Ranks() int { return p.ranks }
 
@@ -208,14 +180,13 @@ func (p *Program) Pack(w *packed.Writer, rank int) {
 func (p *Program) run(l *lane, rank, repeat int) {
 	c := Comm{lane: l, rank: int32(rank), size: int32(p.ranks)}
 	l.buffers, l.scratch = buffers{elem: int64(p.DType().Size()), tally: &l.scratch}, packed.Tally{}
-	if len(p.parts) == 1 {
+	if len(p.parts) == 1 && (p.plan == nil || len(p.plan.Tasks) == 1 && !p.plan.Timed) {
 		if p.parts[0].Layout.members.Member(rank) >= 0 {
 			p.call(c, 0, repeat)
 		}
 		return
 	}
-	mine := p.members.of(p.parts, rank)
-	c.Window(len(mine), len(mine), func(c Comm, i int) { p.call(c.Channel(mine[i]), mine[i], repeat) })
+	p.follow(c, repeat)
 }
 
 func (p *Program) call(c Comm, i, repeat int) {

@@ -208,6 +208,11 @@ func (e *engine) perform(id int32, l *lane, op packed.Op, size int64) bool {
 			e.startChild(id, l.more, i)
 		}
 		return false
+	case packed.Calc:
+		e.calc(id, l, op.Flags(), model.Time(size))
+		return false
+	case packed.Mark:
+		e.mark(size)
 	case packed.Signal:
 		e.ready = l.more.stream.Refs[size>>32].(*packed.Events).Fire(int32(size), e.ready)
 	case packed.Await:

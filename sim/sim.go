@@ -12,6 +12,7 @@ import (
 	"github.com/collsim/collsim/internal/estimate"
 	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/internal/format/goal"
+	"github.com/collsim/collsim/internal/stream/order"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim/internal/loggopsim"
 )
@@ -31,6 +32,8 @@ type Options struct {
 	Observe func(*coll.Activity)
 	// Explain asks for Result.Path and Result.Links.
 	Explain bool
+	// Marks is private to collsim's workloads, and otherwise nil.
+	Marks order.Log
 }
 
 func (o *Options) watches() bool { return o.Explain || o.Observe != nil }

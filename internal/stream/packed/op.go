@@ -17,6 +17,8 @@ const (
 	Split               // above 32 bits, the index of a *Fork in Stream.Refs
 	Signal              // the event, and above 32 bits the index of an *Events in Stream.Refs
 	Await               // as for Signal
+	Calc                // picoseconds
+	Mark                // the place of a task in its plan
 )
 
 // The fields of an Op, from its lowest bit.
