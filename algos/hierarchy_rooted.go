@@ -33,7 +33,7 @@ var bcastTwoStep = coll.Algorithm{
 		}
 		// A leader does first the step in which it receives.
 		switch pipe := pattern.NewPipeline(a); {
-		case !isLeader(c, a):
+		case !isLeader(c, a) || a.Nodes.Nodes() == 1:
 			pipe.Run(c, 0, within)
 		case c.Rank() == a.Root:
 			c.Lanes(func(c coll.Comm) { pipe.Run(c, 0, across) }, func(c coll.Comm) { pipe.Run(c, 0, within) })
