@@ -20,7 +20,6 @@ var hierarchical = pattern.Declare("UCC's CL/HIER",
 // A stage is one collective within a hierarchical one. A parameter names its algorithm.
 type stage struct {
 	coll.Param
-	options []*coll.Algorithm
 	// oneNode is set for a stage within a node; any other has one rank on each.
 	oneNode bool
 }
@@ -43,10 +42,25 @@ var stageChoices = map[coll.Collective]string{
 }
 
 func newStage(name string, kind coll.Collective, oneNode bool, doc string) stage {
-	s := stage{Param: coll.Param{Name: name, Doc: doc, Choices: strings.Fields(stageChoices[kind])}, oneNode: oneNode}
-	for _, choice := range s.Choices {
-		s.options = append(s.options, pattern.Named(flat, kind, choice))
+	s := stage{oneNode: oneNode}
+	var options []*coll.Algorithm
+	for choice := range strings.FieldsSeq(stageChoices[kind]) {
+		options = append(options, pattern.Named(flat, kind, choice))
 	}
+	s.Param = coll.StepParam(name, doc, options, func(nodes *coll.Placement) (teams []*coll.Placement) {
+		switch {
+		case name == "team" || nodes.Nodes() == 1 && kind == coll.Allreduce:
+			return []*coll.Placement{nodes}
+		case !oneNode:
+			return []*coll.Placement{coll.EvenPlacement(nodes.Nodes(), 1)}
+		}
+		for n := range nodes.Nodes() {
+			if n == 0 || nodes.Size(n) != nodes.Size(n-1) {
+				teams = append(teams, coll.EvenPlacement(nodes.Size(n), nodes.Size(n)))
+			}
+		}
+		return teams
+	})
 	return s
 }
 
@@ -56,7 +70,20 @@ func (s *stage) run(c coll.Comm, outer, inner coll.Args) {
 	if s.oneNode {
 		ppn = c.Size()
 	}
-	pattern.Call(c, s.options[outer.Params.Int(s.Name)], within(outer, inner, c.Size(), ppn), nil)
+	alg, settings := outer.Params.Step(s.Name)
+	pattern.Call(c, alg, within(outer, inner, c.Size(), ppn), settings)
+}
+
+// supports returns why the stage's algorithm cannot do a call.
+func (s *stage) supports(ranks int, a coll.Args) (err error) {
+	alg, settings := a.Params.Step(s.Name)
+	if alg.Supports == nil {
+		return nil
+	}
+	if a.Params, err = alg.Resolve(settings, ranks, a.Nodes); err != nil {
+		return err
+	}
+	return alg.Supports(ranks, a)
 }
 
 // within completes the arguments of a step from those of the whole call. Inner reductions only sum.
@@ -125,7 +152,8 @@ var allreduceRAB = coll.Algorithm{
 	Supports: pattern.PipelineFits,
 	Run: func(c coll.Comm, a coll.Args) {
 		if a.Nodes.Nodes() == 1 {
-			pattern.Call(c, leadersAllreduce.options[a.Params.Int("leaders")], a, nil)
+			alg, settings := a.Params.Step(leadersAllreduce.Name)
+			pattern.Call(c, alg, a, settings)
 			return
 		}
 		pattern.NewPipeline(a).Run(c, 0,

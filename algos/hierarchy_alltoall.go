@@ -1,6 +1,11 @@
 package algos
 
-import "github.com/collsim/collsim/coll"
+import (
+	"cmp"
+
+	"github.com/collsim/collsim/algos/internal/pattern"
+	"github.com/collsim/collsim/coll"
+)
 
 var (
 	nodeAlltoall = newStage("node", coll.Alltoallv, true, "the alltoallv within a node")
@@ -19,9 +24,9 @@ func declareNodeSplit(kind coll.Collective) coll.Algorithm {
 		Limits: "not in place",
 		Supports: func(ranks int, a coll.Args) error {
 			a = a.WithBlocks(coll.Blocks{}, coll.Blocks{}) // a stage gets its own blocks alone
-			err := teamAlltoall.options[a.Params.Int("team")].Supports(ranks, a)
+			err := cmp.Or(pattern.NotInPlace(ranks, a), teamAlltoall.supports(ranks, a))
 			for n := 0; err == nil && n < a.Nodes.Nodes(); n++ {
-				err = nodeAlltoall.options[a.Params.Int("node")].Supports(a.Nodes.Size(n), a)
+				err = nodeAlltoall.supports(a.Nodes.Size(n), a)
 			}
 			return err
 		},

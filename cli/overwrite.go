@@ -11,6 +11,20 @@ import (
 	"github.com/collsim/collsim/model"
 )
 
+// targetArguments returns all words of a command that may name targets, given the items of -p.
+func targetArguments(cmd *cobra.Command, params []string) []string {
+	words := slices.Clone(cmd.Flags().Args())
+	for _, name := range []string{"vs", "baseline"} {
+		if flag := cmd.Flag(name); flag != nil {
+			words = append(words, flag.Value.String())
+		}
+	}
+	for _, item := range params {
+		words = append(words, "p:"+item)
+	}
+	return words
+}
+
 // keepFilesApart has a finished command refuse to write a file twice, or over one that it reads.
 func (a *app) keepFilesApart(cmd *cobra.Command) *cobra.Command {
 	run := cmd.RunE
@@ -22,8 +36,12 @@ func (a *app) keepFilesApart(cmd *cobra.Command) *cobra.Command {
 			return ""
 		}
 		var taken [][2]string // paths, and what each is
-		for _, arg := range append([]string{value("vs")}, args...) {
-			if path := target.Path(arg); path != "" {
+		var params []string
+		if s := a.selections[cmd]; s != nil {
+			params = s.params
+		}
+		for _, arg := range targetArguments(cmd, params) {
+			for _, path := range target.Inputs(arg) {
 				taken = append(taken, [2]string{path, "the input"})
 			}
 		}

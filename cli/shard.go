@@ -144,10 +144,8 @@ func (f *sweepFlags) header(cmd *cobra.Command) (h sweep.Header, err error) {
 		machine.WriteString(f.model.String())
 	}
 	files := f.listPaths()
-	for _, arg := range cmd.Flags().Args() {
-		if path := target.Path(arg); path != "" {
-			files = append(files, path)
-		}
+	for _, arg := range targetArguments(cmd, f.params) {
+		files = append(files, target.Inputs(arg)...)
 	}
 	h.Machine, h.Inputs = sweep.Digest(machine.Bytes()), sweep.DigestFiles(files...)
 	return h, err

@@ -29,6 +29,10 @@ type Param struct {
 	Try []int
 	// Derive, if set, replaces Default where the placement is known.
 	Derive func(ranks int, nodes *Placement) int
+
+	// steps is set by [StepParam]. derived marks a step's parameter whose default the step derives.
+	steps   *steps
+	derived bool
 }
 
 // Parse reads a value: a choice, true or false, a number such as 64K, or inf.

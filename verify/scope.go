@@ -31,8 +31,7 @@ type reach struct {
 	thresholds []int
 	variations []Kind // those that passed
 	applies    []Kind
-	file       string
-	unreached  []int
+	unreached  []string
 }
 
 func newReach(s *sweeper) *reach {
@@ -211,8 +210,8 @@ func (r *reach) missed(alone bool, report Report) (lines []string) {
 	if !r.searched {
 		return append(lines, "the algorithm's own thresholds and limits, since there was no search")
 	}
-	if len(r.unreached) > 0 {
-		lines = append(lines, fmt.Sprintf("the branch at %s:%s, which no case takes", r.file, units.Ints(r.unreached)))
+	for _, place := range r.unreached {
+		lines = append(lines, "the branch at "+place+", which no case takes")
 	}
 	for _, k := range r.applies {
 		if !slices.Contains(r.variations, k) && !slices.ContainsFunc(report.Warnings, func(f Finding) bool {

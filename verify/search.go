@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/stream/probe"
 )
 
@@ -374,16 +375,21 @@ func (h *hunt) wander() {
 	}
 }
 
-// unreached returns the lines of a script at which a branch starts that no checked case has taken.
-func (h *hunt) unreached() (lines []int) {
+// unreached returns the lines at which a branch starts that no checked case has taken, as FILE:LINES.
+func (h *hunt) unreached() (places []string) {
+	lines := map[string][]int{}
 	for i, outcome := range h.proved {
 		switch branches := h.source.Conditions[i]; {
 		case outcome == probe.False && branches.Then > 0:
-			lines = append(lines, branches.Then)
+			lines[branches.File] = append(lines[branches.File], branches.Then)
 		case outcome == probe.True && branches.Else > 0:
-			lines = append(lines, branches.Else)
+			lines[branches.File] = append(lines[branches.File], branches.Else)
 		}
 	}
-	slices.Sort(lines)
-	return slices.Compact(lines)
+	for file, own := range lines {
+		slices.Sort(own)
+		places = append(places, file+":"+units.Ints(slices.Compact(own)))
+	}
+	slices.Sort(places)
+	return places
 }

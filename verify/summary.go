@@ -60,7 +60,7 @@ func (h *hunt) concludeWithoutFault(c *Coverage) {
 	}
 	c.reach.searched, c.reach.thresholds = true, h.thresholds
 	if h.source != nil {
-		c.reach.file, c.reach.unreached = h.source.File, h.unreached()
+		c.reach.unreached = h.unreached()
 	}
 }
 

@@ -46,7 +46,6 @@ func (l *Log) Spend(cost int) bool {
 
 // A Source is what the text of a script tells before it runs.
 type Source struct {
-	File       string
 	Conditions []Condition
 	// Numbers are those that it writes out, in ascending order.
 	Numbers []int
@@ -54,6 +53,8 @@ type Source struct {
 
 // A Condition is a place where a script tests a value.
 type Condition struct {
+	// File is the script, or one that it loads.
+	File string
 	// Then and Else are the lines of the statements that run if it holds, and
 	// if it does not. They are 0 where there are none, or they only fail.
 	Then, Else int

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"maps"
 	"slices"
 
 	"go.starlark.net/starlark"
@@ -19,13 +18,13 @@ const (
 	compareName = "<"
 )
 
-// instrument rewrites a file so that it reports, and returns what it found there.
-func instrument(file *syntax.File) *probe.Source {
-	w := rewriter{source: &probe.Source{File: file.Path}, numbers: map[int]bool{}}
+// instrument rewrites a file so that it reports, and adds what it finds there to source.
+func instrument(file *syntax.File, source *probe.Source) {
+	w := rewriter{source: source, file: file.Path}
 	var conditions []func()
 	syntax.Walk(file, func(n syntax.Node) bool {
 		if value, ok := constant(n); ok {
-			w.numbers[value] = true
+			source.Numbers = append(source.Numbers, value)
 		}
 		if change := w.change(n); change != nil {
 			conditions = append(conditions, change)
@@ -35,13 +34,13 @@ func instrument(file *syntax.File) *probe.Source {
 	for _, change := range conditions { // not during the walk, which would meet its own work
 		change()
 	}
-	w.source.Numbers = slices.Sorted(maps.Keys(w.numbers))
-	return w.source
+	slices.Sort(source.Numbers)
+	source.Numbers = slices.Compact(source.Numbers)
 }
 
 type rewriter struct {
-	source  *probe.Source
-	numbers map[int]bool
+	source *probe.Source
+	file   string
 }
 
 // change returns what makes a node report, or nil if it is no condition.
@@ -73,6 +72,7 @@ func (w *rewriter) wrap(e *syntax.Expr, name string, c probe.Condition, more ...
 	start, end := (*e).Span()
 	args := append([]syntax.Expr{literal(start, len(w.source.Conditions)), *e}, more...)
 	*e = &syntax.CallExpr{Fn: &syntax.Ident{NamePos: start, Name: name}, Lparen: start, Args: args, Rparen: end}
+	c.File = w.file
 	w.source.Conditions = append(w.source.Conditions, c)
 }
 
@@ -172,7 +172,9 @@ func truth(holds bool) probe.Outcome {
 }
 
 func report(t *starlark.Thread, condition starlark.Value, outcome probe.Outcome) {
-	if log := t.Local(threadKey).(*thread).run.log; log != nil { // it is nil at the top level
+	// There is no log at the top level, and of several scripts in a hierarchy it follows the first.
+	r := t.Local(threadKey).(*thread).run
+	if log := r.log; log != nil && log.Source == r.script.conditions {
 		i, _ := starlark.AsInt32(condition)
 		log.Outcomes[i] |= outcome
 	}

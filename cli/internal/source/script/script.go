@@ -1,10 +1,12 @@
 // Package script turns a Starlark file into an algorithm. A script has the
-// vocabulary of package coll, and no way to reach files, the network or a clock.
+// vocabulary of package coll, and no way to reach the network, a clock, or any
+// file but the helpers that it loads from its own folder.
 // docs/scripts.md describes it for users.
 package script
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -46,6 +48,29 @@ type script struct {
 // Load reads a script, and returns the algorithm that it declares. path is for
 // messages. The script can call the algorithms of registry, and prints to log.
 func Load(r io.Reader, path string, registry *coll.Registry, log io.Writer) (*coll.Algorithm, error) {
+	source, err := readSource(r, path)
+	if err != nil {
+		return nil, err
+	}
+	found, err := findHelpers(path, source)
+	if err != nil {
+		return nil, err
+	}
+	files := append(found.all, helper{path, filepath.Base(path), source})
+	s := &script{path: path, registry: registry, log: log}
+	s.reporting = sync.OnceValue(func() *script {
+		twin := &script{path: path, registry: registry, log: io.Discard, conditions: &probe.Source{}}
+		must(twin, twin.load(files))
+		twin.log = lockedWriter{s}
+		return twin
+	})
+	if err := s.load(files); err != nil {
+		return nil, err
+	}
+	return s.declared, nil
+}
+
+func readSource(r io.Reader, path string) ([]byte, error) {
 	source, err := io.ReadAll(io.LimitReader(textfile.Decode(r), maxSource+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -57,17 +82,7 @@ func Load(r io.Reader, path string, registry *coll.Registry, log io.Writer) (*co
 		return nil, fmt.Errorf("%s:%d: there is a NUL byte: remove it, or save the file as UTF-8", path,
 			1+bytes.Count(source[:at], []byte("\n")))
 	}
-	s := &script{path: path, registry: registry, log: log}
-	s.reporting = sync.OnceValue(func() *script {
-		twin := &script{path: path, registry: registry, log: io.Discard}
-		must(twin, twin.load(source, true))
-		twin.log = lockedWriter{s}
-		return twin
-	})
-	if err := s.load(source, false); err != nil {
-		return nil, err
-	}
-	return s.declared, nil
+	return source, nil
 }
 
 // lockedWriter lets a copy of a script print to the same log.
@@ -79,17 +94,24 @@ func (w lockedWriter) Write(p []byte) (int, error) {
 	return w.log.Write(p)
 }
 
-func (s *script) load(source []byte, reports bool) error {
+// load runs the top level of each file. The script itself is the last.
+func (s *script) load(files []helper) error {
 	predeclared := maps.Clone(reporters)
 	for name, f := range globals {
 		predeclared[name] = f.bind(name, nil)
 	}
-	program, err := s.compile(source, predeclared, reports)
-	if err != nil {
-		return err
-	}
-	if err := s.initialise(program, predeclared); err != nil {
-		return err
+	modules := map[string]starlark.StringDict{}
+	for i, file := range files {
+		program, err := s.compile(file, predeclared)
+		if err != nil {
+			return err
+		}
+		if err := s.initialise(file, program, predeclared, modules); err != nil {
+			return err
+		}
+		if s.declared != nil && i < len(files)-1 {
+			return errorAt(file.path, 0, "a file that is loaded declares no algorithm: move that line to %s", s.path)
+		}
 	}
 	s.loaded = true
 	if s.declared == nil {
@@ -99,55 +121,61 @@ func (s *script) load(source []byte, reports bool) error {
 	return nil
 }
 
-func (s *script) errorAt(line int32, format string, args ...any) error {
-	return &textfile.PositionError{File: s.path, Line: int(line), Err: fmt.Errorf(format, args...)}
+func errorAt(path string, line int32, format string, args ...any) error {
+	return &textfile.PositionError{File: path, Line: int(line), Err: fmt.Errorf(format, args...)}
 }
 
-func (s *script) compile(source []byte, predeclared starlark.StringDict, reports bool) (*starlark.Program, error) {
+func parse(path string, source []byte) (*syntax.File, error) {
 	options := syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
-	file, err := options.Parse(s.path, source, 0)
+	file, err := options.Parse(path, source, 0)
 	if wrong, ok := errors.AsType[syntax.Error](err); ok {
-		return nil, s.errorAt(wrong.Pos.Line, "column %d: %s; a script is Starlark, "+
+		return nil, errorAt(path, wrong.Pos.Line, "column %d: %s; a script is Starlark, "+
 			"which is Python without import, class, try, ** and f-strings", wrong.Pos.Col, wrong.Msg)
 	} else if err != nil {
-		return nil, s.errorAt(0, "%w", err)
+		return nil, errorAt(path, 0, "%w", err)
 	}
-	if reports {
-		s.conditions = instrument(file)
+	return file, nil
+}
+
+func (s *script) compile(h helper, predeclared starlark.StringDict) (*starlark.Program, error) {
+	file, err := parse(h.path, h.source)
+	if err != nil {
+		return nil, err
+	}
+	if s.conditions != nil {
+		instrument(file, s.conditions)
 	}
 	guardProducts(file)
 	program, err := starlark.FileProgram(file, predeclared.Has)
 	if list, ok := errors.AsType[resolve.ErrorList](err); ok {
-		return nil, s.errorAt(list[0].Pos.Line, "%s", list[0].Msg)
-	}
-	if err == nil && program.NumLoads() > 0 {
-		_, at := program.Load(0)
-		return nil, s.errorAt(at.Line, "a script cannot load other files: "+
-			"paste the code in, or use builtin() for collsim's algorithms")
+		return nil, errorAt(h.path, list[0].Pos.Line, "%s", list[0].Msg)
 	}
 	return program, err
 }
 
-// initialise runs the top level, and freezes what it made: ranks run concurrently.
-func (s *script) initialise(program *starlark.Program, predeclared starlark.StringDict) (err error) {
+// initialise runs the top level of a file, and adds what it made to modules. That is frozen: ranks run concurrently.
+func (s *script) initialise(file helper, program *starlark.Program, predeclared starlark.StringDict,
+	modules map[string]starlark.StringDict) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			crash, ok := r.(*coll.PanicError)
 			if !ok {
 				panic(r)
 			}
-			_, line := site.First(crash.Site)
+			path, line := site.First(crash.Site)
 			if _, callers, ok := strings.Cut(crash.Site, ", "); ok {
 				crash.Value = fmt.Sprintf("%v (called %s)", crash.Value, callers)
 			}
-			err = s.errorAt(int32(line), "%v", crash.Value)
+			err = errorAt(cmp.Or(path, file.path), int32(line), "%v", crash.Value)
 		}
 	}()
 	t := s.start(-1, 0, coll.Args{})
 	defer t.run.watched()()
+	t.Load = loader(file.inside, modules)
 	made, err := program.Init(&t.Thread, predeclared)
 	t.check(err)
 	defer t.locate()
+	modules[file.inside] = made
 	for _, v := range made {
 		freeze(v)
 	}

@@ -162,7 +162,7 @@ func TestErrorsAtLoading(t *testing.T) {
 		"x = 1\n\x00":                            "s.star:2: there is a NUL byte",
 		"x = 2 ** 3":                             "without import, class, try, **",
 		"\nopen('f')":                            "s.star:2: undefined: open",
-		"load('other.star', 'x')":                "s.star:1: a script cannot load other files",
+		"load('other.star', 'x')":                "s.star:1: cannot load \"other.star\": there is no",
 		"x = 1\ny = x // 0":                      "s.star:2: floored division by zero",
 		run + "algorithm('alreduce', run)":       `s.star:2: unknown collective "alreduce": did you mean "allreduce"?`,
 		run + "algorithm('bcast')":               "s.star:2: algorithm lacks the argument run",

@@ -27,6 +27,20 @@ func (v *Variant) Bind(call coll.Call) (*coll.Program, error) {
 	return coll.Bind(v.Algorithm, call, v.Settings)
 }
 
+// With returns the variant that has other settings, all of which its label names.
+func (v *Variant) With(settings coll.Settings) *Variant {
+	var own []string
+	for _, p := range v.Params {
+		if value, given := settings[p.Name]; given {
+			own = append(own, p.Name+"="+p.Format(value))
+		}
+	}
+	other := *v
+	other.Label = label(v.Name, strings.Join(own, ","))
+	other.Settings, other.OwnSettings = settings, settings
+	return &other
+}
+
 // Staged returns a twin that always runs on host copies of its buffers, or nil if it cannot.
 func (v *Variant) Staged() *Variant {
 	twin := *v
@@ -57,8 +71,13 @@ func (l *Loader) script(path, own string) (Target, error) {
 
 // variant gives an algorithm its parameters. Naming one of host staging switches that on.
 func (l *Loader) variant(alg *coll.Algorithm, name, own string) (Target, error) {
-	v := &Variant{Algorithm: alg, Settings: coll.Settings{}}
+	v := &Variant{Settings: coll.Settings{}}
 	v.Info = Info{Name: name, Label: label(name, own), Collective: alg.Collective, Computes: true, Proved: isProved(alg)}
+	alg, err := l.nest(alg, slices.Concat(l.Params, items(own)), &v.Info)
+	if err != nil {
+		return nil, err
+	}
+	v.Algorithm = alg
 	if staged := algos.Staged(alg); staged != nil {
 		for _, item := range slices.Concat(l.Params, items(own)) {
 			key, _, _ := strings.Cut(item, "=")
@@ -77,6 +96,46 @@ func (l *Loader) variant(alg *coll.Algorithm, name, own string) (Target, error) 
 	maps.Copy(v.Settings, shared)
 	maps.Copy(v.Settings, v.OwnSettings)
 	return v, err
+}
+
+// nest gives the steps of a hierarchy the algorithms and scripts that some items
+// name, where those are not among its choices or get parameters, as STEP.PARAM.
+func (l *Loader) nest(alg *coll.Algorithm, items []string, info *Info) (*coll.Algorithm, error) {
+	for _, step := range alg.Params {
+		kind, isStep := step.StepOf()
+		if !isStep {
+			continue
+		}
+		choice, hasParams := step.Format(step.Default), false
+		for _, item := range items {
+			if value, ok := strings.CutPrefix(item, step.Name+"="); ok {
+				choice = value
+			}
+			hasParams = hasParams || strings.HasPrefix(item, step.Name+".")
+		}
+		listed, err := step.Parse(choice)
+		if err == nil && !hasParams {
+			continue
+		} else if err == nil {
+			choice = step.Format(listed)
+		}
+		plain := *l
+		plain.Params = nil
+		t, err := plain.Find(kind, choice)
+		if err != nil {
+			return nil, fmt.Errorf("the step %s: %w", step.Name, err)
+		}
+		inner, ok := t.(*Variant)
+		if !ok || len(inner.Settings) > 0 {
+			return nil, fmt.Errorf("the step %[1]s takes an algorithm or a script, with parameters as %[1]s.NAME=VALUE: "+
+				"replace %[2]s", step.Name, choice)
+		}
+		info.Proved = info.Proved && inner.Proved && slices.Contains(step.Choices, choice)
+		if alg, err = alg.WithStep(step.Name, choice, inner.Algorithm); err != nil {
+			return nil, err
+		}
+	}
+	return alg, nil
 }
 
 func label(name, own string) string {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/collsim/collsim/cli/internal/source/script"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/textfile"
 	"github.com/collsim/collsim/internal/base/units"
@@ -102,11 +103,33 @@ func ending(path string) string { return strings.ToLower(filepath.Ext(path)) }
 // Path returns the file that an argument names, or "" if it is a name.
 func Path(arg string) string {
 	path, _ := split(arg)
+	if name, own, ok := strings.Cut(arg, ":"); ok && strings.Contains(own, "=") && !strings.ContainsAny(name, `./\`) {
+		return "" // a file is the value of a parameter
+	}
 	if !strings.ContainsAny(path, `/\`) && (strings.Contains(path, ":") || ending(path) == "") &&
 		readers[ending(path)].read == nil {
 		return ""
 	}
 	return path
+}
+
+// Inputs returns all files that an argument or a parameter has read: its own, the
+// scripts that are steps of a hierarchy, and what those load.
+func Inputs(arg string) (paths []string) {
+	if path := Path(arg); path != "" {
+		paths = append(paths, path)
+	}
+	for item := range strings.SplitSeq(arg, ",") {
+		if _, value, _ := strings.Cut(item, "="); ending(value) == ".star" {
+			paths = append(paths, value)
+		}
+	}
+	for _, path := range paths {
+		if ending(path) == ".star" {
+			paths = append(paths, script.Helpers(path)...)
+		}
+	}
+	return paths
 }
 
 // IsScript reports whether an argument names a script.
