@@ -18,3 +18,12 @@ func BenchmarkTune(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkTuneCluster tunes allreduce and bcast in Open MPI for 64 nodes of 32 ranks, on two cores.
+func BenchmarkTuneCluster(b *testing.B) {
+	u := buildCollsim(b)(b, 1, "tune allreduce bcast --machine infiniband --set nodes=64 --format ompi --threads 2")
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(u.wall.Seconds(), "wall-s")
+	b.ReportMetric(u.cpu.Seconds(), "cpu-s")
+	b.ReportMetric(u.megabytes, "MB")
+}

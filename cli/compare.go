@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,30 +19,31 @@ import (
 	"github.com/collsim/collsim/internal/sweep"
 )
 
-// baselineName is the algorithm that the others are judged by.
-const baselineName = "ucc_default"
-
 func (a *app) compareCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare COLL [ALGO...]",
 		Short: "Find which algorithm wins, over sizes and team sizes",
 		Long: `Simulate algorithms over sizes and team sizes, and show the winner of each with its
-gain over ucc_default. Without names it takes all of the collective's; without flags,
-16 ranks and sizes from 8 B to 16 MiB.
+gain over the baseline, which is ucc_default if that is among them. Without names it
+takes all of the collective's; without flags, 16 ranks and sizes from 8 B to 16 MiB.
 
 An ALGO may be a variant NAME:K=V,..., a script or a schedule file. -p applies to
 the algorithms that have that parameter. With --mem cuda on a machine that has GPUs,
-each named algorithm also runs staged through the host, and the crossover is shown.`,
+it also says up to which size a named algorithm would gain from staging through the
+host; --staged shows those times.`,
 		Example: `  collsim compare allreduce -n 512 --sizes 8:64M --plot allreduce.png
   collsim compare bcast knomial:radix=2 knomial:radix=8 dbt -n 2:4096:x2 --size 1K
   collsim compare reduce srg knomial -n 13,64 --sizes 1K:4M --csv
-  collsim compare bcast knomial --machine mi250x --mem cuda -n 16`,
+  collsim compare bcast knomial --machine mi250x --mem cuda -n 16 --staged`,
 	}
 	s := a.newSelection(cmd, anyNumber)
 	s.model.define(cmd)
 	c := comparison{model: &s.model}
 	var plot comparePlot
 	plot.define(cmd)
+	baseline := baselineFlag(cmd)
+	cmd.Flags().BoolVar(&c.showsStaged, "staged", false,
+		"with --mem cuda, also show each named algorithm staged through the host")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		race, err := s.contest(cmd.Context(), args, 16, func(coll.Collective, int) []int {
 			var counts []int
@@ -53,18 +55,20 @@ each named algorithm also runs staged through the host, and the crossover is sho
 		if err == nil {
 			err = plot.check(cmd.Context(), race.calls)
 		}
+		if err == nil {
+			c.baseline, err = s.addBaseline(cmd.Context(), &race, *baseline)
+		}
 		if err != nil {
 			return err
 		}
 		c.addStaged(s, &race, len(args) > 1 || target.Path(args[0]) != "")
-		c.addBaseline(s, &race)
 		err = a.withProgress("simulating", func(progress func(float64)) (err error) {
 			if c.rows, err = compare.Times(cmd.Context(), race.contenders, race.calls, c.model.Model, progress); err != nil {
 				return err
 			}
 			return c.findCrossovers(cmd.Context())
 		})
-		c.takeBaseline()
+		c.hideStaged()
 		c.concurrent = s.used()
 		if err != nil {
 			return errors.Join(err, a.printInterrupted(cmd.Context(), &c))
@@ -90,42 +94,56 @@ func (a *app) printInterrupted(ctx context.Context, c *comparison) error {
 type comparison struct {
 	rows  []compare.Row
 	model *modelFlag
-	// baseline has UCC's own choice for each row, or is nil if UCC lacks the collective.
-	baseline []compare.Cell
-	// at is the baseline's column, and extra whether it was added only to serve as that.
-	at          int
-	extra       bool
+	// baseline is the label of the column that gains are measured against, or "".
+	baseline    string
 	concurrent  bool
 	interrupted bool
-	// twins are the columns of an algorithm staged and direct.
-	twins      [][2]int
-	crossovers []crossover
+	// twins are the columns of an algorithm staged and direct. The staged ones come last.
+	twins       [][2]int
+	showsStaged bool
+	crossovers  []crossover
 }
 
-func (c *comparison) addBaseline(s *selection, race *contest) {
-	c.at = slices.IndexFunc(race.contenders, func(c compare.Contender) bool { return c.Label == baselineName })
-	plain := target.Loader{Registry: &s.registry} // -p is not meant for it
-	if t, err := plain.Find(race.calls[0].Collective, baselineName); c.at < 0 && err == nil {
-		c.at, c.extra = len(race.contenders), true
-		race.contenders = append(race.contenders, s.contender(t))
-	}
+func baselineFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("baseline", "", "measure gains against this `ALGO`, such as ompi_default (default: "+
+		compare.DefaultBaseline+")")
 }
 
-func (c *comparison) takeBaseline() {
-	for i := 0; i < len(c.rows) && c.at >= 0; i++ {
-		c.baseline = append(c.baseline, c.rows[i].Cells[c.at])
-		if c.extra {
-			c.rows[i].Cells = c.rows[i].Cells[:c.at]
-		}
+// addBaseline returns the label of the baseline, and adds one that is given to the contest.
+// The usual one counts only if it takes part.
+func (s *selection) addBaseline(ctx context.Context, race *contest, given string) (string, error) {
+	label := cmp.Or(given, compare.DefaultBaseline)
+	if slices.ContainsFunc(race.contenders, func(c compare.Contender) bool { return c.Label == label }) {
+		return label, nil
+	} else if given == "" {
+		return "", nil
 	}
+	t, err := s.findBaseline(race.calls[0].Collective, given)
+	if err != nil {
+		return "", err
+	}
+	contender := s.contender(t)
+	if slices.ContainsFunc(race.contenders, func(c compare.Contender) bool { return c.Label == contender.Label }) {
+		return contender.Label, nil // under an alias
+	}
+	contender.Fault, err = s.vouchOver(ctx, t, race.calls)
+	race.contenders = append(race.contenders, contender)
+	return contender.Label, err
+}
+
+func (s *selection) findBaseline(kind coll.Collective, arg string) (target.Target, error) {
+	plain := *s.load()
+	plain.Params = nil // -p is not meant for it
+	t, err := plain.Find(kind, arg)
+	if err != nil {
+		return nil, fmt.Errorf("--baseline: %w", err)
+	}
+	return t, nil
 }
 
 // gain returns how many times faster than the baseline a cell of row i is, or 0 if there is none.
 func (c *comparison) gain(i int, cell *compare.Cell) float64 {
-	if c.baseline == nil || c.baseline[i].Program == nil || cell.Result.Time == 0 {
-		return 0
-	}
-	return float64(c.baseline[i].Result.Time) / float64(cell.Result.Time)
+	return cell.Gain(c.rows[i].Find(c.baseline))
 }
 
 // heading describes what all rows have in common.
@@ -203,8 +221,8 @@ func (c *comparison) times(lo, hi int) *table.Table {
 
 func (c *comparison) winners() *table.Table {
 	header := []string{">ranks", ">size", "winner", ">time", ">algbw", ">busbw"}
-	if c.baseline != nil {
-		header = append(header, ">vs "+baselineName, "which picks")
+	if c.baseline != "" {
+		header = append(header, ">vs "+c.baseline, "which picks")
 	}
 	t := table.New(header...)
 	for i, row := range c.rows {
@@ -220,7 +238,7 @@ func (c *comparison) winners() *table.Table {
 			}
 			if gain := c.gain(i, best); gain > 0 {
 				line[6] = fmt.Sprintf("%.2fx", gain)
-				line[7], _ = c.baseline[i].Choice()
+				line[7], _ = row.Find(c.baseline).Choice()
 			}
 		}
 		t.Add(line...)
@@ -235,7 +253,8 @@ func (c *comparison) json() any {
 		Messages int64   `json:"messages"`
 		AlgBW    float64 `json:"algbw_bytes_per_s"`
 		BusBW    float64 `json:"busbw_bytes_per_s"`
-		Gain     float64 `json:"vs_ucc_default,omitempty"`
+		Gain     float64 `json:"vs_baseline,omitempty"`
+		UCCGain  float64 `json:"vs_ucc_default,omitempty"`
 		Winner   bool    `json:"winner"`
 	}
 	results := []result{}
@@ -246,7 +265,7 @@ func (c *comparison) json() any {
 				algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
 				results = append(results, result{
 					nameCell(&row, cell), cell.Result.Time.Nanoseconds(), cell.Result.Messages, algorithm, bus,
-					c.gain(i, cell), len(ranking) > 0 && cell == ranking[0],
+					c.gain(i, cell), cell.Gain(row.Find(compare.DefaultBaseline)), len(ranking) > 0 && cell == ranking[0],
 				})
 			}
 		}
@@ -254,6 +273,9 @@ func (c *comparison) json() any {
 	document := map[string]any{
 		"collective": c.rows[0].Call.Collective.String(), "model": c.model.String(), "model_changes": c.model.changes(),
 		"results": results, "unsupported": refusals(c.rows), "crossovers": append([]crossover{}, c.crossovers...),
+	}
+	if c.baseline != "" {
+		document["baseline"] = c.baseline
 	}
 	if c.interrupted {
 		document["unfinished"] = append([]cellName{}, unfinished(c.rows)...)

@@ -62,7 +62,7 @@ func (p *comparePlot) draw(c *comparison) error {
 		return nil
 	}
 	heading := figures.Heading{Title: c.heading(), Subtitle: "model: " + c.model.describe()}
-	drawing, err := (&figures.Comparison{Heading: heading, Rows: c.rows, Baseline: baselineName,
+	drawing, err := (&figures.Comparison{Heading: heading, Rows: c.rows, Baseline: c.baseline,
 		Gain: c.gain}).Draw(p.figure)
 	if err != nil {
 		return err

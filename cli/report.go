@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -11,10 +11,13 @@ import (
 	"golang.org/x/term"
 
 	"github.com/collsim/collsim/cli/internal/present/report"
+	"github.com/collsim/collsim/cli/internal/source/target"
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/textfile"
+	"github.com/collsim/collsim/verify"
 )
 
 // The most team sizes and sizes that make a page that people can read.
@@ -22,25 +25,30 @@ const mostReportTeams, mostReportSizes = 8, 64
 
 func (a *app) reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "report [COLL...]",
+		Use:   "report [COLL...] [ALGO...]",
 		Short: "Write winners, curves, costs, proofs and tuning as one HTML file",
 		Long: `Compare, cost, verify and tune collectives on a machine, and write one HTML page
 that works offline. It goes to -o, or from a terminal to report.html.
 
 Without names it takes allreduce, bcast, reduce, allgather, alltoall and
 reduce_scatter. Without flags it takes two nodes, but at least 16 ranks if they fit,
-and sizes from 8 B to 16 MiB, or to 1 MiB where a size is one rank's block.`,
+and sizes from 8 B to 16 MiB, or to 1 MiB where a size is one rank's block.
+
+A script or a schedule file is held against the catalogue, or against the algorithms
+that are named with it. The page then has its best parameters, and where it wins.`,
 		Example: `  collsim report --machine laptop -o laptop.html
-  collsim report allreduce bcast --machine infiniband -n 64,128 -o cluster.html`,
+  collsim report allreduce bcast --machine infiniband -n 64,128 -o cluster.html
+  collsim report my.star --machine infiniband --baseline ompi_default -o my.html`,
 	}
 	s := a.newSelection(cmd, 0)
 	s.model.define(cmd)
-	cmd.ValidArgsFunction = cobra.FixedCompletions(coll.CollectiveNames(), cobra.ShellCompDirectiveNoFileComp)
+	cmd.ValidArgsFunction = cobra.FixedCompletions(coll.CollectiveNames(), cobra.ShellCompDirectiveDefault)
 	for _, name := range untunable {
 		must(cmd.Flags().MarkHidden(name))
 	}
+	baseline := baselineFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request, err := s.reportRequest(cmd, args)
+		request, err := s.reportRequest(cmd, args, *baseline)
 		if err != nil {
 			return err
 		}
@@ -72,15 +80,20 @@ and sizes from 8 B to 16 MiB, or to 1 MiB where a size is one rank's block.`,
 	return cmd
 }
 
-func (s *selection) reportRequest(cmd *cobra.Command, names []string) (r report.Request, err error) {
-	if i := slices.IndexFunc(untunable, cmd.Flags().Changed); i >= 0 {
-		return r, fmt.Errorf(
-			"report takes no --%s, since it covers every algorithm and the tuning: leave it out, or use compare", untunable[i])
+func (s *selection) reportRequest(cmd *cobra.Command, args []string, baseline string) (r report.Request, err error) {
+	if err := refuseUntunable(cmd); err != nil {
+		return r, err
 	}
-	r = report.Request{Model: s.model.Model, Description: s.model.describe()}
-	r.Command = "collsim " + shell.Join(s.args...)
-	if len(names) == 0 {
-		names = strings.Fields("allreduce bcast reduce allgather alltoall reduce_scatter")
+	if len(args) == 0 {
+		args = strings.Fields("allreduce bcast reduce allgather alltoall reduce_scatter")
+	}
+	subjects, err := s.subjects(args)
+	if err != nil {
+		return r, err
+	}
+	r = report.Request{
+		Command: "collsim " + shell.Join(s.args...), Names: tuneNames,
+		Model: s.model.Model, Description: s.model.describe(), Changes: s.model.changes(),
 	}
 	ranks := 16
 	if s.machine != nil {
@@ -91,27 +104,74 @@ func (s *selection) reportRequest(cmd *cobra.Command, names []string) (r report.
 		return r, fmt.Errorf("a report has room for %d team sizes and %d sizes: give fewer, or use compare", mostReportTeams,
 			mostReportSizes)
 	}
-	for i, name := range names {
-		kind, err := coll.ParseCollective(name)
+	for _, named := range subjects {
+		subject, err := s.reportSubject(cmd.Context(), named, baseline)
 		if err != nil {
 			return r, err
 		}
-		subject, largest := report.Subject{Algorithms: slices.DeleteFunc(s.registry.Of(kind), s.isOutOfPlace)}, 16<<20
-		if kind.HasBlocks() {
+		largest := 16 << 20
+		if named.kind.HasBlocks() {
 			largest = 1 << 20
 		}
-		if subject.Calls, err = s.calls(kind, teams, func(int) []int { return s.countsOf(8, largest, 2) }); err != nil {
+		if subject.Calls, err = s.calls(named.kind, teams, func(int) []int { return s.countsOf(8, largest, 2) }); err != nil {
 			return r, err
 		}
-		if len(subject.Algorithms) == 0 {
-			return r, errors.New("there is no algorithm for " + name + ": register one")
+		r.Subjects = append(r.Subjects, subject)
+	}
+	return r, s.fillRequest(&r.Tuning)
+}
+
+// reportSubject takes the catalogue too, unless some of it is named.
+func (s *selection) reportSubject(ctx context.Context, named subject, baseline string) (r report.Subject, err error) {
+	add := func(t target.Target, isOwn bool) error {
+		label := t.About().Label
+		if slices.ContainsFunc(r.Entries, func(e report.Entry) bool { return e.Label == label }) {
+			return nil
 		}
-		if !slices.Contains(names[:i], name) {
-			r.Subjects = append(r.Subjects, subject)
+		entry := report.Entry{Contender: s.contender(t)}
+		if v, ok := t.(*target.Variant); ok {
+			entry.Algorithm, entry.Settings = v.Algorithm, v.Settings
+		} else {
+			entry.Check = func(ctx context.Context, p *coll.Program) (*verify.Finding, error) { return s.checkCalls(ctx, t, p) }
+		}
+		var err error
+		if isOwn {
+			entry.Candidates, err = s.candidates(ctx, t, func(error) {}) // the page has the faults
+		}
+		r.Entries = append(r.Entries, entry)
+		return err
+	}
+	for _, t := range named.targets {
+		if err := add(t, !t.About().Proved); err != nil {
+			return r, err
 		}
 	}
-	err = s.fillRequest(cmd, nil, &r.Tuning)
-	return r, err
+	var others []string
+	if !slices.ContainsFunc(named.targets, func(t target.Target) bool { return t.About().Proved }) {
+		others = names(slices.DeleteFunc(s.registry.Of(named.kind), s.isOutOfPlace))
+	}
+	if _, err := s.registry.Find(named.kind, compare.DefaultBaseline); err == nil && baseline == "" {
+		baseline = compare.DefaultBaseline
+	}
+	if baseline != "" {
+		others = append(others, baseline)
+	}
+	for _, name := range others {
+		t, err := s.findBaseline(named.kind, name)
+		if err == nil {
+			err = add(t, false)
+		}
+		if err != nil {
+			return r, err
+		}
+		if name == baseline {
+			r.Baseline = t.About().Label
+		}
+	}
+	if len(r.Entries) == 0 {
+		return r, fmt.Errorf("there is no algorithm for %v: register one", named.kind)
+	}
+	return r, nil
 }
 
 // reportData is a report without its page.

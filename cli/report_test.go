@@ -90,7 +90,7 @@ func TestReportInABrowser(t *testing.T) {
 	settings, _ := explainRun(t, 0, "tune bcast -n 8 --sizes 1K,32K,1M --format ucc --machine", machine)
 	explainSays(t, explainAsk[string](ctx, t, "document.body.innerText"), "Collectives on "+markup, "numbers: "+markup,
 		"collsim report bcast -n 8 --sizes 1K,32K,1M --machine '"+machine+"'", "ompi_binomial 3 3.000 0.000",
-		"1 KiB 1 KiB knomial",
+		"1 KiB 1 KiB ompi_basic_linear",
 		"Verification: no fault", strings.Join(strings.Fields(settings), " "))
 	if !explainAsk[bool](ctx, t, "document.images.length == 1 && document.images[0].naturalWidth > 500") {
 		t.Error("the figure has not loaded")
@@ -133,7 +133,7 @@ func TestReportNamesAFaultyAlgorithmAndDoesNotTimeIt(t *testing.T) {
 		t.Fatalf("the exit status is %d: %s", got, &messages)
 	}
 	explainSays(t, page.String(), `<td>idle<td><span class="fault">FAILED`, "collsim verify gather idle",
-		"Not tuned: none of these", "the winners of gather")
+		"the winners of gather")
 	if strings.Contains(page.String(), `idle<td class="number">`) {
 		t.Error("the faulty algorithm has a time or a cost")
 	}
@@ -141,11 +141,13 @@ func TestReportNamesAFaultyAlgorithmAndDoesNotTimeIt(t *testing.T) {
 
 func TestReportAsDataAndItsRefusals(t *testing.T) {
 	out, _ := explainRun(t, 0, "report barrier scan barrier -n 4 --size 8 --csv")
-	if rows := testkit.Must(csv.NewReader(strings.NewReader(out)).ReadAll())(t); len(rows) != 1+3+2 {
+	if rows := testkit.Must(csv.NewReader(strings.NewReader(out)).ReadAll())(t); len(rows) != 1+8+2 {
 		t.Errorf("got\n%s", out)
 	}
+	out, _ = explainRun(t, 0, "report scan -n 2 --size 8 --json")
+	explainSays(t, out, "Not tuned: none of these", `"model_changes": []`)
 	out, _ = explainRun(t, 0, "report bcast -n 2 --sizes 0,8 --machine h100 --mem cuda --json")
-	explainSays(t, out, `"ok": true`, `"verification": [`, "coll_accelerator_bcast_thresh")
+	explainSays(t, out, `"ok": true`, `"verification": [`, `"library": "NCCL"`)
 	out, _ = explainRun(t, 0, "report barrier bcast -n 1,2 --size 0")
 	explainSays(t, out, "barrier by team size")
 	t.Chdir(t.TempDir())

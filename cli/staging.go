@@ -20,15 +20,25 @@ func (c *comparison) addStaged(s *selection, race *contest, named bool) {
 	}
 	m := c.model.machine
 	if m == nil || m.GPU == nil || valueOr(s.memory, coll.Host) == coll.Host || slices.ContainsFunc(race.targets, stages) {
+		if c.showsStaged {
+			s.warnf("--staged has no effect: it needs --mem cuda, a machine with GPUs, and no parameter of staging")
+		}
 		return
 	}
 	for direct, t := range race.targets {
-		if v, ok := t.(*target.Variant); ok && (named || v.Label == baselineName) && v.Staged() != nil {
+		if v, ok := t.(*target.Variant); ok && (named || v.Label == c.baseline) && v.Staged() != nil {
 			twin := s.contender(v.Staged())
 			twin.Fault = race.contenders[direct].Fault
 			c.twins = append(c.twins, [2]int{len(race.contenders), direct})
 			race.contenders = append(race.contenders, twin)
 		}
+	}
+}
+
+// hideStaged takes the twins out of the table, unless they were asked for.
+func (c *comparison) hideStaged() {
+	for i := 0; i < len(c.rows) && c.twins != nil && !c.showsStaged; i++ {
+		c.rows[i].Cells = c.rows[i].Cells[:c.twins[0][0]]
 	}
 }
 
@@ -45,36 +55,21 @@ type crossover struct {
 
 func (c *comparison) findCrossovers(ctx context.Context) error {
 	for _, twin := range c.twins {
-		wins := func(i int) bool { return compare.Beats(&c.rows[i].Cells[twin[0]], &c.rows[i].Cells[twin[1]]) }
-		for lo, hi := 0, 0; lo < len(c.rows); lo = hi {
-			last := -1
-			for ; hi < len(c.rows) && c.rows[hi].Call.Ranks == c.rows[lo].Call.Ranks; hi++ {
-				if wins(hi) {
-					last = hi
-				}
-			}
-			cells := c.rows[lo].Cells
-			x := crossover{Algorithm: cells[twin[1]].Label, Ranks: c.rows[lo].Call.Ranks, Bytes: -1, From: -1,
-				Open: last == hi-1}
-			for i := last; i >= lo && wins(i); i-- {
-				x.Bytes, x.From = compare.Size(&c.rows[last].Call), compare.Size(&c.rows[i].Call)
-			}
-			if last >= 0 && !x.Open {
-				pair := [2]compare.Contender{*cells[twin[0]].Contender, *cells[twin[1]].Contender}
-				call, err := compare.Crossover(ctx, pair, c.rows[last].Call, c.rows[last+1].Call.Count, c.model.Model)
-				x.Bytes = compare.Size(&call)
-				if err != nil {
-					return err
-				}
-			}
-			c.crossovers = append(c.crossovers, x)
+		leads, err := compare.Leads(ctx, c.rows, twin[0], twin[1], c.model.Model)
+		if err != nil {
+			return err
+		}
+		for _, lead := range leads {
+			c.crossovers = append(c.crossovers, crossover{
+				Algorithm: c.rows[0].Cells[twin[1]].Label, Ranks: lead.Ranks, Bytes: lead.To, Open: lead.Open, From: lead.From,
+			})
 		}
 	}
 	return nil
 }
 
 func (c *comparison) crossoverText() string {
-	if c.crossovers == nil {
+	if !slices.ContainsFunc(c.crossovers, func(x crossover) bool { return x.Bytes >= 0 || c.showsStaged }) {
 		return ""
 	}
 	text := "\nHost staging, by the size on one rank:\n"

@@ -6,87 +6,168 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/algos"
 	"github.com/collsim/collsim/cli/internal/study/tune"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/internal/base/units"
 )
 
 // untunable are the flags for what no rule of a library can tell apart.
-var untunable = []string{
-	"counts", "displs", "layout", "mem-ranks", "vector", "active-set", "param", "grid", "along", "with",
+var untunable = []string{"counts", "displs", "layout", "mem-ranks", "vector", "active-set", "grid", "along", "with"}
+
+// tuneNames gives the tuner's options their flags.
+var tuneNames = remark.Names{
+	tune.EvenCounts: "--even-counts", tune.Commutative: "--commutative", tune.SameTypes: "--same-types",
+	tune.OptionInPlace: "--inplace", tune.OptionJSON: "--json", tune.OptionLibrary: "--library",
+	tune.OptionMachine: "--machine", tune.OptionMemory: "--mem", tune.OptionSizes: "--sizes",
+}
+
+// tuneError names the flags in an error of the tuner.
+func tuneError(err error) error {
+	if r, ok := errors.AsType[remark.Remark](err); ok {
+		return errors.New(tuneNames.Text(r))
+	}
+	return err
+}
+
+// promises are the flags by which users vouch for their application.
+var promises = []struct {
+	tune.Promise
+	usage string
+}{
+	{tune.EvenCounts, "promise that the team size divides every allreduce count, as UCC's ring needs"},
+	{tune.Commutative, "promise that every operator commutes, as Open MPI's rings and trees need"},
+	{tune.SameTypes, "promise that all ranks of a bcast pass the same count and datatype, as Open MPI's\nsegments need"},
+}
+
+type tuneFlags struct {
+	*selection
+	request tune.Request
+	format  *tune.Library
+	measure *measureFlags
 }
 
 func (a *app) tuneCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "tune [COLL...]",
-		Short: "Find what to set in UCC or Open MPI",
-		Long: `Search the algorithms and parameters that UCC or Open MPI has, over sizes and team
-sizes, and show what to set, the gain over ucc_default, and cliffs between teams.
+		Use:   "tune [COLL...] [ALGO...]",
+		Short: "Find what to set in UCC, Open MPI or NCCL",
+		Long: `Search the algorithms and parameters that a library has, over sizes and team sizes,
+and show what to set and the gain over the library's own choice. A rule is written only
+where it gains --min-gain; elsewhere, and outside the sizes, the library keeps its choice.
 Without flags it takes the whole machine or 16 ranks, and sizes from 8 B to 64 MiB,
 or to 1 MiB where a size is one rank's block.
 
---format prints the settings alone: shell assignments for UCC, the rules file for
-Open MPI, and with --json that file as Open MPI 6 reads it.`,
+With a script or another ALGO, it finds that one's best parameters, and the sizes at
+which it beats the library. -p fixes a parameter.
+
+--format prints the settings alone: shell assignments for UCC, Open MPI's rules file, or
+the file of NCCL's tuner plugin. The command that uses it goes to standard error.`,
 		Example: `  collsim tune allreduce --machine infiniband
   collsim tune allreduce bcast -n 127,128 --format ucc -o ucc.env
-  collsim tune --machine infiniband -n 64 --format ompi -o rules.conf
-  collsim tune bcast --machine mi250x --mem cuda -n 16 --library ompi
+  collsim tune --machine infiniband -n 64 --format ompi5 -o rules.conf
+  collsim tune allreduce my.star --machine infiniband -n 64 --library ompi
   collsim tune allreduce -n 4 --sizes 8:1M --machine laptop --measure`,
 	}
-	s := a.newSelection(cmd, 0)
-	s.model.define(cmd)
-	cmd.ValidArgsFunction = cobra.FixedCompletions(tune.UCC.Names(), cobra.ShellCompDirectiveNoFileComp)
+	f := &tuneFlags{selection: a.newSelection(cmd, 0)}
+	f.model.define(cmd)
+	cmd.ValidArgsFunction = cobra.FixedCompletions(tune.UCC.Names(), cobra.ShellCompDirectiveDefault)
 	for _, name := range untunable {
 		must(cmd.Flags().MarkHidden(name))
 	}
-	var request tune.Request
-	var format *tune.Library
-	libraryFlag(cmd, "library", "tune this `LIBRARY`: ucc (default) or ompi", &request.Library)
-	libraryFlag(cmd, "format", "print only the settings, for this `LIBRARY`: ucc or ompi", &format)
+	libraryFlag(cmd, "library", "tune this `LIBRARY`: ucc (default), ompi (4.1), ompi5 or nccl", &f.request.Library)
+	libraryFlag(cmd, "format", "print only the settings, for this `LIBRARY`", &f.format)
 	cmd.Flags().Func("min-gain", "ignore gains below this `FRACTION`, such as 0.1 or 10% (default 5%)",
 		func(text string) (err error) {
-			request.MinGain, err = parseGain(text)
+			f.request.MinGain, err = parseGain(text)
 			return err
 		})
-	cmd.Flags().BoolVar(&request.EvenCounts, "even-counts", false,
-		"promise that the team size divides every allreduce count, as UCC's ring needs")
-	measure := a.newMeasureFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if request.Library = cmp.Or(request.Library, format); format != nil && (format != request.Library || a.csv) {
-			return errors.New("--format names both the library and the form of the output: leave out --library and --csv")
-		}
-		if err := s.fillRequest(cmd, args, &request); err != nil {
-			return err
-		}
-		tunesAllreduce := len(args) == 0 || slices.Contains(request.Collectives, coll.Allreduce)
-		if request.EvenCounts && (request.Library == tune.OpenMPI || !tunesAllreduce) {
-			a.warnf("--even-counts has no effect, since it is only for UCC's allreduce")
-		}
-		if err := measure.apply(cmd, &request); err != nil {
-			return err
-		}
-		out := tuning{model: &s.model}
-		if err := a.withProgress("tuning", func(progress func(float64)) (err error) {
-			request.Progress = progress
-			out.Result, err = tune.Run(cmd.Context(), request)
-			return err
-		}); err != nil || measure.follows {
-			return err
-		}
-		if format == nil {
-			return a.print(cmd.Context(), out)
-		}
-		fmt.Fprint(a.stderr, out.remarks(a.json))
-		if out.Settings() == "" {
-			fmt.Fprintln(a.stderr, "collsim: there is nothing to set, since the defaults are as good")
-		}
-		return a.print(cmd.Context(), tunedSettings{out})
+	for _, p := range promises {
+		cmd.Flags().Bool(strings.TrimPrefix(tuneNames[p.Promise], "--"), false, p.usage)
 	}
-	return s.asSweep(cmd)
+	f.measure = a.newMeasureFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return tuneError(f.run(cmd, args)) }
+	return f.asSweep(cmd)
+}
+
+func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
+	r := &f.request
+	r.Library = cmp.Or(r.Library, f.format, tune.UCC)
+	if err := cmp.Or(f.checkFormat(), refuseUntunable(cmd)); err != nil {
+		return err
+	}
+	subjects, err := f.subjects(args)
+	if err != nil {
+		return err
+	}
+	var mutex sync.Mutex
+	var fault error // of a candidate of the user's
+	for _, subject := range subjects {
+		r.Collectives = append(r.Collectives, subject.kind)
+		for _, t := range subject.targets {
+			candidates, err := f.candidates(cmd.Context(), t, func(err error) {
+				mutex.Lock()
+				defer mutex.Unlock()
+				fault = cmp.Or(fault, err)
+			})
+			if err != nil {
+				return err
+			}
+			r.Own = append(r.Own, candidates...)
+		}
+	}
+	switch {
+	case r.Own != nil && len(subjects) > 1:
+		return errors.New("algorithms that are named are tuned for one collective at a time: name only that")
+	case r.Own != nil && f.format != nil:
+		return errors.New("no setting makes a library run an algorithm that is named: give --library instead of --format")
+	}
+	f.readPromises(cmd)
+	if err := cmp.Or(f.fillRequest(r), f.measure.apply(cmd, r)); err != nil {
+		return err
+	}
+	out := tuning{model: &f.model}
+	if err := f.withProgress("tuning", func(progress func(float64)) (err error) {
+		r.Progress = progress
+		out.Result, err = tune.Run(cmd.Context(), *r)
+		return err
+	}); err != nil || f.measure.follows {
+		return err
+	}
+	if f.format == nil {
+		return cmp.Or(f.print(cmd.Context(), out), fault)
+	}
+	fmt.Fprint(f.stderr, out.remarks(f.json, f.output))
+	return f.print(cmd.Context(), tunedSettings{out})
+}
+
+func (f *tuneFlags) checkFormat() error {
+	library := f.request.Library
+	switch {
+	case f.format == nil:
+		return nil
+	case f.csv || f.format != library && f.format.Name != library.Format:
+		return errors.New("--format names both the library and the form of the output: leave out --library and --csv")
+	case f.json:
+		return library.CheckJSON()
+	}
+	return nil
+}
+
+func (f *tuneFlags) readPromises(cmd *cobra.Command) {
+	for _, p := range promises {
+		flag := tuneNames[p.Promise]
+		given, _ := cmd.Flags().GetBool(strings.TrimPrefix(flag, "--")) // it is defined
+		if given && f.request.Uses(p.Promise) {
+			f.request.Promises = append(f.request.Promises, p.Promise)
+		} else if given {
+			f.warnf("%s has no effect, since none of these algorithms of %s needs it", flag, f.request.Library.Title)
+		}
+	}
 }
 
 func libraryFlag(cmd *cobra.Command, name, usage string, into **tune.Library) {
@@ -94,7 +175,7 @@ func libraryFlag(cmd *cobra.Command, name, usage string, into **tune.Library) {
 		*into, err = tune.ParseLibrary(text)
 		return err
 	})
-	completeWith(cmd, name, []string{tune.UCC.Name, tune.OpenMPI.Name}, 0)
+	completeWith(cmd, name, tune.LibraryNames(), 0)
 }
 
 func parseGain(text string) (float64, error) {
@@ -105,20 +186,16 @@ func parseGain(text string) (float64, error) {
 	return 0, errors.New("give a fraction above 0, such as 5% or 0.05")
 }
 
-// fillRequest adds the collectives, the calls and the model to a request.
-func (s *selection) fillRequest(cmd *cobra.Command, args []string, r *tune.Request) error {
+func refuseUntunable(cmd *cobra.Command) error {
 	if i := slices.IndexFunc(untunable, cmd.Flags().Changed); i >= 0 {
-		return fmt.Errorf("tune takes no --%s, since it searches what a library's rules can express: leave it out, "+
-			"or use compare", untunable[i])
+		return fmt.Errorf("%s takes no --%s, since it searches what a library's rules can express: leave it out, "+
+			"or use compare", cmd.Name(), untunable[i])
 	}
-	for _, name := range args {
-		kind, err := coll.ParseCollective(name)
-		if err != nil {
-			return err
-		}
-		r.Collectives = append(r.Collectives, kind)
-		s.usage.addKind(kind)
-	}
+	return nil
+}
+
+// fillRequest adds the calls and the model to a request.
+func (s *selection) fillRequest(r *tune.Request) error {
 	r.Registry = &s.registry
 	r.Model = s.model.Model
 	r.Place = s.placement
@@ -126,7 +203,13 @@ func (s *selection) fillRequest(cmd *cobra.Command, args []string, r *tune.Reque
 	r.Ranks = s.teams(coll.Allreduce)
 	r.Call = coll.Call{
 		DType: valueOr(s.dtype, coll.Float32), Op: valueOr(s.op, coll.Sum), Root: valueOr(s.root, 0),
-		InPlace: valueOr(s.inPlace, false), Memory: valueOr(s.memory, coll.Host),
+		InPlace: valueOr(s.inPlace, false), Memory: valueOr(s.memory, cmp.Or(r.Library, tune.UCC).Memory),
+		Hardware: valueOr(s.knownHardware(), coll.Hardware{}),
+	}
+	if r.Library != nil { // so that flags which only its algorithms read count as used
+		if alg, err := s.registry.Find(coll.Allreduce, r.Library.Default); err == nil && alg.UsesHardware {
+			s.usage.algorithms = append(s.usage.algorithms, alg)
+		}
 	}
 	counts, err := s.counts()
 	for _, count := range counts {

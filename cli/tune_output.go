@@ -3,10 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/collsim/collsim/cli/internal/study/tune"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
 )
@@ -19,45 +21,82 @@ type tuning struct {
 
 func (t tuning) text() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "tuning for %s\nmodel: %s\n", t.Library.Title, t.model.describe())
+	heading := "tuning for "
+	if t.Own {
+		heading = "tuning against the default of "
+	}
+	fmt.Fprintf(&out, "%s%s\nmodel: %s\n", heading, t.Library.Title, t.model.describe())
 	for i := range t.Tables {
-		fmt.Fprintf(&out, "\n%s on %d ranks\n%v", t.Tables[i].Collective, t.Tables[i].Ranks, tunedRanges(&t.Tables[i]))
+		tuned := &t.Tables[i]
+		fmt.Fprintf(&out, "\n%s on %d ranks\n%v", tuned.Collective, tuned.Ranks, tunedRanges(tuned))
+		if t.Own {
+			fmt.Fprintf(&out, "\nThe best parameters at each size:\n%v", bestOwn(tuned))
+		}
 	}
 	if t.Cliffs != nil {
 		out.WriteString("\nCliffs:\n")
 	}
 	for _, c := range t.Cliffs {
-		fmt.Fprintf(&out, "  %s at %s: %d ranks take %.2fx the time of %d with ucc_default, and %.2fx when tuned\n",
+		fmt.Fprintf(&out, "  %s at %s: %d ranks take %.2fx the time of %d by default, and %.2fx when tuned\n",
 			c.Collective, units.Size(c.Bytes), c.Ranks, c.Default, c.Against, c.Tuned)
 	}
 	if t.Checks != nil {
 		fmt.Fprintf(&out, "\nReal runs on this machine:\n%v", t.checks())
 	}
 	if t.Notes != nil {
-		fmt.Fprintf(&out, "\nNotes:\n  %s\n", strings.Join(t.Notes, "\n  "))
+		fmt.Fprintf(&out, "\nNotes:\n  %s\n", strings.Join(tuneNames.Texts(t.Notes), "\n  "))
 	}
-	fmt.Fprintf(&out, "\nSettings (--format %s prints them alone):\n%s", t.Library.Name,
-		cmp.Or(t.Settings(), "none: the defaults are as good\n"))
+	switch {
+	case t.Own:
+	case t.Gains():
+		fmt.Fprintf(&out, "\nSettings (--format %s prints them alone):\n%s", t.Library.Name, t.Settings())
+		if !strings.HasPrefix(t.Settings(), "#") { // else its comments say so
+			fmt.Fprintf(&out, "\nSave them in a FILE, and run:\n%s", t.Usage(`"$PWD"/FILE`))
+		}
+	default:
+		out.WriteString("\nSettings: none, since the defaults are as good\n")
+	}
 	return out.String()
 }
 
 func tunedRanges(t *tune.Table) *table.Table {
-	out := table.New(">from size", "runs", ">vs "+baselineName, "which picks")
+	out := table.New(">from size", "runs", ">vs default", "which is")
 	for i, r := range t.Ranges {
 		var gains []float64
 		var picks []string
 		for _, p := range t.PointsIn(i) {
-			if p.Gain > 0 {
-				gains, picks = append(gains, p.Gain), append(picks, p.Default)
-			}
+			gains, picks = append(gains, p.Gain), append(picks, p.Default)
 		}
-		gain := ""
-		if gains != nil {
+		gain, runs := "", r.Label
+		if gains != nil && r.Tuned {
 			gain = strings.Join(slices.Compact([]string{fmt.Sprintf("%.2fx", slices.Min(gains)),
 				fmt.Sprintf("%.2fx", slices.Max(gains))}), " to ")
 		}
-		out.Add(units.Size(r.Bytes), cmp.Or(r.Label, "(the library's own choice)"), gain,
-			strings.Join(slices.Compact(picks), ", "))
+		if !r.Tuned {
+			runs = "(the default)"
+		}
+		out.Add(units.Size(r.Bytes), runs, gain, cmp.Or(strings.Join(slices.Compact(picks), ", "), untuned(r)))
+	}
+	return out
+}
+
+// untuned returns what runs in a range that is left alone, if the range says.
+func untuned(r tune.Range) string {
+	if r.Tuned {
+		return ""
+	}
+	return r.Label
+}
+
+func bestOwn(t *tune.Table) *table.Table {
+	out := table.New(">size", "best", ">time", ">default", ">vs default")
+	for _, p := range t.Points {
+		if p.Best == "" {
+			out.Add(units.Size(p.Bytes), "-", nil, units.Time(1000*p.DefaultTime), nil)
+			continue
+		}
+		out.Add(units.Size(p.Bytes), p.Best, units.Time(1000*p.BestTime), units.Time(1000*p.DefaultTime),
+			fmt.Sprintf("%.2fx", p.DefaultTime/p.BestTime))
 	}
 	return out
 }
@@ -79,16 +118,26 @@ func (t tuning) checks() *table.Table {
 	return out
 }
 
-// remarks returns what the settings alone do not say.
-func (t tuning) remarks(asJSON bool) (text string) {
+// remarks returns what the settings alone do not say. They go to the file at path, if there is one.
+func (t tuning) remarks(asJSON bool, path string) (text string) {
 	if t.Checks != nil {
 		text = t.checks().String()
 	}
-	for _, note := range t.Notes {
+	for _, note := range tuneNames.Texts(t.Notes) {
 		text += "note: " + note + "\n"
 	}
-	for i := 0; i < len(t.Variables) && asJSON && t.Library == tune.OpenMPI; i++ {
-		text += fmt.Sprintf("also set %v\n", t.Variables[i])
+	if !t.Gains() {
+		return text + "collsim: there is nothing to set, since the defaults are as good\n"
+	}
+	if !asJSON {
+		file := `"$PWD"/FILE`
+		if whole, err := filepath.Abs(path); err == nil && path != "" {
+			file = shell.Word(whole)
+		}
+		return text + "To use them:\n" + t.Usage(file)
+	}
+	if _, warning := t.JSONSettings(); warning != "" {
+		text += "collsim: warning: " + warning + "\n"
 	}
 	return text
 }
@@ -99,16 +148,24 @@ func (t tuning) json() any {
 		Model   string   `json:"model"`
 		Changes []string `json:"model_changes"`
 		*tune.Result
-	}{t.Library.Name, t.model.String(), t.model.changes(), t.Result}
+		Notes    []string `json:"notes,omitempty"`
+		Settings string   `json:"settings,omitempty"`
+	}{t.Library.Name, t.model.String(), t.model.changes(), t.Result, tuneNames.Texts(t.Notes), t.Settings()}
 }
 
 func (t tuning) csv() *table.Table {
 	out := table.New("collective", "ranks", "bytes", "algorithm", "time_ns", "ucc_default", "ucc_default_ns",
-		"vs_ucc_default")
+		"vs_ucc_default", "default", "default_ns", "vs_default", "best_own", "best_own_ns")
+	known := func(v float64) any {
+		if v == 0 {
+			return nil
+		}
+		return number(v)
+	}
 	for _, tuned := range t.Tables {
 		for _, p := range tuned.Points {
-			out.Add(tuned.Collective, tuned.Ranks, p.Bytes, p.Label, number(p.Time), p.Default, number(p.DefaultTime),
-				number(p.Gain))
+			out.Add(tuned.Collective, tuned.Ranks, p.Bytes, p.Label, number(p.Time), p.UCC, known(p.UCCTime),
+				known(p.UCCGain), p.Default, number(p.DefaultTime), number(p.Gain), p.Best, known(p.BestTime))
 		}
 	}
 	return out
@@ -120,12 +177,6 @@ type tunedSettings struct{ tuning }
 func (s tunedSettings) text() string { return s.Settings() }
 
 func (s tunedSettings) json() any {
-	if s.Library == tune.OpenMPI {
-		return s.JSONRules()
-	}
-	environment := map[string]string{}
-	for _, v := range s.Variables {
-		environment[v.Name] = v.Value
-	}
-	return environment
+	document, _ := s.JSONSettings()
+	return document
 }

@@ -52,9 +52,9 @@ func newPicture(title string, d plots.Drawing, points []point) (*picture, error)
 // illustrate adds curves to each team that has several sizes, and a figure over all teams if they are several.
 func (s *section) illustrate(c *collective) (err error) {
 	comparison := func(title string, rows []compare.Row) *figures.Comparison {
-		return &figures.Comparison{Heading: figures.Heading{Title: title}, Rows: rows, Baseline: baseline,
+		return &figures.Comparison{Heading: figures.Heading{Title: title}, Rows: rows, Baseline: s.Baseline,
 			Gain: func(i int, cell *compare.Cell) float64 {
-				return gainOf(&rows[i], cell)
+				return cell.Gain(rows[i].Find(s.Baseline))
 			}}
 	}
 	var firsts []point
@@ -94,6 +94,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		"size": units.Size, "rate": units.Rate, "plural": units.Plural,
 		"time":    func(ns float64) string { return units.Time(1000 * ns) },
 		"percent": func(fraction float64) string { return fmt.Sprintf("%.2f%%", 100*fraction) },
+		"ratio":   func(a, b float64) float64 { return a / b },
 		"times":   func(factor float64) string { return fmt.Sprintf("%.2fx", factor) },
 	}).Parse(pageTemplate)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/collsim/collsim/cli/internal/present/figures"
 	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/cli/internal/study/tune"
+	"github.com/collsim/collsim/internal/base/remark"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
@@ -19,6 +20,7 @@ import (
 type page struct {
 	Command     string       `json:"command"`
 	Model       string       `json:"model"`
+	Changes     []string     `json:"model_changes"`
 	Description string       `json:"description"`
 	Source      string       `json:"source,omitempty"`
 	MachineFile string       `json:"-"`
@@ -29,10 +31,11 @@ type page struct {
 }
 
 type collective struct {
-	Name   string   `json:"collective"`
-	Teams  []team   `json:"teams"`
-	Proofs []proof  `json:"verification"`
-	Figure *picture `json:"-"`
+	Name     string   `json:"collective"`
+	Baseline string   `json:"baseline,omitempty"`
+	Teams    []team   `json:"teams"`
+	Proofs   []proof  `json:"verification"`
+	Figure   *picture `json:"-"`
 }
 
 type team struct {
@@ -48,8 +51,10 @@ type winner struct {
 	Algorithm string  `json:"algorithm"`
 	From      int     `json:"from_bytes"`
 	To        int     `json:"to_bytes"`
-	Least     float64 `json:"least_vs_ucc_default,omitempty"`
-	Most      float64 `json:"most_vs_ucc_default,omitempty"`
+	Least     float64 `json:"least_vs_baseline,omitempty"`
+	Most      float64 `json:"most_vs_baseline,omitempty"`
+	LeastUCC  float64 `json:"least_vs_ucc_default,omitempty"`
+	MostUCC   float64 `json:"most_vs_ucc_default,omitempty"`
 }
 
 // A point is one call, with its results from the fastest down.
@@ -84,6 +89,10 @@ type settings struct {
 	Lines   string   `json:"settings"`
 	Gains   []gain   `json:"gains,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
+	// Own is how an algorithm of the user's does, where that was tuned instead of the library.
+	Own []tune.Table `json:"own,omitempty"`
+	// Usage is the command that takes the settings, unless they say that themselves.
+	Usage string `json:"-"`
 }
 
 // A gain is the most that the settings win for one collective and team size.
@@ -94,7 +103,8 @@ type gain struct {
 }
 
 func (r *Report) page() *page {
-	p := &page{Command: r.Command, Model: r.Model.String(), Description: r.Description, OK: r.OK(), SweptRanks: sweptRanks}
+	p := &page{Command: r.Command, Model: r.Model.String(), Description: r.Description, OK: r.OK(), SweptRanks: sweptRanks,
+		Changes: r.Changes, Tunings: []settings{}}
 	if machine, ok := r.Model.(*model.Machine); ok {
 		var file strings.Builder
 		p.Source = machine.Source
@@ -103,12 +113,13 @@ func (r *Report) page() *page {
 		}
 	}
 	for _, s := range r.sections {
-		c := collective{Name: s.kind.String()}
+		c := collective{Name: s.Calls[0].Collective.String(), Baseline: s.Baseline}
 		for i, rows := range s.times {
-			c.Teams = append(c.Teams, newTeam(rows, s.costs[i]))
+			c.Teams = append(c.Teams, newTeam(rows, s.costs[i], s.Baseline))
 		}
-		for _, coverage := range s.proofs {
-			one := proof{Algorithm: coverage.Algorithm.Name, Cases: coverage.Cases, Faults: coverage.Faults}
+		for i, coverage := range s.proofs {
+			entry := &s.Entries[i]
+			one := proof{Algorithm: entry.Label, Cases: coverage.Cases, Faults: coverage.Faults}
 			for _, warning := range coverage.Warnings {
 				one.Warnings = append(one.Warnings, warning.Kind)
 			}
@@ -117,29 +128,27 @@ func (r *Report) page() *page {
 		p.Collectives = append(p.Collectives, c)
 	}
 	for _, t := range r.tunings {
-		p.Tunings = append(p.Tunings, t.settings())
+		p.Tunings = append(p.Tunings, t.settings(r.Names))
 	}
 	return p
 }
 
-// gainOf returns how many times faster than the baseline a cell of a row is, or 0.
-func gainOf(row *compare.Row, cell *compare.Cell) float64 {
-	i := slices.IndexFunc(row.Cells, func(c compare.Cell) bool { return c.Label == baseline && c.Program != nil })
-	if i < 0 || cell.Result.Time == 0 {
-		return 0
+// gains returns the least and the most gain of the winners of some rows over a baseline.
+func gains(rows []compare.Row, baseline string) (least, most float64) {
+	var all []float64
+	for _, row := range rows {
+		all = append(all, compare.Ranking(row.Cells)[0].Gain(row.Find(baseline)))
 	}
-	return float64(row.Cells[i].Result.Time) / float64(cell.Result.Time)
+	return slices.Min(all), slices.Max(all)
 }
 
-func newTeam(rows []compare.Row, costs compare.Row) team {
+func newTeam(rows []compare.Row, costs compare.Row, baseline string) team {
 	t := team{Ranks: rows[0].Call.Ranks}
 	for _, run := range figures.Runs(rows) {
-		var gains []float64
-		for i := run.First; i <= run.Last; i++ {
-			gains = append(gains, gainOf(&rows[i], compare.Ranking(rows[i].Cells)[0]))
-		}
-		t.Winners = append(t.Winners, winner{run.Winner, compare.Size(&rows[run.First].Call),
-			compare.Size(&rows[run.Last].Call), slices.Min(gains), slices.Max(gains)})
+		w := winner{Algorithm: run.Winner, From: compare.Size(&rows[run.First].Call), To: compare.Size(&rows[run.Last].Call)}
+		w.Least, w.Most = gains(rows[run.First:run.Last+1], baseline)
+		w.LeastUCC, w.MostUCC = gains(rows[run.First:run.Last+1], compare.DefaultBaseline)
+		t.Winners = append(t.Winners, w)
 	}
 	for _, row := range rows {
 		at := point{Ranks: t.Ranks, Bytes: compare.Size(&row.Call)}
@@ -157,13 +166,25 @@ func newTeam(rows []compare.Row, costs compare.Row) team {
 	return t
 }
 
-func (t *tuning) settings() settings {
-	s := settings{Library: t.library.Title}
+func (t *tuning) settings(names remark.Names) settings {
+	s := settings{Library: t.title}
 	if t.result == nil {
 		s.Notes = []string{"Not tuned: " + t.refusal}
 		return s
 	}
-	s.Lines, s.Notes = cmp.Or(t.result.Settings(), "# the defaults are as good\n"), slices.Clone(t.result.Notes)
+	s.Notes = names.Texts(t.result.Notes)
+	switch {
+	case t.result.Own:
+		s.Own = t.result.Tables
+		return s
+	case !t.result.Gains():
+		s.Lines = "# the defaults are as good\n"
+	default:
+		s.Lines = t.result.Settings()
+		if !strings.HasPrefix(s.Lines, "#") {
+			s.Usage = t.result.Usage(`"$PWD"/FILE`)
+		}
+	}
 	for _, tuned := range t.result.Tables {
 		if len(tuned.Points) > 0 {
 			best := slices.MaxFunc(tuned.Points, func(a, b tune.Point) int { return cmp.Compare(a.Gain, b.Gain) })
@@ -172,8 +193,8 @@ func (t *tuning) settings() settings {
 	}
 	for _, c := range t.result.Cliffs {
 		s.Notes = append(s.Notes,
-			fmt.Sprintf("A cliff: %s of %s on %d ranks takes %.2fx the time of %d with %s, and %.2fx when tuned",
-				c.Collective, units.Size(c.Bytes), c.Ranks, c.Default, c.Against, baseline, c.Tuned))
+			fmt.Sprintf("A cliff: %s of %s on %d ranks takes %.2fx the time of %d by default, and %.2fx when tuned",
+				c.Collective, units.Size(c.Bytes), c.Ranks, c.Default, c.Against, c.Tuned))
 	}
 	return s
 }

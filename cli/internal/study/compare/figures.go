@@ -9,6 +9,25 @@ import (
 	"github.com/collsim/collsim/model"
 )
 
+// DefaultBaseline is the algorithm that gains are measured against, unless the user names another.
+const DefaultBaseline = "ucc_default"
+
+// Gain returns how many times faster than a baseline a cell is, or 0 if either has no time.
+func (c *Cell) Gain(baseline *Cell) float64 {
+	if baseline == nil || baseline.Program == nil || c.Result.Time == 0 {
+		return 0
+	}
+	return float64(baseline.Result.Time) / float64(c.Result.Time)
+}
+
+// Find returns the cell with a label, or nil.
+func (r *Row) Find(label string) *Cell {
+	if i := slices.IndexFunc(r.Cells, func(c Cell) bool { return c.Label == label }); i >= 0 {
+		return &r.Cells[i]
+	}
+	return nil
+}
+
 // Size returns the bytes by which a call is known: those of its count, or of all its counts.
 func Size(call *coll.Call) int {
 	if call.Counts != nil || !call.Collective.HasData() {

@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,7 +13,7 @@ type Check struct {
 	Collective string `json:"collective"`
 	Ranks      int    `json:"ranks"`
 	Bytes      int    `json:"bytes"`
-	// Finalists are the chosen one, the runner-up and what ucc_default picks, without repeats.
+	// Finalists are the chosen one, the runner-up and the library's default, without repeats.
 	Finalists []Finalist `json:"finalists"`
 	// Confirmed is set if none beat the first by a gain that matters.
 	Confirmed bool `json:"confirmed"`
@@ -25,14 +24,16 @@ type Finalist struct {
 	Label     string  `json:"label"`
 	Predicted float64 `json:"predicted_ns"`
 	Measured  float64 `json:"measured_ns"`
+
+	program *coll.Program
 }
 
 // confirm runs the finalists of the team with a given index. It leaves the settings
 // as they are: the machine that measures need not be the one that was tuned.
-func confirm(ctx context.Context, searches []*search, team int, r *Result) error {
+func confirm(ctx context.Context, all *session, team int, r *Result) error {
 	var programs []*coll.Program
-	first, request := len(r.Checks), searches[0].Request
-	for i, s := range searches {
+	first := len(r.Checks)
+	for i, s := range all.searches {
 		t, table := s.teams[team], &r.Tables[i*len(s.teams)+team]
 		for j := range table.Ranges {
 			points := table.PointsIn(j)
@@ -40,31 +41,28 @@ func confirm(ctx context.Context, searches []*search, team int, r *Result) error
 				continue
 			}
 			check := Check{Collective: table.Collective, Ranks: table.Ranks, Bytes: points[(len(points)-1)/2].Bytes}
-			for _, p := range s.finalists(point{t, check.Bytes / t.base.DType.Size() * t.element}) {
-				if s.time(p) != never && !slices.ContainsFunc(check.Finalists, func(f Finalist) bool {
-					return f.Label == label(p)
-				}) {
-					check.Finalists, programs = append(check.Finalists, Finalist{Label: label(p), Predicted: s.time(p) / 1000}),
-						append(programs, p)
-				}
+			check.Finalists = s.finalists(point{t, check.Bytes / t.base.DType.Size() * t.element})
+			for _, f := range check.Finalists {
+				programs = append(programs, f.program)
 			}
 			r.Checks = append(r.Checks, check)
 		}
 	}
-	if err := searches[0].err(); err != nil {
+	if err := all.err(); err != nil {
 		return err
 	}
-	times, err := request.Measure(ctx, programs)
+	times, err := all.Measure(ctx, programs)
 	if err != nil {
-		return fmt.Errorf("cannot measure on %d ranks: %w", request.Ranks[team], err)
+		return fmt.Errorf("cannot measure on %d ranks: %w", all.Ranks[team], err)
 	}
 	for i := first; i < len(r.Checks); i++ {
 		check := &r.Checks[i]
 		for j := range check.Finalists {
-			check.Finalists[j].Measured, times = times[0].Nanoseconds(), times[1:]
+			check.Finalists[j].Measured = times[j].Nanoseconds()
 		}
+		times = times[len(check.Finalists):]
 		check.Confirmed = !slices.ContainsFunc(check.Finalists, func(f Finalist) bool {
-			return f.Measured*(1+request.MinGain) < check.Finalists[0].Measured
+			return f.Measured*(1+all.MinGain) < check.Finalists[0].Measured
 		})
 		if !check.Confirmed {
 			r.note("%s: real runs do not confirm every choice on %d ranks; make a machine file with collsim calibrate, "+
@@ -74,18 +72,25 @@ func confirm(ctx context.Context, searches []*search, team int, r *Result) error
 	return nil
 }
 
-func (s *search) finalists(at point) []*coll.Program {
-	chosen, winner := s.chosen(at)
-	var others []*coll.Program
-	for i := range s.offers {
-		if o := &s.offers[i]; o != chosen && s.timeOf(o, at, nil) != never {
-			others = append(others, s.program(o, at, nil))
+func (s *search) finalists(at point) (all []Finalist) {
+	add := func(p *coll.Program, name string) {
+		again := slices.ContainsFunc(all, func(f Finalist) bool { return s.variant(f.program) == s.variant(p) })
+		if !again && s.time(p) != never {
+			all = append(all, Finalist{Label: name, Predicted: s.time(p) / 1000, program: p})
 		}
 	}
-	slices.SortStableFunc(others, func(a, b *coll.Program) int { return cmp.Compare(s.time(a), s.time(b)) })
-	all := append([]*coll.Program{winner}, others[:min(1, len(others))]...)
-	if s.Library.isUCC() {
-		all = append(all, s.baseline(at))
+	_, winner, name := s.chosen(at)
+	add(winner, name)
+	var second *coll.Program
+	least := never
+	for i := range s.offers {
+		o := &s.offers[i]
+		if p := s.offered(o, at, nil); s.variant(p) != s.variant(winner) && s.within(p, least) < least && o.isSound() {
+			second, name = p, o.label(p)
+			least = s.time(p)
+		}
 	}
+	add(second, name)
+	add(s.baseline(at), label(s.baseline(at)))
 	return all
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"sync"
 )
 
 // steps gives a value to every size. They ascend, and the first is from 0.
@@ -23,160 +24,238 @@ func (s steps) at(size int) int {
 	return s[s.index(size)].value
 }
 
+func (s steps) compact() steps {
+	return slices.CompactFunc(s, func(a, b step) bool { return a.value == b.value })
+}
+
 // An axis is the sizes on which something is decided.
 type axis struct {
 	samples []int
 	// unit divides every size that a call can have, and far is the largest that is ever tried.
 	unit, far int
+	// near is the fraction of a size within which a border is placed.
+	near float64
 }
 
-// below and above return the sizes that stand for those outside the samples.
+// everywhere returns the samples, and sizes that stand for those outside them.
 // Above 64 MiB only bandwidth counts, and one size tells as much as many.
-func (a axis) below() (sizes []int) {
-	for size := a.unit; size < a.samples[0]; size *= 2 {
-		sizes = append(sizes, size)
+func (a axis) everywhere() []int {
+	sizes := append(slices.Clone(a.samples), a.far)
+	for size := a.unit; size <= 64<<20; size *= 2 {
+		if size < a.samples[0] || size > slices.Max(a.samples) {
+			sizes = append(sizes, size)
+		}
 	}
-	return sizes
+	return ascending(sizes)
 }
 
-func (a axis) above() (sizes []int) {
-	for size := 2 * slices.Max(a.samples); size <= 64<<20; size *= 2 {
-		sizes = append(sizes, size)
+// between returns a size strictly between two. It is an odd count if it can be, which samples seldom are.
+func (a axis) between(lo, hi int) int {
+	middle := (lo + hi) / 2
+	if hi > 4*lo {
+		middle = int(math.Sqrt(float64(lo) * float64(hi)))
 	}
-	return append(sizes, a.far)
+	return max(lo+a.unit, min((middle/a.unit|1)*a.unit, hi-a.unit))
 }
 
 // A contest decides among options by size. Option 0 leaves it to the library.
+//
+// An option holds at a size if it gains enough there, and option 0 if it loses
+// nothing. A contest gives an option only to sizes between two at which it holds,
+// with no suspect between them at which it does not.
 type contest struct {
 	axis
 	*timer
 	options int
 	minGain float64
-	// cost is a time over the library's own, or never. If the library's own is not
-	// known, option 0 costs never and the others are plain times.
-	cost func(option, size int) float64
+	// cost is a time over the library's own, or never if that is above limit.
+	cost func(option, size int, limit float64) float64
+	// suspects returns the sizes between two at which an option may be worse than at either.
+	suspects func(option, lo, hi int) []int
+
+	mutex sync.Mutex
+	// lost is the least size at which no option holds, or 0. Only a variable can bring that about.
+	lost int
 }
 
-// cover returns the option for every size.
-func (c contest) cover() steps {
-	for round := 0; ; round++ {
-		result := c.connect(c.winners())
-		losses := c.losses(result)
-		if len(losses) == 0 || round == 2 {
-			return result
+// cover returns the option for every size. Outside the samples that is 0.
+func (c *contest) cover() steps {
+	marks := c.winners()
+	parts := make([]steps, len(marks))
+	c.each(len(marks)-1, func(i int) { parts[i+1] = c.fill(marks[i], marks[i+1]) })
+	parts[0] = steps{{0, 0}, marks[0]}
+	if marks[0].from <= c.unit {
+		parts[0] = steps{{0, marks[0].value}}
+	}
+	end := step{slices.Max(c.samples) + c.unit, 0}
+	return c.tidy(append(slices.Concat(parts...), end).compact())
+}
+
+// whole returns one option for all sizes.
+func (c *contest) whole() steps {
+	sizes := c.everywhere()
+	best, least := 0, never
+	for option := 1; option < c.options; option++ {
+		if !c.stands(option, sizes...) {
+			continue
 		}
-		c.samples = ascending(slices.Concat(c.samples, losses))
+		sum := 0.0
+		for _, size := range c.samples {
+			sum += math.Log(c.cost(option, size, never))
+		}
+		if sum < least {
+			best, least = option, sum
+		}
 	}
+	return steps{{0, best}}
 }
 
-// score is the cost, with a head start for leaving things alone.
-func (c contest) score(option, size int) float64 {
-	cost := c.cost(option, size)
-	if option == 0 && cost <= 1 {
-		return cost / (1 + c.minGain)
+func (c *contest) holds(option, size int) bool {
+	if option == 0 {
+		return c.cost(0, size, 1) != never
 	}
-	return cost
+	return c.cost(option, size, 1/(1+c.minGain)) != never
 }
 
-func (c contest) best(size int) (option int) {
-	scores := make([]float64, c.options)
-	c.each(c.options, func(i int) { scores[i] = c.score(i, size) })
-	return slices.Index(scores, slices.Min(scores))
+// stands reports whether an option holds at some ascending sizes, and between them.
+func (c *contest) stands(option int, sizes ...int) bool {
+	if slices.ContainsFunc(sizes, func(size int) bool { return !c.holds(option, size) }) {
+		return false
+	}
+	for i := 1; i < len(sizes); i++ {
+		if c.lapse(option, sizes[i-1], sizes[i]) != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// lapse returns a size between two at which an option does not hold, or 0.
+func (c *contest) lapse(option, lo, hi int) int {
+	if hi-lo <= c.unit || c.ctx.Err() != nil {
+		return 0
+	}
+	for _, size := range c.suspects(option, lo, hi) {
+		if size > lo && size < hi && !c.holds(option, size) {
+			return size
+		}
+	}
+	return 0
+}
+
+// best returns the best option at a size. If some are given, it takes another only where none of them holds.
+func (c *contest) best(size int, among ...int) step {
+	own := c.cost(0, size, 1)
+	best, least := 0, min(1, own)/(1+c.minGain)
+	for option := 1; option < c.options; option++ {
+		if among != nil && !slices.Contains(among, option) {
+			continue
+		}
+		if cost := c.cost(option, size, least); cost != never && (best == 0 || cost < least) {
+			best, least = option, cost
+		}
+	}
+	switch {
+	case best != 0 || own != never:
+	case among != nil:
+		return c.best(size)
+	default:
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		if c.lost == 0 || size < c.lost {
+			c.lost = size
+		}
+	}
+	return step{size, best}
 }
 
 // winners returns an option for each sample. It changes only for a gain that
 // matters, and then from the sample on at which the new one is ahead.
-func (c contest) winners() []int {
-	winners := make([]int, len(c.samples))
-	c.each(len(winners), func(i int) { winners[i] = c.best(c.samples[i]) })
-	for i := 1; i < len(winners); i++ {
-		size, before := c.samples[i], winners[i-1]
-		cost := c.cost(before, size)
-		if before != 0 && cost <= c.cost(winners[i], size)*(1+c.minGain) && (cost < 1 || c.cost(0, size) == never) {
-			winners[i] = before
+func (c *contest) winners() steps {
+	marks := make(steps, len(c.samples))
+	c.each(len(marks), func(i int) {
+		i = len(marks) - 1 - i // the largest first
+		marks[i] = c.best(c.samples[i])
+	})
+	// adopt gives a mark its neighbour's rule, if that costs at most a factor more than its own.
+	adopt := func(mark *step, option int, factor float64) {
+		if option != 0 && mark.value != 0 && c.holds(option, mark.from) &&
+			c.cost(option, mark.from, factor*c.cost(mark.value, mark.from, never)) != never {
+			mark.value = option
 		}
 	}
-	for i := len(winners) - 2; i >= 0; i-- {
-		if size := c.samples[i]; c.score(winners[i+1], size) <= c.score(winners[i], size) {
-			winners[i] = winners[i+1]
-		}
+	for i := 1; i < len(marks); i++ {
+		adopt(&marks[i], marks[i-1].value, 1+c.minGain)
 	}
-	return winners
+	for i := len(marks) - 2; i >= 0; i-- {
+		adopt(&marks[i], marks[i+1].value, 1)
+	}
+	return marks
 }
 
-// connect finds the crossovers between samples, and decides what lies beyond them.
-func (c contest) connect(winners []int) steps {
-	n := len(winners)
-	result := make(steps, n+2)
-	c.each(n+2, func(i int) {
+// fill returns the steps after one size, up to another. Each has an option that holds there.
+func (c *contest) fill(lo, hi step) steps {
+	through := func(middle step) steps { return append(c.fill(lo, middle), c.fill(middle, hi)...) }
+	switch {
+	case hi.from-lo.from <= c.unit || c.lostBelow(hi.from) || c.ctx.Err() != nil:
+		return steps{hi}
+	case lo.value == hi.value:
+		if size := c.lapse(lo.value, lo.from, hi.from); size != 0 {
+			return through(c.best(size, 0))
+		}
+		return steps{hi}
+	case float64(hi.from-lo.from) > c.near*float64(lo.from):
+	case c.holds(lo.value, hi.from-c.unit):
+		return through(step{hi.from - c.unit, lo.value})
+	case c.holds(hi.value, lo.from+c.unit):
+		return through(step{lo.from + c.unit, hi.value})
+	}
+	return through(c.best(c.between(lo.from, hi.from), lo.value, hi.value))
+}
+
+// lostBelow reports whether the contest is lost already, so that a range need not be looked at.
+func (c *contest) lostBelow(size int) bool {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.lost != 0 && c.lost <= size
+}
+
+// tidy drops the rules for slivers, which nobody wants to read, unless a sample in one gains much.
+func (c *contest) tidy(all steps) steps {
+	for i := 1; i+1 < len(all); i++ {
+		from, last := all[i].from, all[i+1].from-c.unit
+		matters := func(size int) bool {
+			return size >= from && size <= last &&
+				(len(c.samples) == 1 || c.cost(all[i].value, size, c.cost(0, size, never)/(1+2*c.minGain)) != never)
+		}
+		if all[i].value != 0 && last-from < from/8 && !slices.ContainsFunc(c.samples, matters) && c.stands(0, from, last) {
+			all[i].value = 0
+		}
+	}
+	return all.compact()
+}
+
+// changes returns the sizes on both sides of each change of something between two
+// sizes. It takes for granted that nothing changes between sizes that have it alike,
+// and stops where two are within the fraction near of each other.
+func changes[T comparable](a axis, lo, hi int, near float64, of func(size int) T) (sizes []int) {
+	var split func(lo, hi int, below, above T)
+	split = func(lo, hi int, below, above T) {
 		switch {
-		case i == 0:
-			result[i] = step{0, c.beyond(winners[0], c.below())}
-		case i == n+1:
-			result[i] = step{c.samples[n-1] + c.unit, c.beyond(winners[n-1], c.above())}
-		case i == 1 || winners[i-2] == winners[i-1]:
-			result[i] = step{c.samples[i-1], winners[i-1]}
+		case below == above:
+		case hi-lo <= max(a.unit, int(near*float64(lo))):
+			sizes = append(sizes, lo, hi)
 		default:
-			result[i] = step{bisect(c.samples[i-2], c.samples[i-1], c.unit, func(size int) bool {
-				var scores [2]float64
-				c.each(2, func(j int) { scores[j] = c.score(winners[i-2+j], size) })
-				return scores[1] < scores[0] || scores[1] == scores[0] && winners[i-1] == 0
-			}), winners[i-1]}
-		}
-	})
-	return slices.CompactFunc(result, func(a, b step) bool { return a.value == b.value })
-}
-
-// beyond returns the option if it holds up at sizes outside the samples, and else 0.
-func (c contest) beyond(option int, sizes []int) int {
-	for i := len(sizes) - 1; i >= 0 && option != 0; i-- {
-		size := sizes[i]
-		cost, limit := c.cost(option, size), c.cost(0, size)*(1+c.minGain)
-		if cost != never && limit == never {
-			limit = c.cost(c.best(size), size) * contending
-		}
-		if cost == never || cost > limit {
-			return 0
+			// Most changes lie next to a round size, such as a sample.
+			middle := a.between(lo, hi)
+			if hi-lo > lo/2 && hi&(hi-1) == 0 {
+				middle = hi - a.unit
+			}
+			there := of(middle)
+			split(lo, middle, below, there)
+			split(middle, hi, there, above)
 		}
 	}
-	return option
-}
-
-// contending is how much slower than the best an algorithm still counts as a rival.
-const contending = 1.25
-
-// losses returns sizes between the samples at which the result loses to the
-// library's own choice. They are odd counts, which samples seldom are.
-func (c contest) losses(result steps) []int {
-	sizes := make([]int, len(c.samples)-1)
-	c.each(len(sizes), func(i int) {
-		size := ((c.samples[i]+c.samples[i+1])/2/c.unit | 1) * c.unit
-		if option := result.at(size); option != 0 && size < c.samples[i+1] && c.cost(0, c.samples[i]) != never &&
-			c.cost(option, size) > c.cost(0, size)*(1+c.minGain) {
-			sizes[i] = size
-		}
-	})
-	return slices.DeleteFunc(sizes, func(size int) bool { return size == 0 })
-}
-
-// bisect returns a size above lo at which past holds, within 1/32 of one at which
-// it does not. It takes for granted that it holds at hi and not at lo.
-func bisect(lo, hi, unit int, past func(size int) bool) int {
-	start := lo
-	for hi-lo >= 2*unit && hi-lo > lo/32 {
-		middle := lo + (hi-lo)/2/unit*unit
-		if hi > 4*lo {
-			middle = max(lo+unit, int(math.Sqrt(float64(lo)*float64(hi)))/unit*unit)
-		}
-		if past(middle) {
-			hi = middle
-		} else {
-			lo = middle
-		}
-	}
-	// Protocols change just above round sizes, and samples are round.
-	if lo == start && lo+unit < hi && past(lo+unit) {
-		return lo + unit
-	}
-	return hi
+	split(lo, hi, of(lo), of(hi))
+	return slices.Compact(sizes)
 }

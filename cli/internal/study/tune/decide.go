@@ -1,253 +1,238 @@
 package tune
 
 import (
-	"math"
 	"slices"
 	"sync/atomic"
 
 	"github.com/collsim/collsim/coll"
 )
 
-// trials returns the parameters to try for an offer that depend on no decision.
-func (s *search) trials(o *offer) []coll.Settings {
-	all := []coll.Settings{nil}
-	if o.radix != "" {
-		for _, radix := range s.radices(o.maxRadix) {
-			all = append(all, coll.Settings{"radix": radix})
-		}
-	}
-	for _, k := range o.knobs {
-		if k.threshold == "" {
-			all = append(all, k.values(s)...)
-		} else if k.threshold == stageThreshold && s.Call.Memory != coll.Host {
-			all = append(all, coll.Settings{stageThreshold: 0}, coll.Settings{stageThreshold: coll.Inf})
-		}
-	}
-	return all
-}
-
-// survey simulates every trial on the samples, or a shard's share of them.
+// survey races all trials on the samples, or on a shard's share of them.
 // turn rotates the shares, so that the largest call is not always one shard's.
 func (s *search) survey(turn int, progress func(float64)) {
-	var work []func()
-	points := s.points()
-	for i, at := range slices.Backward(points) { // the largest first
-		for j := range s.offers {
-			if s.job.Mine(turn + i + j) {
-				for _, trial := range s.trials(&s.offers[j]) {
-					work = append(work, func() { s.timeOf(&s.offers[j], at, trial) })
-				}
-			}
+	var mine []point
+	for i, at := range slices.Backward(s.points()) { // the largest first
+		if s.job.Mine(turn + i) {
+			mine = append(mine, at)
 		}
 	}
 	var done atomic.Int64
-	s.each(len(work), func(i int) {
-		work[i]()
-		progress(float64(done.Add(1)) / float64(len(work)))
+	s.each(len(mine), func(i int) {
+		s.fastest(mine[i])
+		progress(float64(done.Add(1)) / float64(len(mine)))
 	})
 }
 
-// decide settles the variables, and under them the rules.
+// fastest returns the least time at a point, over the library's own choice and all trials of all offers.
+func (s *search) fastest(at point) float64 {
+	least := s.time(s.baseline(at))
+	for i := range s.offers {
+		least = min(least, s.fastestOf(&s.offers[i], at, least))
+	}
+	return least
+}
+
+// fastestOf returns the least time of an offer over its trials, or never if that is above limit.
+func (s *search) fastestOf(o *offer, at point, limit float64) float64 {
+	least := never
+	for _, trial := range s.trials(o) {
+		least = min(least, s.within(s.offered(o, at, trial), min(least, limit)))
+	}
+	return least
+}
+
+// decide settles the variables, and under them the rules. It keeps a variable only if
+// the rules then leave no size slower than without any tuning.
 func (s *search) decide(progress func(float64)) {
-	tables := make([]steps, len(s.offers))
-	s.each(len(s.offers), func(i int) { tables[i] = s.radixBySize(&s.offers[i]) })
-	for i, o := range s.offers {
-		s.radixSteps[o.radix] = tables[i]
+	for i := range s.offers {
+		s.decideRadix(&s.offers[i])
 	}
 	progress(0.3)
 	for _, o := range s.offers {
 		for _, k := range o.knobs {
 			if _, ok := s.decided[k]; !ok {
-				s.decided[k] = s.turn(k)
+				s.turn(k)
 			}
 		}
 	}
 	progress(0.7)
-	s.each(len(s.teams), func(i int) {
-		t := s.teams[i]
-		t.choice = contest{t.axis, s.timer, 1 + len(s.offers), s.MinGain, func(option, size int) float64 {
-			at := point{t, size}
-			if o := s.offerOf(option, at); o != builtIn && s.Library.isUCC() {
-				return ratio(s.timeOf(o, at, nil), s.time(s.baseline(at)))
-			} else if o != builtIn {
-				return s.timeOf(o, at, nil)
-			}
-			return never
-		}}.cover()
-	})
+	s.rule()
+	s.dropIdleVariables()
 }
 
-func ratio(a, b float64) float64 {
-	if a == never || b == never {
+// addHierarchies decides the rules again, now that the steps of a hierarchy are known.
+func (s *search) addHierarchies() {
+	s.hierarchies = true
+	if !slices.ContainsFunc(s.offers, func(o offer) bool { return o.hierarchical }) {
+		return
+	}
+	if _, safe := s.rule(); !safe { // they have moved a border away from where a variable needs it
+		s.hierarchies = false
+		s.rule()
+	}
+}
+
+// rule gives each team its rules, under the variables as they are. If those leave
+// a point slower than without tuning, it returns that.
+func (s *search) rule() (lost point, safe bool) {
+	losses := make([]int, len(s.teams))
+	s.each(len(s.teams), func(i int) { losses[i] = s.ruleTeam(s.teams[i]) })
+	if i := slices.IndexFunc(losses, func(size int) bool { return size != 0 }); i >= 0 {
+		return point{s.teams[i], losses[i]}, false
+	}
+	return point{}, true
+}
+
+func (s *search) ruleTeam(t *team) (lost int) {
+	c := &contest{
+		axis: t.axis, timer: s.timer, options: 1 + len(s.offers), minGain: s.MinGain,
+		cost: func(option, size int, limit float64) float64 {
+			at := point{t, size}
+			cost := s.ratio(s.option(option, at), s.baseline(at), limit)
+			if cost != never && option > 0 && !s.offers[option-1].isSound() {
+				return never
+			}
+			return cost
+		},
+		suspects: func(option, lo, hi int) []int {
+			return s.suspects(t, lo, hi, func(at point) [2]*coll.Program {
+				return [2]*coll.Program{s.option(option, at), s.baseline(at)}
+			})
+		},
+	}
+	if s.oneRule(t) != "" {
+		t.choice = c.whole()
+		return s.lossOutside(c, t)
+	}
+	// Where the library changes its own choice, so does every gain.
+	first, last := t.samples[0], slices.Max(t.samples)
+	if s.sizes[0] <= 8 {
+		first = t.unit
+	}
+	c.samples = append(slices.Clone(t.samples), first)
+	for _, size := range s.borders(t, func(at point) string { return s.variant(s.baseline(at)) }) {
+		if size > first && size <= last {
+			c.samples = append(c.samples, size-t.unit, size)
+		}
+	}
+	c.samples = ascending(c.samples)
+	t.choice = c.cover()
+	if c.lost != 0 {
+		return c.lost
+	}
+	return s.lossOutside(c, t)
+}
+
+// lossOutside returns a size without a rule, outside the samples, at which a variable does harm, or 0.
+func (s *search) lossOutside(c *contest, t *team) int {
+	if !s.hasVariables() {
+		return 0
+	}
+	sizes := t.everywhere()
+	for _, size := range s.borders(t, func(at point) string { return s.variant(s.option(0, at)) }) {
+		sizes = append(sizes, size-t.unit, size)
+	}
+	sizes = ascending(append(sizes, max(t.unit, t.samples[0]-t.unit), slices.Max(t.samples)+t.unit))
+	outside := func(size int) bool {
+		return t.choice.at(size) == 0 && (size < t.samples[0] || size > slices.Max(t.samples) || len(t.choice) == 1)
+	}
+	for i, size := range sizes {
+		if outside(size) && (!c.holds(0, size) || i > 0 && outside(sizes[i-1]) && !c.stands(0, sizes[i-1], size)) {
+			return size
+		}
+	}
+	return 0
+}
+
+func (s *search) oneRule(t *team) string {
+	if s.Library.oneRule == nil || s.Own != nil {
+		return ""
+	}
+	return s.Library.oneRule(&t.base)
+}
+
+// ratio returns the time of a program over that of another, or never if that is above limit.
+func (s *search) ratio(p, other *coll.Program, limit float64) float64 {
+	if p == nil || s.variant(p) == s.variant(other) && limit < 1 {
+		return never
+	} else if s.variant(p) == s.variant(other) {
+		return 1
+	}
+	const rounding = 1 + 1e-12
+	base := s.time(other)
+	if base == never {
 		return never
 	}
-	return a / b
+	return s.within(p, base*limit*rounding) / base
 }
 
-// fastest returns the least time of an offer over its trials.
-func (s *search) fastest(o *offer, at point) float64 {
-	least := never
-	for _, trial := range s.trials(o) {
-		least = min(least, s.timeOf(o, at, trial))
-	}
-	return least
-}
-
-// radixBySize decides a variable that takes a radix by size. All teams share it,
-// so it goes by their mean gain, and on none may it lose what matters to an untuned UCC.
-func (s *search) radixBySize(o *offer) steps {
-	if o.radix == "" {
+// suspects returns the sizes between two at which the first of two programs may lose
+// to the second, though it does at neither end. Between the sizes at which one changes
+// its shape, both times grow evenly, so their ratio is at its worst next to those.
+func (s *search) suspects(t *team, lo, hi int, pair func(point) [2]*coll.Program) []int {
+	below, above := pair(point{t, lo}), pair(point{t, hi})
+	steady := s.variant(below[0]) == s.variant(above[0]) && s.variant(below[1]) == s.variant(above[1])
+	if steady && s.variant(below[0]) == s.variant(below[1]) {
 		return nil
 	}
-	var rivals []point // where the offer can win
-	for _, at := range s.points() {
-		best := never
-		for i := range s.offers {
-			best = min(best, s.fastest(&s.offers[i], at))
-		}
-		if s.fastest(o, at) <= best*contending {
-			rivals = append(rivals, at)
-		}
-	}
-	joint := axis{unit: s.teams[0].unit, far: s.teams[len(s.teams)-1].far}
-	for _, size := range s.jointSizes() {
-		if slices.ContainsFunc(rivals, func(at point) bool { return at.size > size/2 && at.size < 2*size }) {
-			joint.samples = append(joint.samples, size)
+	near := 0.0
+	if t.base.Ranks > 16 {
+		near = t.near / 2
+		// A lead that no single jump of either time could eat up needs no closer look.
+		growth := float64(hi) / float64(lo)
+		most := max(s.time(below[0])*growth, s.time(above[0]))
+		if steady && most*(1+s.MinGain) <= min(s.time(below[1]), s.time(above[1])/growth) {
+			return nil
 		}
 	}
-	if joint.samples == nil {
-		return nil
+	type state struct {
+		variant string
+		shape   uint64
 	}
-	radices := append([]int{0}, s.radices(o.maxRadix)...)
-	relative := func(radix int, at point) float64 {
-		if radix == 0 {
-			return 1
+	sizes := changes(t.axis, t.roundUp(lo), t.roundUp(hi), near, func(size int) (states [2]state) {
+		for i, p := range pair(point{t, size}) {
+			states[i] = state{s.variant(p), s.shape(p)}
 		}
-		r := ratio(s.timeOf(o, at, coll.Settings{"radix": radix}), s.timeOf(o, at, nil))
-		if r > 1+s.MinGain && s.uccChoice(at) == o.name {
-			return never
-		}
-		return r
-	}
-	table := contest{joint, s.timer, len(radices), s.MinGain, func(option, size int) float64 {
-		return s.mean(func(t *team) float64 { return relative(radices[option], point{t, size}) })
-	}}.cover()
-	for i := range table {
-		table[i].value = radices[table[i].value]
-	}
-	for _, at := range s.points() { // a team's samples need not be among the joint ones
-		if relative(table.at(at.size), at) == never {
-			table = table.without(at.size, at.team)
-		}
-	}
-	return table
-}
-
-// without returns the steps with the default between the samples on either side of one.
-func (s steps) without(size int, t *team) steps {
-	i := slices.Index(t.samples, size)
-	from, to := 0, size+t.unit
-	if i > 0 {
-		from = t.samples[i-1] + t.unit
-	}
-	if i+1 < len(t.samples) {
-		to = t.samples[i+1]
-	}
-	all := slices.Concat(s[:s.index(from-1)+1], steps{{from, 0}, {to, s.at(to)}}, s[s.index(to)+1:])
-	return slices.CompactFunc(all, func(a, b step) bool { return a.value == b.value })
-}
-
-// mean returns the geometric mean over the teams.
-func (s *search) mean(of func(*team) float64) float64 {
-	product := 1.0
-	for _, t := range s.teams {
-		product *= math.Pow(of(t), 1/float64(len(s.teams)))
-	}
-	return product
-}
-
-// bestWith returns the least time of any offer, with a knob at a value.
-func (s *search) bestWith(k *knob, value coll.Settings, at point) float64 {
-	best := never
-	for i := range s.offers {
-		if o := &s.offers[i]; slices.Contains(o.knobs, k) {
-			best = min(best, s.timeOf(o, at, value))
-		} else {
-			best = min(best, s.timeOf(o, at, nil))
-		}
-	}
-	return best
-}
-
-// turn returns the value of a knob with the best mean gain, or nil to leave it alone.
-// A value must matter somewhere, and be harmless.
-func (s *search) turn(k *knob) coll.Settings {
-	values, points := k.values(s), s.points()
-	times := make([][]float64, len(points))
-	s.each(len(points), func(i int) {
-		times[i] = make([]float64, len(values))
-		s.each(len(values), func(j int) { times[i][j] = s.bestWith(k, values[j], points[i]) })
+		return states
 	})
-	if s.err() != nil {
+	if hi-lo > lo/4 {
+		sizes = append(sizes, t.between(lo, hi))
+	}
+	return sizes
+}
+
+// borders finds, to the element, every size from which a description changes. It simulates nothing.
+func (s *search) borders(t *team, describe func(point) string) (all []int) {
+	if !s.kind.HasData() {
 		return nil
 	}
-	gains := make([]float64, len(values))
-	for j := range values {
-		matters := false
-		for i, at := range points {
-			if gain := ratio(s.bestWith(k, nil, at), times[i][j]); gain != never {
-				gains[j], matters = gains[j]+math.Log(gain), matters || gain >= 1+s.MinGain
-			}
-		}
-		if !matters {
-			gains[j] = 0
-		}
+	probes := []int{t.far}
+	for size := t.unit; size < t.far; size *= 2 {
+		probes = append(probes, size)
 	}
-	for len(values) > 0 && slices.Max(gains) > 0 {
-		j := slices.Index(gains, slices.Max(gains))
-		gains[j] = 0
-		if s.harmless(k, values[j]) {
-			return s.refine(k, values[j])
-		}
+	for _, step := range t.choice {
+		probes = append(probes, step.from)
 	}
-	return nil
-}
-
-// harmless reports whether a value loses nothing that matters to an untuned UCC.
-// On a sample a rule can avoid the algorithm that it slows, but outside them none does.
-func (s *search) harmless(k *knob, value coll.Settings) bool {
-	for _, t := range s.teams {
-		for _, size := range slices.Concat(t.samples, t.below(), t.above()) {
-			at := point{t, size}
-			own := s.offerOf(0, at)
-			if !slices.Contains(own.knobs, k) {
-				continue
-			}
-			limit := s.time(s.baseline(at)) * (1 + s.MinGain)
-			if s.timeOf(own, at, value) > limit && (!slices.Contains(t.samples, size) || s.bestWith(k, value, at) > limit) {
-				return false
+	for _, o := range s.offers {
+		for _, step := range s.radixSteps[o.radix] {
+			probes = append(probes, step.from)
+			for _, k := range o.knobs {
+				probes = append(probes, step.from*s.decided[k]["nfrags"])
 			}
 		}
 	}
-	return true
-}
-
-// refine moves a threshold from a sample to the crossover before the next one.
-func (s *search) refine(k *knob, value coll.Settings) coll.Settings {
-	lo, elem := value[k.threshold], s.Call.DType.Size()
-	next := slices.IndexFunc(s.sizes, func(size int) bool { return size > lo })
-	if k.threshold == "" || lo == 0 || next < 0 {
-		return value
+	for i, size := range probes {
+		probes[i] = t.roundUp(size)
 	}
-	with := func(threshold int) coll.Settings { return merged(value, coll.Settings{k.threshold: threshold}) }
-	refined := with(bisect(lo, s.sizes[next], elem, func(bytes int) bool {
-		return s.mean(func(t *team) float64 {
-			at := point{t, bytes / elem * t.element}
-			return ratio(s.bestWith(k, with(0), at), s.bestWith(k, with(coll.Inf), at))
-		}) < 1
-	}) - elem)
-	if !s.harmless(k, refined) {
-		return value
+	probes = ascending(probes)
+	at := func(size int) string { return describe(point{t, size}) }
+	for i := 1; i < len(probes); i++ {
+		sides := changes(t.axis, probes[i-1], probes[i], 0, at)
+		for j := 1; j < len(sides); j++ {
+			if at(sides[j]) != at(sides[j-1]) {
+				all = append(all, sides[j])
+			}
+		}
 	}
-	return refined
+	return all
 }

@@ -1,11 +1,14 @@
 package tune_test
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/collsim/collsim/algos"
+	"github.com/collsim/collsim/cli/internal/source/target"
 	"github.com/collsim/collsim/cli/internal/study/tune"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/testkit"
@@ -65,17 +68,31 @@ func program(t *testing.T, r tune.Request, table *tune.Table, label string, coun
 	if machine, ok := r.Model.(*model.Machine); ok {
 		call.Nodes = testkit.Must(machine.Place(call.Ranks))(t)
 	}
-	name, params, _ := strings.Cut(label, ":")
-	alg, settings := testkit.Must(registry.Find(call.Collective, name))(t), coll.Settings{}
-	if strings.Contains(params, "staged") {
-		alg = algos.Staged(alg)
+	loader := target.Loader{Registry: registry}
+	p, err := testkit.Must(loader.Find(call.Collective, label))(t).Bind(call)
+	if _, refused := errors.AsType[*coll.UnsupportedError](err); refused && label == "ompi_han" {
+		return program(t, r, table, "ompi_default", count)
 	}
-	for item := range strings.FieldsFuncSeq(params, func(r rune) bool { return r == ',' }) {
-		key, value, _ := strings.Cut(item, "=")
-		settings[key] = testkit.Must(testkit.Must(alg.Param(key))(t).Parse(value))(t)
-	}
-	return testkit.Must(coll.Bind(alg, call, settings))(t)
+	return testkit.Must(p, err)(t)
 }
+
+// untuned returns the algorithm that stands for a library without settings.
+func untuned(r tune.Request, table *tune.Table) string {
+	if r.Library == tune.OpenMPI5 && table.Collective != "alltoall" && table.Collective != "reduce_scatter" {
+		return "ompi_han"
+	}
+	return cmp.Or(r.Library, tune.UCC).Default
+}
+
+// onNodes returns a request for a preset with some changes.
+func onNodes(t *testing.T, preset string, ppn, largest int, ranks ...int) tune.Request {
+	t.Helper()
+	r := request(t, hockney, largest, ranks...)
+	r.Model = testkit.Must(testkit.Must(model.Preset(preset))(t).With(fmt.Sprint("ranks_per_node=", ppn)))(t)
+	return r
+}
+
+var allPromises = []tune.Promise{tune.Commutative, tune.SameTypes}
 
 func timeOf(t *testing.T, r tune.Request, table *tune.Table, label string, count int) float64 {
 	t.Helper()
@@ -90,6 +107,9 @@ type edge struct {
 	count int
 }
 
+// runs returns the name of what runs at the edge.
+func (e edge) runs(r tune.Request) string { return cmp.Or(e.label, untuned(r, e.table)) }
+
 // edges returns the first and the last count of every range of a team; the last
 // range ends at largest. Counts are multiples of what step returns.
 func edges(result *tune.Result, ranks, largest int, step func(*tune.Table) int) (all []edge) {
@@ -100,9 +120,8 @@ func edges(result *tune.Result, ranks, largest int, step func(*tune.Table) int) 
 			if j+1 < len(table.Ranges) {
 				last = table.Ranges[j+1].Bytes/4 - step(table)
 			}
-			if label := table.Ranges[j].Label; label != "" {
-				all = append(all, edge{table, label, first}, edge{table, label, max(first, last)})
-			}
+			x := table.Ranges[j]
+			all = append(all, edge{table, x.Label, first}, edge{table, x.Label, max(first, last)})
 		}
 	}
 	return all

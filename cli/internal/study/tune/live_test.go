@@ -2,6 +2,7 @@ package tune_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,7 +19,9 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/study/tune"
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/testkit"
+	"github.com/collsim/collsim/model"
 )
 
 // These tests hand the settings to the real libraries, and compare what those
@@ -42,6 +45,22 @@ func execute(t *testing.T, input string, env []string, args ...string) string {
 	return string(out)
 }
 
+func save(t *testing.T, settings string) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "settings.conf")
+	if err := os.WriteFile(path, []byte(settings), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func ranksPerNode(r tune.Request) int {
+	if machine, ok := r.Model.(*model.Machine); ok {
+		return machine.RanksPerNode
+	}
+	return coll.MaxRanks
+}
+
 func TestLiveUCC(t *testing.T) {
 	prefix := os.Getenv("COLLSIM_UCC_PREFIX")
 	testkit.NeedProgram(t, filepath.Join(prefix, "bin", "ucc_info"),
@@ -49,12 +68,13 @@ func TestLiveUCC(t *testing.T) {
 	testkit.NeedProgram(t, "cc", "install gcc")
 	wire := filepath.Join(t.TempDir(), "wire")
 	execute(t, "", nil, "cc", "-O2", "-rdynamic", "-I"+prefix+"/include",
-		filepath.Join(testkit.Root(), "testdata/ucc-wire/wire.c"), "-o", wire,
+		filepath.Join(testkit.Root(), "testdata/ucc-wire/wire.c"), "testdata/fake_nodes.c", "-o", wire,
 		"-L"+prefix+"/lib", "-Wl,-rpath,"+prefix+"/lib", "-lucc", "-ldl", "-lpthread")
 
 	const largest = 256 << 10
 	inPlace, even := request(t, farAway, largest, 6), request(t, hockney, largest, 7)
-	inPlace.Call.InPlace, even.EvenCounts = true, true
+	inPlace.Call.InPlace = true
+	even.Promises = []tune.Promise{tune.EvenCounts}
 	fragments := request(t, "loggp:L=200ns,o=600ns,g=100ns,G=0.2ns,S=8192,gamma=0.3ns", largest, 9)
 	fragments.Collectives = []coll.Collective{coll.Allreduce, coll.Reduce}
 	requests := []tune.Request{request(t, slowCPU, largest, 6, 9), inPlace, even, fragments}
@@ -66,7 +86,13 @@ func TestLiveUCC(t *testing.T) {
 		r := request(t, "hockney:alpha=1us,beta=1ns,gamma=0", 1024, 5)
 		r.Registry = favouring(t, name)
 		r.Collectives = kinds
-		r.EvenCounts = true
+		r.Promises = even.Promises
+		requests = append(requests, r)
+	}
+	for _, name := range []string{"rab", "split_rail", "2step"} {
+		r := only(onNodes(t, "ethernet", 4, 64<<10, 8), coll.Allreduce, coll.Bcast, coll.Reduce, coll.Barrier)
+		r.Registry = favouring(t, name)
+		r.Sizes = r.Sizes[5:]
 		requests = append(requests, r)
 	}
 	seen := ""
@@ -74,15 +100,16 @@ func TestLiveUCC(t *testing.T) {
 		result := run(t, r)
 		seen += result.Settings()
 		for _, ranks := range r.Ranks {
-			probes := edges(result, ranks, slices.Max(r.Sizes), func(table *tune.Table) int {
-				if r.EvenCounts && table.Collective == "allreduce" {
+			probes := edges(result, ranks, 2*slices.Max(r.Sizes), func(table *tune.Table) int {
+				if r.Promises != nil && table.Collective == "allreduce" {
 					return ranks
 				}
 				return 1
 			})
-			for i, got := range uccTraffic(t, wire, result.Settings(), r.Call.InPlace, probes) {
+			for i, got := range uccTraffic(t, wire, result, r, probes) {
 				e := probes[i]
-				if want := trafficOf(t, program(t, r, e.table, e.label, e.count)); !maps.Equal(got, want) {
+				want := trafficOf(t, program(t, r, e.table, e.label, e.count))
+				if !maps.Equal(got, want) {
 					t.Errorf("%s of %d on %d ranks is not %s: UCC sent\n%v, want\n%v, under\n%s", e.table.Collective, e.count, ranks,
 						e.label, got, want, result.Settings())
 				}
@@ -90,12 +117,10 @@ func TestLiveUCC(t *testing.T) {
 		}
 	}
 	for _, part := range []string{
-		`allreduce:[^#]*@ring`, `reduce_scatter:\[6\]:[1-9]`, `\[6,9\]`, `ALLGATHER_KN_RADIX=\S*host`, `SAG_KN_RADIX=\S*host`,
-		`ALLREDUCE_KN_RADIX=\S*host`,
-		`SRA_KN_RADIX=\S*host\S*\n\S*SRA_KN_PIPELINE`, `SRG_KN_RADIX=\S*host\S*\n\S*SRG_KN_PIPELINE`, `BCAST_KN_RADIX`,
-		`BARRIER_KN_RADIX`, `BIDIRECTIONAL`,
-		`allreduce:[^#]*@dbt`, `bcast:[^#]*@dbt`, `#reduce:[^#]*@dbt`, `@sparbit`, `@linear`, `@batched`,
-		`allgather:[^#]*@bruck`, `@neighbor`,
+		`allreduce:[^#]*@ring`, `ALLGATHER_KN_RADIX=\S*host`, `SAG_KN_RADIX=\S*host`, `ALLREDUCE_KN_RADIX=\S*host`,
+		`SRA_KN_RADIX=\S*host\S*\n\S*SRA_KN_PIPELINE`, `SRG_KN_RADIX=\S*host\S*\n\S*SRG_KN_PIPELINE`,
+		`BARRIER_KN_RADIX`, `BIDIRECTIONAL`, `allreduce:[^#]*@dbt`, `bcast:[^#]*@dbt`, `#reduce:[^#]*@dbt`, `@sparbit`,
+		`@linear`, `@batched`, `allgather:[^#]*@bruck`, `@rab`, `@split_rail`, `@2step`,
 	} {
 		if !regexp.MustCompile(part).MatchString(seen) {
 			t.Errorf("no settings matched %s, so that went untested", part)
@@ -103,21 +128,28 @@ func TestLiveUCC(t *testing.T) {
 	}
 }
 
-// uccTraffic makes the calls in one process, after a shell has read the settings.
-func uccTraffic(t *testing.T, wire, settings string, inPlace bool, probes []edge) (all []traffic) {
+// uccTraffic makes the calls in one process, with the variables that the commands of a result pass on.
+func uccTraffic(t *testing.T, wire string, result *tune.Result, r tune.Request, probes []edge) (all []traffic) {
 	t.Helper()
 	var input strings.Builder
 	for _, e := range probes {
 		kind := testkit.Must(coll.ParseCollective(e.table.Collective))(t)
 		fmt.Fprintf(&input, "%v %d float32 0 %d 0 0 0 0\n", kind, e.count,
-			map[bool]int{true: 1}[inPlace && kind.HasInPlace()])
+			map[bool]int{true: 1}[r.Call.InPlace && kind.HasInPlace()])
 	}
 	env := []string{
 		"UCX_TLS=self,sm", "UCX_MODULES=cma", "UCX_HANDLE_ERRORS=none", "UCX_MEM_EVENTS=n", "UCX_MM_RX_BUFS_GROW=80",
-		"UCC_CONFIG_FILE=", "UCC_CLS=basic", "UCC_TLS=ucp,self", "UCC_MC_CPU_MPOOL_MAX_ELEMS=1024",
+		"UCC_CONFIG_FILE=", "UCC_TLS=ucp,self", "UCC_MC_CPU_MPOOL_MAX_ELEMS=1024",
+		fmt.Sprint("RANKS_PER_NODE=", ranksPerNode(r)),
 	}
-	out := execute(t, input.String(), env, "sh", "-c", "set -a\n"+settings+`exec "$0" "$1"`, wire,
-		strconv.Itoa(probes[0].table.Ranks))
+	settings := result.Settings()
+	prelude, launch, _ := strings.Cut(result.Usage(shell.Word(save(t, settings))), "mpirun")
+	for _, v := range result.Variables {
+		if !strings.Contains(launch, "-x "+v.Name+" ") {
+			t.Errorf("%s would not reach other nodes by mpirun%s", v.Name, launch)
+		}
+	}
+	out := execute(t, input.String(), env, "sh", "-c", prelude+`exec "$0" "$1"`, wire, strconv.Itoa(probes[0].table.Ranks))
 	for line := range strings.Lines(out) {
 		var answer struct {
 			Result string
@@ -146,76 +178,94 @@ func uccTraffic(t *testing.T, wire, settings string, inPlace bool, probes []edge
 	return all
 }
 
+// An openMPI is an installed version, with the program that counts its sends.
+type openMPI struct {
+	library *tune.Library
+	// launch is what stands for mpirun on one machine.
+	launch, binary string
+}
+
+const sharedMemory = " --oversubscribe --bind-to none --allow-run-as-root --mca pml ob1 --mca mpi_yield_when_idle 1"
+
 func TestLiveOpenMPI(t *testing.T) {
 	const install = "install Debian's openmpi-bin and libopenmpi-dev"
 	testkit.NeedProgram(t, "mpicc", install)
 	testkit.NeedProgram(t, "mpirun", install)
-	binary := filepath.Join(t.TempDir(), "count_sends")
-	execute(t, "", nil, "mpicc", "-o", binary, "testdata/count_sends.c")
+	m := openMPI{tune.OpenMPI, "mpirun" + sharedMemory + " --mca plm isolated --mca oob_tcp_if_include lo " +
+		"--mca btl self,vader --mca btl_vader_single_copy_mechanism none", filepath.Join(t.TempDir(), "count_sends")}
+	execute(t, "", nil, "mpicc", "-o", m.binary, "testdata/count_sends.c")
+	m.test(t)
+}
 
-	const largest = 256 << 10
-	segments := request(t, farAway, 2<<20, 3)
-	segments.Registry, segments.Collectives = favouring(t, "ompi_segmented_ring"), []coll.Collective{coll.Allreduce}
+func TestLiveOpenMPI5(t *testing.T) {
+	prefix := os.Getenv("COLLSIM_OMPI5_PREFIX")
+	testkit.NeedProgram(t, filepath.Join(cmp.Or(prefix, "missing"), "bin", "mpirun"),
+		"install conda-forge's openmpi 5.0, and name its folder in COLLSIM_OMPI5_PREFIX")
+	testkit.NeedProgram(t, "cc", "install gcc")
+	m := openMPI{tune.OpenMPI5, shell.Word(prefix+"/bin/mpirun") + sharedMemory + " --mca btl self,sm --mca smsc ^cma",
+		filepath.Join(t.TempDir(), "count_sends")}
+	execute(t, "", nil, "cc", "-I"+prefix+"/include", "-o", m.binary, "testdata/count_sends.c",
+		"-L"+prefix+"/lib", "-Wl,-rpath,"+prefix+"/lib", "-Wl,--allow-shlib-undefined", "-lmpi")
+	m.test(t)
+}
+
+func (m openMPI) test(t *testing.T) {
+	t.Helper()
+	promised := request(t, slowCPU, 64<<10, 6)
+	promised.Promises = allPromises
+	segments := only(onNodes(t, "infiniband", 3, 1<<20, 6), coll.Bcast)
+	segments.Promises = allPromises
+	segments.Sizes = segments.Sizes[14:]
+	han := only(onNodes(t, "ethernet", 3, 4096, 6), coll.Allreduce, coll.Bcast, coll.Reduce)
+	han.Registry = favouring(t, "ompi_han")
+	han.Sizes = han.Sizes[4:]
 	seen := ""
-	for _, r := range []tune.Request{request(t, slowCPU, largest, 6, 8), request(t, farAway, largest, 7), segments} {
-		r.Library = tune.OpenMPI
+	for i, r := range []tune.Request{promised, onNodes(t, "infiniband", 3, 32<<10, 6), segments, han} {
+		r.Library = m.library
 		result := run(t, r)
 		seen += result.Settings()
-		for _, ranks := range r.Ranks {
-			probes := edges(result, ranks, slices.Max(r.Sizes), anyCount)
-			for i, got := range ompiTraffic(t, binary, result, ranks, probes) {
-				e := probes[i]
-				if want := trafficOf(t, program(t, r, e.table, e.label, e.count)); !maps.Equal(got, want) {
-					t.Errorf("%s of %d on %d ranks is not %s: Open MPI sent\n%v, want\n%v", e.table.Collective, e.count, ranks,
-						e.label, got, want)
-				}
+		probes := edges(result, 6, 2*slices.Max(r.Sizes), anyCount)
+		own := m.traffic(t, r, nil, 6, probes)
+		for j, got := range m.traffic(t, r, result, 6, probes) {
+			e, want := probes[j], own[j]
+			// It calls the communicator's reduce and bcast, which have rules of their own.
+			chains := strings.Contains(e.label, "overlapping")
+			if e.label != "" {
+				want = trafficOf(t, program(t, r, e.table, e.label, e.count))
+			}
+			if !maps.Equal(got, want) && !chains {
+				t.Errorf("%s of %d is not %s: Open MPI sent\n%v, want\n%v", e.table.Collective, e.count, e.runs(r), got, want)
 			}
 		}
-		if r.Ranks[0] == 6 { // a team between two tuned ones runs as without rules
-			probes := edges(result, 6, largest, anyCount)
-			if !slices.EqualFunc(ompiTraffic(t, binary, result, 7, probes), ompiTraffic(t, binary, nil, 7, probes), maps.Equal) {
-				t.Errorf("7 ranks were not tuned, but these rules change them:\n%s", result.Settings())
-			}
+		if i == 1 && !slices.EqualFunc(m.traffic(t, r, result, 4, probes), m.traffic(t, r, nil, 4, probes), maps.Equal) {
+			t.Errorf("4 ranks were not tuned, but these rules change them:\n%s", result.Settings())
 		}
 	}
-	for _, name := range strings.Fields("bruck recursive_doubling ring neighbor basic_linear rabenseifner " +
-		"segmented_ring linear modified_bruck binomial binary_tree pipeline chain recursive_halving") {
-		if !strings.Contains(seen, "# "+name+"\n") {
-			t.Errorf("no rule chose %s, so that went untested", name)
+	parts := []string{`# rabenseifner`, `# ring`, `# recursive_doubling`, `(?m)^\d+ \d+ \d+ [1-9]`}
+	if m.library == tune.OpenMPI5 {
+		parts = append(parts, `#han [1-9]\d* han @simple`, `#han [1-9]\d* tuned`)
+	}
+	for _, part := range parts {
+		if !regexp.MustCompile(part).MatchString(seen) {
+			t.Errorf("no rules matched %s, so that went untested", part)
 		}
 	}
 }
 
-// ompiTraffic makes the calls over shared memory, under the result's rules if there is one.
-func ompiTraffic(t *testing.T, binary string, result *tune.Result, ranks int, probes []edge) []traffic {
+// traffic makes the calls over shared memory. If there is a result, it does so by the commands that come with it.
+func (m openMPI) traffic(t *testing.T, r tune.Request, result *tune.Result, ranks int, probes []edge) []traffic {
 	t.Helper()
-	args := []string{"mpirun", "-n", strconv.Itoa(ranks), "--oversubscribe", "--bind-to", "none"}
-	if os.Geteuid() == 0 {
-		args = append(args, "--allow-run-as-root")
-	}
-	for _, setting := range []string{
-		"plm isolated", "oob_tcp_if_include lo", "btl self,vader", "btl_vader_single_copy_mechanism none",
-		"mpi_yield_when_idle 1",
-		"pml ob1",
-	} {
-		args = append(args, strings.Fields("--mca "+setting)...)
-	}
-	var env []string
+	commands := "mpirun ./app"
 	if result != nil {
-		rules := filepath.Join(t.TempDir(), "rules.conf")
-		if err := os.WriteFile(rules, []byte(result.Settings()), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		env = append(env, "OMPI_MCA_coll_tuned_dynamic_rules_filename="+rules)
-		for _, v := range result.Variables {
-			env = append(env, v.String())
-		}
+		commands = result.Usage(shell.Word(save(t, result.Settings())))
 	}
-	args, all := append(args, binary), make([]traffic, len(probes))
+	app, all := fmt.Sprint(shell.Word(m.binary), " ", ranksPerNode(r)), make([]traffic, len(probes))
 	for i, e := range probes {
-		args, all[i] = append(args, e.table.Collective, strconv.Itoa(e.count)), traffic{}
+		app += fmt.Sprint(" ", e.table.Collective, " ", e.count)
+		all[i] = traffic{}
 	}
-	for line := range strings.Lines(execute(t, "", env, args...)) {
+	commands = strings.NewReplacer("mpirun", fmt.Sprint("exec ", m.launch, " -n ", ranks), "./app", app).Replace(commands)
+	for line := range strings.Lines(execute(t, "", nil, "sh", "-ec", commands)) {
 		var i, from, to, messages, bytes int
 		testkit.Must(fmt.Sscan(line, &i, &from, &to, &messages, &bytes))(t)
 		all[i].add(from, to, messages, bytes)

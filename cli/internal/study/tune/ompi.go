@@ -9,87 +9,235 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/remark"
 )
 
-// OpenMPI is the component coll/tuned, under coll/accelerator for device memory.
-var OpenMPI = &Library{
-	Name: "ompi", Title: "Open MPI",
-	leading: func(*Result) []Variable { return []Variable{{"OMPI_MCA_coll_tuned_use_dynamic_rules", "1"}} },
-	scale: func(call *coll.Call) int {
-		if call.Collective.HasBlocks() {
-			return call.Ranks
-		}
-		return 1
-	},
-	offers: map[coll.Collective][]offer{
-		coll.Allgather: staged(stagingKnob(coll.Allgather), []offer{
-			{id: 2, called: "bruck", name: "bruck"},
-			{id: 3, called: "recursive_doubling", name: "ompi_recursive_doubling"},
-			{id: 4, called: "ring", name: "ring"},
-			{id: 5, called: "neighbor", name: "neighbor"},
-		}),
-		coll.Allreduce: slices.Concat([]offer{
-			{id: 3, called: "recursive_doubling", name: "ompi_recursive_doubling"},
-			{id: 1, called: "basic_linear", name: "ompi_basic_linear"},
-			{id: 4, called: "ring", name: "ompi_ring", runs: needs(func(ranks int) int { return ranks }), caveat: mustCommute},
-			{id: 6, called: "rabenseifner", name: "ompi_rabenseifner", runs: needs(func(ranks int) int {
-				return 1 << (bits.Len(uint(ranks)) - 1)
-			})},
-		}, segmented(offer{id: 5, called: "segmented_ring", name: "ompi_segmented_ring", caveat: mustCommute}, 64<<10,
-			1<<20)),
-		coll.Alltoall: staged(stagingKnob(coll.Alltoall), []offer{
-			{id: 1, called: "linear", name: "pairwise", fixed: coll.Settings{"posts": coll.MaxRanks}},
-			{id: 2, called: "pairwise", name: "pairwise", fixed: coll.Settings{"posts": 1}},
-			{id: 3, called: "modified_bruck", name: "bruck"},
-		}),
-		coll.Bcast: staged(stagingKnob(coll.Bcast), slices.Concat(
-			segmented(offer{id: 6, called: "binomial", name: "ompi_binomial"}, bcastSegments...),
-			segmented(offer{id: 5, called: "binary_tree", name: "ompi_binary_tree"}, bcastSegments...),
-			segmented(offer{id: 3, called: "pipeline", name: "ompi_pipeline"}, bcastSegments...),
-			segmented(offer{id: 2, called: "chain", name: "ompi_chain", fixed: coll.Settings{"fanout": 4}}, bcastSegments...),
-		)),
-		coll.ReduceScatter: {
-			{id: 2, called: "recursive_halving", name: "ompi_recursive_halving", caveat: mustCommute},
-			{id: 3, called: "ring", name: "ring", fixed: coll.Settings{"bidir": 0}, caveat: mustCommute},
-		},
-	},
+// The catalogue's names for the choice of coll/tuned, and for coll/han.
+const (
+	ompiDefault = "ompi_default"
+	ompiHan     = "ompi_han"
+)
+
+// OpenMPI and OpenMPI5 are the components coll/tuned and coll/han, under coll/accelerator
+// for device memory. From version 5, han takes over by itself on several nodes.
+var (
+	OpenMPI  = newOpenMPI("ompi", "Open MPI 4.1", false)
+	OpenMPI5 = newOpenMPI("ompi5", "Open MPI 5.0", true)
+)
+
+func newOpenMPI(name, title string, hanLeads bool) *Library {
+	v := ompiVersion{hanLeads}
+	l := &Library{
+		Name: name, Title: title, Format: "ompi", Default: ompiDefault, offers: v.offers(),
+		admit: ompiAdmit, scale: allBlocks, oneRule: ompiOneRule, own: v.own, program: ompiProgram,
+		conclude: v.conclude, settings: v.settings, usage: v.usage, json: ompiJSON,
+	}
+	if hanLeads {
+		l.json = nil
+		l.noJSON = "Open MPI 5.0 ignores a rules file in JSON without a word"
+	}
+	return l
 }
 
-var (
-	ompiIDs = map[coll.Collective]int{coll.Allgather: 0, coll.Allreduce: 2, coll.Alltoall: 3, coll.Bcast: 7,
-		coll.ReduceScatter: 12}
-	bcastSegments = []int{0, 8 << 10, 64 << 10, 512 << 10}
-)
+// An ompiVersion is what tells the versions apart.
+type ompiVersion struct{ hanLeads bool }
 
-const mustCommute = "under these rules Open MPI gives wrong results for a user's operator that does not commute"
+var ompiIDs = map[coll.Collective]int{
+	coll.Allgather: 0, coll.Allreduce: 2, coll.Alltoall: 3, coll.Barrier: 6, coll.Bcast: 7, coll.Gather: 9,
+	coll.Reduce: 11, coll.ReduceScatter: 12, coll.Scatter: 15,
+}
 
-// needs is for an algorithm that falls back below some count. A rule is in bytes,
+// forced returns the algorithm of coll/tuned with an id and a name.
+func forced(id int, called string) offer {
+	return offer{id: id, called: called, name: "ompi_" + strings.ReplaceAll(called, "-", "_")}
+}
+
+func (o offer) given(p Promise) offer {
+	o.needs = p
+	return o
+}
+
+func (o offer) with(settings coll.Settings) offer {
+	o.fixed = merged(o.fixed, settings)
+	return o
+}
+
+// from is for an algorithm that falls back below some count. A rule is in bytes,
 // so it starts where doubles have that count too.
-func needs(count func(ranks int) int) func(*Request, *coll.Call) bool {
-	return func(_ *Request, call *coll.Call) bool {
+func (o offer) from(count func(ranks int) int) offer {
+	o.runs = func(_ *search, call *coll.Call) bool {
 		return call.Bytes() >= count(call.Ranks)*max(8, call.DType.Size())
 	}
+	return o
 }
 
-func segmented(o offer, sizes ...int) (all []offer) {
-	for _, size := range sizes {
-		own := o
-		own.fixed = merged(o.fixed, coll.Settings{"segsize": size})
-		all = append(all, own)
+func onePerRank(ranks int) int { return ranks }
+
+func powerOfTwo(ranks int) int { return 1 << (bits.Len(uint(ranks)) - 1) }
+
+// maxSegments is the most that a rank's data is cut into. More take long to
+// simulate, and a larger segment does as well.
+const maxSegments = 256
+
+// segmented returns each offer in segments of several sizes.
+func segmented(needs Promise, offers ...offer) (all []offer) {
+	for _, size := range []int{512 << 10, 64 << 10, 8 << 10} {
+		for _, o := range offers {
+			o.runs = func(_ *search, call *coll.Call) bool {
+				if call.Collective == coll.Allreduce { // a segment of each block goes all around the ring
+					return bytesOf(call)/size/call.Ranks <= maxSegments/32
+				}
+				return bytesOf(call) > size && bytesOf(call)/size <= maxSegments
+			}
+			all = append(all, o.with(coll.Settings{"segsize": size}).given(needs))
+		}
 	}
 	return all
 }
 
-func staged(k *knob, offers []offer) []offer {
-	for i := range offers {
-		offers[i].knobs = []*knob{k}
+// offers lists likely winners first, which spares the others their simulation.
+//
+// Some need a promise. Open MPI cuts a bcast by each rank's own datatype, so ranks that
+// describe the data differently would disagree. And of the forced reductions that do
+// not keep rank order, only rabenseifner looks whether the operator commutes.
+func (v ompiVersion) offers() map[coll.Collective][]offer {
+	four := coll.Settings{"fanout": 4}
+	bcastTrees := []offer{forced(7, "knomial"), forced(6, "binomial"), forced(5, "binary_tree"),
+		forced(2, "chain").with(four), forced(3, "pipeline")}
+	reduceTrees := []offer{forced(5, "binomial"), forced(4, "binary"), forced(2, "chain").with(four),
+		forced(3, "pipeline")}
+	for i := range reduceTrees {
+		reduceTrees[i].needs = Commutative
 	}
-	return offers
+	all := map[coll.Collective][]offer{
+		coll.Allgather: {forced(3, "recursive_doubling"), forced(2, "bruck"), forced(5, "neighbor"), forced(4, "ring")},
+		coll.Allreduce: slices.Concat([]offer{
+			forced(6, "rabenseifner").from(powerOfTwo), forced(3, "recursive_doubling"), v.nonoverlapping(),
+			forced(1, "basic_linear"), forced(4, "ring").from(onePerRank).given(Commutative),
+		}, segmented(Commutative, forced(5, "segmented_ring"))),
+		coll.Alltoall: {forced(3, "modified_bruck"), forced(1, "linear"), forced(2, "pairwise")},
+		coll.Barrier: {forced(3, "recursive_doubling"), forced(4, "bruck"), forced(6, "tree"), forced(1, "linear"),
+			forced(2, "double_ring")},
+		coll.Bcast: slices.Concat(bcastTrees, []offer{
+			forced(1, "basic_linear"), forced(4, "split_binary_tree").given(SameTypes),
+			forced(8, "scatter_allgather").from(onePerRank).given(SameTypes),
+			forced(9, "scatter_allgather_ring").from(onePerRank).given(SameTypes),
+		}, segmented(SameTypes, bcastTrees...)),
+		coll.Gather: {forced(2, "binomial"), forced(1, "basic_linear")},
+		coll.Reduce: slices.Concat(
+			[]offer{forced(7, "rabenseifner").from(powerOfTwo), forced(6, "in-order_binary"), forced(1, "linear")},
+			reduceTrees, segmented("", forced(6, "in-order_binary")), segmented(Commutative, reduceTrees...)),
+		coll.ReduceScatter: {forced(4, "butterfly"), forced(2, "recursive_halving").given(Commutative),
+			forced(3, "ring").given(Commutative)},
+		coll.Scatter: {forced(2, "binomial"), forced(3, "linear_nb"), forced(1, "basic_linear")},
+	}
+	// In 4.1.4, han crashes if it is switched on and has to hand calls to tuned, so it is left off there.
+	for kind := range all {
+		if v.hanLeads && (kind == coll.Allreduce || kind == coll.Bcast || kind == coll.Reduce) {
+			all[kind] = slices.Insert(all[kind], 1, simpleHan)
+		}
+		if v.hanLeads && slices.Contains(hanCollectives, kind.String()) {
+			all[kind] = slices.Insert(all[kind], 0, withoutHan)
+		}
+	}
+	for kind, k := range stagingKnobs {
+		for i := range all[kind] {
+			all[kind][i].knobs = []*knob{k}
+		}
+	}
+	return all
+}
+
+// nonoverlapping calls the communicator's own reduce and bcast, which are not tuned's once han is on.
+func (v ompiVersion) nonoverlapping() offer {
+	o := forced(2, "nonoverlapping")
+	o.runs = func(_ *search, call *coll.Call) bool { return !v.hanLeads || !hasTwoLevels(call) }
+	return o
+}
+
+// withoutHan has han hand a call to tuned's own choice.
+var withoutHan = offer{name: ompiDefault, called: ownChoice, runs: func(s *search, call *coll.Call) bool {
+	return hasTwoLevels(call) && pick(s.bind(s.find(ompiDefault), call, nil)) != "ompi_nonoverlapping"
+}}
+
+// simpleHan runs each step of han once, on the whole vector. It is no less safe than han's own segments.
+var simpleHan = offer{
+	name: ompiHan, fixed: coll.Settings{"simple": 1}, hierarchical: true,
+	runs: func(s *search, call *coll.Call) bool { return hasTwoLevels(call) && !s.tunesALevel(call) },
+}
+
+func ompiAdmit(r *Request, call *coll.Call) error {
+	switch {
+	case call.Memory != coll.Host && (!r.hasGPUs() || r.Stage == nil):
+		return remark.New("device buffers need a machine with GPUs: add one, such as %s h100", OptionMachine)
+	case call.Collective == coll.Alltoall && call.InPlace && r.Own == nil:
+		return remark.New("Open MPI has no choice of algorithm for alltoall in place: leave out %s", OptionInPlace)
+	}
+	return nil
+}
+
+func ompiOneRule(call *coll.Call) string {
+	switch {
+	case call.Collective == coll.Allgather && call.InPlace:
+		return "in place Open MPI looks up the send count, which is usually 0"
+	case call.Collective == coll.Gather || call.Collective == coll.Scatter:
+		return "each rank looks up its own arguments, even those that MPI ignores on it"
+	}
+	return ""
+}
+
+// usesHan reports whether han takes a call without being told to.
+func (v ompiVersion) usesHan(s *search, call *coll.Call) bool {
+	if !v.hanLeads || !hasTwoLevels(call) {
+		return false
+	}
+	_, err := s.tryBind(ompiHan, call, nil)
+	return err == nil
+}
+
+func (v ompiVersion) own(s *search, call *coll.Call) *offer {
+	o := &offer{name: ompiDefault}
+	if v.usesHan(s, call) {
+		o.name = ompiHan
+	}
+	if k := stagingKnobs[s.kind]; k != nil {
+		o.knobs = []*knob{k}
+	}
+	return o
+}
+
+// ompiProgram stages a call on device memory up to its threshold.
+func ompiProgram(s *search, o *offer, call *coll.Call, settings coll.Settings, _ bool) *coll.Program {
+	alg := s.find(o.name)
+	if o.name == ompiDefault {
+		alg = s.find(pick(s.bind(alg, call, nil)))
+	}
+	threshold, given := settings[stageThreshold]
+	delete(settings, stageThreshold)
+	if call.Memory == coll.Host || alg == nil || s.Stage(alg) == nil {
+		return s.bind(alg, call, settings)
+	}
+	staged := s.Stage(alg)
+	if !given {
+		param, _ := staged.Param(stageThreshold) // every staged algorithm has it
+		threshold = param.Default
+	}
+	if bytesOf(call) > threshold {
+		return s.bind(alg, call, settings)
+	}
+	return s.bind(staged, call, merged(settings, coll.Settings{"staged": 1, stageThreshold: coll.Inf}))
+}
+
+const stageThreshold = "stage_thresh"
+
+var stagingKnobs = map[coll.Collective]*knob{
+	coll.Allgather: stagingKnob(coll.Allgather), coll.Alltoall: stagingKnob(coll.Alltoall),
+	coll.Bcast: stagingKnob(coll.Bcast),
 }
 
 // stagingKnob is compared with the bytes of one rank's count, unlike a rule.
 func stagingKnob(kind coll.Collective) *knob {
-	k := numberKnob(fmt.Sprintf("OMPI_MCA_coll_accelerator_%v_thresh", kind), stageThreshold, func(s *search) []int {
+	k := numberKnob(fmt.Sprintf("%scoll_accelerator_%v_thresh", ompiPrefix, kind), stageThreshold, func(s *search) []int {
 		if s.Call.Memory == coll.Host {
 			return nil
 		}
@@ -97,82 +245,4 @@ func stagingKnob(kind coll.Collective) *knob {
 	}, strconv.Itoa)
 	k.threshold = stageThreshold
 	return k
-}
-
-const stageThreshold = "stage_thresh"
-
-// byCollective groups the tables, whose teams ascend.
-func (r *Result) byCollective() (groups [][]Table) {
-	for i, t := range r.Tables {
-		if i == 0 || t.kind != r.Tables[i-1].kind {
-			groups = append(groups, nil)
-		}
-		groups[len(groups)-1] = append(groups[len(groups)-1], t)
-	}
-	return groups
-}
-
-// classicRules writes version 1 of the format. A block serves all teams up to the
-// next, and the first also the smaller ones, so further blocks leave those alone.
-func (r *Result) classicRules() string {
-	var out strings.Builder
-	out.WriteString("# Rules for Open MPI's coll/tuned, from collsim tune. Use them with:\n")
-	out.WriteString("#   OMPI_MCA_coll_tuned_dynamic_rules_filename=<this file>\n")
-	for _, v := range r.Variables {
-		fmt.Fprintf(&out, "#   %v\n", v)
-	}
-	out.WriteString("# A rule is: bytes from which it applies, algorithm, fan-out, segment bytes.\n")
-	groups := r.byCollective()
-	fmt.Fprintf(&out, "%d # collectives\n", len(groups))
-	for _, tables := range groups {
-		untuned := func(ranks int) string { return fmt.Sprintf("%d 1 # not tuned\n0 0 0 0\n", ranks) }
-		blocks := []string{untuned(1)}
-		for i, t := range tables {
-			block := fmt.Sprintf("%d %d # ranks, rules\n", t.Ranks, len(t.rules()))
-			for _, rule := range t.rules() {
-				o := rule.offer
-				block += fmt.Sprintf("%d %d %d %d # %s\n", rule.From, o.id, o.fixed["fanout"], o.fixed["segsize"], o.called)
-			}
-			blocks = append(blocks, block)
-			if i+1 == len(tables) || tables[i+1].Ranks > t.Ranks+1 {
-				blocks = append(blocks, untuned(t.Ranks+1))
-			}
-		}
-		fmt.Fprintf(&out, "%d %d # %v, blocks\n%s", ompiIDs[tables[0].kind], len(blocks), tables[0].kind,
-			strings.Join(blocks, ""))
-	}
-	return out.String()
-}
-
-// JSONRules returns the rules file of Open MPI 6, for encoding/json.
-func (r *Result) JSONRules() any {
-	type rule struct {
-		From    int `json:"msg_size_min"`
-		Last    any `json:"msg_size_max"`
-		ID      int `json:"alg"`
-		Fanout  int `json:"faninout,omitempty"`
-		Segment int `json:"seg_size,omitempty"`
-	}
-	type block struct {
-		Least int    `json:"comm_size_min"`
-		Most  int    `json:"comm_size_max"`
-		Rules []rule `json:"rules"`
-	}
-	collectives := map[string][]block{}
-	for _, t := range r.Tables {
-		b := block{Least: t.Ranks, Most: t.Ranks}
-		for _, x := range t.rules() {
-			var last any = x.end - 1
-			if x.end == coll.Inf {
-				last = "inf"
-			}
-			b.Rules = append(b.Rules, rule{x.From, last, x.offer.id, x.offer.fixed["fanout"], x.offer.fixed["segsize"]})
-		}
-		collectives[t.Collective] = append(collectives[t.Collective], b)
-	}
-	return struct {
-		Version     int                `json:"rule_file_version"`
-		Module      string             `json:"module"`
-		Collectives map[string][]block `json:"collectives"`
-	}{3, "tuned", collectives}
 }

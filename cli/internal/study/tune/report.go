@@ -2,6 +2,7 @@ package tune
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,17 +16,27 @@ import (
 
 func tooLarge(at point) error {
 	return &estimate.TooLargeError{Reason: fmt.Sprintf(
-		"%v on %d ranks is too large to tune: a call has more than %s messages, or needs more than %s; use fewer ranks",
+		"%v on %d ranks is too large to tune: a call has more than %s messages, or needs more than %s; "+
+			"use fewer ranks or smaller sizes",
 		at.base.Collective, at.base.Ranks, units.Count(maxMessages), units.Volume(estimate.Memory))}
 }
 
-// chosen returns what runs at a point. The program is nil where Open MPI decides.
-func (s *search) chosen(at point) (*offer, *coll.Program) {
-	o := s.offerOf(at.choice.at(at.roundUp(at.size)), at)
-	if o == builtIn {
-		return o, nil
+// chosen returns what runs at a point, and its name. The offer is nil where no rule applies.
+func (s *search) chosen(at point) (_ *offer, _ *coll.Program, name string) {
+	option := at.choice.at(at.roundUp(at.size))
+	p := s.option(option, at)
+	if option == 0 {
+		return nil, p, label(p)
 	}
-	return o, s.program(o, at, nil)
+	o := &s.offers[option-1]
+	return o, p, o.label(p)
+}
+
+func (o *offer) label(p *coll.Program) string {
+	if o.user != nil {
+		return o.user.Label
+	}
+	return label(p)
 }
 
 // label names a program as compare takes it, always with the radix.
@@ -34,9 +45,12 @@ func label(p *coll.Program) string {
 		return ""
 	}
 	part := &p.Parts()[0]
+	if part.Algorithm == nil {
+		return "the schedule"
+	}
 	var items []string
 	for _, param := range part.Algorithm.Params {
-		if _, given := part.Settings[param.Name]; param.Name == "radix" {
+		if _, given := part.Settings[param.Name]; param.Name == "radix" && param.Choices == nil {
 			items = append(items, "radix="+strconv.Itoa(min(part.Params.Int("radix"), part.Call.Ranks)))
 		} else if given {
 			items = append(items, param.Name+"="+part.Params.Text(param.Name))
@@ -46,140 +60,119 @@ func label(p *coll.Program) string {
 }
 
 func (s *search) report(r *Result) {
-	first, used := len(r.Tables), map[*offer]bool{}
+	if s.err() != nil {
+		return
+	}
+	first := len(r.Tables)
 	for _, t := range s.teams {
-		table := Table{Collective: s.kind.String(), Ranks: t.base.Ranks, Ranges: s.ranges(t), kind: s.kind,
-			ruled: len(s.offers) > 1}
-		for _, size := range t.samples {
-			table.Points = append(table.Points, s.sample(point{t, size}))
-		}
+		table := Table{Collective: s.kind.String(), Ranks: t.base.Ranks, Ranges: s.ranges(t), call: t.base}
+		table.Points = make([]Point, len(t.samples))
+		s.each(len(t.samples), func(i int) { table.Points[i] = s.sample(point{t, t.samples[i]}) })
 		for _, x := range table.Ranges {
-			used[x.offer] = true
+			if x.offer != nil && x.offer.caveat != nil {
+				r.note("%v: %v", s.kind, *x.offer.caveat)
+			}
+			if x.offer != nil && x.offer.needs != "" {
+				r.note("%v: these rules are safe only if %s, as %s says", s.kind, promised[x.offer.needs], x.offer.needs)
+			}
+		}
+		if last := slices.Max(t.samples); s.kind.HasData() && t.choice.at(last) != 0 && len(t.choice) > 1 && s.Own == nil {
+			r.note("no rule goes beyond the sizes that were tried; for larger calls give larger %s", OptionSizes)
+		}
+		if reason := s.oneRule(t); reason != "" {
+			r.note("%v: %s, so a rule has to win at every size", s.kind, reason)
 		}
 		r.Tables = append(r.Tables, table)
 	}
-	for i := range s.offers {
-		o := &s.offers[i]
+	for _, o := range s.offers {
 		if _, ok := s.tooLarge.Load(s.kind.String() + " " + o.name); ok {
 			r.note("%v: %s was left out where it is too large to simulate", s.kind, o.name)
 		}
-		if used[o] {
-			s.variables(o, r)
-		}
-		if used[o] && o.caveat != "" {
-			r.note("%v: %s", s.kind, o.caveat)
-		}
 	}
-	s.noteRing(r)
+	for _, p := range slices.Sorted(maps.Keys(promised)) {
+		s.notePromise(r, p)
+	}
 	for i := first + 1; i < len(r.Tables); i++ {
 		r.addCliff(&r.Tables[i-1], &r.Tables[i])
 		r.addCliff(&r.Tables[i], &r.Tables[i-1])
 	}
 }
 
-func (r *Result) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, text) {
-		r.Notes = append(r.Notes, text)
-	}
-}
-
 func (s *search) sample(at point) Point {
-	_, p := s.chosen(at)
-	time, base := s.time(p), s.baseline(at)
-	if time == never {
+	_, p, name := s.chosen(at)
+	base := s.baseline(at)
+	time, untuned := s.time(p), s.time(base)
+	if time == never || untuned == never {
 		s.stop(tooLarge(at))
 	}
-	sample := Point{Bytes: at.bytes(at.size), Label: label(p), Time: time / 1000}
-	if untuned := s.time(base); untuned != never {
-		sample.Default = label(base)
-		sample.DefaultTime = untuned / 1000
-		sample.Gain = untuned / time
+	sample := Point{Bytes: bytesOf(at.call()), Label: name, Time: time / 1000,
+		Default: label(base), DefaultTime: untuned / 1000, Gain: untuned / time}
+	if s.Own != nil {
+		if best, least := s.bestOwn(at); best != "" {
+			sample.Best, sample.BestTime = best, least/1000
+		}
+	}
+	if ucc := s.uccDefault(at); s.variant(ucc) == s.variant(base) || s.isLight(ucc) {
+		sample.UCC = label(ucc)
+		sample.UCCTime = s.time(ucc) / 1000
+		sample.UCCGain = s.time(ucc) / time
 	}
 	return sample
 }
 
 // ranges finds, to the element, every size at which what runs changes. It simulates nothing.
 func (s *search) ranges(t *team) (all []Range) {
-	probes := []int{0, t.far}
-	for _, step := range t.choice {
-		probes = append(probes, step.from)
-	}
-	for _, o := range s.offers {
-		for _, k := range o.knobs {
-			if threshold, ok := s.decided[k][k.threshold]; ok {
-				probes = append(probes, (threshold/t.base.DType.Size()+1)*t.element)
-			}
-			for _, step := range s.radixSteps[o.radix] {
-				probes = append(probes, step.from*s.decided[k]["nfrags"])
-			}
+	describe := func(at point) Range {
+		o, p, name := s.chosen(at)
+		r := Range{From: at.size, Bytes: bytesOf(at.call()), offer: o, Tuned: s.variant(p) != s.variant(s.baseline(at))}
+		if r.Tuned || s.Library.namesOwn && s.Own == nil {
+			r.Label = name
+			r.Algorithm, _, _ = strings.Cut(name, ":")
 		}
-		for _, step := range s.radixSteps[o.radix] {
-			probes = append(probes, step.from)
-		}
+		return r
 	}
-	for i, size := range probes {
-		probes[i] = t.roundUp(size)
-	}
-	describe := func(size int) Range {
-		o, p := s.chosen(point{t, size})
-		return Range{From: size, Bytes: t.bytes(size), Algorithm: o.name, Label: label(p), offer: o}
-	}
-	same := func(a, b Range) bool { return a.offer == b.offer && a.Label == b.Label }
-	var split func(lo, hi Range)
-	split = func(lo, hi Range) {
-		if !same(lo, hi) && hi.From-lo.From == t.unit {
-			all = append(all, hi)
-		} else if !same(lo, hi) {
-			middle := describe(t.roundUp((lo.From + hi.From) / 2))
-			split(lo, middle)
-			split(middle, hi)
-		}
-	}
-	all = append(all, describe(0))
-	all[0].From = 0
+	all = append(all, describe(point{t, 0}))
 	all[0].Bytes = 0
-	probes = ascending(probes)
-	for i := 1; i < len(probes) && s.kind.HasData(); i++ {
-		split(describe(probes[i-1]), describe(probes[i]))
+	for _, size := range s.borders(t, func(at point) string {
+		r := describe(at)
+		return fmt.Sprint(t.choice.at(at.size), r.Label, r.Tuned)
+	}) {
+		all = append(all, describe(point{t, size}))
 	}
 	return all
 }
 
-func (s *search) variables(o *offer, r *Result) {
-	set := func(name, value string) {
-		if v := (Variable{name, value}); !slices.Contains(r.Variables, v) {
-			r.Variables = append(r.Variables, v)
-		}
-	}
-	// The radix is written even if it is the model's default, since UCC derives
-	// its own from how ranks are bound to sockets.
-	if preset := s.presetRadix(o); uccRadices(s.radixSteps[o.radix], preset) != "" {
-		set(o.radix, uccRadices(s.radixSteps[o.radix], preset))
-	} else if preset != 0 {
-		set(o.radix, strconv.Itoa(preset))
-	}
-	for _, k := range o.knobs {
-		if value := s.decided[k]; value != nil {
-			set(k.variable, k.format(value))
-		} else if k.threshold == stageThreshold && s.Call.Memory != coll.Host {
-			set(k.variable, strconv.Itoa(s.presetStaging()))
-		}
-	}
-}
-
-// noteRing says what UCC's ring would gain, which no rule can select safely.
-func (s *search) noteRing(r *Result) {
-	if !s.Library.isUCC() || s.kind != coll.Allreduce || s.EvenCounts {
+// notePromise says what a promise that was not given would gain on the largest call.
+func (s *search) notePromise(r *Result, promise Promise) {
+	if s.promises(promise) {
 		return
 	}
 	t := s.teams[len(s.teams)-1]
-	whole := t.element * t.base.Ranks
+	whole := t.element
+	if promise == EvenCounts {
+		whole *= t.base.Ranks
+	}
 	at := point{t, (slices.Max(t.samples) + whole - 1) / whole * whole}
-	_, p := s.chosen(at)
-	if gain := ratio(s.time(p), s.time(s.bind("ring", t.call(at.size), nil))); gain != never && gain >= 1+s.MinGain {
-		r.note("allreduce: ring would be %.2fx faster still at %s on %d ranks, "+
-			"but UCC runs it only if the team size divides the count; "+
-			"give --even-counts if it always does", gain, units.Volume(float64(at.size)), t.base.Ranks)
+	var best *coll.Program
+	now, least := never, never
+	for i := range s.offers {
+		o := &s.offers[i]
+		if o.needs != promise || o.runs != nil && !o.runs(s, at.call()) || s.oneRule(t) != "" {
+			continue
+		}
+		if now == never {
+			_, p, _ := s.chosen(point{t, slices.Max(t.samples)})
+			now = s.time(p) * float64(at.size) / float64(slices.Max(t.samples))
+			least = now / (1 + s.MinGain)
+		}
+		if p := s.under(o, at.call(), nil); s.isLight(p) && s.within(p, least) != never {
+			best, least = p, s.time(p)
+		}
+	}
+	if best != nil {
+		r.note("%v: %s would be %.2fx faster still at %s on %d ranks, but is safe only if %s; give %s if that holds",
+			s.kind, label(best), now/least, units.Volume(float64(bytesOf(at.call()))), t.base.Ranks,
+			promised[promise], promise)
 	}
 }
 
@@ -193,14 +186,19 @@ func (r *Result) addCliff(slow, fast *Table) {
 	worst := Cliff{Collective: slow.Collective, Ranks: slow.Ranks, Against: fast.Ranks}
 	for _, p := range slow.Points {
 		i := slices.IndexFunc(fast.Points, func(q Point) bool { return max(q.Bytes-p.Bytes, p.Bytes-q.Bytes) <= p.Bytes/50 })
-		if i < 0 || p.Gain == 0 || fast.Points[i].Gain == 0 {
+		if i < 0 {
 			continue
 		}
-		if before, after := p.DefaultTime/fast.Points[i].DefaultTime,
-			p.Time/fast.Points[i].Time; max(before, after) > max(worst.Default, worst.Tuned) {
+		other := &fast.Points[i]
+		before, after := p.DefaultTime/other.DefaultTime, p.Time/other.Time
+		if max(before, after) > max(worst.Default, worst.Tuned) {
 			worst.Bytes = p.Bytes
 			worst.Default = before
 			worst.Tuned = after
+			worst.UCC = 0
+			if other.UCCTime > 0 {
+				worst.UCC = p.UCCTime / other.UCCTime
+			}
 		}
 	}
 	if max(worst.Default, worst.Tuned) >= contending*growth {

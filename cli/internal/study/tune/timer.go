@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"strings"
 	"sync"
+	"weak"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/estimate"
@@ -24,14 +26,25 @@ const maxMessages = 4e7
 // A timer simulates each program once, however many ask for it. After its first
 // error every time is never, so a search runs out quickly and need not check.
 type timer struct {
-	ctx   context.Context
-	stop  context.CancelCauseFunc
-	model model.Model
-	job   *sweep.Job
-	cores chan struct{}
-	times sync.Map // of func() float64, by key
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	model   model.Model
+	job     *sweep.Job
+	cores   chan struct{}
+	known   sync.Map // of *knowledge, by key
+	fabrics sync.Map // of func() *fabric.Fabric, by team size
+	// files has the label of each stored schedule, by a weak pointer to its program.
+	files sync.Map
 	// tooLarge has the algorithms that were left out of a call for their size.
 	tooLarge sync.Map
+}
+
+// knowledge is what has been found out about the time of one program.
+type knowledge struct {
+	sync.Mutex
+	// least is a lower bound, or the time itself if exact is set.
+	least float64
+	exact bool
 }
 
 func newTimer(ctx context.Context, m model.Model) *timer {
@@ -50,29 +63,73 @@ func (t *timer) each(n int, step func(i int)) {
 	})
 }
 
+// variant tells a program from others on the same call. p may be nil.
+func (t *timer) variant(p *coll.Program) string {
+	if p == nil {
+		return ""
+	}
+	part := &p.Parts()[0]
+	if part.Algorithm == nil {
+		name, _ := t.files.Load(weak.Make(p))
+		return fmt.Sprint(name)
+	}
+	words := []string{part.Algorithm.String()}
+	for _, param := range part.Algorithm.Params {
+		words = append(words, param.Name+"="+part.Params.Text(param.Name))
+	}
+	return strings.Join(words, " ")
+}
+
 // time returns the picoseconds of a program, which may be nil.
-func (t *timer) time(p *coll.Program) float64 {
+func (t *timer) time(p *coll.Program) float64 { return t.within(p, never) }
+
+// within is like time, but returns never for a program that takes longer than
+// limit. It simulates none whose lower bound shows that.
+func (t *timer) within(p *coll.Program, limit float64) float64 {
 	if p == nil || t.ctx.Err() != nil {
 		return never
 	}
-	part := &p.Parts()[0]
-	key := fmt.Sprintf("%v -n %d --count %d", part.Algorithm, part.Call.Ranks, part.Call.Count)
-	for _, param := range part.Algorithm.Params {
-		key += fmt.Sprintf(" %s=%s", param.Name, part.Params.Text(param.Name))
+	call := &p.Parts()[0].Call
+	key := fmt.Sprintf("%s -n %d --count %d", t.variant(p), call.Ranks, call.Count)
+	entry, _ := t.known.LoadOrStore(key, &knowledge{})
+	k := entry.(*knowledge)
+	k.Lock()
+	defer k.Unlock()
+	if !k.exact && k.least <= limit {
+		t.learn(k, key, p, limit)
 	}
-	once, _ := t.times.LoadOrStore(key, sync.OnceValue(func() float64 {
-		time, err := t.simulate(key, p)
-		if isTooLarge(err) {
-			t.tooLarge.Store(part.Algorithm.String(), true)
-		} else if err != nil {
-			t.stop(fmt.Errorf("%v on %d ranks: %w", part.Algorithm, part.Call.Ranks, err))
+	if k.least > limit {
+		return never
+	}
+	return k.least
+}
+
+// learn finds the time of a program, or a lower bound above limit.
+func (t *timer) learn(k *knowledge, key string, p *coll.Program, limit float64) {
+	t.cores <- struct{}{}
+	defer func() { <-t.cores }()
+	var time model.Time
+	saved, err := t.job.Load(key, &time)
+	if !saved && err == nil && limit != never {
+		k.least = lowerBound(p, t.fabric(p), t.model, limit)
+		if k.least > limit {
+			return
 		}
-		if err != nil {
-			return never
-		}
-		return max(1, float64(time)) // times are divided by each other
-	}))
-	return once.(func() float64)()
+	}
+	if !saved && err == nil {
+		time, err = t.simulate(key, p)
+	}
+	k.exact = true
+	k.least = max(1, float64(time)) // times are divided by each other
+	if err != nil {
+		k.least = never
+	}
+	name, _, _ := strings.Cut(label(p), ":")
+	if call := &p.Parts()[0].Call; isTooLarge(err) {
+		t.tooLarge.Store(call.Collective.String()+" "+name, true)
+	} else if err != nil {
+		t.stop(fmt.Errorf("%v %s on %d ranks: %w", call.Collective, label(p), call.Ranks, err))
+	}
 }
 
 func (t *timer) demand(p *coll.Program) (sim.Demand, error) {
@@ -83,17 +140,21 @@ func (t *timer) demand(p *coll.Program) (sim.Demand, error) {
 	return demand, err
 }
 
+// isLight reports whether a program takes so little to simulate that a mere remark may ask for it.
+func (t *timer) isLight(p *coll.Program) bool {
+	if p == nil {
+		return false
+	}
+	demand, err := t.demand(p)
+	return err == nil && demand.Messages <= 6e5
+}
+
 func isTooLarge(err error) bool {
 	_, is := errors.AsType[*estimate.TooLargeError](err)
 	return is
 }
 
 func (t *timer) simulate(key string, p *coll.Program) (time model.Time, err error) {
-	if saved, err := t.job.Load(key, &time); saved || err != nil {
-		return time, err
-	}
-	t.cores <- struct{}{}
-	defer func() { <-t.cores }()
 	demand, err := t.demand(p)
 	if err != nil {
 		return 0, err

@@ -1,8 +1,9 @@
-// Package tune finds what to set in UCC or Open MPI for a machine.
+// Package tune finds what to set in UCC, Open MPI or NCCL for a machine, and
+// where a user's own algorithm beats the library.
 //
 // It searches settings that the library can express, and judges each by what the
-// library would then run. The variables come first, since they hold for all teams
-// and mostly for all sizes; then each team gets its algorithm for each size.
+// library would then run, against what it runs untuned. The variables come first,
+// since they hold for all teams and mostly for all sizes; then each team gets its rules.
 package tune
 
 import (
@@ -28,18 +29,19 @@ type Request struct {
 	Library *Library
 	// Collectives are the library's usual ones if nil.
 	Collectives []coll.Collective
+	// Own, if set, are tried instead of the library's algorithms, for the one collective.
+	Own []Candidate
 	// Ranks are the team sizes: if nil the whole machine, or 16.
 	Ranks []int
 	// Sizes are the bytes of a count: if nil 8 to 64 MiB, or to 1 MiB for a block.
 	Sizes []int
-	// Call gives the dtype, operator, root, memory and in place of all calls.
+	// Call gives the dtype, operator, root, memory, hardware and in place of all calls.
 	Call coll.Call
 	// Place returns the nodes of a team. If nil, a machine places it.
 	Place func(ranks int) ([]int, error)
 	// MinGain is a fraction, DefaultMinGain if 0.
-	MinGain float64
-	// EvenCounts promises that the team size divides every count of an allreduce.
-	EvenCounts bool
+	MinGain  float64
+	Promises []Promise
 	// Stage is algos.Staged. Device memory needs it.
 	Stage func(*coll.Algorithm) *coll.Algorithm
 	// Measure, if set, confirms the finalists. It is called once for each team
@@ -49,55 +51,74 @@ type Request struct {
 	Progress func(done float64)
 }
 
+// A session is what the searches of one request share.
+type session struct {
+	*Request
+	*timer
+	searches []*search
+	// decided has the knobs that are set, or with nil left alone.
+	decided map[*knob]coll.Settings
+}
+
 // Run tunes a library. The result does not depend on the number of cores. A shard
 // simulates its share of the candidates, and returns [sweep.ErrShardSaved].
 func Run(ctx context.Context, r Request) (*Result, error) {
 	if err := r.complete(); err != nil {
 		return nil, err
 	}
-	t := newTimer(ctx, r.Model)
-	defer t.stop(nil)
-	decided := map[*knob]coll.Settings{}
-	var searches []*search
+	all := &session{Request: &r, timer: newTimer(ctx, r.Model), decided: map[*knob]coll.Settings{}}
+	defer all.stop(nil)
 	for _, kind := range r.Collectives {
-		s, err := newSearch(&r, kind, t, decided)
+		s, err := newSearch(all, kind)
 		if err != nil {
 			return nil, err
 		}
-		searches = append(searches, s)
+		all.searches = append(all.searches, s)
 	}
 	// Backwards, so that reduce_scatter decides the variable that allreduce borrows.
-	for i, s := range slices.Backward(searches) {
-		progress := func(done float64) { r.Progress((float64(len(searches)-1-i) + done) / float64(len(searches))) }
+	for i, s := range slices.Backward(all.searches) {
+		before := float64(len(all.searches) - 1 - i)
+		progress := func(done float64) { r.Progress((before + done) / float64(len(all.searches)) * 0.9) }
 		s.survey(i, func(done float64) { progress(done / 2) })
-		if !t.job.Sharded() {
+		if !all.job.Sharded() {
 			s.decide(func(done float64) { progress((1 + done) / 2) })
 		}
 	}
-	if t.job.Sharded() {
-		return nil, cmp.Or(t.err(), sweep.ErrShardSaved)
+	if all.job.Sharded() {
+		return nil, cmp.Or(all.err(), sweep.ErrShardSaved)
 	}
-	result := &Result{Library: r.Library}
-	for _, s := range searches {
-		if t.err() == nil {
-			s.report(result)
-		}
+	result := &Result{Library: r.Library, Own: r.Own != nil, Variables: []Variable{}}
+	for _, s := range all.searches {
+		s.addHierarchies()
+		s.report(result)
 	}
-	if err := t.err(); err != nil {
+	if all.err() == nil && r.Own == nil {
+		r.Library.conclude(result, all.searches)
+	}
+	if err := all.err(); err != nil {
 		return nil, err
 	}
-	result.Variables = slices.Concat(r.Library.leading(result), result.Variables)
 	for i := 0; i < len(r.Ranks) && r.Measure != nil; i++ {
-		if err := confirm(ctx, searches, i, result); err != nil {
+		if err := confirm(ctx, all, i, result); err != nil {
 			return nil, err
 		}
 	}
 	return result, nil
 }
 
+// searchOf returns the search of a collective, or nil if that is not being tuned.
+func (all *session) searchOf(kind coll.Collective) *search {
+	i := slices.IndexFunc(all.searches, func(s *search) bool { return s.kind == kind })
+	if i < 0 {
+		return nil
+	}
+	return all.searches[i]
+}
+
 // complete fills in the defaults, and refuses what cannot be tuned.
 func (r *Request) complete() error {
-	r.Library, r.MinGain = cmp.Or(r.Library, UCC), cmp.Or(r.MinGain, DefaultMinGain)
+	r.Library = cmp.Or(r.Library, UCC)
+	r.MinGain = cmp.Or(r.MinGain, DefaultMinGain)
 	machine, _ := r.Model.(*model.Machine)
 	if r.Progress == nil {
 		r.Progress = func(float64) {}
@@ -114,25 +135,41 @@ func (r *Request) complete() error {
 	}
 	if r.Collectives == nil {
 		r.Collectives = slices.DeleteFunc(r.Library.Collectives(), func(kind coll.Collective) bool {
-			return kind == coll.Fanin || kind == coll.Fanout || kind == coll.Alltoall && r.Call.InPlace
+			return slices.Contains(r.Library.rare, kind) || kind == coll.Alltoall && r.Call.InPlace
 		})
 	}
 	r.Collectives = ascending(r.Collectives)
 	r.Ranks = slices.DeleteFunc(ascending(r.Ranks), func(n int) bool { return n == 1 })
-	switch device := r.Call.Memory != coll.Host; {
+	switch {
 	case len(r.Ranks) == 0:
 		return errors.New("a team of one sends nothing, so there is nothing to tune: give 2 or more ranks")
 	case len(r.Ranks)*len(r.Sizes) > maxPoints || len(r.Ranks) > maxPoints/32:
 		return fmt.Errorf("the team sizes and sizes make more than %d calls: give fewer", maxPoints)
 	case !(r.MinGain > 0 && r.MinGain <= 10):
 		return fmt.Errorf("a least gain of %g%% is not possible: give more than 0%%, and at most 1000%%", 100*r.MinGain)
-	case device && r.Library == UCC:
-		return errors.New(
-			"only UCC's choices for host memory are modelled: leave out --mem, or tune Open MPI with --library ompi")
-	case device && (machine == nil || machine.GPU == nil || r.Stage == nil):
-		return errors.New("device buffers need a machine with GPUs: add one, such as --machine h100")
 	}
 	return nil
+}
+
+func (r *Request) promises(p Promise) bool { return p == "" || slices.Contains(r.Promises, p) }
+
+// Uses reports whether a promise can make a difference to a request.
+func (r *Request) Uses(p Promise) bool {
+	for kind, offers := range cmp.Or(r.Library, UCC).offers {
+		tuned := r.Collectives == nil || slices.Contains(r.Collectives, kind)
+		if tuned && r.Own != nil && p == EvenCounts && kind == coll.Allreduce {
+			return true
+		}
+		if tuned && r.Own == nil && slices.ContainsFunc(offers, func(o offer) bool { return o.needs == p }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Request) hasGPUs() bool {
+	machine, _ := r.Model.(*model.Machine)
+	return machine != nil && machine.GPU != nil
 }
 
 const maxPoints = 1 << 16

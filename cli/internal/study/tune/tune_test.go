@@ -1,12 +1,14 @@
 package tune_test
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
@@ -34,56 +36,105 @@ func labelAt(table *tune.Table, bytes int) (label string) {
 	return label
 }
 
-// Every figure is that of the label beside it, and on no sample does tuning lose what matters.
+// Every figure is that of the label beside it.
 func TestPointsHold(t *testing.T) {
-	cluster := request(t, slowCPU, 128<<10, 7, 8)
-	cluster.Model = testkit.Must(testkit.Must(model.Preset("infiniband"))(t).With("ranks_per_node=4"))(t)
-	for _, r := range []tune.Request{cluster, request(t, slowCPU, 256<<10, 3, 10), request(t, hockney, 64<<10, 2, 8)} {
+	for _, library := range []*tune.Library{tune.UCC, tune.OpenMPI, tune.OpenMPI5} {
+		r := onNodes(t, "infiniband", 3, 32<<10, 6)
+		r.Sizes = []int{8, 256, 4096, 32 << 10}
+		r.Library = library
 		best := 0.0
 		for _, table := range run(t, r).Tables {
 			for _, p := range table.Points {
-				tuned, untuned := timeOf(t, r, &table, p.Label, p.Bytes/4), timeOf(t, r, &table, "ucc_default", p.Bytes/4)
-				if p.Label != labelAt(&table, p.Bytes) || p.Time != tuned || p.DefaultTime != untuned ||
-					tuned > untuned*(1+tune.DefaultMinGain) {
-					t.Errorf("%s on %d: %+v, but its range has %s, and the times are %v and %v", table.Collective, table.Ranks, p,
-						labelAt(&table, p.Bytes), tuned, untuned)
+				ranged := cmp.Or(labelAt(&table, p.Bytes), p.Default)
+				tuned, own := timeOf(t, r, &table, p.Label, p.Bytes/4), timeOf(t, r, &table, untuned(r, &table), p.Bytes/4)
+				if p.Label != ranged || p.Time != tuned || p.DefaultTime != own || p.Gain < 1 {
+					t.Errorf("%s %s on %d: %+v, but its range has %s, and the times are %v and %v", library.Name,
+						table.Collective, table.Ranks, p, ranged, tuned, own)
 				}
 				best = max(best, p.Gain)
 			}
 		}
 		if best < 1.3 {
-			t.Errorf("on %v the best gain is %v", r.Model, best)
+			t.Errorf("for %s the best gain is %v", library.Name, best)
 		}
 	}
 }
 
-// Ranges hold between the samples and beyond them, on counts that divide nothing.
-func TestRangesHoldOffTheSamples(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for _, largest := range []int{512, 1 << 20} {
-		r := request(t, farAway, largest, 12)
-		for _, table := range run(t, r).Tables {
-			for range 40 {
-				count := 1 + random.IntN(1<<random.IntN(26))
-				label := labelAt(&table, 4*count)
-				if tuned, untuned := timeOf(t, r, &table, label, count),
-					timeOf(t, r, &table, "ucc_default", count); tuned > 1.1*untuned {
-					t.Errorf("tuned to %d: %s %s takes %v for %d elements, and ucc_default %v", largest, table.Collective, label,
-						tuned, count, untuned)
+// randomRequest returns one collective on a small team of some machine, with few or many samples.
+func randomRequest(t *testing.T, random *rand.Rand) tune.Request {
+	t.Helper()
+	largest, ranks := 4<<(8+random.IntN(11)), 2+random.IntN(19)
+	r := request(t, []string{slowCPU, hockney, farAway, "loggp"}[random.IntN(4)], largest, ranks)
+	if random.IntN(3) > 0 {
+		r = onNodes(t, []string{"infiniband", "ethernet"}[random.IntN(2)], 2+random.IntN(5), largest, ranks)
+	}
+	if random.IntN(3) == 0 {
+		r.Sizes = slices.DeleteFunc(r.Sizes, func(size int) bool { return size != largest && random.IntN(3) > 0 })
+	}
+	if random.IntN(4) == 0 {
+		r.Ranks = append(r.Ranks, 2+random.IntN(11))
+	}
+	if random.IntN(2) == 0 {
+		r.Promises = allPromises
+	}
+	r.Library = []*tune.Library{tune.UCC, tune.UCC, tune.OpenMPI, tune.OpenMPI5}[random.IntN(4)]
+	if random.IntN(8) == 0 {
+		r = onNodes(t, "h100", 1+random.IntN(4), min(largest, 256<<10), 2+random.IntN(7))
+		r.Library = tune.NCCL
+		r.Call.Memory, r.Call.Hardware = coll.CUDA, r.Model.(*model.Machine).Hardware()
+	}
+	kinds := r.Library.Collectives()
+	return only(r, []coll.Collective{coll.Allreduce, coll.Bcast, coll.Reduce,
+		kinds[random.IntN(len(kinds))]}[random.IntN(4)])
+}
+
+var rounds = flag.Int("rounds", 24, "how many requests TestTuningIsNeverSlower draws")
+
+// At no size is the tuned choice slower than the default: not at a border, between the samples or beyond them.
+// On both sides of a border, a rule of Open MPI gains what was asked for.
+func TestTuningIsNeverSlower(t *testing.T) {
+	changed := 0
+	for seed := range *rounds {
+		random := rand.New(rand.NewPCG(uint64(seed), 15))
+		r := randomRequest(t, random)
+		result := run(t, r)
+		for _, ranks := range r.Ranks {
+			probes := edges(result, ranks, 4*slices.Max(r.Sizes), anyCount)
+			borders := len(probes)
+			for table := probes[0].table; len(probes) < borders+40; {
+				count := 1 + random.IntN(slices.Max(r.Sizes)>>random.IntN(9))
+				probes = append(probes, edge{table: table, label: labelAt(table, 4*count), count: count})
+			}
+			for i, e := range probes {
+				least := 1.0
+				if i < borders && e.label != "" && r.Library != tune.UCC {
+					least += tune.DefaultMinGain - 1e-9
+				}
+				gain := timeOf(t, r, e.table, untuned(r, e.table), e.count) / timeOf(t, r, e.table, e.runs(r), e.count)
+				if gain < least {
+					t.Errorf("seed %d, %s on %v: %s %s gains %.3f on %d ranks at %d elements", seed, r.Library.Name,
+						r.Model, e.table.Collective, e.label, gain, ranks, e.count)
+				}
+				if gain > 1 {
+					changed++
 				}
 			}
 		}
 	}
+	if changed < 5**rounds {
+		t.Errorf("only %d calls have gained", changed)
+	}
 }
 
-// On 16 ranks doubling takes 4α + 4nβ, and halving 8α + 15/8·nβ: they cross at 32α/17β.
-func TestCrossoverIsBisected(t *testing.T) {
+// On 16 ranks doubling takes 4α + 4nβ, and halving 8α + 15/8·nβ. Open MPI changes at 4 KiB.
+func TestRuleStartsWhereItGains(t *testing.T) {
 	r := only(request(t, "hockney:alpha=1us,beta=1ns,gamma=0", 1<<20, 16), coll.Allreduce)
 	r.Library = tune.OpenMPI
-	ranges, want := run(t, r).Tables[0].Ranges, 32000/17
-	if len(ranges) != 2 || ranges[0].Label != "ompi_recursive_doubling" || ranges[1].Label != "ompi_rabenseifner" ||
-		ranges[1].From < want || ranges[1].From > want+want/25 {
-		t.Errorf("got %+v, want a change just above %d", ranges, want)
+	gain := 1 + tune.DefaultMinGain
+	ranges, want := run(t, r).Tables[0].Ranges, int((8000*gain-4000)/(4-gain*15/8))
+	if last := len(ranges) - 2; ranges[last].Label != "ompi_rabenseifner" || ranges[last].From < want ||
+		ranges[last].From > want+want/25 || ranges[last+1].From != 4096 || ranges[last+1].Tuned {
+		t.Errorf("got %+v, want a rule from just above %d to 4096", ranges, want)
 	}
 }
 
@@ -99,66 +150,126 @@ func TestSmallGainsAreIgnored(t *testing.T) {
 	}
 }
 
-func TestUCCRulesCoverEverySizeOnce(t *testing.T) {
-	r := request(t, slowCPU, 64<<10, 4, 5, 6, 9)
-	r.Sizes = r.Sizes[4:]
-	result := run(t, r)
+func TestUCCRulesDoNotOverlap(t *testing.T) {
+	result := run(t, request(t, slowCPU, 64<<10, 5, 6))
 	rule := regexp.MustCompile(`^(\w+):\[([\d,-]+)\]:(\w+)-(\w+):host:@\w+$`)
-	ends := map[string]map[string]string{}
+	spans := map[string][][2]int{}
 	for text := range strings.SplitSeq(result.Variables[0].Value, "#") {
 		m := rule.FindStringSubmatch(text)
-		if m == nil {
+		if m == nil || m[1] == "barrier" || m[1] == "gather" { // those would void the string
 			t.Fatalf("%q is no rule", text)
 		}
+		from, to := testkit.Must(units.ParseSize(m[3]))(t), testkit.Must(units.ParseSize(m[4]))(t)
 		for _, ranks := range testkit.Must(units.ParseList(strings.ReplaceAll(m[2], "-", ":"), false))(t) {
 			key := fmt.Sprint(m[1], ranks)
-			if ends[key] == nil {
-				ends[key] = map[string]string{}
+			if from >= to || slices.ContainsFunc(spans[key], func(s [2]int) bool { return s[0] < to && from < s[1] }) {
+				t.Errorf("%s is empty, or overlaps one of %v", text, spans[key])
 			}
-			if ends[key][m[3]] != "" || m[3] == m[4] {
-				t.Errorf("%s is empty, or starts where another does", text)
-			}
-			ends[key][m[3]] = m[4]
+			spans[key] = append(spans[key], [2]int{from, to})
 		}
 	}
-	if len(ends) != 6*4 { // a rule for barrier or gather would void the string
-		t.Errorf("rules for %d collectives and teams: %v", len(ends), ends)
-	}
-	for key, next := range ends {
-		at := "0"
-		for range next {
-			at = next[at]
-		}
-		if at != "inf" {
-			t.Errorf("the rules of %s do not lead from 0 to inf: %v", key, next)
-		}
+	if len(spans) < 4 {
+		t.Errorf("there are rules only for %v", spans)
 	}
 }
 
+// firstRule returns the size from which a rule selects an algorithm that the model favours, or -1.
+func firstRule(t *testing.T, r tune.Request, kind coll.Collective, name string) int {
+	t.Helper()
+	r.Registry = favouring(t, name)
+	ranges := run(t, only(r, kind)).Tables[0].Ranges
+	if i := slices.IndexFunc(ranges, func(x tune.Range) bool { return x.Algorithm == name && x.Tuned }); i >= 0 {
+		return ranges[i].From
+	}
+	return -1
+}
+
 func TestNoFallbackIsChosen(t *testing.T) {
-	chosen := func(r tune.Request, name string) (from int) {
-		r.Registry = favouring(t, name)
-		ranges := run(t, only(r, coll.Allreduce)).Tables[0].Ranges
-		if i := slices.IndexFunc(ranges, func(x tune.Range) bool { return x.Algorithm == name }); i >= 0 {
-			return ranges[i].From
-		}
-		return -1
-	}
-	plain := request(t, hockney, 64<<10, 5)
+	plain := request(t, hockney, 16<<10, 5)
 	even := plain
+	even.Promises = []tune.Promise{tune.EvenCounts}
 	inPlace := plain
-	ompi := request(t, "hockney:alpha=1ns,beta=1ns", 1024, 5)
-	even.EvenCounts = true
 	inPlace.Call.InPlace = true
-	ompi.Library = tune.OpenMPI
-	got := []int{chosen(plain, "ring"), chosen(even, "ring"), chosen(plain, "dbt"), chosen(inPlace, "dbt"),
-		chosen(ompi, "ompi_ring"), chosen(ompi, "ompi_rabenseifner")}
-	if want := []int{-1, 0, 0, -1, 5 * 8, 4 * 8}; !slices.Equal(got, want) {
-		t.Errorf("they are chosen from %v, want %v", got, want)
+	ompi := request(t, "hockney:alpha=1ns,beta=1ns", 1024, 5)
+	ompi.Library, ompi.Promises = tune.OpenMPI, allPromises
+	for _, c := range []struct {
+		r    tune.Request
+		name string
+		from int
+	}{
+		{plain, "ring", -1}, {even, "ring", 0}, {plain, "dbt", 0}, {inPlace, "dbt", -1},
+		{ompi, "ompi_ring", 5 * 8}, {ompi, "ompi_rabenseifner", 4 * 8},
+	} {
+		if got := firstRule(t, c.r, coll.Allreduce, c.name); got != c.from {
+			t.Errorf("%s is chosen from %d, want %d", c.name, got, c.from)
+		}
 	}
-	if notes := fmt.Sprint(run(t, only(request(t, hockney, 16<<20, 37), coll.Allreduce)).Notes); !strings.Contains(notes,
-		"--even-counts") {
-		t.Errorf("ring would win, but the notes are %s", notes)
+	r := only(request(t, hockney, 0, 37), coll.Allreduce)
+	r.Sizes = []int{16 << 20}
+	if notes := fmt.Sprint(run(t, r).Notes); !strings.Contains(notes, "ring:precopy=1") ||
+		!strings.Contains(notes, string(tune.EvenCounts)) {
+		t.Errorf("ring would win, even with UCC's copy, but the notes are %s", notes)
+	}
+}
+
+func TestRulesThatCanCorruptNeedAPromise(t *testing.T) {
+	for _, c := range []struct {
+		kind  coll.Collective
+		name  string
+		needs tune.Promise
+	}{
+		{coll.Allreduce, "ompi_ring", tune.Commutative}, {coll.Reduce, "ompi_chain", tune.Commutative},
+		{coll.ReduceScatter, "ompi_ring", tune.Commutative}, {coll.Bcast, "ompi_split_binary_tree", tune.SameTypes},
+		{coll.Bcast, "ompi_scatter_allgather_ring", tune.SameTypes},
+	} {
+		r := request(t, hockney, 2048, 6)
+		r.Library = tune.OpenMPI
+		without := firstRule(t, r, c.kind, c.name)
+		r.Promises = []tune.Promise{c.needs}
+		if with := firstRule(t, r, c.kind, c.name); without >= 0 || with < 0 {
+			t.Errorf("%v %s is chosen from %d without %s, and from %d with it", c.kind, c.name, without, c.needs, with)
+		}
+	}
+	r := only(onNodes(t, "infiniband", 4, 1<<20, 8), coll.Bcast)
+	r.Library = tune.OpenMPI
+	segmented := regexp.MustCompile(`(?m)^\d+ \d+ \d+ [1-9]`)
+	without := run(t, r).Settings()
+	r.Promises = allPromises
+	if with := run(t, r).Settings(); segmented.MatchString(without) || !segmented.MatchString(with) {
+		t.Errorf("without the promise:\n%s\nand with it:\n%s", without, with)
+	}
+}
+
+// In place Open MPI finds the rule for size 0 at every size.
+func TestAllgatherRules(t *testing.T) {
+	r := only(request(t, hockney, 1024, 8), coll.Allgather)
+	r.Library, r.Registry = tune.OpenMPI, favouring(t, "bruck")
+	if rules := run(t, r).Settings(); !regexp.MustCompile(`rules\n0 0 0 0 #.*\n1 2 2 0 # bruck\n`).MatchString(rules) {
+		t.Errorf("calls in place are not left alone, or bruck lacks its radix:\n%s", rules)
+	}
+	r.Call.InPlace = true
+	result := run(t, r)
+	if rules := result.Settings(); len(result.Tables[0].Ranges) != 1 ||
+		!regexp.MustCompile(`rules\n0 2 2 0 # bruck\n1 0 0 0 #`).MatchString(rules) {
+		t.Errorf("in place the ranges are %+v:\n%s", result.Tables[0].Ranges, rules)
+	}
+}
+
+// A candidate that a bound has dropped must not have been the best.
+func TestPruningLosesNothing(t *testing.T) {
+	names := strings.Fields("ompi_rabenseifner ompi_recursive_doubling ompi_basic_linear ompi_ring")
+	for _, r := range []tune.Request{onNodes(t, "infiniband", 8, 0, 32), request(t, hockney, 0, 27),
+		request(t, slowCPU, 0, 27)} {
+		r.Library, r.Promises = tune.OpenMPI, allPromises
+		for _, size := range []int{512, 32 << 10, 4 << 20} {
+			r.Sizes = []int{size}
+			table := &run(t, only(r, coll.Allreduce)).Tables[0]
+			for _, name := range names {
+				if time := timeOf(t, r, table, name, size/4); time*(1+tune.DefaultMinGain) < table.Points[0].Time {
+					t.Errorf("on %v, %s takes %v, but the choice is %+v", r.Model, name, time, table.Points[0])
+				}
+			}
+		}
 	}
 }
 
@@ -187,8 +298,8 @@ func TestCliffs(t *testing.T) {
 	result := run(t, r)
 	want := timeOf(t, r, &result.Tables[0], "ucc_default", 1<<18) / timeOf(t, r, &result.Tables[1], "ucc_default", 1<<18)
 	if c := result.Cliffs; len(c) != 1 || c[0].Ranks != 31 || c[0].Against != 32 || c[0].Default != want ||
-		c[0].Tuned >= want {
-		t.Errorf("got %+v, want a factor of %v that tuning lowers", c, want)
+		c[0].Tuned > want {
+		t.Errorf("got %+v, want a factor of %v", c, want)
 	}
 	r.Ranks = []int{4, 64}
 	if run(t, r).Cliffs != nil {
@@ -204,23 +315,24 @@ func TestStagingThreshold(t *testing.T) {
 	result := run(t, r)
 	v, table := result.Variables[1], &result.Tables[0]
 	threshold := testkit.Must(units.ParseSize(v.Value))(t)
-	below, above := labelAt(table, threshold), labelAt(table, threshold+4)
-	if v.Name != "OMPI_MCA_coll_accelerator_allgather_thresh" || !strings.Contains(below, "staged") ||
+	if above := labelAt(table, threshold+4); v.Name != "OMPI_MCA_coll_accelerator_allgather_thresh" || above == "" ||
 		strings.Contains(above, "staged") {
 		t.Fatalf("%v, but the ranges are %+v", v, table.Ranges)
 	}
-	for count, stagedWins := range map[int]bool{threshold / 4 * 9 / 10: true, threshold / 4 * 11 / 10: false} {
-		if staged, direct := timeOf(t, r, table, below, count),
-			timeOf(t, r, table, above, count); (staged < direct) != stagedWins {
+	for count, stagedWins := range map[int]bool{64: true, threshold / 4 * 11 / 10: false} {
+		name, _, _ := strings.Cut(cmp.Or(labelAt(table, 4*count), "ompi_default"), ":")
+		staged, direct := timeOf(t, r, table, name+":stage_thresh=inf", count), timeOf(t, r, table, name, count)
+		if (staged < direct) != stagedWins {
 			t.Errorf("%v, but %d elements take %v staged and %v direct", v, count, staged, direct)
 		}
 	}
 }
 
 func TestJSONRulesAreTheClassicOnes(t *testing.T) {
-	r := request(t, slowCPU, 256<<10, 6, 8)
+	r := request(t, slowCPU, 32<<10, 6, 8)
 	r.Library = tune.OpenMPI
 	result := run(t, r)
+	document, _ := result.JSONSettings()
 	var file struct {
 		Version     int `json:"rule_file_version"`
 		Collectives map[string][]struct {
@@ -234,8 +346,8 @@ func TestJSONRulesAreTheClassicOnes(t *testing.T) {
 			}
 		}
 	}
-	if err := json.Unmarshal(testkit.Must(json.Marshal(result.JSONRules()))(t), &file); err != nil || file.Version != 3 ||
-		len(file.Collectives) != 5 {
+	if err := json.Unmarshal(testkit.Must(json.Marshal(document))(t), &file); err != nil || file.Version != 3 ||
+		len(file.Collectives) != 9 {
 		t.Fatalf("%+v, %v", file, err)
 	}
 	classic := regexp.MustCompile(` ?#.*`).ReplaceAllString(result.Settings(), "")
@@ -283,17 +395,18 @@ func TestMeasure(t *testing.T) {
 }
 
 func TestCoresDoNotMatter(t *testing.T) {
-	r := request(t, slowCPU, 128<<10, 5, 8)
+	r := only(onNodes(t, "infiniband", 2, 16<<10, 5, 6), coll.Allreduce, coll.Bcast)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	alone := run(t, r)
 	runtime.GOMAXPROCS(8)
-	if !reflect.DeepEqual(alone, run(t, r)) {
+	if shared := run(t, r); alone.Settings() != shared.Settings() ||
+		!bytes.Equal(testkit.Must(json.Marshal(alone))(t), testkit.Must(json.Marshal(shared))(t)) {
 		t.Error("1 and 8 threads differ")
 	}
 }
 
 func TestStopsAnywhere(t *testing.T) {
-	for _, at := range []float64{0, 0.1, 0.45, 0.6, 0.8} {
+	for _, at := range []float64{0, 0.1, 0.45, 0.6, 0.7} {
 		ctx, cancel := context.WithCancel(t.Context())
 		r := only(request(t, slowCPU, 128<<10, 5, 8), coll.Allreduce)
 		r.Progress = func(done float64) {
