@@ -57,7 +57,8 @@ func (m *modelFlag) define(cmd *cobra.Command) {
 		})
 	completeWith(cmd, "model", []string{"hockney:", "loggp:", "loggopsim:"}, cobra.ShellCompDirectiveNoSpace)
 	m.defineOverride(cmd, "slow-link", "what_if.slow_links.",
-		"what if a link is slower, `NAME=FACTOR`, such as node3=4 or leaf0/up1=2; repeatable")
+		"what if a link is slower, `NAME=FACTOR`, such as node3=4, node3/nic2=4,\n"+
+			"node0/nvlink5=2 or leaf0/up1=2; repeatable")
 	m.defineOverride(cmd, "slow-rank", "what_if.slow_ranks.", "what if a rank's CPU is slower, `RANK=FACTOR`; repeatable")
 	m.defineOverride(cmd, "skew", "what_if.skew=", "what if ranks arrive at random within this `TIME`, such as 20us")
 	m.defineOverride(cmd, "noise", "what_if.noise=",

@@ -45,6 +45,9 @@ type Fabric struct {
 
 	network
 	blocks []block
+	// gpuRate is that of a rank's link to the other GPUs. It is 0 unless those are links, from firstGPULink on.
+	gpuRate      float64
+	firstGPULink int
 }
 
 // A seat is a rank's place among those of its node, and the rail of its own NIC.
@@ -101,6 +104,7 @@ func (f *Fabric) compile() error {
 		return err
 	}
 	f.addGroupLinks()
+	f.addGPULinks()
 	f.addPorts()
 	if f.fullest > 1 {
 		f.seatRanks()

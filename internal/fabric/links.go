@@ -143,14 +143,22 @@ func (f *Fabric) rateLinks() error {
 
 // slowDown slows the links whose name a pattern matches, up to a slash.
 func (f *Fabric) slowDown(pattern string, factor float64) error {
+	if namesPart(pattern, gpuLink) && f.gpuRate == 0 && f.Machine.Topology.Shape != model.Graph {
+		return errors.New("this job has no NVLink, so none can be slow: put several ranks on a node of a machine with GPUs")
+	}
 	if len(f.Capacities) == 0 {
 		return errors.New("this job crosses no shared link, so none can be slow: " +
 			"spread it over several nodes, on a topology other than none")
 	}
 	found, parts := false, strings.Count(pattern, "/")+1
 	for link := range f.Capacities {
-		name := strings.Split(f.Link(link).Name, "/")
-		if ok, _ := path.Match(pattern, strings.Join(name[:min(parts, len(name))], "/")); ok {
+		name := f.Link(link).Name
+		if nic := f.nicName(link); nic != "" && namesPart(pattern, "nic") {
+			name = nic
+		}
+		cut := strings.Split(name, "/")
+		matches, _ := path.Match(pattern, strings.Join(cut[:min(parts, len(cut))], "/"))
+		if matches && (namesPart(pattern, gpuLink) || !f.isGPULink(link)) {
 			f.Capacities[link] /= factor
 			found = true
 		}
@@ -162,6 +170,12 @@ func (f *Fabric) slowDown(pattern string, factor float64) error {
 	example := f.Link(max(0, limiting)).Name
 	if f.perRail > 0 {
 		example += " or " + f.Link(f.perRail-1).Name
+	}
+	if f.rails > 1 && f.nicLinks > 0 {
+		example += fmt.Sprintf("; the last NIC is node%d/nic%d", f.nodes-1, f.rails-1)
+	}
+	if f.Machine.GPU != nil && f.fullest > 1 {
+		example += fmt.Sprintf("; the last NVLink is node%d/%s%d", f.nodes-1, gpuLink, f.fullest-1)
 	}
 	return fmt.Errorf("no link of this job is named %q: give a name such as %s", pattern, example)
 }

@@ -124,12 +124,21 @@ func (f *Fabric) Route(links []int32, m Message) (_ []int32, delay model.Time) {
 	case !m.Path.Shared:
 		return links, 0
 	case m.Path.distance != f.outermost:
-		return append(links, f.limitOf(m)), 0
+		if m.Path.memory == Device && m.Path.distance > 0 {
+			links = f.throughGPUs(links, f.Nodes[m.From], int(f.seats[m.From].index), int(f.seats[m.To].index))
+		}
+		if m.Path.limit.groups > 0 {
+			links = append(links, f.limitOf(m))
+		}
+		return links, 0
 	}
 	from, to := f.Nodes[m.From], f.Nodes[m.To]
 	rail := f.railOf(m)
 	if own := int(f.seats[m.From].rail); f.firstCrossing > 0 && own != rail {
 		links = append(links, int32(f.firstCrossing+2*(from*f.rails+own)))
+		if f.gpuRate > 0 && m.Path.memory == Device {
+			links = f.throughGPUs(links, from, int(f.seats[m.From].index), f.besideNIC(rail))
+		}
 		delay += f.Machine.NIC.Crossing.Latency
 	}
 	base, hops := int32(rail*f.perRail), -len(links)
@@ -147,6 +156,9 @@ func (f *Fabric) Route(links []int32, m Message) (_ []int32, delay model.Time) {
 	hops += len(links)
 	if own := int(f.seats[m.To].rail); f.firstCrossing > 0 && own != rail {
 		links = append(links, int32(f.firstCrossing+2*(to*f.rails+own)+1))
+		if f.gpuRate > 0 && m.Path.memory == Device {
+			links = f.throughGPUs(links, to, f.besideNIC(rail), int(f.seats[m.To].index))
+		}
 		delay += f.Machine.NIC.Crossing.Latency
 	}
 	if hop := f.Machine.Topology.HopLatency; hop > 0 {
