@@ -62,9 +62,11 @@ linters:
             - "!${base-path}/cli/internal/source/script/*.go"
             - "!${base-path}/cli/internal/source/script/frugal/*.go"
             - "!${base-path}/cli/internal/source/target/*.go"
+            - "!${base-path}/cli/internal/source/workload/*.go"
             - "!${base-path}/cli/internal/study/calib/*.go"
             - "!${base-path}/cli/internal/study/compare/*.go"
             - "!${base-path}/cli/internal/study/explain/*.go"
+            - "!${base-path}/cli/internal/study/exposure/*.go"
             - "!${base-path}/cli/internal/study/measure/*.go"
             - "!${base-path}/cli/internal/study/proof/*.go"
             - "!${base-path}/cli/internal/study/tune/*.go"
@@ -153,9 +155,11 @@ linters:
             - github.com/collsim/collsim/cli/internal/source/benchlog$
             - github.com/collsim/collsim/cli/internal/source/script$
             - github.com/collsim/collsim/cli/internal/source/target$
+            - github.com/collsim/collsim/cli/internal/source/workload$
             - github.com/collsim/collsim/cli/internal/study/calib$
             - github.com/collsim/collsim/cli/internal/study/compare$
             - github.com/collsim/collsim/cli/internal/study/explain$
+            - github.com/collsim/collsim/cli/internal/study/exposure$
             - github.com/collsim/collsim/cli/internal/study/measure$
             - github.com/collsim/collsim/cli/internal/study/proof$
             - github.com/collsim/collsim/cli/internal/study/tune$
@@ -164,6 +168,7 @@ linters:
             - github.com/collsim/collsim/internal/format/schedule$
             - github.com/collsim/collsim/internal/gallery$
             - github.com/collsim/collsim/internal/spans$
+            - github.com/collsim/collsim/internal/stream/order$
             - github.com/collsim/collsim/internal/stream/site$
             - github.com/collsim/collsim/internal/sweep$
             - github.com/collsim/collsim/model$
@@ -225,9 +230,17 @@ linters:
             - *base
             - github.com/collsim/collsim/algos$
             - github.com/collsim/collsim/cli/internal/source/script$
+            - github.com/collsim/collsim/cli/internal/source/workload$
             - github.com/collsim/collsim/coll$
             - github.com/collsim/collsim/internal/format/msccl$
             - github.com/collsim/collsim/traces$
+        cli-internal-source-workload:
+          <<: *rule
+          files: ["${base-path}/cli/internal/source/workload/*.go", "!$test"]
+          allow:
+            - *base
+            - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/stream/order$
         cli-internal-study-calib:
           <<: *rule
           files: ["${base-path}/cli/internal/study/calib/*.go", "!$test"]
@@ -255,6 +268,15 @@ linters:
             - *base
             - github.com/collsim/collsim/coll$
             - github.com/collsim/collsim/internal/fabric$
+            - github.com/collsim/collsim/model$
+            - github.com/collsim/collsim/sim$
+        cli-internal-study-exposure:
+          <<: *rule
+          files: ["${base-path}/cli/internal/study/exposure/*.go", "!$test"]
+          allow:
+            - *base
+            - github.com/collsim/collsim/cli/internal/source/workload$
+            - github.com/collsim/collsim/internal/stream/order$
             - github.com/collsim/collsim/model$
             - github.com/collsim/collsim/sim$
         cli-internal-study-measure:

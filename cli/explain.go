@@ -14,7 +14,6 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/sim"
-	"github.com/collsim/collsim/verify"
 )
 
 func (a *app) explainCommand() *cobra.Command {
@@ -62,83 +61,88 @@ type explanation struct {
 	watchFlags
 	versus, title string
 	withPath      bool
+	subjects      []subject
 	accounts      []*explain.Account
 }
 
-func (e *explanation) run(ctx context.Context, s *selection, args []string, progress func(float64)) error {
-	targets, programs, faults, err := e.programs(ctx, s, args)
-	if err != nil {
+func (e *explanation) run(ctx context.Context, s *selection, args []string, progress func(float64)) (err error) {
+	if e.subjects, err = s.rivals(ctx, args, e); err != nil {
 		return err
 	}
 	names := []string{args[len(args)-1], e.versus}
-	e.title = s.title(targets[0], programs[0])
-	if len(programs) > 1 && len(programs[0].Parts()) == 1 { // the title is to name the call, and not one side's algorithm
-		e.title = s.byFile((&coll.Part{Call: programs[0].Parts()[0].Call}).String())
+	first := e.subjects[0]
+	e.title = first.title
+	if parts := first.program.Parts(); len(e.subjects) > 1 && len(parts) == 1 && first.training == nil {
+		e.title = s.byFile((&coll.Part{Call: parts[0].Call}).String()) // the call, and not one side's algorithm
 	}
-	for i, p := range programs {
-		if err := checkRoom(p, e.model.Model); err != nil {
-			return err
+	for i, it := range e.subjects {
+		o := sim.Options{Progress: func(done float64) { progress((float64(i) + done) / float64(len(e.subjects))) }}
+		account, err := e.account(ctx, names[i], e.title, it.program, it.training.watch(o))
+		if err == nil {
+			err = it.training.study(ctx, e.model.Model)
 		}
-		account, err := e.account(ctx, names[i], e.title, p, sim.Options{Progress: func(done float64) {
-			progress((float64(i) + done) / float64(len(programs)))
-		}})
 		if err != nil {
 			return err
 		}
-		account.Fault = string(faults[i])
+		account.Fault = string(it.fault)
 		e.accounts = append(e.accounts, account)
 	}
 	return nil
 }
 
-// programs returns that of the target and that of --vs on the same call, each with the fault of its quick check.
-func (e *explanation) programs(ctx context.Context, s *selection, args []string) (
-	targets []target.Target, programs []*coll.Program, faults []verify.Kind, err error,
-) {
+// rivals returns the target, and that of --vs on the same call.
+func (s *selection) rivals(ctx context.Context, args []string, e *explanation) (all []subject, err error) {
 	first, err := s.targetBeside(args, e.versus)
 	switch {
 	case err != nil:
-		return nil, nil, nil, err
+		return nil, err
 	case e.versus != "" && e.trace != "":
-		return nil, nil, nil, errors.New("a trace holds one run: leave out --vs, or draw both with --plot")
+		return nil, errors.New("a trace holds one run: leave out --vs, or draw both with --plot")
 	case e.versus != "" && first.About().Computes:
-		race, err := s.contest(ctx, append(slices.Clip(args), e.versus), 16, s.usualSize)
-		if err == nil && len(race.calls) > 1 {
-			err = errOneCall
-		}
-		for i := 0; err == nil && i < len(race.contenders); i++ {
-			var p *coll.Program
-			if p, err = race.contenders[i].Bind(race.calls[0]); err != nil {
-				err = fmt.Errorf("%s: %w", race.contenders[i].Label, err)
-			}
-			programs, faults = append(programs, p), append(faults, race.contenders[i].Fault)
-		}
-		return race.targets, programs, faults, err
+		return s.contenderSubjects(ctx, append(slices.Clip(args), e.versus))
 	}
-	targets = []target.Target{first}
+	targets := []target.Target{first}
 	if e.versus != "" {
 		if target.Path(e.versus) == "" || target.IsScript(e.versus) {
-			return nil, nil, nil, fmt.Errorf("%s does not hold just one call for %s to run: give another file to --vs",
+			return nil, fmt.Errorf("%s does not hold just one call for %s to run: give another file to --vs",
 				args[0], e.versus)
 		}
 		other, err := s.target([]string{e.versus})
 		if err != nil {
-			return nil, nil, nil, err
+			return nil, err
 		}
 		targets = append(targets, other)
 	}
 	for _, t := range targets {
-		p, err := s.program(t, 16, s.usualSize)
+		it, err := s.subject(ctx, t, &e.watchFlags)
 		if err != nil {
-			return nil, nil, nil, err
+			return nil, err
 		}
-		fault, err := s.vouchAlone(ctx, t, p)
-		if err != nil {
-			return nil, nil, nil, err
-		}
-		programs, faults = append(programs, p), append(faults, fault)
+		all = append(all, it)
 	}
-	return targets, programs, faults, nil
+	return all, nil
+}
+
+// contenderSubjects returns some algorithms on the one call of the flags.
+func (s *selection) contenderSubjects(ctx context.Context, args []string) (all []subject, err error) {
+	race, err := s.contest(ctx, args, 16, s.usualSize)
+	if err != nil {
+		return nil, err
+	}
+	if len(race.calls) > 1 {
+		return nil, errOneCall
+	}
+	for _, c := range race.contenders {
+		p, err := c.Bind(race.calls[0])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.Label, err)
+		}
+		if err := checkRoom(p, s.model.Model); err != nil {
+			return nil, err
+		}
+		all = append(all, subject{title: s.title(race.targets[0], p), program: p, fault: c.Fault})
+	}
+	return all, nil
 }
 
 // targetBeside is target, where -p may be meant for a rival.
@@ -151,7 +155,7 @@ func (s *selection) targetBeside(args []string, rival string) (target.Target, er
 
 // picked returns the algorithm that the target stands for, if it does.
 func (e *explanation) picked() (name, reason string) {
-	if parts := e.accounts[0].Program.Parts(); len(parts) == 1 {
+	if parts := e.accounts[0].Program.Parts(); len(parts) == 1 && e.subjects[0].training == nil {
 		return parts[0].Choice()
 	}
 	return "", ""
@@ -162,11 +166,20 @@ func (e *explanation) text() string {
 	fmt.Fprintf(&out, "call    %s\nmodel   %s\n", e.title, e.model.describe())
 	if first := e.accounts[0]; len(e.accounts) > 1 {
 		fmt.Fprintf(&out, "\n%s", explain.Versus(first, e.accounts[1]))
+		for i, it := range e.subjects {
+			if it.training != nil {
+				fmt.Fprintf(&out, "\n%s:\n%s", e.accounts[i].Name, it.training.text())
+			}
+		}
 	} else {
 		if name, reason := e.picked(); name != "" {
 			fmt.Fprintf(&out, "picked  %s, because %s\n", name, reason)
 		}
-		fmt.Fprintf(&out, "time    %v\n\n%s", first.Time, first.Text())
+		fmt.Fprintf(&out, "time    %v\n\n", first.Time)
+		if t := e.subjects[0].training; t != nil {
+			fmt.Fprintf(&out, "%s%s\n", t.text(), t.reasons())
+		}
+		out.WriteString(first.Text())
 	}
 	for i := 0; e.withPath && i < len(e.accounts); i++ {
 		out.WriteString(e.accounts[i].PathText())
@@ -174,8 +187,17 @@ func (e *explanation) text() string {
 	return out.String()
 }
 
+// document returns one side's account for JSON.
+func (e *explanation) document(i int) map[string]any {
+	document := e.accounts[i].Document(e.withPath)
+	if t := e.subjects[i].training; t != nil {
+		document["workload"] = t.json()
+	}
+	return document
+}
+
 func (e *explanation) json() any {
-	document := e.accounts[0].Document(e.withPath)
+	document := e.document(0)
 	document["call"], document["model"] = e.title, e.model.String()
 	document["model_changes"] = e.model.changes()
 	if fault := e.accounts[0].Fault; fault != "" {
@@ -185,7 +207,7 @@ func (e *explanation) json() any {
 		document["picked"] = name
 	}
 	if a := e.accounts; len(a) > 1 {
-		document["vs"] = a[1].Document(e.withPath)
+		document["vs"] = e.document(1)
 		document["verdict"] = explain.Verdict(a[0], a[1])
 		document["winner"] = nil
 		if fast, slow := explain.Winner(a[0], a[1]); fast.Time < slow.Time && fast.Fault == "" {

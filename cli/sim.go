@@ -25,12 +25,14 @@ func (a *app) simCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sim TARGET",
 		Short: "Predict how long a call takes",
-		Long:  "Predict how long a call takes when all ranks start together. Without flags it has 16 ranks and 64 KiB.",
+		Long: `Predict how long a call takes when all ranks start together. Without flags it has 16 ranks and 64 KiB.
+For a workload file, predict its time, and each step's own and exposed time.`,
 		Example: `  collsim sim allreduce ring -n 512 --size 1M
   collsim sim reduce srg -n 64 --size 4M -p radix=8 -p thresh=0 -p fragsize=512K
   collsim sim bcast knomial -n 8 --size 1K --model hockney:alpha=1us,beta=1ns --per-rank
   collsim sim alltoall pairwise --machine ethernet -n 512 --set topology.oversubscription=2
   collsim sim bcast dbt --grid 8x16 --size 256K
+  collsim sim examples/transformer.yaml --machine h100
   collsim sim trace.goal --model loggopsim`,
 	}
 	s := a.newSelection(cmd, 1)
@@ -55,11 +57,34 @@ func (a *app) simCommand() *cobra.Command {
 
 type simulation struct {
 	sim.Result
-	title   string
+	subject // it has only a title for a GOAL file on the loggopsim model
 	model   *modelFlag
 	watch   watchFlags
-	fault   verify.Kind
-	program *coll.Program // nil for a GOAL file on the loggopsim model
+}
+
+// A subject is what sim and explain time.
+type subject struct {
+	title   string
+	program *coll.Program
+	// fault is that of its quick check.
+	fault verify.Kind
+	// training is nil unless it is a workload.
+	training *training
+}
+
+func (s *selection) subject(ctx context.Context, t target.Target, watch *watchFlags) (it subject, err error) {
+	if w, isWorkload := t.(*target.Workload); isWorkload {
+		return s.workloadSubject(ctx, w, watch)
+	}
+	if it.program, err = s.program(t, 16, s.usualSize); err != nil {
+		return it, err
+	}
+	if err := checkRoom(it.program, s.model.Model); err != nil {
+		return it, err
+	}
+	it.title = s.title(t, it.program)
+	it.fault, err = s.vouchAlone(ctx, t, it.program)
+	return it, err
 }
 
 func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim.Options) (err error) {
@@ -78,23 +103,19 @@ func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim
 			return err
 		})
 	}
-	if r.program, err = s.program(t, 16, s.usualSize); err != nil {
+	if r.subject, err = s.subject(ctx, t, &r.watch); err != nil {
 		return err
 	}
-	if err := checkRoom(r.program, r.model.Model); err != nil {
+	r.Result, err = r.watch.simulate(ctx, args[len(args)-1], r.title, r.program, r.training.watch(o))
+	if err != nil {
 		return err
 	}
-	if r.fault, err = s.vouchAlone(ctx, t, r.program); err != nil {
-		return err
-	}
-	r.title = s.title(t, r.program)
-	r.Result, err = r.watch.simulate(ctx, args[len(args)-1], r.title, r.program, o)
-	return err
+	return r.training.study(ctx, r.model.Model)
 }
 
 // only returns the program's call if it has exactly one.
 func (r *simulation) only() *coll.Part {
-	if r.program == nil || len(r.program.Parts()) != 1 {
+	if r.program == nil || r.training != nil || len(r.program.Parts()) != 1 {
 		return nil
 	}
 	return &r.program.Parts()[0]
@@ -117,13 +138,16 @@ func (r *simulation) text() string {
 	line("model", "%s", r.model.describe())
 	line("time", "%v", r.Time)
 	line("messages", "%d, with %s", r.Messages, units.Volume(float64(r.Bytes)))
-	if host, device := r.Scratch[coll.Host], r.Scratch[coll.CUDA]; host > 0 || device > 0 {
+	if host, device := r.Scratch[coll.Host], r.Scratch[coll.CUDA]; r.training == nil && (host > 0 || device > 0) {
 		line("scratch", "at most %s of host and %s of cuda memory on a rank", units.Volume(float64(host)),
 			units.Volume(float64(device)))
 	}
 	if part != nil && r.Time > 0 && part.Call.Bytes() > 0 {
 		algorithm, bus := compare.Bandwidths(&part.Call, r.Time)
 		line("bandwidth", "%s for the algorithm, %s on the bus", units.Rate(algorithm), units.Rate(bus))
+	}
+	if r.training != nil {
+		fmt.Fprintf(&out, "\n%s", r.training.text())
 	}
 	if r.Finish != nil {
 		t := table.New(">rank", ">finish")
@@ -157,15 +181,17 @@ func (r *simulation) json() any {
 		Scratch  map[string]int64 `json:"peak_scratch_bytes,omitempty"`
 		Finish   []float64        `json:"finish_ns,omitempty"`
 		Fault    verify.Kind      `json:"fault,omitempty"`
+		Workload any              `json:"workload,omitempty"`
 	}{
 		Call: r.title, Model: r.model.String(), Changes: r.model.changes(),
 		Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes, Fault: r.fault,
+		Workload: r.training.json(),
 	}
 	if part := r.only(); part != nil {
 		out.Params = paramValues(r.program)
 		out.Picked, out.Reason = part.Choice()
 	}
-	if _, silent := r.model.Model.(model.LogGOPSim); !silent {
+	if _, silent := r.model.Model.(model.LogGOPSim); !silent && r.training == nil { // runs would add up
 		out.Scratch = map[string]int64{coll.Host.String(): r.Scratch[coll.Host], coll.CUDA.String(): r.Scratch[coll.CUDA]}
 	}
 	for _, at := range r.Finish {
@@ -175,6 +201,9 @@ func (r *simulation) json() any {
 }
 
 func (r *simulation) csv() *table.Table {
+	if r.Finish == nil && r.training != nil {
+		return r.training.csv()
+	}
 	if r.Finish == nil {
 		t := table.New("time_ns", "messages", "bytes_sent")
 		t.Add(number(r.Time.Nanoseconds()), r.Messages, r.Bytes)

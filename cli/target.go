@@ -150,6 +150,9 @@ type presetCounts func(kind coll.Collective, members int) []int
 func (s *selection) callsOf(t target.Target, ranks int, preset presetCounts) ([]coll.Call, error) {
 	info := t.About()
 	counts := func(members int) []int { return preset(info.Collective, members) }
+	if w, isWorkload := t.(*target.Workload); isWorkload {
+		return nil, w.NoCall()
+	}
 	switch info.Takes {
 	case target.AnyCall:
 		return s.calls(info.Collective, s.teams(info.Collective, ranks), counts)

@@ -170,6 +170,11 @@ func (v *verifier) run(ctx context.Context, args []string) error {
 	} else {
 		targets, err = v.targets(args)
 	}
+	if err == nil && len(targets) == 1 {
+		if w, isWorkload := targets[0].(*target.Workload); isWorkload {
+			return v.checkWorkload(ctx, w)
+		}
+	}
 	if err == nil && len(targets) == 1 && (v.used() || targets[0].About().Takes != target.AnyCall) {
 		err = v.checkPrograms(ctx, strings.Join(args, " "), targets[0])
 	}

@@ -95,6 +95,8 @@ func init() { // since the readers look up their own limits
 		".xml":  {1 << 30, true, (*Loader).msccl},
 		".json": {4 << 30, false, (*Loader).schedule},
 		".goal": {4 << 30, false, (*Loader).goal},
+		".yaml": {16 << 20, false, (*Loader).workload},
+		".yml":  {16 << 20, false, (*Loader).workload},
 	}
 }
 
@@ -150,7 +152,8 @@ func (l *Loader) Open(arg string) (Target, error) {
 	r, known := readers[ending(path)]
 	if !known {
 		return nil, fmt.Errorf(
-			"cannot tell what %s holds: a script's name ends in .star, and a schedule's in .json, .goal or .xml", path)
+			"cannot tell what %s holds: a script's name ends in .star, and a schedule's in .json, .goal or .xml; "+
+				"a workload's ends in .yaml", path)
 	}
 	return r.read(l, path, own)
 }
