@@ -61,22 +61,22 @@ type explanation struct {
 	watchFlags
 	versus, title string
 	withPath      bool
-	subjects      []subject
+	sides         []timedProgram
 	accounts      []*explain.Account
 }
 
 func (e *explanation) run(ctx context.Context, s *selection, args []string, progress func(float64)) (err error) {
-	if e.subjects, err = s.rivals(ctx, args, e); err != nil {
+	if e.sides, err = s.rivals(ctx, args, e); err != nil {
 		return err
 	}
 	names := []string{args[len(args)-1], e.versus}
-	first := e.subjects[0]
+	first := e.sides[0]
 	e.title = first.title
-	if parts := first.program.Parts(); len(e.subjects) > 1 && len(parts) == 1 && first.training == nil {
+	if parts := first.program.Parts(); len(e.sides) > 1 && len(parts) == 1 && first.training == nil {
 		e.title = s.byFile((&coll.Part{Call: parts[0].Call}).String()) // the call, and not one side's algorithm
 	}
-	for i, it := range e.subjects {
-		o := sim.Options{Progress: func(done float64) { progress((float64(i) + done) / float64(len(e.subjects))) }}
+	for i, it := range e.sides {
+		o := sim.Options{Progress: func(done float64) { progress((float64(i) + done) / float64(len(e.sides))) }}
 		account, err := e.account(ctx, names[i], e.title, it.program, it.training.watch(o))
 		if err == nil {
 			err = it.training.study(ctx, e.model.Model)
@@ -91,7 +91,7 @@ func (e *explanation) run(ctx context.Context, s *selection, args []string, prog
 }
 
 // rivals returns the target, and that of --vs on the same call.
-func (s *selection) rivals(ctx context.Context, args []string, e *explanation) (all []subject, err error) {
+func (s *selection) rivals(ctx context.Context, args []string, e *explanation) (all []timedProgram, err error) {
 	first, err := s.targetBeside(args, e.versus)
 	switch {
 	case err != nil:
@@ -99,7 +99,7 @@ func (s *selection) rivals(ctx context.Context, args []string, e *explanation) (
 	case e.versus != "" && e.trace != "":
 		return nil, errors.New("a trace holds one run: leave out --vs, or draw both with --plot")
 	case e.versus != "" && first.About().Computes:
-		return s.contenderSubjects(ctx, append(slices.Clip(args), e.versus))
+		return s.timedContenders(ctx, append(slices.Clip(args), e.versus))
 	}
 	targets := []target.Target{first}
 	if e.versus != "" {
@@ -114,7 +114,7 @@ func (s *selection) rivals(ctx context.Context, args []string, e *explanation) (
 		targets = append(targets, other)
 	}
 	for _, t := range targets {
-		it, err := s.subject(ctx, t, &e.watchFlags)
+		it, err := s.toTime(ctx, t, &e.watchFlags)
 		if err != nil {
 			return nil, err
 		}
@@ -123,8 +123,8 @@ func (s *selection) rivals(ctx context.Context, args []string, e *explanation) (
 	return all, nil
 }
 
-// contenderSubjects returns some algorithms on the one call of the flags.
-func (s *selection) contenderSubjects(ctx context.Context, args []string) (all []subject, err error) {
+// timedContenders returns some algorithms on the one call of the flags.
+func (s *selection) timedContenders(ctx context.Context, args []string) (all []timedProgram, err error) {
 	race, err := s.contest(ctx, args, 16, s.usualSize)
 	if err != nil {
 		return nil, err
@@ -140,7 +140,7 @@ func (s *selection) contenderSubjects(ctx context.Context, args []string) (all [
 		if err := checkRoom(p, s.model.Model); err != nil {
 			return nil, err
 		}
-		all = append(all, subject{title: s.title(race.targets[0], p), program: p, fault: c.Fault})
+		all = append(all, timedProgram{title: s.title(race.targets[0], p), program: p, fault: c.Fault})
 	}
 	return all, nil
 }
@@ -155,7 +155,7 @@ func (s *selection) targetBeside(args []string, rival string) (target.Target, er
 
 // picked returns the algorithm that the target stands for, if it does.
 func (e *explanation) picked() (name, reason string) {
-	if parts := e.accounts[0].Program.Parts(); len(parts) == 1 && e.subjects[0].training == nil {
+	if parts := e.accounts[0].Program.Parts(); len(parts) == 1 && e.sides[0].training == nil {
 		return parts[0].Choice()
 	}
 	return "", ""
@@ -166,7 +166,7 @@ func (e *explanation) text() string {
 	fmt.Fprintf(&out, "call    %s\nmodel   %s\n", e.title, e.model.describe())
 	if first := e.accounts[0]; len(e.accounts) > 1 {
 		fmt.Fprintf(&out, "\n%s", explain.Versus(first, e.accounts[1]))
-		for i, it := range e.subjects {
+		for i, it := range e.sides {
 			if it.training != nil {
 				fmt.Fprintf(&out, "\n%s:\n%s", e.accounts[i].Name, it.training.text())
 			}
@@ -176,7 +176,7 @@ func (e *explanation) text() string {
 			fmt.Fprintf(&out, "picked  %s, because %s\n", name, reason)
 		}
 		fmt.Fprintf(&out, "time    %v\n\n", first.Time)
-		if t := e.subjects[0].training; t != nil {
+		if t := e.sides[0].training; t != nil {
 			fmt.Fprintf(&out, "%s%s\n", t.text(), t.reasons())
 		}
 		out.WriteString(first.Text())
@@ -190,7 +190,7 @@ func (e *explanation) text() string {
 // document returns one side's account for JSON.
 func (e *explanation) document(i int) map[string]any {
 	document := e.accounts[i].Document(e.withPath)
-	if t := e.subjects[i].training; t != nil {
+	if t := e.sides[i].training; t != nil {
 		document["workload"] = t.json()
 	}
 	return document

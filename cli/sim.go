@@ -57,13 +57,13 @@ For a workload file, predict its time, and each step's own and exposed time.`,
 
 type simulation struct {
 	sim.Result
-	subject // it has only a title for a GOAL file on the loggopsim model
-	model   *modelFlag
-	watch   watchFlags
+	timedProgram // it has only a title for a GOAL file on the loggopsim model
+	model        *modelFlag
+	watch        watchFlags
 }
 
-// A subject is what sim and explain time.
-type subject struct {
+// A timedProgram is what sim and explain time.
+type timedProgram struct {
 	title   string
 	program *coll.Program
 	// fault is that of its quick check.
@@ -72,9 +72,9 @@ type subject struct {
 	training *training
 }
 
-func (s *selection) subject(ctx context.Context, t target.Target, watch *watchFlags) (it subject, err error) {
+func (s *selection) toTime(ctx context.Context, t target.Target, watch *watchFlags) (it timedProgram, err error) {
 	if w, isWorkload := t.(*target.Workload); isWorkload {
-		return s.workloadSubject(ctx, w, watch)
+		return s.timedWorkload(ctx, w, watch)
 	}
 	if it.program, err = s.program(t, 16, s.usualSize); err != nil {
 		return it, err
@@ -103,7 +103,7 @@ func (r *simulation) run(ctx context.Context, s *selection, args []string, o sim
 			return err
 		})
 	}
-	if r.subject, err = s.subject(ctx, t, &r.watch); err != nil {
+	if r.timedProgram, err = s.toTime(ctx, t, &r.watch); err != nil {
 		return err
 	}
 	r.Result, err = r.watch.simulate(ctx, args[len(args)-1], r.title, r.program, r.training.watch(o))

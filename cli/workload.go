@@ -94,26 +94,26 @@ func (s *selection) eachStep(t *training, visit func(*workload.Step, []*coll.Pro
 	return nil
 }
 
-// workloadSubject returns a workload as sim and explain time it.
-func (s *selection) workloadSubject(ctx context.Context, w *target.Workload, watch *watchFlags) (subject, error) {
+// timedWorkload returns a workload as sim and explain time it.
+func (s *selection) timedWorkload(ctx context.Context, w *target.Workload, watch *watchFlags) (timedProgram, error) {
 	if _, silent := s.model.Model.(model.LogGOPSim); silent {
-		return subject{}, errors.New(
+		return timedProgram{}, errors.New(
 			"the loggopsim model gives only finish times: use loggp with the same parameters for a workload")
 	}
 	t, err := s.train(w, watch.trace, watch.plot)
 	if err != nil {
-		return subject{}, err
+		return timedProgram{}, err
 	}
 	p, err := t.Program()
 	if err == nil {
 		err = checkRoom(p, s.model.Model)
 	}
 	if err != nil {
-		return subject{}, err
+		return timedProgram{}, err
 	}
 	t.marks = make(order.Log, p.Ranks())
 	fault, err := s.vouchForSteps(ctx, t)
-	return subject{t.title(), p, fault, t}, err
+	return timedProgram{t.title(), p, fault, t}, err
 }
 
 // vouchForSteps gives each step's algorithm its quick check, and notes what it picks.
