@@ -85,6 +85,9 @@ func (e *explanation) run(ctx context.Context, s *selection, args []string, prog
 			return err
 		}
 		account.Fault = string(it.fault)
+		if it.training != nil {
+			account.Bound = nil // that of one call says nothing about many
+		}
 		e.accounts = append(e.accounts, account)
 	}
 	return nil

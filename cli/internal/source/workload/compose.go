@@ -47,18 +47,29 @@ func (j *Job) Alone(site *Site) (*coll.Program, error) {
 
 func (j *Job) compose(sites, runs []*Site) (*coll.Program, error) {
 	tasks := map[*Site]*order.Task{}
+	lanes := map[*Step][]int{}
 	var owners []*Site // of each call
-	for _, site := range sites {
-		task := &order.Task{First: len(owners), End: len(owners) + len(site.Groups), Lane: site.lane()}
+	for i, site := range sites {
+		task := &order.Task{First: len(owners), End: len(owners) + len(site.Groups), Lane: order.Foreground}
 		owners = append(owners, slices.Repeat([]*Site{site}, len(site.Groups))...)
-		for _, other := range site.awaited {
-			task.After = append(task.After, other.lane())
+		if site.Background { // a lane for each site, so that a stage can send and receive at once
+			task.Lane = order.Foreground + 1 + i
+			lanes[site.Step] = append(lanes[site.Step], task.Lane)
 		}
 		if site.Kind == Compute {
 			task.Duration = site.Duration
 			task.Computes = func(rank int) bool { return j.Mesh.contains(site.scope, rank) }
 		}
 		tasks[site] = task
+	}
+	after := map[*Step][]int{}
+	for site, task := range tasks {
+		if after[site.Step] == nil {
+			for _, other := range site.awaited {
+				after[site.Step] = append(after[site.Step], lanes[other]...)
+			}
+		}
+		task.After = after[site.Step]
 	}
 	plan := &order.Plan{Timed: true, Beside: j.Team.Memory != coll.Host}
 	for _, site := range runs {
@@ -67,14 +78,6 @@ func (j *Job) compose(sites, runs []*Site) (*coll.Program, error) {
 	return coll.Compose(j.Team.Ranks, plan, len(owners), func(i int) (*coll.Program, error) {
 		return j.Call(owners[i], owners[i].Groups[i-tasks[owners[i]].First])
 	})
-}
-
-// lane keeps the runs of a background step in order, and apart from all other steps.
-func (s *Step) lane() int {
-	if s.Background {
-		return s.index + 1
-	}
-	return order.Foreground
 }
 
 // Along names the axes of a collective or a send.

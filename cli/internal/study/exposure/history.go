@@ -18,7 +18,7 @@ type stay struct {
 // A diary has a rank's stays, in lists that are each in the order of time.
 type diary struct {
 	foreground []stay
-	background map[*workload.Step][]stay
+	background map[*workload.Site][]stay
 }
 
 // A history is when each rank did what.
@@ -36,7 +36,7 @@ func newHistory(runs []*workload.Site, log order.Log) *history {
 	h := &history{runs: runs, ranks: make([]diary, len(log))}
 	open := map[int]model.Time{}
 	for rank, marks := range log {
-		d := diary{background: map[*workload.Step][]stay{}}
+		d := diary{background: map[*workload.Site][]stay{}}
 		var computes model.Time
 		for _, mark := range marks {
 			start, started := open[mark.Place]
@@ -45,13 +45,13 @@ func newHistory(runs []*workload.Site, log order.Log) *history {
 				continue
 			}
 			delete(open, mark.Place)
-			s, step := stay{mark.Place, start, model.Time(mark.At)}, runs[mark.Place].Step
-			if step.Background {
-				d.background[step] = append(d.background[step], s)
+			s, site := stay{mark.Place, start, model.Time(mark.At)}, runs[mark.Place]
+			if site.Background {
+				d.background[site] = append(d.background[site], s)
 			} else {
 				d.foreground = append(d.foreground, s)
 			}
-			if step.Kind == workload.Compute {
+			if site.Kind == workload.Compute {
 				computes += s.end - s.start
 			}
 			if s.end > h.end {
@@ -121,8 +121,8 @@ func during(stays []stay, t model.Time) (int, bool) {
 // start returns when a rank starts a run that it has a part in.
 func (h *history) start(rank, place int) model.Time {
 	stays := h.ranks[rank].foreground
-	if step := h.runs[place].Step; step.Background {
-		stays = h.ranks[rank].background[step]
+	if site := h.runs[place]; site.Background {
+		stays = h.ranks[rank].background[site]
 	}
 	i, _ := slices.BinarySearchFunc(stays, place, func(s stay, place int) int { return s.place - place })
 	return stays[i].start
