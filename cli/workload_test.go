@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/testkit"
 )
 
@@ -107,6 +108,26 @@ func TestWorkloadCallsAreOrdinary(t *testing.T) {
 		got, want := decoded[workloadResult](t, "sim w.yaml --machine h100"), decoded[simulated](t, "sim "+c.same+gpus)
 		if got.Time != want.Time || got.Messages != want.Messages {
 			t.Errorf("%v takes %g ns in %d messages, but %s has %+v", c.steps, got.Time, got.Messages, c.same, want)
+		}
+	}
+}
+
+func TestEveryCollectiveHasADefaultInAWorkload(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var steps []string
+	for _, name := range coll.CollectiveNames() {
+		size := ""
+		if testkit.Must(coll.ParseCollective(name))(t).HasData() {
+			size = ", size: 4K"
+		}
+		for _, axis := range []string{"x", "y", "z", "[x, y]"} {
+			steps = append(steps, fmt.Sprintf("{collective: %s, over: %s%s}", name, axis, size))
+		}
+	}
+	writeWorkload(t, "[x: 4, y: 3, z: 1]", steps...)
+	for _, flags := range []string{"", " --machine h100"} {
+		if got := decoded[workloadResult](t, "sim w.yaml"+flags); len(got.Workload.Steps) != len(steps) {
+			t.Errorf("%d of %d steps have a row", len(got.Workload.Steps), len(steps))
 		}
 	}
 }

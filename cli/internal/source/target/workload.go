@@ -60,8 +60,11 @@ func (w *Workload) On(team coll.Call) (*workload.Job, map[*workload.Step]*Varian
 // usual returns the algorithm of a step that names none.
 func (w *Workload) usual(s *workload.Step, memory coll.Memory) string {
 	names := []string{"ucc_default", "ompi_default"}
-	if s.Kind == workload.Send {
+	switch {
+	case s.Kind == workload.Send:
 		names = []string{"knomial"} // between two ranks, one message
+	case s.Call.Collective == coll.Alltoallv && memory != coll.Host:
+		names = []string{"pairwise"} // UCC's first choice packs blocks in host memory
 	}
 	if memory != coll.Host {
 		names = append([]string{"nccl_default"}, names...)

@@ -23,6 +23,7 @@ import (
 const (
 	mostSteps = 10_000
 	mostAxes  = 16
+	mostRanks = 1 << 20
 	mostRuns  = 1_000_000
 	// mostRankRuns bounds the runs times the ranks, for each of which two times are kept.
 	mostRankRuns = 30_000_000

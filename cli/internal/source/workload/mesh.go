@@ -9,7 +9,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/schema"
 	"github.com/collsim/collsim/internal/base/suggest"
 	"github.com/collsim/collsim/internal/base/textfile"
@@ -53,15 +52,15 @@ func (m *Mesh) readAxis(n *yaml.Node) error {
 		return errorAt(n, "the order of the axes matters, so write them as a list, innermost first: [tensor: 8, data: 4]")
 	}
 	a := Axis{Name: n.Content[0].Value, stride: m.Ranks()}
-	if err := schema.Int(&a.Size, 1, coll.MaxRanks).Read(n.Content[1]); err != nil {
+	if err := schema.Int(&a.Size, 1, mostRanks).Read(n.Content[1]); err != nil {
 		return schema.Under(a.Name, err)
 	}
 	if _, err := m.axis(a.Name); err == nil {
 		return errorAt(n, "the axis %s is given twice: keep one", a.Name)
 	}
 	*m = append(*m, a)
-	if len(*m) > mostAxes || m.Ranks() > coll.MaxRanks {
-		return errorAt(n, "the mesh is too large: give at most %d axes and %d ranks", mostAxes, coll.MaxRanks)
+	if len(*m) > mostAxes || m.Ranks() > mostRanks {
+		return errorAt(n, "the mesh is too large: give at most %d axes and %d ranks", mostAxes, mostRanks)
 	}
 	return nil
 }
