@@ -79,10 +79,14 @@ func writeScript(t *testing.T, name, text string) {
 func TestAScriptsConditionsLeadToItsFault(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for condition, want := range map[string]string{
-		`a.count * a.elem_size == 123456`:                                      "--count 30864",
-		`a.op == "lxor" and a.dtype == "uint16" and a.memory == "cuda"`:        "--dtype uint16 --op lxor --mem cuda",
-		`c.size == 300 and a.root == 1`:                                        "-n 300",
-		`a.repeat == 1000`:                                                     "--call 1000",
+		`a.count * a.elem_size == 123456`: "--count 30864",
+		`a.op == "lxor" and a.dtype == "uint16" and a.memory == "cuda"`: "--dtype uint16 --op " +
+			"lxor --mem cuda",
+		`c.size == 300 and a.root == 1`:                                                     "-n 300",
+		`c.size >= 512 and a.count >= 16384 and a.count < 32768`:                            "-n 512",
+		`a.nodes > 2 and len(a.node_ranks(0)) == 6 and c.size == 6 * a.nodes`:               "-n 18 --count 1 --ppn 6",
+		`[k for p, k in [(32, 0), (64, 1), (9999, 0)] if c.size < p][0] and a.count > 4096`: "-n 32 --count 4097",
+		`a.repeat == 1000`: "--call 1000",
 		`a.params.depth * 3 == 111 and a.nodes == 3 and a.count > 1000 * 1000`: "-p depth=37",
 	} {
 		writeScript(t, "s.star", fmt.Sprintf(`
@@ -212,5 +216,27 @@ func TestNoTimeWithoutAProof(t *testing.T) {
 		if status, out, errs := runLine(t, line); status != 1 || strings.Contains(out, "right") {
 			t.Errorf("%s exits with %d:\n%s%s", line, status, out, errs)
 		}
+	}
+}
+
+func TestASweepFindsTheFewCallsThatAreSupported(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeScript(t, "s.star", `def run(c, a):
+    if not a.inplace:
+        builtin("allreduce", "ring")(c, a)
+algorithm("allreduce", run, supports = lambda p, a:
+    p % 8 == 0 and a.memory == "cuda" and a.elem_size == 2 and a.op == "sum" and a.count % p == 0)`)
+	if status, v := verdictOf(t, "verify s.star"); status != 1 || !strings.Contains(v.Faults[0].Reproduce, "--inplace") {
+		t.Errorf("exit %d with %v", status, v.Faults)
+	}
+}
+
+func TestTheQuickCheckTriesTheNextCount(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeScript(t, "s.star", `def run(c, a):
+    builtin("bcast", "knomial")(c, dst = a.dst.first(a.count // 2 * 2), root = a.root)
+algorithm("bcast", run, supports = lambda p, a: p == 16)`)
+	if _, _, errs := runLine(t, "sim s.star -n 16 --count 256"); !strings.Contains(errs, "--count 257") {
+		t.Errorf("got %q", errs)
 	}
 }

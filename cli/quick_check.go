@@ -13,15 +13,18 @@ import (
 	"github.com/collsim/collsim/verify"
 )
 
+// unproved stands in for the fault of a contender that is too large to check.
+const unproved verify.Kind = "unproved"
+
 // checkCalls returns the first fault of the programs that a command is about to
 // time, or nil. The catalogue's algorithms are proved already.
-func (s *selection) checkCalls(ctx context.Context, t target.Target, programs ...*coll.Program) (*verify.Finding,
-	error) {
+func (s *selection) checkCalls(ctx context.Context, t target.Target, contest bool,
+	programs ...*coll.Program) (*verify.Finding, error) {
 	info := t.About()
 	if info.Proved && s.with == nil {
 		return nil, nil
 	}
-	r, err := proof.Calls(ctx, programs)
+	r, err := proof.Calls(ctx, programs, contest)
 	switch {
 	case r.Fault != nil && info.Takes != target.AnyCall:
 		r.Fault.Reproduce = "collsim verify " + s.fileArguments(info.Label, info, r.Fault.Program())
@@ -29,6 +32,8 @@ func (s *selection) checkCalls(ctx context.Context, t target.Target, programs ..
 		r.Fault.Reproduce = s.byFile(r.Fault.Reproduce)
 	case info.Misrun != nil:
 		r.Fault = new(findingOf(info.Misrun, shell.Path(info.Label)))
+	case r.Unproved && contest && !info.Proved:
+		r.Fault = &verify.Finding{Kind: unproved}
 	case r.Unchecked > 0 && !info.Proved:
 		s.warnf("%s is not proved for %s of this command, too large for a quick check: collsim verify takes them",
 			info.Label, units.Plural(r.Unchecked, "call"))
@@ -38,18 +43,22 @@ func (s *selection) checkCalls(ctx context.Context, t target.Target, programs ..
 
 // vouch gives a target the quick check that comes before a prediction. It
 // warns of a fault, and returns its kind, or "" if there is none.
-func (s *selection) vouch(ctx context.Context, t target.Target, programs ...*coll.Program) (verify.Kind, error) {
+func (s *selection) vouch(ctx context.Context, t target.Target, contest bool,
+	programs ...*coll.Program) (verify.Kind, error) {
 	info := t.About()
-	fault, err := s.checkCalls(ctx, t, programs...)
+	fault, err := s.checkCalls(ctx, t, contest, programs...)
 	where := ""
 	if fault == nil && err == nil && !info.Proved && info.Takes == target.AnyCall && len(programs) > 0 {
 		where = " on another call"
-		fault, err = proof.Around(ctx, &programs[0].Parts()[0])
+		fault, err = proof.Around(ctx, programs)
 	}
 	if fault == nil {
 		return "", err
 	}
-	fault.Pattern = ""
+	if fault.Kind == unproved {
+		s.warnf("%s cannot win, since its largest calls are too large to prove here: compare it on fewer ranks", info.Label)
+		return unproved, err
+	}
 	s.warnOnce(fmt.Sprintf("%s is wrong%s, so do not trust its time\n%s: %s\nreproduce: %s",
 		shell.Word(info.Label), where, fault.Kind, fault.Message, fault.Reproduce))
 	return fault.Kind, err
@@ -57,7 +66,7 @@ func (s *selection) vouch(ctx context.Context, t target.Target, programs ...*col
 
 // vouchAlone is vouch for a command with one result. A span out of bounds ends it, as it does for a file.
 func (s *selection) vouchAlone(ctx context.Context, t target.Target, p *coll.Program) (verify.Kind, error) {
-	kind, err := s.vouch(ctx, t, p)
+	kind, err := s.vouch(ctx, t, false, p)
 	if kind != verify.OutOfBounds || err != nil {
 		return kind, err
 	}
@@ -83,7 +92,7 @@ func (s *selection) vouchOver(ctx context.Context, t target.Target, calls []coll
 			return "", err
 		}
 	}
-	return s.vouch(ctx, t, programs...)
+	return s.vouch(ctx, t, true, programs...)
 }
 
 // findingOf returns a reader's flaw as a fault of the file that some arguments name.

@@ -132,7 +132,9 @@ func (s *selection) reportSubject(ctx context.Context, named subject, baseline s
 		if v, ok := t.(*target.Variant); ok {
 			entry.Algorithm, entry.Settings = v.Algorithm, v.Settings
 		} else {
-			entry.Check = func(ctx context.Context, p *coll.Program) (*verify.Finding, error) { return s.checkCalls(ctx, t, p) }
+			entry.Check = func(ctx context.Context, p *coll.Program) (*verify.Finding, error) {
+				return s.checkCalls(ctx, t, false, p)
+			}
 		}
 		var err error
 		if isOwn {

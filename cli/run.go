@@ -72,7 +72,7 @@ and sizes from 8 B to 2 MiB.`,
 			r.fault = err
 		} else if leads && err == nil { // the data of one run can hide a fault
 			var found *verify.Finding
-			found, err = s.checkCalls(cmd.Context(), t, r.programs...)
+			found, err = s.checkCalls(cmd.Context(), t, false, r.programs...)
 			if found != nil {
 				err = &coll.Flaw{Kind: string(found.Kind), Message: found.Message + "\nreproduce: " + found.Reproduce}
 				r.fault = err

@@ -89,7 +89,7 @@ func (s *selection) candidates(ctx context.Context, t target.Target, failed func
 	for _, v := range variants {
 		contender := s.contender(v)
 		sound := func(programs []*coll.Program) bool {
-			fault, err := s.vouch(ctx, v, programs...)
+			fault, err := s.vouch(ctx, v, true, programs...)
 			if fault != "" && err == nil {
 				err = errFaults
 			}

@@ -45,10 +45,6 @@ allreduce on 2 ranks, or as many as a launcher has started, from 8 B to 16 MiB.`
 		if err := errors.Join(settings.Validate(), checkPlot(*plot, "")); err != nil {
 			return err
 		}
-		if launch, _ := real.Launched(); r.bare && r.tolerance > 1 && launch.Rank == 0 && !launch.Child {
-			fmt.Fprintf(a.stderr, "collsim: warning: --tolerance %g means %g%%: if you mean %[1]g%%, write it so\n",
-				r.tolerance, 100*r.tolerance)
-		}
 		if err := r.plan(ctx, s, args, f.teamSize(2)); err != nil {
 			return err
 		}
@@ -86,8 +82,6 @@ type validation struct {
 	changes      []string
 	info         real.Info
 	tolerance    float64
-	// bare is set if the tolerance was given without a percent sign.
-	bare bool
 }
 
 func (r *validation) setTolerance(text string) error {
@@ -95,7 +89,6 @@ func (r *validation) setTolerance(text string) error {
 	if r.tolerance, ok = units.ParseFraction(text); !ok {
 		return errors.New("give a fraction from 0, such as 0.1 or 10%")
 	}
-	r.bare = !strings.HasSuffix(text, "%")
 	return nil
 }
 

@@ -409,7 +409,10 @@ func (v *verifier) checkCovered() error {
 		return nil
 	}
 	for _, e := range v.entries {
-		if e.Refusal != "" {
+		if e.Refusal != "" && e.Unsupported > 1 {
+			return fmt.Errorf("%s does not support any call that the sweep has tried: %s; "+
+				"name one that it takes, with flags such as -n, --count, --dtype, --mem and --ppn", e.name, e.Refusal)
+		} else if e.Refusal != "" {
 			return fmt.Errorf("%s does not support this call: %s", e.name, e.Refusal)
 		}
 	}

@@ -121,7 +121,7 @@ func (s *selection) vouchForSteps(ctx context.Context, t *training) (first verif
 	err = s.eachStep(t, func(step *workload.Step, programs []*coll.Program) error {
 		name, reason := programs[0].Parts()[0].Choice()
 		t.choices[step] = choice{name, reason}
-		fault, err := s.vouch(ctx, t.variants[step], programs...)
+		fault, err := s.vouch(ctx, t.variants[step], false, programs...)
 		first = cmp.Or(first, fault)
 		if fault == verify.OutOfBounds {
 			_, err = s.vouchAlone(ctx, t.variants[step], programs[0])

@@ -130,11 +130,9 @@ func newOpenParam(p *coll.Param) openParam {
 	for v := range p.Choices {
 		values = append(values, v)
 	}
-	if p.Choices == nil && (p.Try == nil || p.Max == 1) {
-		values = append(values, p.Min)
-		if p.Max != 0 && p.Max-p.Min <= 1<<10 {
-			values = append(values, p.Max)
-		}
+	// The ends of a wide range may multiply the operations, so they are left to the search.
+	if p.Choices == nil && (p.Try == nil || p.Max == 1) && p.Max != 0 && p.Max-p.Min <= DefaultRanks {
+		values = append(values, p.Min, p.Max)
 	}
 	return openParam{p, unique(values)}
 }
@@ -184,7 +182,7 @@ func (s *sweeper) draw(random *rand.Rand, ranks int) draft {
 	if s.Counts != nil {
 		d.count = s.Counts[random.Intn(len(s.Counts))]
 	}
-	s.scatter(&d, random, 0.75)
+	s.scatter(&d, random, []float64{0.4, 0.85}[random.Intn(2)])
 	for _, p := range s.open {
 		v := p.values[random.Intn(len(p.values))]
 		if lo, hi := p.bounds(); !p.Bytes && random.Intn(2) == 0 {

@@ -64,7 +64,7 @@ func (s *scan) bisect(below, above rung) {
 		reshapes = reshapes && b.isCliff()
 	}
 	switch {
-	case s.failed != nil || s.err != nil || !reshapes && !s.isNew(above.sight):
+	case s.failed != nil || s.err != nil || s.spent > s.effort*3/2 || !reshapes && !s.isNew(above.sight):
 	case above.value-below.value > 1:
 		value := below.value + (above.value-below.value)/2
 		middle := rung{value, s.see(s.at(value))}
@@ -126,7 +126,7 @@ func (h *hunt) scanSizes() {
 // scanCount finds the thresholds in a draft's count, and crosses each.
 func (h *hunt) scanCount(d draft, perDoubling int) {
 	tc, ok := h.build(d)
-	if !ok || !h.countIsOpen() || d.ranks > RepeatRanks && h.Ranks == nil {
+	if !ok || !h.countIsOpen() {
 		return
 	}
 	p, elem := tc.call.Members().Size, tc.call.DType.Size()
@@ -136,10 +136,7 @@ func (h *hunt) scanCount(d draft, perDoubling int) {
 		return next
 	}
 	s := scan{hunt: h, at: at, see: h.look, byShape: true}
-	// A script may compare elements or bytes, of the vector or of one block.
-	borders := s.climb(h.ladder(1, hugeCount, perDoubling, func(n int) []int {
-		return []int{n, n / elem, n * p, n / p, n * p / elem, n / p / elem}
-	}))
+	borders := s.climb(h.countLadder(&tc, perDoubling))
 	for _, b := range slices.Backward(borders) {
 		for _, side := range []rung{b.below, b.above} {
 			if side.costly {
@@ -161,13 +158,22 @@ func (h *hunt) scanCount(d draft, perDoubling int) {
 	}
 }
 
+// countLadder has the counts at which a case meets a script's numbers. Those may be
+// elements or bytes, of the vector or of one block.
+func (h *hunt) countLadder(tc *testCase, perDoubling int) []int {
+	p, elem := tc.call.Members().Size, tc.call.DType.Size()
+	return h.ladder(1, hugeCount, perDoubling, func(n int) []int {
+		return []int{n, n / elem, n * p, n / p, n * p / elem, n / p / elem}
+	})
+}
+
 // cross tries a draft with every root, placement and in place, all together.
 func (h *hunt) cross(d draft) {
 	if h.look(d).costly {
 		return
 	}
 	kind := h.alg.Collective
-	d.set = 0
+	d.set, d.ppn = 0, 0
 	roots := choices(min(d.ranks, DefaultRanks), kind.Rooted() && h.Root == nil)
 	inPlaces := choices(2, kind.HasInPlace() && h.InPlace == nil)
 	places := placements
@@ -190,7 +196,7 @@ func (h *hunt) cross(d draft) {
 // reachFar checks ever larger counts of an algorithm whose operations grow with the count.
 func (h *hunt) reachFar(d draft) {
 	for d.count = 1<<10 + 7; d.count < hugeCount && h.failed == nil; {
-		limit := h.effort / 4
+		limit := h.effort / 8
 		if s := h.lookWithin(d, limit); s.costly || s.cost > limit/4 {
 			return
 		}
@@ -227,9 +233,9 @@ func (h *hunt) scanParams(d draft) {
 // settle checks a costly draft, with a smaller count if need be.
 func (h *hunt) settle(d draft) {
 	if tc, ok := h.build(d); ok && !h.over() {
-		out := h.try(tc)
-		h.spent += out.cost + generous(d.ranks)
-		h.record(d, out)
+		before := h.trial.spent
+		h.record(d, h.try(tc))
+		h.spent += h.trial.spent - before + generous(d.ranks)
 	}
 }
 
@@ -252,7 +258,7 @@ func (h *hunt) scanCalls(d draft) {
 
 // peek sees which way a script's conditions go on a few ranks of a large team. It checks nothing.
 func (h *hunt) peek(d draft) *sight {
-	h.spent += 100 + d.ranks/16
+	h.spent += 300 + d.ranks/2
 	s := &sight{shape: noCase}
 	tc, ok := h.build(d)
 	if !ok {
@@ -263,5 +269,8 @@ func (h *hunt) peek(d draft) *sight {
 		return s
 	}
 	s.conditions = peekAt(program, tc.call.Root, d.ranks-1)
+	for _, outcome := range s.conditions {
+		s.shape.add(int(outcome), 0)
+	}
 	return s
 }

@@ -16,7 +16,7 @@ import (
 // a proved one; otherwise it is run after the first, on that one's scratch.
 
 // laterCalls are the numbers checked after call 0. Real counters wrap at 2^8 and 2^16.
-var laterCalls = []int{1, 2, 1<<8 - 1, 1 << 8, 1<<16 - 1, 1 << 16}
+var laterCalls = []int{1, 2, 3, 1<<8 - 1, 1 << 8, 1<<16 - 1, 1 << 16}
 
 // LaterCalls returns the numbers of the calls that [Check] proves on a team
 // besides the first, which is number 0.

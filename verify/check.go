@@ -308,7 +308,8 @@ func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options, a at
 	if err := plan.size.Check("verify", estimate.VerifyOps, memory); err != nil {
 		return nil, err
 	}
-	if _, err := jobs.From(ctx).AtOnce(memory / 2); err != nil { // it doubles that, for a margin that one call does not need
+	// it doubles that, for a margin that one call does not need
+	if _, err := jobs.From(ctx).AtOnce(memory / 2); err != nil {
 		return nil, &estimate.TooLargeError{Reason: "the call is too large to verify: " + err.Error(), Err: err}
 	}
 	if memory > estimate.Memory/16 {

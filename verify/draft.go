@@ -2,6 +2,7 @@ package verify
 
 import (
 	"maps"
+	"math"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -56,6 +57,9 @@ func (c testCase) withCount(count int) testCase {
 		c.call.Count = count
 		return c
 	}
+	if count == c.largest() {
+		return c
+	}
 	scale := float64(count) / float64(max(1, c.largest()))
 	c.call.Counts = slices.Clone(c.call.Counts)
 	for i, n := range c.call.Counts {
@@ -70,6 +74,9 @@ type draft struct {
 	// These are the values of the axes. The root is a member, and a later call
 	// beyond sweptCalls is that much past the last index.
 	root, inPlace, op, dtype, vector, memory, placement, set, spread, later, hardware int
+
+	// ppn, if not 0, replaces the placement by nodes of that many ranks.
+	ppn int
 
 	settings coll.Settings
 	// salt varies what the other fields leave open: v-counts and permutations.
@@ -174,7 +181,7 @@ func (s *sweeper) setMemory(call *coll.Call, d *draft) {
 }
 
 // spreads is the number of ways in which a draft can deal a v-collective's
-// counts: equal, random with zeros, random without, and all but one zero.
+// counts: equal, random with zeros, of all magnitudes, and all but one zero.
 const spreads = 4
 
 func (s *sweeper) setCounts(call *coll.Call, d *draft) {
@@ -205,8 +212,11 @@ func (d *draft) unevenCounts(call *coll.Call) []int {
 		counts = make([]int, p*p)
 	}
 	for i := range counts {
-		if d.spread == 2 || d.spread == 1 && random.IntN(4) > 0 {
+		if d.spread == 1 && random.IntN(4) > 0 {
 			counts[i] = min(d.count, 1+int(random.Float64()*float64(d.count)))
+		} else if d.spread == 2 {
+			counts[i] = int(math.Pow(float64(d.count), random.Float64()*random.Float64()*1.5))
+			counts[i] = min(counts[i], d.count)
 		}
 	}
 	counts[random.IntN(len(counts))] = d.count
@@ -246,13 +256,16 @@ func (d *draft) activeSet() coll.ActiveSet {
 
 // placements is the number of kinds of placement that a draft can name, none
 // included. The values beyond number all ways to put a small team on nodes.
-const placements = 11
+const placements = 13
 
 func (d *draft) nodes() []int {
 	n, random := d.ranks, rand.New(rand.NewPCG(uint64(d.salt), 2))
 	even := 2 // ranks a node that divide the team, if any do
 	for even < n && n%even != 0 {
 		even++
+	}
+	if d.ppn > 0 {
+		return coll.BlockNodes(n, d.ppn)
 	}
 	var nodes []int
 	switch d.placement {
@@ -280,6 +293,11 @@ func (d *draft) nodes() []int {
 		nodes = coll.BlockNodes(n, 8)
 	case 10: // two nodes
 		nodes = coll.BlockNodes(n, (n+1)/2)
+	case 11: // the last rank alone
+		nodes = coll.BlockNodes(n, max(1, n-1))
+	case 12: // the first rank alone
+		nodes = slices.Repeat([]int{1}, n)
+		nodes[0] = 0
 	default: // each rank joins one of the nodes so far, or opens the next
 		nodes = make([]int, n)
 		for rank, digits := 1, d.placement-placements; rank < n && digits > 0; rank++ {

@@ -91,6 +91,12 @@ func (s *sweeper) simpler(c testCase) []testCase {
 			}
 		}
 	}
+	if set := c.call.Members(); s.Ranks == nil && s.Set == nil && s.Root == nil && s.Nodes == nil && s.MemoryRanks == nil {
+		offer(set != (&coll.Call{Ranks: c.call.Ranks}).Members(), func(call *coll.Call) { keepOnly(call, -1) })
+		for member := range min(set.Size, RandomRanks) {
+			offer(c.call.Nodes != nil && c.call.Counts == nil && set.Size > 1, func(call *coll.Call) { keepOnly(call, member) })
+		}
+	}
 	for _, ranks := range smaller(c.call.Ranks, 1, s.Ranks) {
 		for kind := range activeSets - 1 {
 			set := (&draft{ranks: ranks, set: kind}).activeSet()
@@ -142,6 +148,29 @@ func smaller(n, least int, allowed []int) []int {
 		}
 	}
 	return values
+}
+
+// keepOnly makes a whole team of a call's members, except for one of them unless that is -1.
+func keepOnly(call *coll.Call, except int) {
+	old, set := *call, call.Members()
+	call.Ranks, call.Set = 0, coll.ActiveSet{}
+	call.Nodes, call.MemoryRanks = nil, nil
+	for member := range set.Size {
+		rank := set.Rank(member)
+		if rank == old.Root {
+			call.Root = call.Ranks
+		}
+		if member == except {
+			continue
+		}
+		if old.Nodes != nil {
+			call.Nodes = append(call.Nodes, old.Nodes[rank])
+		}
+		if slices.Contains(old.MemoryRanks, rank) {
+			call.MemoryRanks = append(call.MemoryRanks, call.Ranks)
+		}
+		call.Ranks++
+	}
 }
 
 // resize moves a call to another team, keeping as much of the rest as fits.

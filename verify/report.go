@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/fault"
 	"github.com/collsim/collsim/internal/base/suggest"
 )
 
@@ -16,16 +17,16 @@ type Kind string
 
 // The kinds that are always faults.
 const (
-	OutOfBounds   Kind = "out-of-bounds"
-	InputModified Kind = "input-modified"
+	OutOfBounds        = Kind(fault.OutOfBounds)
+	InputModified      = Kind(fault.InputModified)
 	Panic         Kind = "panic"
 	Timeout       Kind = "timeout"
-	Unmatched     Kind = "unmatched"
-	SizeMismatch  Kind = "size-mismatch"
-	Deadlock      Kind = "deadlock"
-	Race          Kind = "race"
-	Uninitialized Kind = "uninitialized"
-	WrongResult   Kind = "wrong-result"
+	Unmatched          = Kind(fault.Unmatched)
+	SizeMismatch       = Kind(fault.SizeMismatch)
+	Deadlock           = Kind(fault.Deadlock)
+	Race               = Kind(fault.Race)
+	Uninitialized      = Kind(fault.Uninitialized)
+	WrongResult        = Kind(fault.WrongResult)
 )
 
 // The kinds that are warnings, unless Options.Require or the algorithm's own
@@ -42,14 +43,15 @@ const (
 
 // The kinds of warning that come from the reader of a file; docs/formats.md explains them.
 const (
-	MessageOrder Kind = "message-order" // only the order of lines says which messages match
-	LinkSlots    Kind = "link-slots"    // links need more slots than the protocol has; always a fault
-	InputReused  Kind = "input-reused"  // the input buffer serves as scratch
-	LoaderLimit  Kind = "loader-limit"  // MSCCL would refuse the file; a fault if it would run it wrongly
+	MessageOrder = Kind(fault.MessageOrder) // only the order of lines says which messages match
+	LinkSlots    = Kind(fault.LinkSlots)    // links need more slots than the protocol has; always a fault
+	InputReused  = Kind(fault.InputReused)  // the input buffer serves as scratch
+	LoaderLimit  = Kind(fault.LoaderLimit)  // MSCCL would refuse the file; a fault if it would run it wrongly
 )
 
 var warnings = []Kind{
 	RankOrder, Identical, Int32, Displacements, MixedTypes, SendOverlap, MessageOrder, LinkSlots, InputReused, LoaderLimit,
+	Kind(fault.OrderUnchecked), Kind(fault.OneNIC),
 }
 
 // kinds is the order of reporting: a cause before what may follow from it.

@@ -114,8 +114,13 @@ func (h *hunt) smallTeams() (teams []int) {
 func (h *hunt) supportedOn(p int) (draft, bool) {
 	drafts := []draft{h.usual(p)}
 	for _, d := range h.supported[:min(2, len(h.supported))] {
+		count := d.count
 		d.ranks = p
 		drafts = append(drafts, d)
+		if h.countIsOpen() { // it may need a multiple of the team
+			d.count = max(1, count/h.supported[0].ranks) * p
+			drafts = append(drafts, d)
+		}
 	}
 	if i := slices.IndexFunc(drafts, h.supports); i >= 0 {
 		return drafts[i], true
@@ -123,12 +128,18 @@ func (h *hunt) supportedOn(p int) (draft, bool) {
 	tries := 1 + 2000/p/p
 	if len(h.supported) == 0 {
 		tries = 1 + 1000/p
+		if p <= DefaultRanks || p&(p-1) == 0 && p <= RandomRanks {
+			tries += h.effort / 1000
+		}
 	}
 	for range tries {
 		d := h.draw(h.random, p)
 		d.set = 0
 		if h.countIsOpen() && h.random.Intn(2) == 0 {
 			d.count = p << h.random.Intn(24)
+		}
+		if ppn := 1 + h.random.Intn(p); h.Nodes == nil && p%ppn == 0 {
+			d.ppn = ppn
 		}
 		if h.supports(d) {
 			return d, true
@@ -155,8 +166,12 @@ func (h *hunt) lookWithin(d draft, limit int) *sight {
 		h.spent++
 		return s
 	}
+	// What matters may overspend the effort by half, and a large team must be able to start at all.
+	if limit = min(limit, h.effort*3/2-h.spent); limit < 20*d.ranks {
+		return &sight{shape: tooCostly, costly: true}
+	}
 	out, log := h.within(tc, limit)
-	h.spent += out.cost + overhead + 10*d.ranks
+	h.spent += out.cost + overhead + 20*d.ranks
 	s := &sight{conditions: log.Outcomes, cost: out.cost, checked: out.checked(), costly: out.costly}
 	s.cheap = s.checked && s.cost < limit/4
 	switch {
@@ -189,8 +204,8 @@ func (h *hunt) record(d draft, out outcome) {
 func (h *hunt) learn(source *probe.Source, s *sight) {
 	if h.source == nil && source != nil {
 		h.source = source
-		h.known = make([]probe.Outcome, len(source.Conditions))
-		h.proved = make([]probe.Outcome, len(source.Conditions))
+		h.known = make([]probe.Outcome, len(s.conditions))
+		h.proved = make([]probe.Outcome, len(s.conditions))
 	}
 	for i := 0; s.checked && i < len(s.conditions); i++ {
 		h.proved[i] |= s.conditions[i]
@@ -254,7 +269,7 @@ func (h *hunt) insist(d draft, cliff bool) *sight {
 	}
 	tc, _ := h.build(d)
 	out := outcome{testCase: tc, skipped: true, costly: true}
-	if cliff && !h.exhausted {
+	if cliff && !h.exhausted && s.cost > 0 {
 		h.exhausted = true
 		out = h.fully(tc)
 	}
@@ -316,9 +331,14 @@ func (h *hunt) followLeads() {
 		rest := h.leads[h.followed:]
 		rest[0], rest[len(rest)-1] = rest[len(rest)-1], rest[0]
 		d := rest[0]
+		if h.source != nil && d.ranks > max(DefaultRanks, slices.Max(h.small)) {
+			h.followLarge(d)
+			continue
+		}
 		h.varyAxes(d)
 		if !h.look(d).costly {
 			h.varyTeam(d)
+			h.varyNodes(d)
 			h.scanParams(d)
 		}
 		h.scanCalls(d)
@@ -338,6 +358,9 @@ func (h *hunt) varyAxes(d draft) {
 			}
 			next := d
 			*a.of(&next) = value
+			if a.of(&next) == &next.placement {
+				next.ppn = 0
+			}
 			s, key := h.visit(next), [2]int{-1 - i, value}
 			if quiet && h.source == nil && s.checked && s.shape != usual && !h.crossed[key] {
 				h.crossed[key] = true
@@ -378,7 +401,7 @@ func (h *hunt) wander() {
 // unreached returns the lines at which a branch starts that no checked case has taken, as FILE:LINES.
 func (h *hunt) unreached() (places []string) {
 	lines := map[string][]int{}
-	for i, outcome := range h.proved {
+	for i, outcome := range h.proved[:len(h.source.Conditions)] {
 		switch branches := h.source.Conditions[i]; {
 		case outcome == probe.False && branches.Then > 0:
 			lines[branches.File] = append(lines[branches.File], branches.Then)

@@ -62,7 +62,7 @@ func TestNothingNeedsToBeDeclared(t *testing.T) {
 		"--mem cuda":   func(_ coll.Comm, a coll.Args) bool { return a.Memory == coll.CUDA },
 		"--op minloc":  func(_ coll.Comm, a coll.Args) bool { return a.Op == coll.MinLoc },
 		"--vector":     func(_ coll.Comm, a coll.Args) bool { return a.Vector.HasGaps(a.Count) },
-		"--call 3":     func(_ coll.Comm, a coll.Args) bool { return a.Repeat == 3 },
+		"--call 7":     func(_ coll.Comm, a coll.Args) bool { return a.Repeat == 7 },
 		"-p radix=13":  func(_ coll.Comm, a coll.Args) bool { return a.Params.Int("radix") == 13 },
 		"--dtype int8": func(_ coll.Comm, a coll.Args) bool { return a.DType == coll.Int8 && a.Op == coll.BXor },
 	} {

@@ -27,8 +27,9 @@ type savedOutcome struct {
 	Skipped     bool     `json:"skipped,omitempty"`
 	Timeout     *Finding `json:"timeout,omitempty"`
 	// Costly says why it was skipped. CutTo is the count that was checked in place of the case's own.
-	Costly bool `json:"costly,omitempty"`
-	CutTo  int  `json:"cut_to,omitempty"`
+	Costly  bool `json:"costly,omitempty"`
+	CutTo   int  `json:"cut_to,omitempty"`
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // resumeTask runs a task and saves it, unless it is saved already.
@@ -54,6 +55,7 @@ func (s *sweep) resumeTask(ctx context.Context, c *checker, task int, teams []in
 	saved = savedTask{digest(s.outcomes[task]), map[int]savedOutcome{}}
 	for i, o := range s.outcomes[task] {
 		one := savedOutcome{Faults: o.faults, Warnings: o.warnings, Skipped: o.skipped, Costly: o.costly, Timeout: o.timeout}
+		one.Dropped = o.dropped
 		if o.drawn != nil {
 			one.CutTo = o.largest()
 		}
@@ -72,7 +74,7 @@ func (s *sweep) replay(task int, teams []int, saved savedTask) bool {
 	err := s.runTask(task, teams, func(tc testCase) (outcome, error) {
 		one := saved.Notable[len(s.outcomes[task])]
 		out := outcome{testCase: tc, faults: one.Faults, warnings: one.Warnings, skipped: one.Skipped, timeout: one.Timeout}
-		out.costly = one.Costly
+		out.costly, out.dropped = one.Costly, one.Dropped
 		if one.CutTo > 0 {
 			out.drawn, out.testCase = &tc, tc.withCount(one.CutTo)
 		}

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -62,6 +63,8 @@ func (s *Space) teams() []int {
 	}
 	return teams
 }
+
+func (s *Space) randomCases() int { return cmp.Or(s.Random, 24) }
 
 // effort returns the operations that the search of each of some algorithms may take.
 func (s *Space) effort(algorithms int) int {

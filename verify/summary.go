@@ -1,7 +1,10 @@
 package verify
 
 import (
+	"math"
 	"slices"
+
+	"github.com/collsim/collsim/internal/stream/probe"
 )
 
 // conclude searches, unless the fixed cases have shown a fault already, and
@@ -42,6 +45,7 @@ func (s *sweep) conclude(t *trial, effort int) (Coverage, error) {
 
 // concludeWithoutFault tries the variations, and notes what the search has reached.
 func (h *hunt) concludeWithoutFault(c *Coverage) {
+	h.spent = 0 // they have a share of their own
 	for _, k := range variationKinds {
 		if k == MixedTypes && h.DType != nil && h.Vector.Block > 0 && !slices.Contains(h.checker.options.Require, k) {
 			continue // the space fixes the datatype
@@ -84,9 +88,11 @@ func (t *trial) smallest(all []outcome, first *outcome, k Kind) (Finding, testCa
 		smallest = t.shrink(smallest, fails)
 	}
 	for _, tc := range t.neighbours(smallest) {
-		fails(tc)
+		if first.cost < generous(DefaultRanks) {
+			fails(tc)
+		}
 	}
-	f := t.explain(smallest, k)
+	f := t.explain(smallest, k, first.cost)
 	f.Pattern = t.pattern(all, more, k)
 	return f, smallest
 }
@@ -94,7 +100,7 @@ func (t *trial) smallest(all []outcome, first *outcome, k Kind) (Finding, testCa
 // settledOutcomes returns the outcomes as a single thread would have them: after
 // a timeout all are skipped, however far other threads had come.
 func (s *sweep) settledOutcomes() []outcome {
-	all := slices.Concat(s.outcomes...)
+	all := slices.DeleteFunc(slices.Concat(s.outcomes...), func(o outcome) bool { return o.dropped })
 	hung := slices.IndexFunc(all, func(o outcome) bool { return o.has(Timeout) })
 	if hung < 0 {
 		return all
@@ -107,9 +113,13 @@ func (s *sweep) settledOutcomes() []outcome {
 	return append(all[:hung+1], rest...)
 }
 
-// explain checks a case again, for the words of one kind of finding.
-func (t *trial) explain(tc testCase, k Kind) Finding {
-	report, err := t.check(tc, attempt{explain: true})
+// explain checks a case again, for the words of one kind of finding. cost is that of a case like it, or 0.
+func (t *trial) explain(tc testCase, k Kind, cost int) Finding {
+	a := attempt{explain: true}
+	if k.isWarning() && cost > 0 { // which spares it the estimate, and the later calls that it need not list
+		a.log = &probe.Log{Limit: math.MaxInt}
+	}
+	report, err := t.check(tc, a)
 	for _, f := range slices.Concat(report.Faults, report.Warnings) {
 		if f.Kind == k {
 			return f

@@ -192,10 +192,7 @@ func (s *sweep) runTask(task int, teams []int, try func(testCase) (outcome, erro
 		}
 		return err
 	}
-	n := s.Random
-	if n == 0 {
-		n = 24
-	}
+	n := s.randomCases()
 	if n > 0 {
 		name := fnv.New32a()
 		_, _ = name.Write([]byte(s.alg.String())) // a hash never fails
@@ -209,7 +206,12 @@ func (s *sweep) try(t *trial, task int, tc testCase) (outcome, error) {
 	if int64(task) >= s.alive.Load() {
 		return outcome{testCase: tc, skipped: true}, nil
 	}
-	out := t.try(tc)
+	var out outcome
+	if task == len(s.outcomes)-1 && s.Ranks == nil {
+		out = t.tryDrawn(tc, s.randomCases())
+	} else {
+		out = t.try(tc)
+	}
 	if out.timeout != nil {
 		s.endFrom(task)
 	}

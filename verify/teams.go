@@ -55,8 +55,68 @@ func (h *hunt) varyTeam(d draft) {
 	}
 	s := scan{hunt: h, at: at, see: h.peek}
 	for _, b := range s.climb(h.ladder(DefaultRanks, h.largestTeam(), 0, func(n int) []int { return []int{n} })) {
-		h.tryTeam(at(b.above.value))
-		h.tryTeam(at(b.below.value))
+		h.insist(at(b.above.value), false)
+		h.insist(at(b.below.value), false)
+	}
+}
+
+// varyNodes tries a script on several nodes of the sizes that are common, or that it names.
+func (h *hunt) varyNodes(d draft) {
+	if h.source == nil || h.Nodes != nil || h.Ranks != nil {
+		return
+	}
+	d.set = 0
+	for _, d.ppn = range h.nodeSizes() {
+		for _, d.ranks = range []int{2 * d.ppn, 3 * d.ppn, 4 * d.ppn, 2*d.ppn + d.ppn/2 + 1} {
+			if !h.over() {
+				h.tryIfNew(d)
+			}
+		}
+	}
+}
+
+func (h *hunt) nodeSizes() []int {
+	sizes := []int{2, 4, 6, 8, 16}
+	for i := 0; h.source != nil && i < len(h.source.Numbers) && len(sizes) < 12; i++ {
+		if n := h.source.Numbers[i]; n > 4 && n <= RandomRanks {
+			sizes = unique(append(sizes, n))
+		}
+	}
+	return sizes
+}
+
+// tryIfNew checks a draft on a large team if a glance shows that it takes a script a new way.
+func (h *hunt) tryIfNew(d draft) {
+	if s := h.peek(d); h.isNew(s) {
+		h.note(d, s)
+		h.note(d, h.insist(d, false))
+	}
+}
+
+// followLarge is followLeads for a script's lead on a large team, where only what looks different is checked.
+func (h *hunt) followLarge(d draft) {
+	for _, a := range h.axes {
+		next, size := d, a.size(d.ranks)
+		for value := size - 1; value >= max(0, size-2*DefaultRanks) && !h.over(); value-- {
+			*a.of(&next) = value
+			h.tryIfNew(next)
+		}
+	}
+	tc, ok := h.build(d)
+	if !ok || !h.countIsOpen() {
+		return
+	}
+	at := func(count int) draft {
+		next := d
+		next.count = count
+		return next
+	}
+	s := scan{hunt: h, at: at, see: h.peek, byShape: true}
+	for _, b := range slices.Backward(s.climb(h.countLadder(&tc, 0))) {
+		if b.above.value > 2 && h.spent < h.until+h.effort/4 {
+			h.insist(at(b.above.value), false)
+			h.insist(at(b.below.value), false)
+		}
 	}
 }
 
@@ -81,7 +141,7 @@ func (h *hunt) tryTeam(d draft) bool {
 	if h.failed != nil {
 		return false
 	}
-	s := h.lookWithin(d, h.effort)
+	s := h.lookWithin(d, max(h.effort/2, min(h.effort, 500_000)))
 	if s.costly {
 		tc, _ := h.build(d)
 		h.record(d, outcome{testCase: tc, skipped: true, costly: true})
@@ -104,9 +164,18 @@ func (h *hunt) tryLargerTeams() {
 	if h.Ranks != nil || h.failed != nil {
 		return
 	}
+	// An algorithm's own limits are tried whatever has been spent.
+	h.spent = min(h.spent, h.effort*3/4)
 	for _, p := range h.singledOut() {
 		if d, ok := h.supportedOn(p); ok && !h.tryTeam(d) {
 			break
+		}
+	}
+	h.until = max(h.until, h.spent+h.effort/20)
+	for _, ppn := range h.nodeSizes() {
+		if d, ok := h.supportedOn(3 * ppn); ok && h.Nodes == nil && !h.over() {
+			d.ppn, d.root = ppn, 2*ppn+1
+			h.look(d)
 		}
 	}
 	h.until = max(h.until, h.spent+h.effort/10)

@@ -17,7 +17,9 @@ type outcome struct {
 	unsupported      error
 	// skipped is set if it was not checked, and costly if that is why.
 	skipped, costly bool
-	source          caseSource
+	// dropped is set for a random case that is not worth its cost. It counts as never drawn.
+	dropped bool
+	source  caseSource
 	// drawn is the case that was too costly, if this one has been cut down from it.
 	drawn   *testCase
 	timeout *Finding // if that is among the faults
@@ -46,6 +48,8 @@ type trial struct {
 	checker *checker
 	// err is the first error. After it, cases are skipped.
 	err error
+	// spent is the cost of all cases so far.
+	spent int
 	// baseline is the highest cost of a case with a small count, and ceiling the
 	// count to which one was last cut down. Both are by team size.
 	baseline, ceiling map[int]int
@@ -74,7 +78,7 @@ func (t *trial) try(tc testCase) outcome {
 	}
 	limit := t.modest(p)
 	if t.fragment(&tc) > 0 { // the count has been fitted to that
-		limit = generous(p)
+		limit = max(limit, min(generous(p), 2*p*t.baseline[p]+10_000))
 	}
 	out, _ := t.within(tc, limit)
 	if !out.costly {
@@ -104,12 +108,31 @@ func (t *trial) try(tc testCase) outcome {
 	return out
 }
 
+// tryDrawn is try for a random case on a team that nobody has asked for. There are n of them, which share a budget.
+func (t *trial) tryDrawn(tc testCase, n int) outcome {
+	const each, most = 150_000, 600_000
+	out := outcome{costly: true}
+	for _, count := range unique([]int{tc.largest(), min(tc.largest(), 2*tc.call.Ranks+1)}) {
+		if out.costly && t.spent < n*each && (count == tc.largest() || t.countIsOpen()) {
+			out, _ = t.within(tc.withCount(count), most)
+			if count < tc.largest() {
+				out.drawn = &tc
+			}
+		}
+	}
+	if out.costly {
+		return outcome{testCase: tc, skipped: true, dropped: true}
+	}
+	return out
+}
+
 // within checks a case unless it costs more than limit.
 func (t *trial) within(tc testCase, limit int) (outcome, *probe.Log) {
 	log := &probe.Log{Limit: limit}
 	out := t.outcomeOf(tc, attempt{log: log})
 	if out.timeout == nil { // or the algorithm may still be running
 		out.cost = log.Spent
+		t.spent += log.Spent
 		return out, log
 	}
 	return out, &probe.Log{}

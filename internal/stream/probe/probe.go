@@ -23,7 +23,8 @@ const (
 type Log struct {
 	// Spent and Limit are in operations, or in work that takes about as long.
 	Spent, Limit int
-	// Outcomes has an entry for each condition of Source.
+	// Outcomes has an entry for each condition of Source, and then one for each of
+	// its numbers. So the rows of a table count apart, though one comparison serves them all.
 	Outcomes []Outcome
 	// Source is set by an algorithm that is a script.
 	Source *Source

@@ -156,6 +156,7 @@ func reportComparison(t *starlark.Thread, _ *starlark.Builtin, in starlark.Tuple
 	if first && second {
 		order, _ := x.Cmp(y, 0)
 		outcome |= probe.Less << (order + 1)
+		reportNumber(t, y, probe.Less<<(order+1))
 	}
 	report(t, in[0], outcome)
 	if holds {
@@ -177,5 +178,16 @@ func report(t *starlark.Thread, condition starlark.Value, outcome probe.Outcome)
 	if log := r.log; log != nil && log.Source == r.script.conditions {
 		i, _ := starlark.AsInt32(condition)
 		log.Outcomes[i] |= outcome
+	}
+}
+
+// reportNumber notes how a value compares with the number on its right, if the script writes that out.
+func reportNumber(t *starlark.Thread, number starlark.Int, outcome probe.Outcome) {
+	const least = 9 // smaller ones are mostly ranks and steps
+	n, _ := number.Int64()
+	if log := t.Local(threadKey).(*thread).run.log; log != nil && n >= least {
+		if i, named := slices.BinarySearch(log.Source.Numbers, int(n)); named {
+			log.Outcomes[len(log.Source.Conditions)+i] |= outcome
+		}
 	}
 }

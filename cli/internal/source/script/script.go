@@ -226,7 +226,8 @@ func declare(in arguments) starlark.Value {
 			return
 		}
 		if log != nil && log.Source == nil {
-			log.Source, log.Outcomes = s.conditions, make([]probe.Outcome, len(s.conditions.Conditions))
+			log.Source, log.Outcomes = s.conditions,
+				make([]probe.Outcome, len(s.conditions.Conditions)+len(s.conditions.Numbers))
 		}
 		t := s.start(a.Set.Rank(c.Rank()), c.Size(), a)
 		t.run.log = log

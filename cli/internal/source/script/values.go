@@ -154,6 +154,9 @@ func nodeRanks(a *args, in arguments) starlark.Value {
 		failf("there is no node %d: give 0 to %d", node, a.Nodes.Nodes()-1)
 	}
 	ranks := make([]starlark.Value, a.Nodes.Size(node))
+	if a.log != nil {
+		a.log.Spend(len(ranks) / 16)
+	}
 	for i := range ranks {
 		ranks[i] = starlark.MakeInt(a.Nodes.Rank(node, i))
 	}

@@ -16,6 +16,9 @@ import (
 const (
 	// budget is the operations that the calls of one algorithm may take to check: a few seconds.
 	budget = 3e6
+	// contestBudget is the same where it may be called the winner. Beyond the first,
+	// it goes to one call of each team size and number of messages.
+	contestBudget = 5e7
 	// few is the most operations of a call that is checked under all its later numbers too.
 	few = 2e4
 )
@@ -26,23 +29,28 @@ type Result struct {
 	Fault *verify.Finding
 	// Unchecked counts the calls that were too large.
 	Unchecked int
+	// Unproved is set if not even a call like one of them was checked.
+	Unproved bool
 }
 
 // Calls checks the very programs that are timed, as many as the budget allows.
-func Calls(ctx context.Context, programs []*coll.Program) (Result, error) {
+func Calls(ctx context.Context, programs []*coll.Program, contest bool) (Result, error) {
 	var r Result
-	left := budget
+	spent, checked := 0.0, map[[2]float64]bool{}
 	for _, p := range spreadOut(programs) {
 		if len(p.Parts()) == 0 { // it has no result to be wrong
 			continue
 		}
 		size, _ := estimate.Of(p, nil) // the check will report a panic
 		cost := size.Ops + 20*float64(p.Ranks())
-		if cost > left {
+		like := [2]float64{float64(p.Ranks()), size.Messages}
+		if spent+cost > budget && (!contest || checked[like] || spent+cost > contestBudget) {
 			r.Unchecked++
+			r.Unproved = r.Unproved || !checked[like]
 			continue
 		}
-		left -= cost
+		spent += cost
+		checked[like] = true
 		o := verify.Options{Repeat: verify.RepeatNever, Call: 1}
 		if cost <= few {
 			o = verify.Options{}
@@ -50,6 +58,7 @@ func Calls(ctx context.Context, programs []*coll.Program) (Result, error) {
 		report, err := verify.Check(ctx, p, o)
 		if _, tooLarge := errors.AsType[*estimate.TooLargeError](err); tooLarge {
 			r.Unchecked++
+			r.Unproved = true
 		} else if err != nil {
 			return r, err
 		} else if !report.OK() {
@@ -74,9 +83,21 @@ func spreadOut(programs []*coll.Program) (order []*coll.Program) {
 	return order
 }
 
-// Around sweeps a few small teams, with their counts, roots and placements. It
-// holds the rest as in a call that is timed, since that is how its user means to run it.
-func Around(ctx context.Context, timed *coll.Part) (*verify.Finding, error) {
+// Around checks the next counts after those that are timed, and sweeps a few small teams with their counts,
+// roots and placements. It holds the rest as in the timed calls, since that is how its user means to run them.
+func Around(ctx context.Context, programs []*coll.Program) (*verify.Finding, error) {
+	var next []*coll.Program
+	for _, p := range programs {
+		part := p.Parts()[0]
+		part.Call.Count++
+		if p, err := coll.Bind(part.Algorithm, part.Call, part.Settings); err == nil && part.Call.Counts == nil {
+			next = append(next, p)
+		}
+	}
+	if r, err := Calls(ctx, next, false); err != nil || r.Fault != nil {
+		return r.Fault, err
+	}
+	timed := &programs[0].Parts()[0]
 	call := &timed.Call
 	space := verify.Space{
 		Ranks: []int{2, 3, 4, 5, 8}, InPlace: &call.InPlace, Op: &call.Op, DType: &call.DType, Memory: &call.Memory,
