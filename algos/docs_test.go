@@ -85,7 +85,7 @@ func evidenceByAlgorithm(t *testing.T) map[string]string {
 		alg, _ := variant(t, collective+" "+name)
 		counts[alg.String()]++
 	}
-	counts["alltoallv hybrid"] = 50 // those with one count for all blocks
+	counts["alltoallv hybrid"] = len(testkit.Recordings[recording](t, "ucc-hybrid.jsonl.gz"))
 	evidence := map[string]string{}
 	for name, n := range counts {
 		evidence[name] = fmt.Sprintf(", %d recordings", n)

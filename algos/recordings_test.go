@@ -126,25 +126,14 @@ func TestOpenMPIRecordingsInOrder(t *testing.T) {
 }
 
 func TestUCCHybridRecordings(t *testing.T) {
-	matched := 0
-	for _, r := range testkit.Recordings[recording](t, "ucc-hybrid.jsonl.gz") {
-		var matrix [][]int
-		if err := json.Unmarshal(r.Counts, &matrix); err != nil {
-			t.Fatal(err)
-		}
-		if counts := slices.Compact(slices.Concat(matrix...)); len(counts) == 1 {
-			r.Count, r.Counts = counts[0], nil
-		}
-		p, err := r.bind(t, r.Algo)
-		if _, refused := errors.AsType[*coll.UnsupportedError](err); refused && r.Counts != nil {
-			continue
-		}
-		mustVerify(t, testkit.Must(p, err)(t))
-		matched++
-		mustSend(t, p, r.Sends)
+	all := testkit.Recordings[recording](t, "ucc-hybrid.jsonl.gz")
+	if len(all) != 91 {
+		t.Fatalf("read %d recordings, want 91", len(all))
 	}
-	if matched < 50 {
-		t.Errorf("compared %d recordings, want 50 at least", matched)
+	for _, r := range all {
+		p := testkit.Must(r.bind(t, r.Algo))(t)
+		mustVerify(t, p)
+		mustSend(t, p, r.Sends)
 	}
 }
 

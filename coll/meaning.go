@@ -33,6 +33,7 @@ type Args struct {
 	Displaced bool
 
 	srcBlocks, dstBlocks *Blocks
+	layout               *Layout // of an alltoallv with blocks, as it was called
 }
 
 // InPlace reports whether the rank's input and output share a buffer.
@@ -51,6 +52,7 @@ func (a Args) DstBlocks(c Comm) Blocks { return cut(a.Dst, c.Size(), a.dstBlocks
 // side that is not cut into blocks takes the zero value.
 func (a Args) WithBlocks(src, dst Blocks) Args {
 	a.srcBlocks, a.dstBlocks = &src, &dst
+	a.layout = nil
 	return a
 }
 
@@ -160,7 +162,10 @@ func (l *Layout) Args(member int) Args {
 		}
 	}
 	if srcBounds != nil {
-		return a.WithBlocks(a.Src.splitAt(srcBounds), a.Dst.splitAt(dstBounds))
+		a = a.WithBlocks(a.Src.splitAt(srcBounds), a.Dst.splitAt(dstBounds))
+		if c.Collective == Alltoallv {
+			a.layout = l
+		}
 	}
 	return a
 }

@@ -18,7 +18,7 @@ var alltoallvHybrid = coll.Algorithm{
 		{Name: "posts", Default: 3, Min: 1, Try: []int{1}, Doc: "most peers in a batch of the blocks that go straight"},
 		{Name: "chunk", Default: 12 << 10, Try: []int{3000}, Doc: "bytes from which such a batch is full"},
 	},
-	Limits:   "host memory; not in place; one count for all blocks, and no displacements",
+	Limits:   "host memory; not in place",
 	Supports: func(ranks int, a coll.Args) error { return hybridFits(ranks, a, a.Params.Int("buffsize")) },
 	Run:      hybridAlltoallv,
 }
