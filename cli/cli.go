@@ -115,7 +115,7 @@ func (a *app) command() *cobra.Command {
 and predicts their time on a network model.
 
 A TARGET is a collective and an algorithm, such as "allreduce ring", or a file:
-a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
+C (.c), a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 		Example: `  collsim list allreduce
   collsim compare allreduce -n 512 --sizes 8:64M --plot allreduce.png
   collsim verify allreduce ring -n 1:64
@@ -149,6 +149,7 @@ a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`,
 	} {
 		if s := a.selections[cmd]; s != nil {
 			s.warnAfter(cmd)
+			s.takeCompiledCode(cmd)
 		}
 		root.AddCommand(a.keepFilesApart(cmd))
 	}

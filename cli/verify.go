@@ -38,6 +38,7 @@ call. It also searches for the algorithm's own thresholds and limits.`,
   collsim verify allreduce ompi_ring -n 4 --count 4 --require rank-order
   collsim verify allreduce broken_remainder     # collsim list --gallery has more
   collsim verify my_ring.star -n 1:64          # collsim new writes one
+  collsim verify my_allreduce.c
   collsim verify my_schedule.json`,
 	}
 	v := verifier{selection: a.newSelection(cmd, 1)}
@@ -57,6 +58,9 @@ call. It also searches for the algorithm's own thresholds and limits.`,
 			return sweep.ErrShardSaved
 		}
 		if err == nil {
+			err = v.addCaveats()
+		}
+		if err == nil {
 			err = v.checkCovered()
 		}
 		if wrong, ok := errors.AsType[*textfile.PositionError](err); ok && a.json {
@@ -73,7 +77,7 @@ call. It also searches for the algorithm's own thresholds and limits.`,
 		for _, e := range v.entries {
 			for _, findings := range [][]verify.Finding{e.Faults, e.Warnings} {
 				for i := range findings {
-					findings[i].Reproduce = v.byFile(findings[i].Reproduce)
+					findings[i].Reproduce = v.withCompilerFlags(v.byFile(findings[i].Reproduce))
 				}
 			}
 		}
@@ -162,6 +166,7 @@ type verifier struct {
 
 func (v *verifier) run(ctx context.Context, args []string) error {
 	v.verifies = true
+	v.load().C.Timeout = v.options.Timeout
 	var targets []target.Target
 	var err error
 	if v.used() {
@@ -175,6 +180,7 @@ func (v *verifier) run(ctx context.Context, args []string) error {
 			return v.checkWorkload(ctx, w)
 		}
 	}
+	v.options.SelfTimed = len(targets) == 1 && err == nil && targets[0].About().Bounds != nil
 	if err == nil && len(targets) == 1 && (v.used() || targets[0].About().Takes != target.AnyCall) {
 		err = v.checkPrograms(ctx, strings.Join(args, " "), targets[0])
 	}
@@ -200,6 +206,9 @@ func (v *verifier) run(ctx context.Context, args []string) error {
 	}
 	if len(variants) == 0 {
 		return errors.New("no algorithm fits these arguments: give --counts and --displs only to a v-collective")
+	}
+	if b := variants[0].Bounds; b != nil {
+		v.dtype = cmp.Or(v.dtype, b.DType)
 	}
 	counts, err := v.counts()
 	if err != nil {
@@ -332,6 +341,7 @@ func (v *verifier) sweep(ctx context.Context, variants []*target.Variant, counts
 	if v.size != nil { // the counts were worked out for one type
 		space.DType = cmp.Or(v.dtype, new(coll.Float32))
 	}
+	v.keepWithin(variants[0].Bounds, &space)
 	if v.vector == nil && slices.ContainsFunc(variants, stagesGaps) {
 		space.Vector = coll.Vector{Block: 1, Stride: 1}
 		v.missed = append(v.missed, "datatypes with gaps, which staging rewrites unless pack=1; --vector shows it")

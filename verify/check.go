@@ -48,6 +48,8 @@ type Options struct {
 	// operation; 5 s if 0. Go cannot stop such a loop, so it keeps its
 	// goroutine until the process ends.
 	Timeout time.Duration
+	// SelfTimed says that the algorithms end their own endless loops, so none is given up after Timeout.
+	SelfTimed bool
 	// Command is the start of Finding.Reproduce; "collsim verify" if empty.
 	Command string
 	// Target follows it. If empty, it is the program's algorithm and call.
@@ -177,7 +179,7 @@ func (c *checker) guard(ctx context.Context, work func(*machine)) (at int64, fin
 		if at == idle || beats != last {
 			last, still = beats, 0
 		}
-		if still >= patience || still > 0 && ctx.Err() != nil {
+		if still >= patience && !c.options.SelfTimed || still > 0 && ctx.Err() != nil {
 			c.machine = nil
 			m.pulse.leaveLarge()
 			return at, false
@@ -298,6 +300,9 @@ func (m *machine) analyse(ctx context.Context, p *coll.Program, o *Options, a at
 	var err error
 	plan.size, err = estimate.Of(p, m.pulse.beat)
 	m.pulse.at.Store(idle)
+	if refusal := refusalIn(err); refusal != nil {
+		return nil, refusal
+	}
 	if crash, ok := errors.AsType[*coll.PanicError](err); ok {
 		return findings{crashFinding(crash)}, nil
 	}
@@ -324,8 +329,22 @@ func crashFinding(crash *coll.PanicError) finding {
 	return finding{kind: crashKind(crash), text: func(t *teller) string { return t.crash(crash) }}
 }
 
-// crashKind tells a script that was stopped from an algorithm that failed.
+// refusalIn returns the error with which an algorithm has declined a call only as it ran, or nil.
+func refusalIn(crash error) error {
+	if refusal, ok := errors.AsType[*coll.UnsupportedError](crash); ok {
+		return refusal
+	}
+	if refusal, ok := errors.AsType[*estimate.TooLargeError](crash); ok {
+		return refusal
+	}
+	return nil
+}
+
+// crashKind tells a script that was stopped from an algorithm that failed, or has named its own fault.
 func crashKind(crash error) Kind {
+	if flaw, ok := errors.AsType[*coll.Flaw](crash); ok {
+		return Kind(flaw.Kind)
+	}
 	if errors.Is(crash, coll.ErrEndless) {
 		return Timeout
 	}

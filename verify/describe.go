@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -76,6 +77,9 @@ func (t *teller) crash(e *coll.PanicError) string {
 	t.site = e.Site
 	if e.Rank >= 0 {
 		t.about(e.Rank)
+	}
+	if flaw, ok := errors.AsType[*coll.Flaw](e); ok {
+		return strings.TrimSuffix(fmt.Sprintf("rank %d %s\nat %s", e.Rank, flaw.Message, e.Site), "\nat ")
 	}
 	return e.Error()
 }

@@ -190,6 +190,9 @@ func (s *sweeper) setCounts(call *coll.Call, d *draft) {
 		// A rank that is alone issues nothing, so no limit would end its loop over tiny fragments.
 		d.count = min(d.count, 1<<22)
 	}
+	if s.Room > 0 && s.countIsOpen() {
+		d.count = min(d.count, s.Room/call.DType.Size()/call.Members().Size)
+	}
 	if kind.HasDispls() {
 		call.Displs = s.Displs
 	}

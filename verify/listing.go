@@ -56,6 +56,10 @@ func (m *machine) crashed(err error) {
 		m.fail(probe.ErrCostly)
 		return
 	}
+	if refusal := refusalIn(err); refusal != nil {
+		m.fail(refusal)
+		return
+	}
 	f := crashFinding(crash)
 	m.stop(f.kind, f.text)
 }

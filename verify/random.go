@@ -14,7 +14,7 @@ import (
 func (s *sweeper) generator() gopter.Gen {
 	return func(g *gopter.GenParameters) *gopter.GenResult {
 		for range 100 {
-			ranks := spread(g.Rng, DefaultRanks+1, RandomRanks)
+			ranks := spread(g.Rng, s.atMost(DefaultRanks+1), s.atMost(RandomRanks))
 			if s.Ranks != nil {
 				ranks = s.Ranks[g.Rng.Intn(len(s.Ranks))]
 			}

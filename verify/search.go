@@ -95,7 +95,7 @@ func (h *hunt) over() bool { return h.spent >= h.until || h.failed != nil || h.e
 // smallTeams returns up to eight of the cheapest team sizes on which the algorithm takes some call.
 func (h *hunt) smallTeams() (teams []int) {
 	candidates := h.teams()
-	if h.Ranks == nil {
+	if h.Ranks == nil && len(candidates) >= 8 {
 		candidates = slices.Concat([]int{4, 3, 5, 6, 2, 8, 7}, candidates[8:], h.teamLadder())
 	}
 	for _, p := range candidates {
@@ -182,7 +182,7 @@ func (h *hunt) lookWithin(d draft, limit int) *sight {
 	default:
 		s.shape = refused
 	}
-	if s.checked && tc.largest() <= 11*d.ranks+7 && tc.call.Set == (coll.ActiveSet{}) {
+	if s.checked && tc.largest() <= h.smallCount(d.ranks) && tc.call.Set == (coll.ActiveSet{}) {
 		h.baseline[d.ranks] = max(h.baseline[d.ranks], min(out.cost, generous(d.ranks)))
 	}
 	h.sights[tc.key()] = s

@@ -15,8 +15,13 @@ type Space struct {
 	// Ranks are the team sizes. If nil they are 1 to DefaultRanks, random cases
 	// go up to RandomRanks, and the search takes some larger ones.
 	Ranks []int
+	// MostRanks, if not 0, lowers all of those.
+	MostRanks int
 	// Counts are the element counts, and VCounts the one list for a v-collective.
 	Counts, VCounts []int
+	// Room, if not 0, holds open counts to so many bytes on all members together. Costly
+	// cases are then cut down sooner.
+	Room int
 	// Displs place a v-collective's blocks. If they are open, a fault that only
 	// they cause is the warning [Displacements].
 	Displs  []int
@@ -58,13 +63,16 @@ const hugeCount = 5_000_000_029
 // teams returns the team sizes that are covered in full, in ascending order.
 func (s *Space) teams() []int {
 	teams := slices.Compact(slices.Sorted(slices.Values(s.Ranks)))
-	for s.Ranks == nil && len(teams) < DefaultRanks {
+	for s.Ranks == nil && len(teams) < s.atMost(DefaultRanks) {
 		teams = append(teams, len(teams)+1)
 	}
 	return teams
 }
 
 func (s *Space) randomCases() int { return cmp.Or(s.Random, 24) }
+
+// atMost returns a team size, or the largest that the space allows.
+func (s *Space) atMost(ranks int) int { return min(ranks, cmp.Or(s.MostRanks, ranks)) }
 
 // effort returns the operations that the search of each of some algorithms may take.
 func (s *Space) effort(algorithms int) int {

@@ -12,9 +12,9 @@ import (
 // largestTeam is how far a search looks for an algorithm's limit or threshold.
 func (h *hunt) largestTeam() int {
 	if h.effort < 1_000_000 || h.alg.Collective == coll.Alltoallv { // whose call has a count for each pair
-		return 1 << 9
+		return h.atMost(1 << 9)
 	}
-	return 1 << 14
+	return h.atMost(1 << 14)
 }
 
 // teamLadder returns team sizes above DefaultRanks that algorithms tend to single out.
@@ -216,7 +216,7 @@ func (h *hunt) singledOut() []int {
 	for last >= 0 && lacks(ladder[last]) {
 		last--
 	}
-	if last < 0 || 2*ladder[last] > h.largestTeam() {
+	if last < 0 || 2*ladder[last] > h.largestTeam() || last == len(ladder)-1 {
 		return teams
 	}
 	limit := ladder[last]

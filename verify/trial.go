@@ -63,11 +63,24 @@ func (s *sweeper) newTrial(ctx context.Context, c *checker) *trial {
 func generous(ranks int) int { return 20_000 + 400*ranks*ranks }
 
 // modest is the cost that a case with a large count may have.
-func (t *trial) modest(ranks int) int { return 400*ranks + 4*t.baseline[ranks] }
+func (t *trial) modest(ranks int) int {
+	if t.Room > 0 {
+		return 200*ranks + 20*ranks*ranks + t.baseline[ranks]
+	}
+	return 400*ranks + 4*t.baseline[ranks]
+}
+
+// smallCount is the largest count that is checked whatever it costs.
+func (t *trial) smallCount(ranks int) int {
+	if t.Room > 0 {
+		return 3
+	}
+	return 11*ranks + 7
+}
 
 // try checks a case. If that is too costly and the count is open, it checks a smaller one instead.
 func (t *trial) try(tc testCase) outcome {
-	p, small := tc.call.Ranks, 11*tc.call.Ranks+7
+	p, small := tc.call.Ranks, t.smallCount(tc.call.Ranks)
 	if !t.countIsOpen() || tc.largest() <= small {
 		out, _ := t.within(tc, generous(p))
 		if out.costly {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
-	"github.com/collsim/collsim/internal/estimate"
 	"github.com/collsim/collsim/internal/stream/probe"
 )
 
@@ -65,7 +64,7 @@ func (v *varier) faults(p *coll.Program, explain bool) ([]Finding, bool) {
 		a.log = &probe.Log{Limit: v.limit}
 	}
 	report, err := v.check(v.ctx, p, a)
-	if _, tooLarge := errors.AsType[*estimate.TooLargeError](err); !tooLarge && !errors.Is(err, probe.ErrCostly) {
+	if refusalIn(err) == nil && !errors.Is(err, probe.ErrCostly) {
 		v.err = err
 	}
 	return slices.DeleteFunc(report.Faults, func(f Finding) bool { return f.Kind.isWarning() }), err == nil

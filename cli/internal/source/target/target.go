@@ -1,15 +1,17 @@
 // Package target finds what a command line names: an algorithm of the registry,
-// a script, or a file of operations. Commands see each as a way from a call to
-// a program, so a new kind of target needs an entry in readers, and no change to them.
+// a script, compiled code, or a file of operations. Commands see each as a way from
+// a call to a program, so a new kind of target needs an entry in readers, and no change to them.
 package target
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/collsim/collsim/cli/internal/source/capture"
 	"github.com/collsim/collsim/cli/internal/source/script"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/textfile"
@@ -55,6 +57,8 @@ type Info struct {
 	Proved bool
 	// Misrun, once a file is bound, says why its library would not run it as it is written.
 	Misrun *coll.Flaw
+	// Bounds are set for a target that is costly to run, takes no datatype with gaps, and ends its own endless loops.
+	Bounds *Bounds
 }
 
 // About implements [Target].
@@ -74,8 +78,13 @@ type Loader struct {
 	Log    io.Writer
 	Note   func(text string)
 	Flawed func(flaw *coll.Flaw)
+	// Context ends a compiler. C says how to build C files, and Compiled is set once one is a target.
+	Context  context.Context
+	C        capture.Options
+	Compiled bool
 
 	scripts map[string]*coll.Algorithm // by path
+	sources map[string]*capture.Source // by name
 }
 
 // A reader opens one kind of file.
@@ -92,6 +101,7 @@ var readers map[string]reader
 func init() { // since the readers look up their own limits
 	readers = map[string]reader{
 		".star": {1 << 20, true, (*Loader).script},
+		".c":    {1 << 26, true, func(l *Loader, path, own string) (Target, error) { return l.cFile(path, own, nil) }},
 		".xml":  {1 << 30, true, (*Loader).msccl},
 		".json": {4 << 30, false, (*Loader).schedule},
 		".goal": {4 << 30, false, (*Loader).goal},
@@ -134,8 +144,8 @@ func Inputs(arg string) (paths []string) {
 	return paths
 }
 
-// IsScript reports whether an argument names a script.
-func IsScript(arg string) bool { return ending(Path(arg)) == ".star" }
+// IsScript reports whether an argument names a file with an algorithm: a script, or C.
+func IsScript(arg string) bool { return ending(Path(arg)) == ".star" || ending(Path(arg)) == ".c" }
 
 // split takes FILE:K=V,... apart, for the files that have parameters.
 func split(arg string) (path, own string) {
@@ -153,7 +163,7 @@ func (l *Loader) Open(arg string) (Target, error) {
 	if !known {
 		return nil, fmt.Errorf(
 			"cannot tell what %s holds: a script's name ends in .star, and a schedule's in .json, .goal or .xml; "+
-				"a workload's ends in .yaml", path)
+				"a workload's ends in .yaml, and a C file's in .c", path)
 	}
 	return r.read(l, path, own)
 }
@@ -168,7 +178,11 @@ func (l *Loader) Find(kind coll.Collective, arg string) (Target, error) {
 		}
 		return l.variant(alg, alg.Name, own)
 	}
-	t, err := l.Open(arg)
+	open := l.Open
+	if path, own := split(arg); ending(path) == ".c" { // its function may fit several collectives
+		open = func(string) (Target, error) { return l.cFile(path, own, &kind) }
+	}
+	t, err := open(arg)
 	if err != nil {
 		return nil, err
 	}
