@@ -97,9 +97,11 @@ func (h *hunt) tryIfNew(d draft) {
 func (h *hunt) followLarge(d draft) {
 	for _, a := range h.axes {
 		next, size := d, a.size(d.ranks)
-		for value := size - 1; value >= max(0, size-2*DefaultRanks) && !h.over(); value-- {
-			*a.of(&next) = value
-			h.tryIfNew(next)
+		for value := 0; value < size && !h.over(); value++ {
+			if value <= DefaultRanks+1 || value >= size-DefaultRanks { // of many roots, the first and the last
+				*a.of(&next) = value
+				h.tryIfNew(next)
+			}
 		}
 	}
 	tc, ok := h.build(d)
