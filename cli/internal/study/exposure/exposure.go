@@ -43,7 +43,7 @@ func Of(ctx context.Context, job *workload.Job, m model.Model, log order.Log) (*
 	}
 	for _, site := range job.Runs {
 		rows[site.Step].Runs++
-		rows[site.Step].Own += own[site]
+		rows[site.Step].Own = min(rows[site.Step].Own+own[site], model.MaxTime)
 	}
 	h := newHistory(job.Runs, log)
 	r.Busiest = h.busiest
