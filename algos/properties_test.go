@@ -17,6 +17,10 @@ func TestEveryAlgorithmIsRight(t *testing.T) {
 	for _, alg := range registry.All() {
 		t.Run(alg.String(), func(t *testing.T) {
 			t.Parallel()
+			if alg.UsesHardware { // each of its many channels is a whole collective
+				verifytest.CheckSpace(t, alg, verify.Space{Ranks: []int{1, 2, 5, 6}, Random: -1, Search: 50}, verify.Options{})
+				return
+			}
 			verifytest.CheckSpace(t, alg,
 				verify.Space{Ranks: []int{1, 2, 3, 4, 6, 7, 8, 14}, Random: -1, Search: 100}, verify.Options{})
 			verifytest.CheckSpace(t, alg,

@@ -44,6 +44,7 @@ func (s *selection) contest(ctx context.Context, args []string, ranks int, prese
 			v, ok := t.(*target.Variant)
 			return ok && s.isOutOfPlace(v.Algorithm)
 		})
+		s.usage.algorithms = slices.DeleteFunc(s.usage.algorithms, s.isOutOfPlace)
 	}
 	if len(c.targets) == 0 {
 		return c, fmt.Errorf("there is no algorithm for %v: register one", args[0])

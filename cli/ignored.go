@@ -198,6 +198,7 @@ func (s *selection) warnAfter(cmd *cobra.Command) {
 		predicts := cmd.Flag("model") != nil && !calibrates
 		if predicts {
 			s.warnOfMemory()
+			s.warnOfKernel()
 		}
 		if predicts && s.model.machine == nil || cmd.Name() == "cost" {
 			s.warnOfPlacement(cmd)

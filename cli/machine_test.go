@@ -45,6 +45,17 @@ func extremeValues() map[string]string {
 		values["gpu."+copying+".latency"] = "1s"
 		values["gpu."+copying+".bandwidth"] = "1MB/s"
 	}
+	for key, value := range map[string]string{
+		"generation": "ampere", "host": "amd", "launch": "1s", "block.memory": "1MB/s", "block.link": "1MB/s",
+		"switch.latency": "1s", "switch.bandwidth": "1MB/s",
+	} {
+		values["gpu.kernel."+key] = value
+	}
+	for _, protocol := range []string{"ll", "ll128", "simple"} {
+		for _, key := range []string{"node.o", "node.L", "network.o", "network.L"} {
+			values["gpu.kernel."+protocol+"."+key] = "1s"
+		}
+	}
 	ofTier := map[string]string{"L": "1s", "o": "1s", "g": "1s", "G": "1MB/s", "O": "1MB/s", "S": "1"}
 	for _, section := range []string{"tiers.", "gpu.tiers."} {
 		for _, tier := range []string{"self", "socket", "node", "network"} {

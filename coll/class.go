@@ -18,6 +18,9 @@ type Class struct {
 	Slots uint8
 	// Group is how many GPUs share a SwitchSum or a SwitchCopy. 0 and 1 stand for 2.
 	Group uint8
+	// Kernel tells the kernels of a rank apart. Each is launched once, and has its own
+	// blocks. [Comm.Class] sets it to the number of the call in its program.
+	Kernel uint16
 }
 
 // String names what the class sets, as in "ll128 port 2 block 0".
@@ -37,6 +40,9 @@ func (c Class) String() string {
 	}
 	if c.Group != 0 {
 		words = append(words, fmt.Sprint("group ", c.Group))
+	}
+	if c.Kernel != 0 {
+		words = append(words, fmt.Sprint("kernel ", c.Kernel))
 	}
 	return strings.Join(words, " ")
 }
@@ -107,6 +113,10 @@ func classIndex(what string, i int) int {
 func (c Comm) Class(class Class) Comm {
 	if int(class.Protocol) >= len(protocolNames) {
 		panic("Class got an unknown protocol: use the constants of package coll")
+	}
+	class.Kernel = 0
+	if class.Worker != OnCPU {
+		class.Kernel = c.lane.call
 	}
 	c.view = c.ownView()
 	c.view.class = class

@@ -25,6 +25,7 @@ type lane struct {
 type buffers struct {
 	elem   int64  // bytes in an element
 	memory Memory // of src and dst
+	call   uint16 // its number in the program, which may wrap around
 	vector Vector
 	tally  *packed.Tally
 }
@@ -42,7 +43,10 @@ func packedLane(w *packed.Writer) *lane {
 // PackedClass returns the class of the first of some operations that [Program.Pack] has issued.
 func PackedClass(ops []packed.Op) Class {
 	code := packed.ClassOf(ops)
-	return Class{Protocol(code), Port(code >> 8), Worker(code >> 16), uint8(code >> 24), uint8(code >> 32)}
+	return Class{
+		Protocol: Protocol(code), Port: Port(code >> 8), Worker: Worker(code >> 16),
+		Slots: uint8(code >> 24), Group: uint8(code >> 32), Kernel: uint16(code >> 40),
+	}
 }
 
 // classify gives the latest packed operation the class of a view.
@@ -50,7 +54,7 @@ func (l *lane) classify(v *view) {
 	if v != nil && v.class != (Class{}) {
 		c := &v.class
 		l.writer.Classify(uint64(c.Protocol) | uint64(c.Port)<<8 | uint64(c.Worker)<<16 |
-			uint64(c.Slots)<<24 | uint64(c.Group)<<32)
+			uint64(c.Slots)<<24 | uint64(c.Group)<<32 | uint64(c.Kernel)<<40)
 	}
 }
 

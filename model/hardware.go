@@ -17,9 +17,9 @@ func (m *Machine) Hardware() coll.Hardware {
 		NICs: max(1, m.NIC.Rails),
 		NIC:  gigabytes(cmp.Or(m.NIC.ByteGap, fastestOf(tiers[Network]))),
 	}
-	if m.GPU != nil && m.Ports.GPU {
-		h.GPU = coll.Hopper
-		h.SwitchSums = true
+	if m.GPU != nil && m.GPU.Kernel != nil {
+		h.GPU, h.AMD = m.GPU.Kernel.Generation, m.GPU.Kernel.AMD
+		h.SwitchSums = m.GPU.Kernel.Switch != Transfer{}
 	}
 	return h
 }

@@ -108,6 +108,9 @@ type GPU struct {
 	Reduce PerByte
 
 	HostToDevice, DeviceToHost, DeviceToDevice Transfer
+
+	// Kernel, if set, prices the operations whose class names a block.
+	Kernel *Kernel
 }
 
 // A Transfer is the cost of a copy, or of a way through a node.

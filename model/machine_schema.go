@@ -141,6 +141,7 @@ func (m *Machine) gpuSchema(g *GPU) schema.Value {
 		schema.Key("launch", duration(&g.Launch)), schema.Key("reduce", perByte(&g.Reduce)),
 		schema.Key("host_to_device", g.HostToDevice.schema()), schema.Key("device_to_host", g.DeviceToHost.schema()),
 		schema.Key("device_to_device", g.DeviceToDevice.schema()), schema.Key("tiers", m.tiersSchema(true)),
+		schema.Key("kernel", schema.Optional(&g.Kernel, (*Kernel).schema)),
 	}
 }
 

@@ -1,5 +1,7 @@
 package model
 
+import "github.com/collsim/collsim/coll"
+
 // A Parameter is one cost of a machine: a time in picoseconds, or picoseconds for each byte.
 type Parameter struct {
 	// Key is its path in a machine file, such as "tiers.network.from.256B.L".
@@ -58,6 +60,22 @@ func (m *Machine) Parameters() []Parameter {
 		transfer("gpu.host_to_device", &g.HostToDevice)
 		transfer("gpu.device_to_host", &g.DeviceToHost)
 		transfer("gpu.device_to_device", &g.DeviceToDevice)
+	}
+	if m.GPU != nil && m.GPU.Kernel != nil {
+		k := m.GPU.Kernel
+		time("gpu.kernel.launch", &k.Launch)
+		rate("gpu.kernel.block.memory", &k.Memory)
+		rate("gpu.kernel.block.link", &k.Link)
+		for protocol := coll.LL; protocol <= coll.Simple; protocol++ {
+			key, s := "gpu.kernel."+protocol.String(), k.Of(protocol)
+			time(key+".node.o", &s.Node.Overhead)
+			time(key+".node.L", &s.Node.Latency)
+			time(key+".network.o", &s.Network.Overhead)
+			time(key+".network.L", &s.Network.Latency)
+		}
+		if k.Switch != (Transfer{}) {
+			transfer("gpu.kernel.switch", &k.Switch)
+		}
 	}
 	if m.Topology.Shape == Unshared {
 		return all

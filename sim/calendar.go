@@ -9,10 +9,10 @@ type eventKind uint32
 
 const (
 	// A rank's own events.
-	wake     eventKind = iota // ref is a lane to resume, or an operation of a graph that completes
-	cpuReady                  // ref is a request that now needs the CPU, or 0 if a port may be idle
-	portFree                  // ref is a port of the Hockney model
-	enter                     // the rank enters the call
+	wake         eventKind = iota // ref is a lane to resume, or an operation of a graph that completes
+	cpuReady                      // ref is a request that now needs the CPU, or 0 if a port may be idle
+	resourceFree                  // ref is a port of the Hockney model, or else a parcel
+	enter                         // the rank enters the call
 	// Messages that reach one of the rank's ports.
 	eagerData   // ref is the port that it enters by
 	sendRequest // ref is the send

@@ -182,7 +182,11 @@ func (e *engine) advance(end, quiet model.Time) {
 			case enter:
 				e.enter()
 			default:
-				e.hockney.releasePort(t.ref)
+				if e.hockney != nil {
+					e.hockney.releasePort(t.ref)
+				} else {
+					e.kernels.due = append(e.kernels.due, t.ref)
+				}
 			}
 		}
 		e.instant()
@@ -208,6 +212,9 @@ func (e *engine) instant() {
 		} else {
 			e.resume(next, e.lane(next))
 		}
+	}
+	if e.kernels != nil {
+		e.kernels.serveDue()
 	}
 	if len(e.jobs) > 1 {
 		slices.SortFunc(e.jobs, func(a, b job) int {
@@ -308,6 +315,13 @@ func (e *engine) countSend(bytes int64) {
 func (e *engine) send(t opID, peer int32, channel uint32, bytes int64, flags packed.Flags, class coll.Class) {
 	e.countSend(bytes)
 	flags &= e.knownFlags
+	if e.kernels.takes(coll.OpSend, flags, class) {
+		e.kernels.send(t, peer, channel, bytes, class)
+		return
+	}
+	if e.kernels != nil && e.size.Blocks {
+		e.kernels.connect(peer, channel, false)
+	}
 	switch {
 	case e.hockney != nil:
 		e.hockney.offer(t, peer, channel, bytes)
@@ -356,6 +370,11 @@ func (e *engine) receive(t opID, peer int32, channel uint32, bytes int64, flags 
 	e.checkSize(e.me, peer, q.bytes, bytes)
 	if e.hockney != nil {
 		e.hockney.pair(id, e.me, t)
+		return
+	}
+	if q.stage == onBlock {
+		e.kernels.receive(q.other, t)
+		e.requests.remove(id)
 		return
 	}
 	q.opID, q.flags = t, q.flags|flags

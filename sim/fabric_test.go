@@ -25,6 +25,7 @@ type slowMachine struct {
 	network       model.NetworkPorts
 	rails         int
 	crossing, hop model.Time
+	kernel        *model.Kernel // if set, all operations are on blocks
 }
 
 // slowTorus is the dimensions of a slowMachine with a port for each link.

@@ -116,7 +116,6 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 		fail(faultf("rank %d cannot %v: the length is negative or impossibly large", e.me, op))
 	}
 	bytes := int64(op.Len()) * e.graph.elem
-	work := op.Kind
 	d := model.Time(0)
 	flags := func(s coll.Span) packed.Flags {
 		return packed.Flags(e.program.MemoryOf(int(e.me), s.Buf, e.graph.schedule.Programs[e.me].Scratch))
@@ -126,22 +125,36 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A), op.Class)
 		return !op.Buffered
 	case coll.OpRecv:
+		e.kernels.offer(t, op.Kind, flags(op.Dst), bytes, op.Class)
 		e.receive(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.Dst))
 		return true
 	case coll.OpReduce, coll.OpDivide:
-		work, d = coll.OpReduce, e.work(coll.OpReduce, flags(op.Dst)|flags(op.A)|flags(op.B), bytes)
+		return e.beginWork(t, coll.OpReduce, flags(op.Dst)|flags(op.A)|flags(op.B), bytes, op.Class)
 	case coll.OpCopy:
 		if op.InMessage {
 			break
 		}
 		length, packs := op.Moved(e.program.Vector())
-		d = e.work(coll.OpCopy, packed.CopyFlags(flags(op.Dst), flags(op.A), packs), int64(length)*e.graph.elem)
+		bytes = int64(length) * e.graph.elem
+		return e.beginWork(t, coll.OpCopy, packed.CopyFlags(flags(op.Dst), flags(op.A), packs), bytes, op.Class)
 	case coll.OpCalc:
 		d = min(model.Time(op.N), model.MaxTime+1)
 	case coll.OpNop:
 	}
 	if d > 0 {
-		e.compute(t, work, d)
+		e.compute(t, op.Kind, d)
+	}
+	return d > 0
+}
+
+// beginWork is begin for a reduction or a copy.
+func (e *engine) beginWork(t opID, kind coll.OpKind, flags packed.Flags, bytes int64, class coll.Class) (later bool) {
+	if took, later := e.kernels.offer(t, kind, flags, bytes, class); took {
+		return later
+	}
+	d := e.work(kind, flags, bytes)
+	if d > 0 {
+		e.compute(t, kind, d)
 	}
 	return d > 0
 }

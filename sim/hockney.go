@@ -82,7 +82,7 @@ func (h *hockney) pair(send, to int32, recv opID) {
 	h.engine.requests.remove(send)
 	if t.from == t.to {
 		h.loops = append(h.loops, t)
-		h.engine.setTimer(h.engine.now, portFree, loopback)
+		h.engine.setTimer(h.engine.now, resourceFree, loopback)
 		return
 	}
 	if len(h.all[2*t.from].waiting) == 0 {
@@ -115,7 +115,7 @@ func (h *hockney) startTransfers() {
 			h.turns = heap.Push(h.turns, turn{p.waiting[0], id}, sooner)
 		case !p.armed:
 			p.armed = true
-			h.engine.file(id/2, p.free, portFree, id)
+			h.engine.file(id/2, p.free, resourceFree, id)
 		}
 	}
 	for _, id := range h.released {

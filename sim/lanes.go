@@ -105,6 +105,14 @@ func (e *engine) resume(id int32, l *lane) {
 		ops := l.ops
 		op, size, rest := packed.Next(ops)
 		l.ops, l.thenWait = rest, op.ThenWait()
+		if e.kernels != nil && op.HasClass() && op.Kind() != packed.Send {
+			switch done, later := e.offerToBlock(opID{id, l.issued}, op, size, coll.PackedClass(ops)); {
+			case later:
+				return
+			case done:
+				continue
+			}
+		}
 		switch rk := e.rank; op.Kind() {
 		case packed.Send:
 			done := model.Time(0)
@@ -139,6 +147,12 @@ func (e *engine) resume(id int32, l *lane) {
 			}
 		}
 	}
+}
+
+// offerToBlock reports whether a block takes a reduction or a copy, and whether that completes later.
+func (e *engine) offerToBlock(t opID, op packed.Op, size int64, class coll.Class) (done, later bool) {
+	kind := [...]coll.OpKind{packed.Recv: coll.OpRecv, packed.Reduce: coll.OpReduce, packed.Copy: coll.OpCopy}[op.Kind()]
+	return e.kernels.offer(t, kind, op.Flags(), size, class)
 }
 
 func (l *lane) issue(id int32) opID {

@@ -12,6 +12,7 @@ type stage uint8
 
 const (
 	computing stage = iota
+	onBlock         // it needs a block of a kernel instead
 	sendEager
 	sendAsk
 	takeAsk
@@ -60,6 +61,8 @@ func (e *engine) serve(j *job) {
 		} else {
 			e.setTimer(end, wake, j.owner)
 		}
+	case onBlock:
+		e.kernels.serve(j.request)
 	case sendEager:
 		e.complete(e.me, j.opID, e.transmit(j, eagerData, 0))
 	case takeData:
@@ -148,6 +151,9 @@ func (e *engine) depart(d *departure, delay model.Time, transit int32) model.Tim
 		if d.partial {
 			label |= 1
 		}
+		if d.stage == onBlock {
+			label |= parcelLabel
+		}
 	}
 	code := uint32(d.kind) | uint32(d.flags&packed.Device)*deviceBit | label<<channelShift
 	if transit != 0 {
@@ -156,7 +162,7 @@ func (e *engine) depart(d *departure, delay model.Time, transit int32) model.Tim
 		code |= transitBit
 	}
 	if e.observer != nil {
-		e.observer.depart(d, firstByte)
+		e.observer.depart(e, d, firstByte)
 	}
 	at := firstByte + delay + d.cost.path.MatchDelay
 	e.post(d.peer, at).set(at, d.amount, d.peer, d.source, ref, code)
@@ -168,7 +174,7 @@ func (e *engine) sent(d *departure, lastByte model.Time) {
 	if e.observer != nil {
 		e.observer.sent(d, lastByte)
 	}
-	if d.kind == bulkData {
+	if d.kind == bulkData && d.stage != onBlock {
 		e.bulkLeft(d, max(d.slotEnd, lastByte))
 	}
 }
@@ -196,6 +202,10 @@ func (e *engine) arrive(ev *event) {
 	}
 	entry, flags := int(id), ev.flags()
 	if kind == bulkData {
+		if ev.channel()&parcelLabel != 0 {
+			e.kernels.arrive(ev, id, transit)
+			return
+		}
 		entry = int(ev.channel() >> 1)
 		flags = bulkFlags(flags, e.requests.all[id].flags)
 	}

@@ -56,6 +56,11 @@ func TestPathsWorkedByHand(t *testing.T) {
 // randomJob returns a schedule or an algorithm, on a uniform model or a machine.
 func randomJob(t *testing.T, seed uint64) (*coll.Program, model.Model) {
 	random := rand.New(rand.NewPCG(seed, 7))
+	if seed%10 == 9 {
+		s, _, m := randomKernelJob(t, random)
+		slower := testkit.Must(m.With("nic.bandwidth=2ps", "what_if={skew: 30ps, noise: 30%}"))(t)
+		return testkit.Must(s.Program())(t), slower
+	}
 	p, m := randomCall(t, random, pick(random, registry.All()...), 1+random.IntN(6)), randomModel(random)
 	if p == nil || seed%2 == 0 {
 		p = testkit.Must(randomSchedule(random).Program())(t)

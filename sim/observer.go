@@ -94,7 +94,7 @@ func about(j *job, rank int32) subject {
 	switch j.stage {
 	case computing:
 		return subject{from: rank, to: rank}
-	case sendEager, sendBulk:
+	case sendEager, sendBulk, onBlock:
 		return subject{bytes: j.amount, from: rank, to: j.peer}
 	case takeData:
 		return subject{bytes: j.amount, from: j.peer, to: rank}
@@ -180,7 +180,7 @@ func (o *observer) handOver(d *departure) {
 		mark: o.then(o.ranks[d.source].slotStart, Overhead, about(&d.job, d.source), d.source, d.earliest)}
 }
 
-func (o *observer) depart(d *departure, firstByte model.Time) {
+func (o *observer) depart(e *engine, d *departure, firstByte model.Time) {
 	port := &o.ports[d.port]
 	switch firstByte {
 	case d.earliest:
@@ -192,8 +192,12 @@ func (o *observer) depart(d *departure, firstByte model.Time) {
 	if d.kind == eagerData {
 		port.ordered = d.seen.mark
 	}
-	way := [3]int32{d.source, d.peer, int32(d.entry)}
-	o.onWire[way] = append(o.onWire[way], d.seen)
+	if d.stage == onBlock {
+		e.kernels.parcels[d.request].seen = d.seen
+	} else {
+		way := [3]int32{d.source, d.peer, int32(d.entry)}
+		o.onWire[way] = append(o.onWire[way], d.seen)
+	}
 	d.seen.mark = o.then(d.seen.mark, Bandwidth, about(&d.job, d.source), d.source, firstByte+d.cost.wire)
 	d.seen.time = firstByte
 }

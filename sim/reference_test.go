@@ -23,8 +23,9 @@ type slowOp struct {
 	done        model.Time
 	transferred bool
 	// Of a rendezvous send: whether its reply is in, and the bytes handed to the NIC.
-	granted bool
-	handed  int64
+	granted  bool
+	handed   int64
+	inKernel slowParcel
 }
 
 // A slowClaim asks for a rank's CPU from a time on, once its operation has started.
@@ -64,6 +65,7 @@ type slowSim struct {
 	claims      []slowClaim
 	messages    []slowMessage
 	now         model.Time
+	kernels     slowKernels
 }
 
 // slowFinish returns when each rank of a schedule that cannot get stuck returns.
@@ -146,6 +148,9 @@ func (r *slowSim) tick() {
 			consider(op.done)
 		}
 	}
+	for _, t := range r.kernels.times {
+		consider(t)
+	}
 	for _, c := range r.claims {
 		consider(c.from)
 	}
@@ -172,6 +177,7 @@ func (r *slowSim) round(rank int) (changed bool) {
 			changed = true
 		}
 	}
+	changed = r.moveParcels(rank) || changed
 	var due []slowClaim
 	r.claims = slices.DeleteFunc(r.claims, func(c slowClaim) bool {
 		isDue := c.op.rank == rank && c.from <= r.now && c.op.started <= r.now
@@ -207,6 +213,10 @@ func (r *slowSim) claim(op *slowOp, from model.Time, source int, serve func()) {
 }
 
 func (r *slowSim) start(op *slowOp) {
+	if r.machine.kernel != nil {
+		r.startOnBlock(op)
+		return
+	}
 	var length model.Time
 	switch op.Kind {
 	case coll.OpSend:

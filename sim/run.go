@@ -40,9 +40,10 @@ type common struct {
 	ranks        []rank
 	furtherPorts []port // nil if a rank has one
 	cpus         *cpus  // nil if each rank has one CPU with one queue
-	// These two couple all ranks at once, and so allow only one engine.
+	// These three couple all ranks at once, and so allow only one engine.
 	traffic *traffic
 	hockney *hockney
+	kernels *kernels
 
 	graph   *graph
 	share   int32 // the ranks of each engine
@@ -107,7 +108,10 @@ func (c *common) survey() {
 	c.cpus = newCPUs(c.program, bulkNeedsCPU)
 	undisturbed := c.whatIf.slowness == nil && !c.options.watches()
 	c.simpleCPU = undisturbed && c.cpus == nil
-	c.runsAhead = c.lookahead > 0 && c.traffic == nil && c.furtherPorts == nil
+	if costs := c.fabric.Kernel(c.program); costs != nil {
+		c.kernels = newKernels(c, costs)
+	}
+	c.runsAhead = c.lookahead > 0 && c.traffic == nil && c.furtherPorts == nil && c.kernels == nil
 	c.plain = undisturbed && c.runsAhead && overhead > 0 && c.graph == nil && !c.program.LongerReceives()
 }
 
@@ -121,7 +125,7 @@ const (
 
 func (c *common) threads() int {
 	switch {
-	case c.lookahead == 0 || c.traffic != nil || c.options.watches():
+	case c.lookahead == 0 || c.traffic != nil || c.kernels != nil || c.options.watches():
 		return 1
 	case c.options.Threads > 0:
 		return min(c.options.Threads, len(c.ranks), 256)
@@ -158,6 +162,9 @@ func (c *common) hire(n int) {
 			c.traffic.engine = e
 		} else if c.hockney != nil {
 			c.hockney.engine = e
+		}
+		if c.kernels != nil {
+			c.kernels.engine = e
 		}
 		e.pricedForAll = -1
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)

@@ -133,6 +133,9 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 		if shape := m.Topology.Shape; shape != model.Unshared && (shape != model.Switch || m.RanksPerNode > 1) {
 			memory += 250 * size.Open // a transit over shared links for each send
 		}
+		if size.Blocks && m.GPU != nil && m.GPU.Kernel != nil { // for each connection
+			memory += 200 * min(size.Messages, ranks*max(2*ranks, 500))
+		}
 	case model.Hockney:
 		memory += 80*ranks + 40*size.Open
 	case model.LogGOPSim:

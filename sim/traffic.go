@@ -115,7 +115,9 @@ func (tr *traffic) launch(line *line) {
 		if flowing != 0 {
 			gap := t.cost.ByteGap
 			t.tail = delay + t.cost.Latency + t.cost.Overhead
-			tr.links.Add(id, float64(firstByte), tr.engine.fabric.Contended(t.route, gap), t.flowBytes(), 1/float64(gap))
+			f := tr.engine.fabric
+			route := f.Contended(t.route, gap, t.stage == onBlock && f.EndsAtOwnNIC(t.message(t.cost.path, true)))
+			tr.links.Add(id, float64(firstByte), route, t.flowBytes(), 1/float64(gap))
 			return
 		}
 		tr.engine.sent(&t.departure, t.lastByte)
@@ -176,7 +178,9 @@ func (tr *traffic) endTransit(id int32) {
 	if !t.arrived || !t.taken {
 		return
 	}
-	if at := max(t.takeEnd, t.lastByte+t.tail); !t.partial {
+	if at := max(t.takeEnd, t.lastByte+t.tail); t.stage == onBlock {
+		tr.engine.kernels.landFlow(t, at)
+	} else if !t.partial {
 		tr.engine.complete(t.peer, t.receive, at)
 		if tr.engine.observer != nil && at > t.takeEnd {
 			tr.engine.observer.heldBack(t, at)

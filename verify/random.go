@@ -12,9 +12,13 @@ import (
 
 // generator draws cases of the space. They are shrunk later, together with the others.
 func (s *sweeper) generator() gopter.Gen {
+	most := RandomRanks
+	if s.alg.UsesHardware { // each of its many channels is a whole collective
+		most /= 4
+	}
 	return func(g *gopter.GenParameters) *gopter.GenResult {
 		for range 100 {
-			ranks := spread(g.Rng, s.atMost(DefaultRanks+1), s.atMost(RandomRanks))
+			ranks := spread(g.Rng, s.atMost(DefaultRanks+1), s.atMost(most))
 			if s.Ranks != nil {
 				ranks = s.Ranks[g.Rng.Intn(len(s.Ranks))]
 			}

@@ -35,6 +35,8 @@ type Size struct {
 	Lanes float64
 	// Long is the number of lanes that run too long to be recorded in one go.
 	Long float64
+	// Blocks is set if the class of any operation names a block of a kernel.
+	Blocks bool
 	// Endless is set if a rank exceeds RankOps. The rest are then lower bounds.
 	Endless bool
 	// Longest is that rank.
@@ -135,6 +137,7 @@ func (s *Size) Add(p *coll.Program, rank, repeat int, weight float64, watch func
 			open++
 			peak, tags = max(peak, open), tags|1<<(op.Tag%64)
 		}
+		s.Blocks = s.Blocks || op.Class.Worker != coll.OnCPU
 		if op.Kind == coll.OpSend {
 			messages++
 		}

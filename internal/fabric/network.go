@@ -170,12 +170,13 @@ func (f *Fabric) Route(links []int32, m Message) (_ []int32, delay model.Time) {
 // Contended returns a route without its last link, if that is only the receiver's
 // queue over again: it leads to a single rank, and is no slower than the message.
 // Sharing it as well would slow both senders whenever two messages overlap there,
-// and in a ring that delay doubles with every step.
-func (f *Fabric) Contended(route []int32, gap model.PerByte) []int32 {
+// and in a ring that delay doubles with every step. ownNIC says that it leads to
+// a single rank even if the node has several.
+func (f *Fabric) Contended(route []int32, gap model.PerByte, ownNIC bool) []int32 {
 	const rounding = 1e-9
 	last := route[len(route)-1]
 	isNIC := f.direct == nil && int(last) < f.rails*f.perRail
-	if f.fullest == 1 && isNIC && f.Capacities[last]*float64(gap) > 1-rounding {
+	if (ownNIC || f.fullest == 1) && isNIC && f.Capacities[last]*float64(gap) > 1-rounding {
 		return route[:len(route)-1]
 	}
 	return route

@@ -54,8 +54,8 @@ func (s *switchPort) multicast(part func(gpu int) coll.Span) {
 }
 
 // batch returns how many chunks of each GPU one step through the switch takes. A long call takes up
-// to half of a connection's slots at once, since each step is many messages to prove and to simulate.
-func (ch *channel) batch(chunks int) int { return min(max(1, chunks/32), slots/2) }
+// to a connection's slots at once, since each step is many messages to prove and to simulate.
+func (ch *channel) batch(chunks int) int { return min(max(1, chunks/16), slots) }
 
 func nvlsCollective(c coll.Comm, ch *channel) {
 	if ch.kind == coll.Allreduce {

@@ -32,6 +32,7 @@ type fileOp struct {
 	Block      *int         `json:"block,omitzero"`
 	Slots      int          `json:"slots,omitzero"`
 	Group      int          `json:"group,omitzero"`
+	Kernel     int          `json:"kernel,omitzero"`
 	CPU        int          `json:"cpu,omitzero"`
 	NIC        int          `json:"nic,omitzero"`
 	After      indices      `json:"after,omitempty"`
@@ -141,6 +142,7 @@ func encodeOp(op *coll.Op, several []coll.Span, home func(coll.Span) fileSpan) f
 		Op: op.Kind.String(), Buffered: op.Buffered, Gaps: op.Gaps, After: op.After, AfterStart: op.AfterStart,
 		Protocol: protocolName(op.Class.Protocol), CPU: int(op.CPU), NIC: int(op.NIC),
 	}
+	f.Kernel = int(op.Class.Kernel)
 	f.Slots, f.Group = int(op.Class.Slots), int(op.Class.Group)
 	if op.Class.Port != coll.AnyPort {
 		f.Port = new(op.Class.Port.Index())
@@ -240,6 +242,10 @@ func (f *fileOp) decodeClass(op *coll.Op) error {
 	if min(f.Slots, f.Group) < 0 || max(f.Slots, f.Group) > math.MaxUint8 {
 		return fmt.Errorf("slots is %d and group %d: give each from 0 to %d", f.Slots, f.Group, math.MaxUint8)
 	}
+	if f.Kernel < 0 || f.Kernel > math.MaxUint16 {
+		return fmt.Errorf("there is no kernel %d: give 0 to %d", f.Kernel, math.MaxUint16)
+	}
+	op.Class.Kernel = uint16(f.Kernel)
 	op.Class.Slots, op.Class.Group = uint8(f.Slots), uint8(f.Group)
 	op.Class.Protocol = coll.Protocol(f.Protocol)
 	if f.Port != nil {

@@ -58,7 +58,7 @@ func LowerBound(p *coll.Program, m model.Model, messages int) (Bound, error) {
 		if hockney, ok := m.(model.Hockney); ok {
 			b = onHockney(call, hockney)
 		} else {
-			b = onFabric(call, f, max(messages, manyMessages, 8*p.Ranks()))
+			b = onFabric(call, f, f.Kernel(p), max(messages, manyMessages, 8*p.Ranks()))
 		}
 		b = slices.DeleteFunc(b, func(t Term) bool { return t.Time <= 0 })
 		slices.SortStableFunc(b, func(x, y Term) int { return cmp.Compare(y.Time, x.Time) })
@@ -78,7 +78,7 @@ func onHockney(call *coll.Call, m model.Hockney) Bound {
 	return Bound{spreading(call, m.Alpha, m.Alpha), rank.at(beta, 0), reducing(call, m.Gamma)}
 }
 
-func onFabric(call *coll.Call, f *fabric.Fabric, messages int) Bound {
+func onFabric(call *coll.Call, f *fabric.Fabric, kernel *model.Kernel, messages int) Bound {
 	homes := homesOf(call, f.Nodes)
 	fullest := slices.Max(homes.sizes)
 	var paths []*fabric.Path // between two members
@@ -86,15 +86,19 @@ func onFabric(call *coll.Call, f *fabric.Fabric, messages int) Bound {
 	for distance, path := range f.Priced {
 		eager = min(eager, path.EagerLimit)
 		if f.Levels[distance].Count > 0 && fullest > 1 {
-			paths = append(paths, path)
+			paths = append(paths, withKernels(f, kernel, path)...)
 		}
 	}
+	between := withKernels(f, kernel, f.BetweenNodes()...)
 	if len(homes.sizes) > 1 {
-		paths = append(paths, f.BetweenNodes()...)
+		paths = append(paths, between...)
 	}
 	gamma := f.Machine.Reduce
 	if gpu := f.Machine.GPU; gpu != nil {
 		gamma = min(gamma, gpu.Reduce)
+	}
+	if kernel != nil { // any number of blocks may reduce at once
+		gamma = 0
 	}
 	near, ways := fabric.Cheapest(paths...), waysOver(f, paths)
 	gap := near.Overhead
@@ -102,6 +106,9 @@ func onFabric(call *coll.Call, f *fabric.Fabric, messages int) Bound {
 		gap = max(gap, near.Gap)
 	}
 	rank := passage{"bandwidth", "a rank", crossing(call, alone(call)), near.Lone(0), eager}
+	if kernel != nil && kernel.Switch != (model.Transfer{}) && call.Collective == coll.Allreduce {
+		rank.bytes = float64(call.Bytes()) // the switch takes a rank's data once, and returns the result once
+	}
 	b := Bound{
 		spreading(call, near.Lone(0), gap),
 		rank.tightened(rank.at(ways.least, ways.ports), ways.nominal, messages, call.DType),
@@ -110,7 +117,7 @@ func onFabric(call *coll.Call, f *fabric.Fabric, messages int) Bound {
 	if len(homes.sizes) == 1 || f.Uniform {
 		return b
 	}
-	far, ways := fabric.Cheapest(f.BetweenNodes()...), waysOver(f, f.BetweenNodes())
+	far, ways := fabric.Cheapest(between...), waysOver(f, between)
 	if !call.Collective.HasData() {
 		return append(b, Term{"network", far.Lone(0), "one message between two nodes"})
 	}
@@ -126,6 +133,19 @@ func onFabric(call *coll.Call, f *fabric.Fabric, messages int) Bound {
 		return b
 	}
 	return append(b, network)
+}
+
+// withKernels adds to some paths those that the messages of a kernel take in their place.
+func withKernels(f *fabric.Fabric, kernel *model.Kernel, paths ...*fabric.Path) []*fabric.Path {
+	all := slices.Clone(paths)
+	for _, p := range paths {
+		for protocol := coll.LL; kernel != nil && protocol < fabric.Protocols; protocol++ {
+			if own := f.KernelPath(p.Distance(), protocol); own.Pieces != nil {
+				all = append(all, &own)
+			}
+		}
+	}
+	return all
 }
 
 // ways is what a rank can move if it uses all ports at once.

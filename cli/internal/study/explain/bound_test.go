@@ -113,7 +113,7 @@ func TestNoAlgorithmBeatsTheBound(t *testing.T) {
 	tight := map[string]int{}
 	for i, alg := range algos.Registry().All() {
 		random := rand.New(rand.NewPCG(uint64(i), 1))
-		for range 150 {
+		for round := 0; round < 150 && (round < 20 || !alg.UsesHardware); round++ { // those have many more messages
 			m := randomModel(t, random, presets)
 			p := randomProgram(t, random, alg, m)
 			if p == nil {
@@ -132,6 +132,27 @@ func TestNoAlgorithmBeatsTheBound(t *testing.T) {
 	for _, name := range []string{"latency", "bandwidth", "network", "reduction"} {
 		if tight[name] < 5 {
 			t.Errorf("the %s term comes within 5%% only %d times: it is too weak to mean anything", name, tight[name])
+		}
+	}
+}
+
+// With costs next to nothing, only the ports and the links hold a kernel up.
+func TestNoKernelBeatsTheBound(t *testing.T) {
+	free := []string{"gpu.kernel={generation: hopper, switch: {latency: 1ps}}"}
+	for _, alg := range algos.Registry().All() {
+		for _, ranks := range []int{2, 8, 16} {
+			for _, m := range []*model.Machine{preset(t, "h100"), preset(t, "h100", free...)} {
+				call := coll.Call{Collective: alg.Collective, Ranks: ranks, Count: 1 << 16, Memory: coll.CUDA}
+				call.Nodes = testkit.Must(m.Place(ranks))(t)
+				p, err := coll.Bind(alg, call, nil)
+				if err != nil || !alg.UsesHardware {
+					continue
+				}
+				took := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{}))(t).Time
+				if bound := testkit.Must(explain.LowerBound(p, m, 0))(t); took < bound.Time() {
+					t.Fatalf("%v takes %v, below %v", p, took, bound)
+				}
+			}
 		}
 	}
 }
