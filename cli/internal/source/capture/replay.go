@@ -83,3 +83,29 @@ func (p *player) inOrder(c coll.Comm, lines func(position) string) []coll.Reques
 	}
 	return requests
 }
+
+// inLanes gives each step a lane of its own, which waits for what the step depends on.
+func (p *player) inLanes(c coll.Comm) {
+	needed := make([]bool, 2*len(p.steps))
+	for i := range p.steps {
+		for _, event := range p.steps[i].after {
+			needed[event] = true
+		}
+	}
+	var events coll.Events
+	c.Window(len(p.steps), len(p.steps), func(c coll.Comm, i int) {
+		for _, event := range p.steps[i].after {
+			c.Await(&events, event)
+		}
+		own := *p // lanes may take turns in the middle of a step
+		own.spans = nil
+		request := own.issue(c, &p.steps[i])
+		if needed[2*i] {
+			c.Signal(&events, 2*i)
+		}
+		c.Wait(request)
+		if needed[2*i+1] {
+			c.Signal(&events, 2*i+1)
+		}
+	})
+}

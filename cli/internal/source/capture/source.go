@@ -152,7 +152,7 @@ func (s *Source) run(c coll.Comm, a coll.Args) {
 		if log == nil {
 			return s.get(j, unlimited)
 		}
-		t := s.get(j, workPerOp*max(log.Limit, 1))
+		t := s.get(j, workPerOp*min(log.Limit, unlimited/workPerOp))
 		if (c.Rank() == 0 || j.partial) && !log.Spend(startOps+t.work/workPerOp) {
 			panic(probe.ErrCostly)
 		}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,6 +54,38 @@ func (l *Loader) cFile(path, own string, kind *coll.Collective) (Target, error) 
 		l.Compiled = true
 		t.About().Name = path
 		t.About().Label = label(path, own)
+	}
+	return t, err
+}
+
+// installed matches NAME:K=V,...@PREFIX. With its collective in front it is one word, which can stand for a file.
+var installed = regexp.MustCompile(`(?s)^(?:(\w+) )?(\w+)(?::([^@]*))?@(.*)$`)
+
+// isFile tells a file with an @ in its path from an installed library.
+func isFile(arg string) bool {
+	path, _ := split(arg)
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
+
+// installedUCC returns an algorithm of the UCC under a prefix, with the parameters of its like in the catalogue.
+func (l *Loader) installedUCC(kind coll.Collective, name, own, prefix string) (Target, error) {
+	if prefix == "" {
+		return nil, fmt.Errorf("%s@ names no prefix: give the folder that UCC is installed under", name)
+	}
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(prefix, "~/") { // no shell expands it here
+		prefix = home + prefix[1:]
+	}
+	var params []coll.Param
+	if ours, err := catalogue().Find(kind, name); err == nil {
+		params = ours.Params
+	}
+	t, err := l.captured(fmt.Sprintf("%v %s@%s", kind, name, prefix), own, func() (*capture.Source, error) {
+		return capture.OpenUCC(l.context(), prefix, kind, name, params, l.C.Timeout)
+	})
+	if err == nil {
+		t.About().Name = name + "@" + prefix
+		t.About().Label = label(name, own) + "@" + prefix
 	}
 	return t, err
 }

@@ -114,6 +114,9 @@ func ending(path string) string { return strings.ToLower(filepath.Ext(path)) }
 
 // Path returns the file that an argument names, or "" if it is a name.
 func Path(arg string) string {
+	if found := installed.FindStringSubmatch(arg); found != nil && found[1] == "" && !isFile(arg) {
+		return ""
+	}
 	path, _ := split(arg)
 	if name, own, ok := strings.Cut(arg, ":"); ok && strings.Contains(own, "=") && !strings.ContainsAny(name, `./\`) {
 		return "" // a file is the value of a parameter
@@ -158,6 +161,13 @@ func split(arg string) (path, own string) {
 
 // Open returns the target in a file.
 func (l *Loader) Open(arg string) (Target, error) {
+	if found := installed.FindStringSubmatch(arg); found != nil && found[1] != "" && !isFile(arg) {
+		kind, err := coll.ParseCollective(found[1])
+		if err != nil {
+			return nil, err
+		}
+		return l.installedUCC(kind, found[2], found[3], found[4])
+	}
 	path, own := split(arg)
 	r, known := readers[ending(path)]
 	if !known {
@@ -168,8 +178,11 @@ func (l *Loader) Open(arg string) (Target, error) {
 	return r.read(l, path, own)
 }
 
-// Find returns the target for a collective that NAME, NAME:K=V,... or a file stands for.
+// Find returns the target for a collective that NAME, NAME:K=V,..., either with @PREFIX, or a file stands for.
 func (l *Loader) Find(kind coll.Collective, arg string) (Target, error) {
+	if found := installed.FindStringSubmatch(arg); found != nil && Path(arg) == "" {
+		return l.installedUCC(kind, found[2], found[3], found[4])
+	}
 	if Path(arg) == "" {
 		name, own, _ := strings.Cut(arg, ":")
 		alg, err := l.Registry.Find(kind, name)
