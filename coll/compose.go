@@ -121,14 +121,14 @@ func (p *Program) follow(c Comm, repeat int) {
 
 func (p *Program) take(c Comm, t turn, repeat int) {
 	if p.plan.Timed {
-		c.lane.markTime(t.place)
+		c.lane.markTime(t.place, nil)
 	}
 	if task := p.plan.Tasks[t.place]; task.Duration > 0 {
 		c.lane.calc(task.Duration, p.plan.Beside)
 	}
 	c.Window(len(t.parts), len(t.parts), func(c Comm, i int) { p.call(c.Channel(t.parts[i]), t.parts[i], repeat) })
 	if p.plan.Timed {
-		c.lane.markTime(t.place)
+		c.lane.markTime(t.place, t.parts)
 	}
 }
 

@@ -229,10 +229,14 @@ func (l *lane) calc(duration int64, beside bool) {
 	l.writer.Work(packed.Calc, flags, duration)
 }
 
-// markTime has the simulator note when the lane gets here.
-func (l *lane) markTime(place int) {
-	if l.writer != nil {
-		l.writer.Work(packed.Mark, 0, int64(place))
+// markTime has the simulator note when the lane gets here, and that some calls have returned.
+func (l *lane) markTime(place int, returned []int) {
+	if l.writer == nil {
+		return
+	}
+	l.writer.Work(packed.Mark, 0, int64(place))
+	for _, call := range returned {
+		l.writer.Work(packed.Return, 0, int64(uint16(call)))
 	}
 }
 

@@ -36,10 +36,11 @@ type launchKey struct {
 
 // A launch is one call's kernel on one rank.
 type launch struct {
-	kernel uint16
-	ready  model.Time
-	why    mark
-	blocks []block
+	kernel  uint16
+	running bool
+	ready   model.Time
+	why     mark
+	blocks  []block
 }
 
 // A block makes one pass over data at a time.
@@ -85,16 +86,23 @@ func (k *kernels) takes(kind coll.OpKind, flags packed.Flags, class coll.Class) 
 // launched returns the current rank's kernel of a class. Its first operation launches it.
 func (k *kernels) launched(class coll.Class) *launch {
 	e := k.engine
-	if l := k.latest[e.me]; l != nil && l.kernel == class.Kernel {
+	if l := k.latest[e.me]; l != nil && l.kernel == class.Kernel && l.running {
 		return l
 	}
 	key := launchKey{e.me, class.Kernel}
 	l := k.launches[key]
 	if l == nil {
-		l = &launch{kernel: class.Kernel, ready: e.now + k.stretched(e.now, k.Launch)}
+		l = &launch{kernel: class.Kernel}
 		k.launches[key] = l
+	}
+	if !l.running {
+		l.running = true
+		l.ready = e.now + k.stretched(e.now, k.Launch)
 		if o := e.observer; o != nil {
 			l.why = o.then(o.at(e.me, e.now), Overhead, subject{from: e.me, to: e.me}, e.me, l.ready)
+		}
+		for i, b := range l.blocks { // of an earlier run
+			l.blocks[i] = block{free: l.ready, why: l.why, track: b.track}
 		}
 	}
 	k.latest[e.me] = l

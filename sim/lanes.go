@@ -227,6 +227,8 @@ func (e *engine) perform(id int32, l *lane, op packed.Op, size int64) bool {
 		return false
 	case packed.Mark:
 		e.mark(size)
+	case packed.Return:
+		e.endKernel(uint16(size))
 	case packed.Signal:
 		e.ready = l.more.stream.Refs[size>>32].(*packed.Events).Fire(int32(size), e.ready)
 	case packed.Await:

@@ -16,6 +16,16 @@ func (e *engine) mark(place int64) {
 	}
 }
 
+// endKernel has the next run of a call on the current rank launch its kernel again.
+func (e *engine) endKernel(kernel uint16) {
+	if e.kernels == nil {
+		return
+	}
+	if l := e.kernels.launches[launchKey{e.me, kernel}]; l != nil {
+		l.running = false
+	}
+}
+
 // calc starts a lane's computation. One on a device takes only time, and holds up no message.
 func (e *engine) calc(id int32, l *lane, flags packed.Flags, d model.Time) {
 	if flags&packed.Device == 0 {

@@ -19,6 +19,7 @@ const (
 	Await               // as for Signal
 	Calc                // picoseconds
 	Mark                // the place of a task in its plan
+	Return              // the number of the kernel whose call has returned
 )
 
 // The fields of an Op, from its lowest bit.

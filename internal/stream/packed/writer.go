@@ -122,7 +122,7 @@ func (w *Writer) Drops(kind Kind) bool {
 	return kind == Reduce && w.source.DropReduce || kind == Copy && w.source.DropCopy
 }
 
-// Work adds a Reduce, a Copy, a Calc or a Mark.
+// Work adds an operation that has no peer and refers to nothing.
 func (w *Writer) Work(kind Kind, flags Flags, bytes int64) {
 	w.room()
 	w.add(Op(kind)|Op(flags)<<flagShift, bytes)
