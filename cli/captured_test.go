@@ -22,6 +22,9 @@ func needCompiler(t *testing.T, name string) {
 	}
 }
 
+// inFull is set in CI. Each file costs a second to compile, so other runs take only some.
+func inFull() bool { return os.Getenv("COLLSIM_TEST_COMPILED") != "" }
+
 type proved struct {
 	OK      bool
 	Covered []string
@@ -53,8 +56,8 @@ func TestCFilesGetTheirVerdicts(t *testing.T) {
 	if err := json.Unmarshal(listing, &cases); err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range cases {
-		if testing.Short() && c.Kinds == nil {
+	for i, c := range cases {
+		if i%3 > 0 && !inFull() {
 			continue
 		}
 		path := "testdata/c/" + c.File
@@ -207,8 +210,8 @@ func TestUnknownUCCIsRefused(t *testing.T) {
 // TestCatalogueIsUCC holds the catalogue to the library, in its messages and sums and within 5% in its times.
 func TestCatalogueIsUCC(t *testing.T) {
 	ucc := installedUCC(t)
-	if os.Getenv("COLLSIM_TEST_CATALOGUE") == "" {
-		t.Skip("it takes a minute, so it runs only if COLLSIM_TEST_CATALOGUE is set")
+	if !inFull() {
+		t.Skip("it takes a minute, so it runs only if COLLSIM_TEST_COMPILED is set")
 	}
 	for _, line := range catalogueLines {
 		t.Run(line, func(t *testing.T) {

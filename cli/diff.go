@@ -25,7 +25,7 @@ func (a *app) diffCommand() *cobra.Command {
 		Short: "Say whether two targets are the same algorithm",
 		Long: `Say whether two targets are the same algorithm: each rank sends the same data to
 the same ranks, and ends with the same sums. Scratch, tags, local copies and the
-order of the messages do not count.
+order of the messages and of a sum's operands do not count.
 
 Given one -n and a count, it compares exactly that call. Otherwise it tries small
 teams, counts and roots, in place and not, and stops at the smallest call that differs.`,
@@ -233,7 +233,8 @@ func (c *sameness) text() string {
 	if c.Unsupported > 0 {
 		text += fmt.Sprintf("  %d more are not compared, for one: %s\n", c.Unsupported, c.refusal)
 	}
-	return text + "  not compared: the order of the messages and local copies, which can change the time\n"
+	return text + "  not compared: the order of the messages and local copies, which can change the time\n" +
+		"  not compared: the order in which a rank adds up its operands, which can change floating-point bits\n"
 }
 
 func (c *sameness) json() any { return c }

@@ -58,7 +58,7 @@ BCAST(ok_strided)
 ALLREDUCE(ok_own_sum, double)
 {
     TEAM;
-    double all[size * n + 1];
+    double room[size * n + 1], *all = room;
     MPI_Allgather(in == MPI_IN_PLACE ? out : in, n, type, all, n, type, comm);
     for (size_t i = 0; i < n; i++) {
         double sum = 0;

@@ -63,13 +63,19 @@ func findCompiler() ([]string, error) {
 		}
 		return words, nil
 	}
-	for _, name := range []string{"cc", "gcc", "clang"} {
+	for _, name := range []string{"gcc", "cc", "clang"} { // gcc reports the most of what a loop does
 		if _, err := exec.LookPath(name); err == nil {
 			return []string{name}, nil
 		}
 	}
 	return nil, errors.New("this target needs a C compiler, and there is no cc, gcc or clang on the PATH: " +
 		"install one, or set CC")
+}
+
+func (w *workshop) isClang() bool {
+	cmd := exec.CommandContext(w.ctx, w.compiler[0], slices.Concat(w.compiler[1:], []string{"--version"})...)
+	version, _ := cmd.Output() // compiling will tell of a failure
+	return strings.Contains(string(version), "clang")
 }
 
 func (w *workshop) remove() { _ = os.RemoveAll(w.dir) } // nothing can be done about a failure

@@ -61,6 +61,7 @@ type cFunction struct {
 	signature signature
 	dtype     *coll.DType
 	timeout   time.Duration
+	byClang   bool
 }
 
 // Compile builds the function in a C file. The caller closes the source.
@@ -118,6 +119,10 @@ func (f *cFunction) compile(w *workshop, path string, o Options) error {
 		"-shared", "-nodefaultlibs", "-lm", "-lc", "-lgcc", "-Wl,-Bsymbolic,-z,norelro",
 		"-Wl,--wrap=" + strings.Join(slices.Concat(wrapped, forbidden), ",--wrap="), "-o", w.path("user.so"),
 	})
+	f.byClang = w.isClang()
+	if f.byClang { // which would not report the load in a[i] += x
+		args = append(args, "-mllvm", "-tsan-instrument-read-before-write")
+	}
 	err := w.compile(path, args...)
 	if err == nil {
 		f.library, err = readLibrary(w.path("user.so"), path)
@@ -321,6 +326,8 @@ func (f *cFunction) caveats(seen trait) (lines []string) {
 	add(seen&sampled != 0, "every order of arrival: MPI_Waitany, MPI_Test, probes, wildcards and choices by time "+
 		"are only sampled, so this is no proof for the orders that were not drawn")
 	add(f.uses(unsteady...), "other values of the clock or of random numbers: those choices are only sampled")
+	add(f.byClang, "loops that index an array on the stack by its name, and comparisons of floating-point data, "+
+		"which clang does not report: gcc does")
 	add(seen&handSum != 0, "operators other than sum, and the grouping of floating-point sums, in its own loops")
 	add(seen&stateful != 0, fmt.Sprintf("what its kept state does after %d equal calls, or after other calls "+
 		"than one with the count 1", callsInRow))

@@ -1,6 +1,7 @@
 // Package diff says whether two programs for one call are the same algorithm:
 // each rank sends the same data to the same ranks in the same pieces, and ends
-// with the same sums. Scratch, tags, local copies and timing do not count.
+// with the same sums. Scratch, tags, local copies, timing and the order in which
+// a rank adds up its operands do not count.
 package diff
 
 import (
@@ -50,12 +51,8 @@ func First(a, b Side) (string, error) {
 	}
 	for i := range ranks[0] {
 		x, y := ranks[0][i].result, ranks[1][i].result
-		text := fmt.Sprintf("rank %d ends with %v in %s, and with %v in %s", i, x, a.Name, y, b.Name)
 		if x.mark() != y.mark() {
-			return text, nil
-		}
-		if x.inOrder() != y.inOrder() {
-			return text + ": only one reduces in the order of the ranks", nil
+			return fmt.Sprintf("rank %d ends with %v in %s, and with %v in %s", i, x, a.Name, y, b.Name), nil
 		}
 	}
 	return "", nil

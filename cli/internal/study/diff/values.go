@@ -11,14 +11,11 @@ import (
 
 // A value says how elements come from the ranks' inputs. The nil value is no data.
 type value struct {
-	// mark is the same for values that are the same, but for the order of two operands.
+	// mark is the same for values that are the same, whatever the order and the grouping of their operands.
 	mark uint64
-	// a and b are the operands of a sum, or a is divided by divisor. Without a, it is the input of first.
-	a, b    *value
-	divisor int
-	// first and last are the ranks at its ends, and inOrder is set if all between follow each other.
-	first, last int
-	inOrder     bool
+	// a and b are the operands of a sum, or a is divided by divisor. Without a, it is the input of rank.
+	a, b          *value
+	divisor, rank int
 }
 
 var seed = maphash.MakeSeed()
@@ -36,7 +33,7 @@ type run struct {
 }
 
 func inputRun(rank, length int) run {
-	return run{&value{mark: markOf(1, uint64(rank)), first: rank, last: rank, inOrder: true}, 0, length}
+	return run{&value{mark: markOf(1, uint64(rank)), rank: rank}, 0, length}
 }
 
 // sum combines two runs of one length.
@@ -45,18 +42,24 @@ func sum(a, b run) run {
 		return run{length: a.length}
 	}
 	from := min(a.from, b.from)
-	x, y := markOf(a.mark, uint64(a.from-from)), markOf(b.mark, uint64(b.from-from))
-	return run{&value{
-		mark: markOf(2, min(x, y), max(x, y)), a: a.value, b: b.value, first: a.first, last: b.last,
-		inOrder: a.inOrder && b.inOrder && a.last+1 == b.first,
-	}, from, a.length}
+	return run{&value{mark: shifted(a.mark, a.from-from) + shifted(b.mark, b.from-from), a: a.value, b: b.value},
+		from, a.length}
+}
+
+// shifted returns the mark of a value whose elements lie further on: it is multiplied by a power of a constant.
+func shifted(mark uint64, by int) uint64 {
+	for factor := markOf(2) | 3; by > 0; by /= 2 {
+		if by%2 == 1 {
+			mark *= factor
+		}
+		factor *= factor
+	}
+	return mark
 }
 
 func (r run) divided(by int) run {
 	if r.value != nil {
-		r.value = &value{
-			mark: markOf(3, r.mark, uint64(by)), a: r.value, divisor: by, first: r.first, last: r.last, inOrder: r.inOrder,
-		}
+		r.value = &value{mark: r.mark * (markOf(3, uint64(by)) | 1), a: r.value, divisor: by}
 	}
 	return r
 }
@@ -87,9 +90,6 @@ func (c content) with(r run) content {
 	case r.length <= 0:
 	case n > 0 && c[n-1].key() == r.key() && (r.value == nil || c[n-1].from+c[n-1].length == r.from):
 		c[n-1].length += r.length
-		if r.value != nil && !r.inOrder {
-			c[n-1].value = r.value
-		}
 	default:
 		c = append(c, r)
 	}
@@ -101,10 +101,6 @@ func (c content) mark() (mark uint64) {
 		mark = markOf(mark, r.key(), uint64(r.from), uint64(r.length))
 	}
 	return mark
-}
-
-func (c content) inOrder() bool {
-	return !slices.ContainsFunc(c, func(r run) bool { return r.value != nil && !r.inOrder })
 }
 
 // combine sums two contents, element by element.
@@ -146,7 +142,7 @@ func (c content) String() string {
 func (v *value) formula(depth int) string {
 	switch {
 	case v.a == nil:
-		return fmt.Sprint("r", v.first)
+		return fmt.Sprint("r", v.rank)
 	case depth > 4:
 		return "..."
 	case v.b == nil:

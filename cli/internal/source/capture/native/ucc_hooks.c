@@ -26,8 +26,7 @@ void *place_buffer(long index, long length)
         stop(REFUSED, "needs 64 TiB of address space, and the system refuses it: lift ulimit -v");
     char *next = reserved;
     EACH(b, run->buffers)
-        if (is_reserved(b->start))
-            next = MAX(next, b->start + b->length + b->margin);
+        next = MAX(next, b->start + b->length + b->margin);
     long margin = (MAX(length, 1L << 36) + 4095) / 4096 * 4096;
     if (length < 0 || length + 2 * margin > reserved + reserved_bytes - next)
         stop(TOO_LARGE, "finds no room for %lu bytes in the address space", length);
@@ -49,7 +48,7 @@ static Span locate(const void *at, long length, const char *verb)
                  (span.offset + length) / width, b->length / width);
         return span;
     }
-    stop(REFUSED, "%s memory that is neither the caller's nor from ucc_mc_alloc", verb);
+    stop(REFUSED, "%s the address %p, which is neither the caller's nor from ucc_mc_alloc", verb, at);
 }
 
 static Step *add_step(enum step_kind kind, long peer)
@@ -218,14 +217,6 @@ static Span temporary(long length)
 
 static ucc_status_t copy(void *target, const void *source, size_t length)
 {
-    bool is_known = is_reserved(target);
-    EACH(b, run->buffers)
-        is_known |= (char *)target >= b->start && (char *)target < b->start + b->length;
-    if (length > 0 && target && !is_known) { /* room from malloc, whose size is not known */
-        while (run->buffers.len < FIRST_ALLOCATION)
-            APPEND(run->buffers, (Buffer){0});
-        APPEND(run->buffers, (Buffer){target, length, 0});
-    }
     if (length > 0 && target != source)
         add_work(COPY, 0, 2, (Span[]){locate(target, length, "copies to"), locate(source, length, "copies")});
     return UCC_OK;
@@ -246,7 +237,8 @@ EXPORT void *memmove(void *target, const void *source, size_t length)
     if (!is_reserved(target) && !is_reserved(source))
         return real(target, source, length);
     if (target != source && labs((char *)target - (const char *)source) < (long)length) {
-        char *between = run->buffers.at[temporary(length).buffer].start;
+        Span room = temporary(length);
+        char *between = run->buffers.at[room.buffer].start;
         copy(between, source, length);
         source = between;
     }
