@@ -10,6 +10,7 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
 	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/internal/spans"
 	"github.com/collsim/collsim/verify"
 )
 
@@ -71,10 +72,24 @@ func (s *selection) vouchAlone(ctx context.Context, t target.Target, p *coll.Pro
 		return kind, err
 	}
 	first, err := verify.Check(ctx, p, verify.Options{Repeat: verify.RepeatNever})
-	if err == nil && !first.OK() && first.Faults[0].Kind == kind {
+	if err == nil && !first.OK() && leavesBuffer(p, &first.Faults[0]) {
 		return kind, errFaults
 	}
 	return kind, ctx.Err()
+}
+
+// leavesBuffer reports whether a fault is a span outside its buffer. A copy
+// over a datatype's gaps is out of bounds too, but it has a time.
+func leavesBuffer(p *coll.Program, fault *verify.Finding) bool {
+	if fault.Kind != verify.OutOfBounds || fault.Rank == nil {
+		return false
+	}
+	steps, err := p.Rank(*fault.Rank)
+	if err != nil {
+		return true
+	}
+	_, outside := spans.FirstOutside(p, *fault.Rank, steps)
+	return outside != nil
 }
 
 // vouchOver is vouch for the calls that a target supports.

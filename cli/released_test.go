@@ -33,6 +33,10 @@ func TestVersion1FilesOpenWhole(t *testing.T) {
 	if status, out, _ := command(t, "verify gaps.json"); status != 1 || !strings.Contains(out, "rewrites the gaps") {
 		t.Errorf("gaps.json gives %d: %s", status, out)
 	}
+	for _, line := range []string{"sim gaps.json", "explain gaps.json"} {
+		ownExpect(t, 0, line, `time +1\.103 µs`)
+		ownExpect(t, 0, line, "warning, gaps.json is wrong.*rewrites the gaps")
+	}
 	// The messages are eager, since the release's rule for a rendezvous was wrong.
 	released := map[string]float64{"fat_tree": 17810.869, "dragonfly": 17420.79, "torus": 17868.175, "graph": 27838.725}
 	for kind, want := range released {
