@@ -210,7 +210,7 @@ func TestWhatCannotBeWrittenLeavesNoFile(t *testing.T) {
 		{2, "sim allreduce ring --plot t.gif", ".png, .svg or .pdf"},
 		{2, "sim allreduce ring --figure links", "add --plot"},
 		{2, "sim allreduce ring --plot t.png --figure link", "links"},
-		{2, "sim allreduce ring --plot t.png --figure links", "give a --machine"},
+		{2, "sim allreduce ring --plot t.png --figure links", "no load to draw: use a machine"},
 		{2, "sim bcast knomial -n 1 --plot t.png --figure traffic", "sends no message"},
 		{2, "compare bcast -n 1:9 --plot t.png --figure sizes", "figure winners"},
 		{2, "compare barrier --plot t.png --figure sizes", "no message size"},

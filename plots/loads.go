@@ -44,8 +44,8 @@ func (l *Loads) Write(w io.Writer, format string) error {
 		longest = max(longest, len(list.Links))
 	}
 	if longest == 0 {
-		return errors.New("no message crosses a shared link, so there is no load to draw: give a --machine, " +
-			"with ranks on several nodes or sockets")
+		return errors.New("no message crosses a shared link, so there is no load to draw: use a machine and " +
+			"a team whose ranks share NICs, links between switches, or a socket's bandwidth")
 	}
 	s := sheet{title: l.Title, subtitle: l.Subtitle, width: 7 * vg.Inch * vg.Length(len(named)),
 		height: 70 + 15*vg.Length(min(longest, namedLinks))}
