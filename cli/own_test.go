@@ -122,9 +122,9 @@ func TestEveryWayInReachesEveryCommand(t *testing.T) {
 			"schedule FILE":                      "rank 1.*recv",
 			"cost allreduce FILE ring":           "FILE .*\nring ",
 			"compare allreduce ring FILE --json": `"algorithm": "FILE"`,
-			"explain FILE":                       "FILE",
-			"explain FILE --vs knomial":          "FILE.*knomial",
-			"explain allreduce ring --vs FILE":   "FILE",
+			"explain FILE":                       `latency +[1-9].*total +[1-9].*; FILE takes [1-9]`,
+			"explain FILE --vs knomial":          "cause +FILE +steps +knomial.*total +[1-9]",
+			"explain allreduce ring --vs FILE":   "cause +ring +steps +FILE.*total +[1-9]",
 			"run FILE --json":                    `"ok": true`,
 		} {
 			if file == "a.json" { // it fixes its own call
@@ -134,8 +134,30 @@ func TestEveryWayInReachesEveryCommand(t *testing.T) {
 		}
 	}
 	ownExpect(t, 0, "verify a.goal", "only matching and deadlock")
-	ownExpect(t, 0, "explain a.goal", "a.goal")
+	ownExpect(t, 0, "explain a.goal --model hockney:alpha=7,beta=0", `2 × 7 ns.*1 × 500 ns.*total +514 `)
 	ownExpect(t, 0, "run a.xml -p slots=1 --size 1K --json", `"ok": true`)
+}
+
+func TestExplainGivesAFileItsOwnTime(t *testing.T) {
+	ownFolder(t)
+	type side struct {
+		Time float64 `json:"time_ns"`
+	}
+	type both struct {
+		side
+		Vs side `json:"vs"`
+	}
+	for file, call := range map[string]string{
+		"a.star": " -n 3 --count 6", "a.json": "", "a.xml": " --count 6",
+	} {
+		want := decoded[side](t, "sim "+file+call).Time
+		first := decoded[both](t, "explain "+file+call+" --vs dbt")
+		second := decoded[both](t, "explain allreduce dbt --vs "+file+call)
+		if first.Time != want || second.Vs.Time != want || first.Vs.Time != second.Time || second.Time == want {
+			t.Errorf("%s takes %v ns, but against dbt explain gives %v, and the other way round %v",
+				file, want, first, second)
+		}
+	}
 }
 
 func TestFlagsOnFiles(t *testing.T) {
@@ -168,7 +190,8 @@ func TestFlagsOnFiles(t *testing.T) {
 		{2, "sim a.xml -p slot=1", `did you mean "slots"`},
 		{2, "sim a.xml -p slots=0", "give 1 or more"},
 		{2, "sim a.json --size 1M", "fixes its own call"},
-		{2, "sim a.star -p radix=2", `unknown parameter "radix"`},
+		{2, "sim a.star -p radix=2", "a.star has no parameters"},
+		{2, "sim a.json -p radix=2", "a.json has no parameters, so -p radix=2 cannot apply"},
 		{2, "sim bcast a.star", "a.star computes allreduce, not bcast"},
 		{2, "compare bcast a.xml", "computes allreduce, not bcast"},
 		{2, "verify none.star", "cannot read none.star"},

@@ -119,6 +119,10 @@ func (s *selection) noteTargets(all []target.Target) error {
 	}
 	slices.Sort(known)
 	for _, item := range s.params {
+		if len(known) == 0 && len(all) == 1 {
+			return fmt.Errorf("%s has no parameters, so -p %s cannot apply: leave it out", all[0].About().Name,
+				shell.Word(item))
+		}
 		if name, _, _ := strings.Cut(item, "="); !slices.Contains(known, name) {
 			return suggest.Unknown("parameter", name, slices.Compact(known))
 		}
