@@ -64,7 +64,11 @@ func tunedRanges(t *tune.Table) *table.Table {
 	for i, r := range t.Ranges {
 		var gains []float64
 		var picks []string
-		for _, p := range t.PointsIn(i) {
+		points := t.PointsIn(i)
+		if r.First != nil {
+			points = append(points, *r.First)
+		}
+		for _, p := range points {
 			gains, picks = append(gains, p.Gain), append(picks, p.Default)
 		}
 		gain, runs := "", r.Label

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -195,10 +196,25 @@ func (s *search) suspects(t *team, lo, hi int, pair func(point) [2]*coll.Program
 		}
 		return states
 	})
+	// Times also jump a little where messages come to meet in another order, which no shape tells.
+	const thin = 1.15
+	if s.ratio(below[0], below[1], 1/thin) == never || s.ratio(above[0], above[1], 1/thin) == never {
+		sizes = append(sizes, t.grid(lo, min(hi, 16<<20))...)
+	}
 	if hi-lo > lo/4 {
 		sizes = append(sizes, t.between(lo, hi))
 	}
 	return sizes
+}
+
+// grid returns evenly spread odd counts between two sizes, fewer on larger teams. They are the
+// same whatever the ends, so that each is simulated once.
+func (t *team) grid(lo, hi int) (sizes []int) {
+	each := float64(max(2, min(12, 256/t.base.Ranks))) // in a doubling
+	for i := math.Ceil(math.Log2(float64(lo)) * each); math.Exp2(i/each) < float64(hi); i++ {
+		sizes = append(sizes, (int(math.Exp2(i/each))/t.unit|1)*t.unit)
+	}
+	return slices.Compact(sizes)
 }
 
 // borders finds, to the element, every size from which a description changes. It simulates nothing.

@@ -68,7 +68,10 @@ func (s *search) report(r *Result) {
 		table := Table{Collective: s.kind.String(), Ranks: t.base.Ranks, Ranges: s.ranges(t), call: t.base}
 		table.Points = make([]Point, len(t.samples))
 		s.each(len(t.samples), func(i int) { table.Points[i] = s.sample(point{t, t.samples[i]}) })
-		for _, x := range table.Ranges {
+		for i, x := range table.Ranges {
+			if x.Tuned && len(table.PointsIn(i)) == 0 && x.From <= slices.Max(t.samples) {
+				table.Ranges[i].First = new(s.sample(point{t, x.From}))
+			}
 			if x.offer != nil && x.offer.caveat != nil {
 				r.note("%v: %v", s.kind, *x.offer.caveat)
 			}

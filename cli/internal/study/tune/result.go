@@ -48,6 +48,8 @@ type Range struct {
 	Label     string `json:"label"`
 	// Tuned is set if that is not what the library runs by itself.
 	Tuned bool `json:"tuned"`
+	// First is its smallest call, if it is tuned and holds no sample.
+	First *Point `json:"-"`
 
 	// offer is what a rule selects, or nil if there is none.
 	offer *offer

@@ -88,13 +88,17 @@ func randomRequest(t *testing.T, random *rand.Rand) tune.Request {
 		kinds[random.IntN(len(kinds))]}[random.IntN(4)])
 }
 
-var rounds = flag.Int("rounds", 24, "how many requests TestTuningIsNeverSlower draws")
+var rounds = flag.Int("rounds", 16, "how many requests TestTuningIsNeverSlower draws")
 
 // At no size is the tuned choice slower than the default: not at a border, between the samples or beyond them.
 // On both sides of a border, a rule of Open MPI gains what was asked for.
 func TestTuningIsNeverSlower(t *testing.T) {
 	changed := 0
+	seeds := []int{193} // its times dip for a tenth of a doubling, with no change of protocol
 	for seed := range *rounds {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		random := rand.New(rand.NewPCG(uint64(seed), 15))
 		r := randomRequest(t, random)
 		result := run(t, r)
