@@ -167,7 +167,7 @@ func TestCompareShowsOnlyWhatWasAskedFor(t *testing.T) {
 	if !regexp.MustCompile(`(?s)knomial +ompi_default +knomial staged.*vs ompi_default`).MatchString(out) {
 		t.Errorf("got\n%s", out)
 	}
-	tuneRefuses(t, command+" --baseline ompi_defualt", "ompi_default")
+	tuneRefuses(t, command+" --baseline ompi_defaul", "ompi_default")
 }
 
 func TestReportOnAScript(t *testing.T) {

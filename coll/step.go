@@ -43,7 +43,7 @@ func (p Params) Step(name string) (*Algorithm, Settings) {
 		switch {
 		case param.Name == name:
 			alg = param.steps.options[p.values[i]]
-		case nested && !(param.derived && p.values[i] == param.Default):
+		case nested && (!param.derived || p.values[i] != param.Default):
 			if settings == nil {
 				settings = Settings{}
 			}

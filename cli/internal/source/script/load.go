@@ -101,7 +101,7 @@ func (h *helpers) read(inside, name string) (next helper, err error) {
 	if err != nil {
 		return next, err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }() // nothing was written
 	if info, err := root.Stat(inside); os.IsNotExist(err) {
 		return next, fmt.Errorf("there is no %s: put the file beside the script", next.path)
 	} else if err != nil || !info.Mode().IsRegular() {

@@ -56,7 +56,7 @@ func Load(r io.Reader, path string, registry *coll.Registry, log io.Writer) (*co
 	if err != nil {
 		return nil, err
 	}
-	files := append(found.all, helper{path, filepath.Base(path), source})
+	files := append(slices.Clone(found.all), helper{path, filepath.Base(path), source})
 	s := &script{path: path, registry: registry, log: log}
 	s.reporting = sync.OnceValue(func() *script {
 		twin := &script{path: path, registry: registry, log: io.Discard, conditions: &probe.Source{}}

@@ -55,7 +55,8 @@ func lowerBound(p *coll.Program, f *fabric.Fabric, m model.Model, limit float64)
 		return l.leaving
 	}
 	for _, rank := range witnesses(call) {
-		if look(rank); least > limit {
+		look(rank)
+		if least > limit {
 			return least
 		}
 	}
@@ -108,7 +109,7 @@ func (l *load) add(op *coll.Op) {
 	}
 	bytes := int64(op.Len()) * l.element
 	switch {
-	case op.IsMessage() && !(l.freeLoops && op.Peer == int(l.rank)):
+	case op.IsMessage() && (!l.freeLoops || op.Peer != int(l.rank)):
 		took = l.addMessage(op, bytes)
 	case op.Kind == coll.OpReduce:
 		took = float64(l.f.Machine.Reduce.For(bytes))

@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"math"
 	"slices"
 	"sync/atomic"
 
@@ -95,10 +94,15 @@ func (s *search) ruleTeam(t *team) (lost int) {
 			}
 			return cost
 		},
-		suspects: func(option, lo, hi int) []int {
-			return s.suspects(t, lo, hi, func(at point) [2]*coll.Program {
-				return [2]*coll.Program{s.option(option, at), s.baseline(at)}
-			})
+		suspects: func(option, lo, hi int) (sizes []int) {
+			pair := func(at point) [2]*coll.Program { return [2]*coll.Program{s.option(option, at), s.baseline(at)} }
+			for _, edge := range s.radixEdges(t) { // a radix may change and change back between two sizes
+				if edge > lo && edge <= hi {
+					sizes = append(append(sizes, edge-t.unit, edge), s.suspects(t, lo, edge-t.unit, pair)...)
+					lo = edge
+				}
+			}
+			return append(sizes, s.suspects(t, lo, hi, pair)...)
 		},
 	}
 	if s.oneRule(t) != "" {
@@ -167,75 +171,17 @@ func (s *search) ratio(p, other *coll.Program, limit float64) float64 {
 	return s.within(p, base*limit*rounding) / base
 }
 
-// suspects returns the sizes between two at which the first of two programs may lose
-// to the second, though it does at neither end. Between the sizes at which one changes
-// its shape, both times grow evenly, so their ratio is at its worst next to those.
-func (s *search) suspects(t *team, lo, hi int, pair func(point) [2]*coll.Program) []int {
-	below, above := pair(point{t, lo}), pair(point{t, hi})
-	steady := s.variant(below[0]) == s.variant(above[0]) && s.variant(below[1]) == s.variant(above[1])
-	if steady && s.variant(below[0]) == s.variant(below[1]) {
-		return nil
-	}
-	near := 0.0
-	if t.base.Ranks > 16 {
-		near = t.near / 2
-		// A lead that no single jump of either time could eat up needs no closer look.
-		growth := float64(hi) / float64(lo)
-		most := max(s.time(below[0])*growth, s.time(above[0]))
-		if steady && most*(1+s.MinGain) <= min(s.time(below[1]), s.time(above[1])/growth) {
-			return nil
-		}
-	}
-	type state struct {
-		variant string
-		shape   uint64
-	}
-	sizes := changes(t.axis, t.roundUp(lo), t.roundUp(hi), near, func(size int) (states [2]state) {
-		for i, p := range pair(point{t, size}) {
-			states[i] = state{s.variant(p), s.shape(p)}
-		}
-		return states
-	})
-	// Times also jump a little where messages come to meet in another order, which no shape tells.
-	const thin = 1.15
-	if s.ratio(below[0], below[1], 1/thin) == never || s.ratio(above[0], above[1], 1/thin) == never {
-		sizes = append(sizes, t.grid(lo, min(hi, 16<<20))...)
-	}
-	if hi-lo > lo/4 {
-		sizes = append(sizes, t.between(lo, hi))
-	}
-	return sizes
-}
-
-// grid returns evenly spread odd counts between two sizes, fewer on larger teams. They are the
-// same whatever the ends, so that each is simulated once.
-func (t *team) grid(lo, hi int) (sizes []int) {
-	each := float64(max(2, min(12, 256/t.base.Ranks))) // in a doubling
-	for i := math.Ceil(math.Log2(float64(lo)) * each); math.Exp2(i/each) < float64(hi); i++ {
-		sizes = append(sizes, (int(math.Exp2(i/each))/t.unit|1)*t.unit)
-	}
-	return slices.Compact(sizes)
-}
-
 // borders finds, to the element, every size from which a description changes. It simulates nothing.
 func (s *search) borders(t *team, describe func(point) string) (all []int) {
 	if !s.kind.HasData() {
 		return nil
 	}
-	probes := []int{t.far}
+	probes := append(s.radixEdges(t), t.far)
 	for size := t.unit; size < t.far; size *= 2 {
 		probes = append(probes, size)
 	}
 	for _, step := range t.choice {
 		probes = append(probes, step.from)
-	}
-	for _, o := range s.offers {
-		for _, step := range s.radixSteps[o.radix] {
-			probes = append(probes, step.from)
-			for _, k := range o.knobs {
-				probes = append(probes, step.from*s.decided[k]["nfrags"])
-			}
-		}
 	}
 	for i, size := range probes {
 		probes[i] = t.roundUp(size)
@@ -251,4 +197,19 @@ func (s *search) borders(t *team, describe func(point) string) (all []int) {
 		}
 	}
 	return all
+}
+
+// radixEdges returns the sizes at which a radix changes, for whole vectors and for fragments.
+func (s *search) radixEdges(t *team) (sizes []int) {
+	for _, o := range s.offers {
+		for _, step := range s.radixSteps[o.radix] {
+			sizes = append(sizes, t.roundUp(step.from))
+			for _, k := range o.knobs {
+				if fragments := s.decided[k]["nfrags"]; fragments > 0 && o.byFragment {
+					sizes = append(sizes, t.roundUp((t.roundUp(step.from)-t.element)*fragments+t.element))
+				}
+			}
+		}
+	}
+	return ascending(sizes)
 }

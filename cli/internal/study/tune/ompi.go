@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"fmt"
 	"math"
 	"math/bits"
 	"slices"
@@ -188,11 +187,7 @@ func ompiOneRule(call *coll.Call) string {
 
 // usesHan reports whether han takes a call without being told to.
 func (v ompiVersion) usesHan(s *search, call *coll.Call) bool {
-	if !v.hanLeads || !hasTwoLevels(call) {
-		return false
-	}
-	_, err := s.tryBind(ompiHan, call, nil)
-	return err == nil
+	return v.hanLeads && hasTwoLevels(call) && s.refusal(ompiHan, call) == nil
 }
 
 func (v ompiVersion) own(s *search, call *coll.Call) *offer {
@@ -237,7 +232,7 @@ var stagingKnobs = map[coll.Collective]*knob{
 
 // stagingKnob is compared with the bytes of one rank's count, unlike a rule.
 func stagingKnob(kind coll.Collective) *knob {
-	k := numberKnob(fmt.Sprintf("%scoll_accelerator_%v_thresh", ompiPrefix, kind), stageThreshold, func(s *search) []int {
+	k := numberKnob(ompiPrefix+"coll_accelerator_"+kind.String()+"_thresh", stageThreshold, func(s *search) []int {
 		if s.Call.Memory == coll.Host {
 			return nil
 		}

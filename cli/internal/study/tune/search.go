@@ -84,7 +84,7 @@ func newSearch(all *session, kind coll.Collective) (*search, error) {
 	}
 	for _, t := range slices.Backward(s.teams) { // refuse now, not after all that fits
 		at := point{t, slices.Max(t.samples)}
-		if _, err := s.tryBind(s.Library.Default, at.call(), nil); err != nil {
+		if err := s.refusal(s.Library.Default, at.call()); err != nil {
 			return nil, err
 		}
 		if _, err := s.demand(s.baseline(at)); isTooLarge(err) {
@@ -214,12 +214,13 @@ func (s *search) find(name string) *coll.Algorithm {
 	return alg
 }
 
-func (s *search) tryBind(name string, call *coll.Call, settings coll.Settings) (*coll.Program, error) {
+// refusal returns why an algorithm cannot do a call, or nil.
+func (s *search) refusal(name string, call *coll.Call) error {
 	alg, err := s.Registry.Find(s.kind, name)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		_, err = coll.Bind(alg, *call, nil)
 	}
-	return coll.Bind(alg, *call, settings)
+	return err
 }
 
 // bind returns a program, or nil if there is no algorithm or it does not support the call.

@@ -106,7 +106,7 @@ func uccOwn(s *search, call *coll.Call) *offer {
 // uccDefault returns what an untuned UCC runs, or nil if it has no such call.
 func (s *search) uccDefault(at point) *coll.Program {
 	call := at.call()
-	if _, err := s.tryBind(compare.DefaultBaseline, call, nil); err != nil || s.Library.Memory != coll.Host {
+	if s.Library.Memory != coll.Host || s.refusal(compare.DefaultBaseline, call) != nil {
 		return nil
 	}
 	return uccBind(s, s.find(uccOwn(s, call).name), call, nil)
