@@ -305,8 +305,10 @@ linters:
           files: ["${base-path}/cli/internal/study/tune/*.go", "!$test"]
           allow:
             - *base
+            - github.com/collsim/collsim/cli/internal/study/compare$
             - github.com/collsim/collsim/coll$
             - github.com/collsim/collsim/internal/estimate$
+            - github.com/collsim/collsim/internal/fabric$
             - github.com/collsim/collsim/internal/sweep$
             - github.com/collsim/collsim/model$
             - github.com/collsim/collsim/sim$
