@@ -68,16 +68,28 @@ func (t *timer) variant(p *coll.Program) string {
 	if p == nil {
 		return ""
 	}
+	name, params := t.names(p)
+	return name + params
+}
+
+// key names a program in a results file. Those of earlier versions have the same keys.
+func (t *timer) key(p *coll.Program) string {
+	name, params := t.names(p)
+	call := &p.Parts()[0].Call
+	return fmt.Sprintf("%s -n %d --count %d%s", name, call.Ranks, call.Count, params)
+}
+
+// names returns a program's algorithm or file, and all its parameters, each after a space.
+func (t *timer) names(p *coll.Program) (name, params string) {
 	part := &p.Parts()[0]
 	if part.Algorithm == nil {
-		name, _ := t.files.Load(weak.Make(p))
-		return fmt.Sprint(name)
+		file, _ := t.files.Load(weak.Make(p))
+		return fmt.Sprint(file), ""
 	}
-	words := []string{part.Algorithm.String()}
 	for _, param := range part.Algorithm.Params {
-		words = append(words, param.Name+"="+part.Params.Text(param.Name))
+		params += " " + param.Name + "=" + part.Params.Text(param.Name)
 	}
-	return strings.Join(words, " ")
+	return part.Algorithm.String(), params
 }
 
 // time returns the picoseconds of a program, which may be nil.
@@ -89,8 +101,7 @@ func (t *timer) within(p *coll.Program, limit float64) float64 {
 	if p == nil || t.ctx.Err() != nil {
 		return never
 	}
-	call := &p.Parts()[0].Call
-	key := fmt.Sprintf("%s -n %d --count %d", t.variant(p), call.Ranks, call.Count)
+	key := t.key(p)
 	entry, _ := t.known.LoadOrStore(key, &knowledge{})
 	k := entry.(*knowledge)
 	k.Lock()
