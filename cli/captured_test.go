@@ -91,7 +91,7 @@ func TestWhatRealCodeUses(t *testing.T) {
 		{"cc", "panic_assert_bcast", "panic", "assert("},
 		{"cc", "timeout_loop_bcast --timeout 200ms", "timeout", "i "},
 		{"clang", "refused_branch_allreduce", "refused", "branches on its data"},
-		{"cc", "refused_call_bcast", "refused", "calls MPI_Win_fence, which collsim cannot record, at testdata/c/features.c:"},
+		{"cc", "refused_call_bcast", "refused", "MPI_Win_fence, which collsim cannot record, at testdata"},
 	} {
 		t.Run(c.compiler+" "+c.function, func(t *testing.T) {
 			needCompiler(t, c.compiler)

@@ -5,6 +5,9 @@ import (
 	"github.com/collsim/collsim/internal/stream/site"
 )
 
+// The lines of the replay are of no use in a finding.
+func init() { site.Mark("", site.Hidden) }
+
 // A player issues the steps of one rank in one call.
 type player struct {
 	steps    []step

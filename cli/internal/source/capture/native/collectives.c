@@ -68,7 +68,10 @@ static void copy_block(Block to, Block from)
     copy_typed(to.start, to.count, to.type, from.start, from.count, from.type);
 }
 
-static Block room_for(Block like) { return (Block){allocate(like.count * extent_of(like.type)), like.count, like.type}; }
+static Block room_for(Block like)
+{
+    return (Block){allocate(like.count * extent_of(like.type)), like.count, like.type};
+}
 
 static Block copy_of(Block original)
 {

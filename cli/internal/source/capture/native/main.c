@@ -40,7 +40,8 @@ void stop_with(Site other, enum outcome outcome, const char *text)
     block_signals();
     char longer[500];
     if (me && me->steps > me->calls) {
-        snprintf(longer, sizeof longer, "%s, in call %td of a row that starts with call 0", text, me->steps - me->calls);
+        snprintf(longer, sizeof longer, "%s, in call %td of a row that starts with call 0", text,
+                 me->steps - me->calls);
         text = longer;
     }
     begin_reply(outcome, world.traits, budget.work, me ? me->id : 0, me ? me->site : (Site){0}, other, text);

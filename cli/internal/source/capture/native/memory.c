@@ -93,6 +93,13 @@ Span locate(const void *at, long length, enum access access)
     return span;
 }
 
+/* Returns the bytes from an address to the end of its buffer, or -1 if it lies in none. */
+long room_after(const void *at)
+{
+    long index = buffer_at(at);
+    return index == NOTHING ? -1 : me->buffers.at[index].start + me->buffers.at[index].length - (const char *)at;
+}
+
 char *address(Span span)
 {
     return span.buffer == NOTHING ? (char *)span.offset : me->buffers.at[span.buffer].start + span.offset;

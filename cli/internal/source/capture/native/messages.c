@@ -124,13 +124,13 @@ static Request *receive_for(Request *send)
 
 static void match(Request *receive, Request *send)
 {
-    if (send->length > receive->length) {
+    if (send->length > receive->room) {
         char text[200];
-        snprintf(text, sizeof text, "receives at most %ld bytes, but rank %d sends it %ld", receive->length,
+        snprintf(text, sizeof text, "has room for %ld bytes, but rank %d sends it %ld", receive->room,
                  send->owner->id, send->length);
         me = receive->owner;
         me->site = receive->site;
-        stop_with(send->site, SIZE_MISMATCH, text);
+        stop_with(send->site, send->length > receive->length ? SIZE_MISMATCH : OUT_OF_BOUNDS, text);
     }
     receive->partner = send;
     send->partner = receive;
@@ -170,8 +170,13 @@ Request *post(enum step_kind kind, const void *start, long count, MPI_Datatype t
     Request *request = malloc(sizeof *request);
     *request = address_to(kind, peer, tag, comm, context);
     enum access access = kind == SEND ? READ : WRITE;
-    request->spans = spans_of(start, count, type, access);
     request->length = count * size_of(type);
+    /* A receive often names the longest of several messages. Only the one that comes has to fit. */
+    long room = room_after(start);
+    if (kind == RECV && room >= 0 && request->length > room && size_of(type) == extent_of(type))
+        count = room / size_of(type);
+    request->room = count * size_of(type);
+    request->spans = spans_of(start, count, type, access);
     request->step = me->steps->len;
     Step *step = add_step(kind);
     step->peer = request->peer;

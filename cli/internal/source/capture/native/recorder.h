@@ -37,6 +37,7 @@ typedef struct Request {
     struct Rank *owner;
     enum step_kind kind;
     long step, context, length;
+    long room; /* what its buffer has of that length */
     int peer, tag;
     int source; /* the sender, as its communicator numbers it */
     bool waited;
@@ -120,6 +121,7 @@ void place_buffer(long index, long length, long margin);
 void *allocate(size_t length);
 void release(void *start);
 Span locate(const void *at, long length, enum access access);
+long room_after(const void *at);
 char *address(Span span);
 long run_length(Span span, bool *is_data);
 bool has_data(Span span);

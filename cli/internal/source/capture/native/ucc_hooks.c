@@ -125,7 +125,8 @@ EXPORT ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *at, size_t c
 /* Ends the oldest open message, but the held one last. It reports whether there was any. */
 bool complete_one(void)
 {
-    while (run->oldest_open < run->events.len && (run->events.at[run->oldest_open].ended || run->oldest_open == run->held))
+    while (run->oldest_open < run->events.len &&
+           (run->events.at[run->oldest_open].ended || run->oldest_open == run->held))
         run->oldest_open++;
     long i = run->oldest_open < run->events.len ? run->oldest_open : run->held;
     if (i < 0 || i >= run->events.len || run->events.at[i].ended)
