@@ -113,7 +113,7 @@ func (v *verifier) define(cmd *cobra.Command) {
 	flags.IntVar(&v.options.Call, "call", 0, "also check the call of a row that has the number `N`, from 0")
 	flags.IntVar(&v.random, "random", 24, "draw `N` random cases for each algorithm in a sweep")
 	flags.IntVar(&v.search, "search", 0, "search each algorithm for `N` thousand operations; 0 not at all\n"+
-		"(default 3000 shared among the algorithms, and 300 for each at least)")
+		"(default 3000 shared among the algorithms, and 100 for each at least)")
 	v.options.Timeout = 5 * time.Second
 	flags.Func("timeout", fmt.Sprintf("report an endless loop after this `TIME` without an operation (default %v)",
 		v.options.Timeout), positiveTime(&v.options.Timeout))
@@ -335,7 +335,7 @@ func (v *verifier) sweep(ctx context.Context, variants []*target.Variant, counts
 		Random: cmp.Or(v.random, -1), Seed: v.seed, Ranks: v.teams(variants[0].Collective),
 		Displs: v.displs, MPILayout: valueOr(v.mpiLayout, false),
 		Hardware: v.knownHardware(),
-		Search:   cmp.Or(v.search, max(3000/len(variants), 300)),
+		Search:   cmp.Or(v.search, max(3000/len(variants), 100)),
 	}
 	v.sweepOnly = nil
 	if v.size != nil { // the counts were worked out for one type

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"reflect"
 	"iter"
 	"math/bits"
 	"math/rand"
@@ -121,7 +122,10 @@ func (s *sweeper) supports(d draft) bool {
 func (s *sweeper) cases(p int) iter.Seq[testCase] {
 	return func(yield func(testCase) bool) {
 		seen := map[fingerprint]bool{}
-		for salt, d := range slices.Concat(s.plainDrafts(p), s.pairedDrafts(p)) {
+		plain, paired := s.plainDrafts(p), s.pairedDrafts(p)
+		// If a budget ends a team's cases early, the next team has begun with others.
+		rand.New(rand.NewSource(int64(p))).Shuffle(len(paired), reflect.Swapper(paired))
+		for salt, d := range slices.Concat(plain, paired) {
 			d.salt = salt
 			if s.alg.Collective.HasCounts() && s.Counts == nil {
 				d.spread = salt % spreads
@@ -131,6 +135,7 @@ func (s *sweeper) cases(p int) iter.Seq[testCase] {
 				continue
 			}
 			seen[c.key()] = true
+			c.plain = salt < len(plain)
 			if !yield(c) {
 				return
 			}

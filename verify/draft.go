@@ -16,6 +16,8 @@ type testCase struct {
 	call     coll.Call
 	settings coll.Settings
 	later    int
+	// plain is set for the cases of a team that have the default parameters.
+	plain bool
 }
 
 // key tells cases apart.

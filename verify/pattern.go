@@ -123,7 +123,7 @@ func (s *sweeper) neighbours(c testCase) []testCase {
 	for _, p := range s.open {
 		for _, v := range p.values {
 			if !p.Bytes { // another size of fragment may make millions of them
-				all = append(all, testCase{c.call, without(c.settings, p.Param, v), c.later})
+				all = append(all, testCase{call: c.call, settings: without(c.settings, p.Param, v), later: c.later})
 			}
 		}
 	}

@@ -85,13 +85,13 @@ func (s *sweeper) simpler(c testCase) []testCase {
 		offer(c.call.DType != coll.Float32, func(call *coll.Call) { *call = scaled }) // a threshold is often in bytes
 	}
 	for _, later := range smaller(c.later, 1, nil) {
-		all = append(all, testCase{c.call, c.settings, later})
+		all = append(all, testCase{call: c.call, settings: c.settings, later: later})
 	}
 	for _, p := range s.open {
 		v, given := c.settings[p.Name]
 		for _, next := range p.values {
 			if given && (next == p.Default || next < v && v != p.Default) {
-				all = append(all, testCase{c.call, without(c.settings, p.Param, next), c.later})
+				all = append(all, testCase{call: c.call, settings: without(c.settings, p.Param, next), later: c.later})
 			}
 		}
 	}

@@ -27,7 +27,7 @@ type reach struct {
 	// costly are the cases that were given up.
 	costly []string
 
-	searched   bool
+	brief, searched bool
 	thresholds []int
 	variations []Kind // those that passed
 	applies    []Kind
@@ -94,6 +94,9 @@ func Scope(coverages ...Coverage) (covered, missed []string) {
 	}
 	if varied != nil {
 		covered = append(covered, "varied in pairs and at random: "+strings.Join(varied, ", "))
+	}
+	if coverages[0].reach.brief {
+		missed = append(missed, "the costlier pairs, and a deep search: name a collective or an algorithm for those")
 	}
 	if constant != nil {
 		missed = append(missed, "more than one of these, since no other case was supported: "+strings.Join(constant, ", "))
@@ -193,11 +196,11 @@ var variationNames = map[Kind]string{Displacements: "displacements", MixedTypes:
 func (r *reach) missed(alone bool, report Report) (lines []string) {
 	if r.cut > 0 && alone {
 		text := fmt.Sprintf("the large counts of %s, which were too costly and were cut down", units.Plural(r.cut, "case"))
-		if r.far > r.most {
+		if r.far > r.most && r.most < hugeCount {
 			text += fmt.Sprintf("; no count above %d", r.most)
 		}
 		lines = append(lines, text)
-	} else if r.far > r.most {
+	} else if r.far > r.most && r.most < hugeCount {
 		lines = append(lines, fmt.Sprintf("counts above %d, which are too costly", r.most))
 	}
 	if costly := unique(slices.Clone(r.costly)); len(costly) > 0 {

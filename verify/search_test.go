@@ -13,7 +13,7 @@ import (
 	"github.com/collsim/collsim/verify"
 )
 
-// quick is the search that each algorithm has in a sweep of the whole catalogue.
+// quick is a tenth of the search of one algorithm.
 const quick = 300
 
 // A field that no sweep varies would let a fault behind it pass as proved.

@@ -46,7 +46,7 @@ type Space struct {
 	// Random is the number of random cases for each algorithm: 24 if 0, none if negative.
 	Random int
 	// Search is the effort of each algorithm's search, in thousands of operations,
-	// or none if negative. If it is 0, the algorithms share 3,000, and each has 300 at least.
+	// or none if negative. If it is 0, the algorithms share 3,000, and each has 100 at least.
 	Search int
 	Seed   int64
 }
@@ -79,7 +79,7 @@ func (s *Space) effort(algorithms int) int {
 	if s.Search != 0 {
 		return 1000 * min(s.Search, 1<<40)
 	}
-	return 1000 * max(3000/algorithms, 300)
+	return 1000 * max(3000/algorithms, 100)
 }
 
 func (s *Space) validate(algorithms []*coll.Algorithm) error {

@@ -12,6 +12,7 @@ import (
 func (s *sweep) conclude(t *trial, effort int) (Coverage, error) {
 	all, coverage := s.settledOutcomes(), Coverage{Algorithm: s.alg}
 	coverage.reach = newReach(s.sweeper)
+	coverage.reach.brief = s.brief
 	var h *hunt
 	if effort > 0 && !slices.ContainsFunc(all, func(o outcome) bool { return len(o.faults) > 0 }) {
 		h = t.search(effort)

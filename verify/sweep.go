@@ -45,6 +45,8 @@ type sweep struct {
 	alive atomic.Int64
 	// memory is the most bytes that one case is expected to need.
 	memory float64
+	// brief is set if it is one of very many. Its tasks then have a budget beyond their plain cases.
+	brief bool
 }
 
 func (s *sweep) endFrom(task int) {
@@ -66,6 +68,7 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 	sweeps, cores := make([]*sweep, len(algorithms)), runtime.GOMAXPROCS(0)
 	for i, alg := range algorithms {
 		sweeps[i] = &sweep{sweeper: newSweeper(alg, space, &o), outcomes: make([][]outcome, len(teams)+1)}
+		sweeps[i].brief = len(algorithms) > manyAlgorithms
 		if err := sweeps[i].checkPossible(); err != nil {
 			return nil, err
 		}
@@ -132,6 +135,9 @@ func Sweep(ctx context.Context, algorithms []*coll.Algorithm, space Space, o Opt
 	}
 	return coverages, nil
 }
+
+// manyAlgorithms is more than any one collective has.
+const manyAlgorithms = 48
 
 // sweepOps is the most operations of one algorithm's sweep: about an hour.
 const sweepOps = 1e10
@@ -207,9 +213,16 @@ func (s *sweep) try(t *trial, task int, tc testCase) (outcome, error) {
 		return outcome{testCase: tc, skipped: true}, nil
 	}
 	var out outcome
-	if task == len(s.outcomes)-1 && s.Ranks == nil {
-		out = t.tryDrawn(tc, s.randomCases())
-	} else {
+	switch p := tc.call.Ranks; {
+	case task == len(s.outcomes)-1 && s.Ranks == nil:
+		each := 150_000
+		if s.brief {
+			each /= 10
+		}
+		out = t.tryDrawn(tc, each*s.randomCases())
+	case s.brief && !tc.plain && t.spent > 10_000+2500*p:
+		out = outcome{testCase: tc, skipped: true, dropped: true}
+	default:
 		out = t.try(tc)
 	}
 	if out.timeout != nil {

@@ -17,7 +17,7 @@ type outcome struct {
 	unsupported      error
 	// skipped is set if it was not checked, and costly if that is why.
 	skipped, costly bool
-	// dropped is set for a random case that is not worth its cost. It counts as never drawn.
+	// dropped is set for a case that was left out to keep within a budget.
 	dropped bool
 	source  caseSource
 	// drawn is the case that was too costly, if this one has been cut down from it.
@@ -121,13 +121,12 @@ func (t *trial) try(tc testCase) outcome {
 	return out
 }
 
-// tryDrawn is try for a random case on a team that nobody has asked for. There are n of them, which share a budget.
-func (t *trial) tryDrawn(tc testCase, n int) outcome {
-	const each, most = 150_000, 600_000
+// tryDrawn is try for a random case on a team that nobody has asked for. All of them share a budget.
+func (t *trial) tryDrawn(tc testCase, budget int) outcome {
 	out := outcome{costly: true}
 	for _, count := range unique([]int{tc.largest(), min(tc.largest(), 2*tc.call.Ranks+1)}) {
-		if out.costly && t.spent < n*each && (count == tc.largest() || t.countIsOpen()) {
-			out, _ = t.within(tc.withCount(count), most)
+		if out.costly && t.spent < budget && (count == tc.largest() || t.countIsOpen()) {
+			out, _ = t.within(tc.withCount(count), min(budget/2, 600_000))
 			if count < tc.largest() {
 				out.drawn = &tc
 			}
