@@ -159,6 +159,7 @@ func keepOnly(call *coll.Call, except int) {
 	old, set := *call, call.Members()
 	call.Ranks, call.Set = 0, coll.ActiveSet{}
 	call.Nodes, call.MemoryRanks = nil, nil
+	var seen []int // nodes are numbered anew, from 0
 	for member := range set.Size {
 		rank := set.Rank(member)
 		if rank == old.Root {
@@ -168,7 +169,8 @@ func keepOnly(call *coll.Call, except int) {
 			continue
 		}
 		if old.Nodes != nil {
-			call.Nodes = append(call.Nodes, old.Nodes[rank])
+			seen = unique(append(seen, old.Nodes[rank]))
+			call.Nodes = append(call.Nodes, slices.Index(seen, old.Nodes[rank]))
 		}
 		if slices.Contains(old.MemoryRanks, rank) {
 			call.MemoryRanks = append(call.MemoryRanks, call.Ranks)

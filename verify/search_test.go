@@ -30,7 +30,7 @@ func TestASweepVariesEveryFieldOfTheArguments(t *testing.T) {
 			values[field.Name][fmt.Sprint(reflect.Indirect(value))] = true
 		}
 	}
-	for _, name := range []string{"reduce knomial", "gatherv linear", "scatterv linear"} {
+	for _, name := range []string{"reduce knomial", "gatherv linear", "scatterv linear", "alltoallv pairwise"} {
 		// One team, so that nothing varies merely with the team's size.
 		sweep(t, before(t, name, note), verify.Space{Ranks: []int{4}, Random: -1, Search: 20}, verify.Options{})
 	}
