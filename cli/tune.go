@@ -196,6 +196,9 @@ func refuseUntunable(cmd *cobra.Command) error {
 
 // fillRequest adds the calls and the model to a request.
 func (s *selection) fillRequest(r *tune.Request) error {
+	if s.memory == nil && r.Library != nil && r.Library.Memory != coll.Host {
+		s.memory = new(r.Library.Memory)
+	}
 	r.Registry = &s.registry
 	r.Model = s.model.Model
 	r.Place = s.placement
@@ -203,7 +206,7 @@ func (s *selection) fillRequest(r *tune.Request) error {
 	r.Ranks = s.teams(coll.Allreduce)
 	r.Call = coll.Call{
 		DType: valueOr(s.dtype, coll.Float32), Op: valueOr(s.op, coll.Sum), Root: valueOr(s.root, 0),
-		InPlace: valueOr(s.inPlace, false), Memory: valueOr(s.memory, cmp.Or(r.Library, tune.UCC).Memory),
+		InPlace: valueOr(s.inPlace, false), Memory: valueOr(s.memory, coll.Host),
 		Hardware: valueOr(s.knownHardware(), coll.Hardware{}),
 	}
 	if r.Library != nil { // so that flags which only its algorithms read count as used

@@ -83,6 +83,13 @@ algorithm("bcast", run, params = [param("K", 1, min = 1, max = 8)])
 `,
 }
 
+func TestTuneNCCLTakesDeviceBuffers(t *testing.T) {
+	out, errs := tuneRun(t, 0, "tune allreduce --machine h100 -n 2 --sizes 1K --library nccl --json")
+	if !strings.Contains(out, `"default": "nccl_`) || errs != "" {
+		t.Errorf("got\n%s%s", out, errs)
+	}
+}
+
 func TestTuneAScript(t *testing.T) {
 	writeFiles(t, chain)
 	const flags = " -n 3 --sizes 8,1M --model loggp:L=1us,o=100ns,G=1ns --library ompi"
