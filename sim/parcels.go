@@ -180,7 +180,8 @@ func (k *kernels) setAlarm(c *connection) {
 
 // leave hands a parcel to a port of the current rank.
 func (k *kernels) leave(id int32) {
-	e, p, d := k.engine, &k.parcels[id], &k.engine.departure
+	e, p := k.engine, &k.parcels[id]
+	d := &e.departure
 	d.job = job{stage: onBlock, source: p.from, peer: p.to, request: id, named: p.class.Port, amount: p.wireBytes()}
 	d.cost = cost{Piece: p.path.At(d.amount), path: p.path}
 	d.cost.wire, _ = p.portTimes(e.fabric, d.cost.ByteGap)

@@ -46,7 +46,8 @@ func newExchange(ranks int, a coll.Args) exchange {
 	}
 	x.channels = powerFrom(cmp.Or(a.Params.Int("channels"), x.channels))
 	block, step := a.Count*a.DType.Size(), slotSize(&a, coll.Simple)
-	most, shortest, longest := x.channels, step/8, 32*step
+	most := x.channels // parts of a block
+	shortest, longest := step/8, 32*step
 	if x.nodes > 1 {
 		step = min(step, 128<<10)
 		most = 1

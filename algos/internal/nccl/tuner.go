@@ -81,7 +81,8 @@ func (p *plan) mayChoose(m method) bool {
 
 func (p *plan) estimate(m method, protocol coll.Protocol) candidate {
 	c := candidate{method: m, protocol: protocol}
-	ranks, gpus, levels := float64(p.ranks), float64(p.fewest), float64(lg(p.nodes))
+	ranks, gpus := float64(p.ranks), float64(p.fewest)
+	levels := float64(lg(p.nodes))
 	throughSwitch := 0.85 * p.switchRate * (gpus - 1) / gpus
 	switch {
 	case m == ring:
@@ -121,12 +122,13 @@ func (p *plan) ringRate(protocol coll.Protocol) float64 {
 
 func (p *plan) ringLatency(protocol coll.Protocol) float64 {
 	l := &ringLatencies
-	base, inNode, between := l.base.of(protocol), l.inNode.of(protocol), l.between.of(protocol)
+	base := l.base.of(protocol)
+	inNode, between := l.inNode.of(protocol), l.between.of(protocol)
 	if p.kind.Rooted() {
-		switch {
-		case p.nodes == 1:
+		switch p.nodes {
+		case 1:
 			return base + inNode
-		case p.nodes == p.ranks:
+		case p.ranks:
 			return base + between
 		}
 		return base + float64(p.ranks)*between
