@@ -29,7 +29,7 @@ gpu:
     launch: 7us                # tuner: 6.6 to 8.4 us for LL and Simple
     block:
       memory: 60GB/s           # estimate
-      link: 23GB/s             # measured: 16 rings across nodes reach 320 GB/s, the fences included
+      link: 23GB/s             # gives 16 rings 340 GB/s; clusters are measured at 315 to 390
     ll:
       node: {L: 0.6us}                 # tuner
       network: {o: 1.5us, L: 3.5us}    # the sum is the tuner's; o is an estimate
