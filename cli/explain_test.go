@@ -231,3 +231,23 @@ func TestWhatCannotBeWrittenLeavesNoFile(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryByteLeavesByAPort(t *testing.T) {
+	_, out, _ := runLine(t, "explain allgather ring -n 16 --size 1M --inplace --machine h100 --mem cuda --json")
+	var account struct {
+		Ports []struct {
+			Class string
+			Bytes int
+		}
+	}
+	if err := json.Unmarshal([]byte(out), &account); err != nil {
+		t.Fatal(err)
+	}
+	blocks := map[string]int{}
+	for _, port := range account.Ports {
+		blocks[port.Class] += port.Bytes >> 20
+	}
+	if blocks["gpu"] != 14*15 || blocks["network"] != 2*15 || len(blocks) != 2 {
+		t.Errorf("got these MiB: %v", blocks)
+	}
+}

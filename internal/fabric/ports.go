@@ -29,6 +29,19 @@ func (f *Fabric) addPorts() {
 	}
 }
 
+// PortClass says what a port carries. A rank's only port carries all its messages.
+func (f *Fabric) PortClass(port int) string {
+	switch {
+	case f.firstPort > 0 && port >= f.firstPort:
+		return "network"
+	case port == gpuPort:
+		return "gpu"
+	case f.firstPort > 0:
+		return "memory"
+	}
+	return "shared"
+}
+
 func (f *Fabric) portsPerRail() int {
 	if f.direct == nil {
 		return 1

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/sim"
 )
@@ -26,6 +27,8 @@ type Account struct {
 	// Ranks has every rank, the busiest first.
 	Ranks []RankLoad
 	Bound Bound
+
+	fabric *fabric.Fabric
 }
 
 // A Part is what the critical path spends on one cause.
@@ -45,7 +48,8 @@ type RankLoad struct {
 	// OnPath is how much of the critical path passes on it.
 	OnPath model.Time
 
-	byPort    []model.Time // sending, by track from OutTrack down
+	byPort    []model.Time // sending
+	sentBy    []int64      // by port too
 	receiving model.Time   // only hockney tells
 	messages  [2]int       // sent and received
 }
@@ -57,9 +61,13 @@ func (r *RankLoad) add(a *coll.Activity) {
 	case a.Track == coll.InTrack:
 		r.receiving += d
 	case a.Track < 0:
-		port := -1 - a.Track
+		port := max(0, coll.InTrack-a.Track)
 		r.byPort = append(r.byPort, make([]model.Time, max(0, port+1-len(r.byPort)))...)
 		r.byPort[port] += d
+		r.sentBy = append(r.sentBy, make([]int64, len(r.byPort)-len(r.sentBy))...)
+		if !a.Control {
+			r.sentBy[port] += a.Bytes
+		}
 		r.Sending = max(r.Sending, r.byPort[port])
 	default:
 		r.CPU += d
@@ -113,6 +121,9 @@ func Run(ctx context.Context, name string, p *coll.Program, m model.Model, o sim
 		return cmp.Or(cmp.Compare(y.busy(), x.busy()), cmp.Compare(y.OnPath, x.OnPath))
 	})
 	slices.SortStableFunc(a.Links, func(x, y sim.LinkLoad) int { return cmp.Compare(a.Load(y), a.Load(x)) })
+	if a.fabric, err = fabric.For(p, m); err != nil {
+		return nil, err
+	}
 	a.Bound, err = LowerBound(p, m, messages)
 	return a, err
 }

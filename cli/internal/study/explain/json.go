@@ -1,6 +1,11 @@
 package explain
 
-import "github.com/collsim/collsim/model"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/collsim/collsim/model"
+)
 
 // timed gives a time twice: as all commands do, and as an integer that adds up without rounding.
 type timed struct {
@@ -46,7 +51,7 @@ func (a *Account) Document(withPath bool) map[string]any {
 	document := object{
 		"name": a.Name, "time_ns": a.Time.Nanoseconds(), "time_ps": a.Time, "messages": a.Messages, "bytes_sent": a.Bytes,
 		"parts": parts, "busiest_links": links[:min(listed, len(links))], "busiest_ranks": ranks,
-		"links": links, "link_classes": a.linkClasses(),
+		"links": links, "link_classes": a.linkClasses(), "ports": a.ports(),
 	}
 	if len(a.Bound) > 0 {
 		document["lower_bound"] = object{"time_ns": a.Bound.Time().Nanoseconds(), "ratio": a.distance(), "terms": terms}
@@ -61,6 +66,27 @@ func (a *Account) Document(withPath bool) map[string]any {
 		document["path"] = path
 	}
 	return document
+}
+
+// A portLoad is what leaves a rank by one port: the links that no other rank shares.
+type portLoad struct {
+	Rank  int    `json:"rank"`
+	Port  int    `json:"port"`
+	Class string `json:"class"`
+	Bytes int64  `json:"bytes"`
+}
+
+func (a *Account) ports() []portLoad {
+	ports := []portLoad{}
+	for _, r := range a.Ranks {
+		for port, bytes := range r.sentBy {
+			if bytes > 0 {
+				ports = append(ports, portLoad{r.Rank, port, a.fabric.PortClass(port), bytes})
+			}
+		}
+	}
+	slices.SortStableFunc(ports, func(x, y portLoad) int { return cmp.Compare(x.Rank, y.Rank) })
+	return ports
 }
 
 // A linkClass sums the links in use that do one job.
