@@ -50,7 +50,7 @@ func readLibrary(object, mainFile string) (*library, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it is only read
 	l := &library{}
 	symbols, err := file.DynamicSymbols()
 	if err != nil {
