@@ -163,7 +163,7 @@ func TestCostAndList(t *testing.T) {
 			t.Errorf("listed: %+v", item)
 		}
 	}
-	if len(listed.Algorithms) != len(algos.Registry().All()) || len(listed.Machines) != 5 {
+	if len(listed.Algorithms) != len(algos.Registry().All()) || len(listed.Machines) != 6 {
 		t.Errorf("%d algorithms and %d machines are listed", len(listed.Algorithms), len(listed.Machines))
 	}
 	if text := output(t, "__complete sim reduce s"); !strings.Contains(text, "srg\t") {

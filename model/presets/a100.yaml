@@ -4,7 +4,7 @@ name: a100
 description: nodes of 8 A100 GPUs on NVSwitch, with 8 rails of 200 Gb/s InfiniBand
 source: >-
   measured: nccl-tests runs on ALCF's Sophia in github.com/argonne-lcf/alcf-nccl-tests;
-  tuner: the constants of NCCL 2.28; each number's comment says which, or that it is an estimate
+  tuner: the constants of NCCL 2.28; the rest are estimates, as each number's comment says
 sockets: 2                     # a DGX A100
 ranks_per_node: 8              # a DGX A100
 reduce: 10GB/s                 # estimate, for one core

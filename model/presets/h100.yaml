@@ -4,7 +4,7 @@ name: h100
 description: nodes of 8 H100 GPUs on NVSwitch, with 8 rails of 400 Gb/s InfiniBand
 source: >-
   measured: nccl-tests runs in github.com/xxrjun/nccl-tests-cluster and NVIDIA/dgxc-benchmarking;
-  tuner: the constants of NCCL 2.28; each number's comment says which, or that it is an estimate
+  tuner: the constants of NCCL 2.28; the rest are estimates, as each number's comment says
 sockets: 2                     # a DGX H100
 ranks_per_node: 8              # a DGX H100
 reduce: 12GB/s                 # estimate, for one core
