@@ -51,6 +51,7 @@ linters:
             - "!$test"
             - "!${base-path}/examples/**"
             - "!${base-path}/algos/*.go"
+            - "!${base-path}/algos/internal/nccl/*.go"
             - "!${base-path}/algos/internal/ompi/*.go"
             - "!${base-path}/algos/internal/papers/*.go"
             - "!${base-path}/algos/internal/pattern/*.go"
@@ -59,12 +60,14 @@ linters:
             - "!${base-path}/cli/internal/present/figures/*.go"
             - "!${base-path}/cli/internal/present/report/*.go"
             - "!${base-path}/cli/internal/source/benchlog/*.go"
+            - "!${base-path}/cli/internal/source/capture/*.go"
             - "!${base-path}/cli/internal/source/script/*.go"
             - "!${base-path}/cli/internal/source/script/frugal/*.go"
             - "!${base-path}/cli/internal/source/target/*.go"
             - "!${base-path}/cli/internal/source/workload/*.go"
             - "!${base-path}/cli/internal/study/calib/*.go"
             - "!${base-path}/cli/internal/study/compare/*.go"
+            - "!${base-path}/cli/internal/study/diff/*.go"
             - "!${base-path}/cli/internal/study/explain/*.go"
             - "!${base-path}/cli/internal/study/exposure/*.go"
             - "!${base-path}/cli/internal/study/measure/*.go"
@@ -80,6 +83,7 @@ linters:
             - "!${base-path}/internal/gallery/*.go"
             - "!${base-path}/internal/spans/*.go"
             - "!${base-path}/internal/stream/coro/*.go"
+            - "!${base-path}/internal/stream/order/*.go"
             - "!${base-path}/internal/stream/packed/*.go"
             - "!${base-path}/internal/stream/probe/*.go"
             - "!${base-path}/internal/stream/site/*.go"
@@ -112,10 +116,18 @@ linters:
           files: ["${base-path}/algos/*.go", "!$test"]
           allow:
             - *base
+            - github.com/collsim/collsim/algos/internal/nccl$
             - github.com/collsim/collsim/algos/internal/ompi$
             - github.com/collsim/collsim/algos/internal/papers$
             - github.com/collsim/collsim/algos/internal/pattern$
             - github.com/collsim/collsim/algos/internal/ucc$
+            - github.com/collsim/collsim/coll$
+        algos-internal-nccl:
+          <<: *rule
+          files: ["${base-path}/algos/internal/nccl/*.go", "!$test"]
+          allow:
+            - *base
+            - github.com/collsim/collsim/algos/internal/pattern$
             - github.com/collsim/collsim/coll$
         algos-internal-ompi:
           <<: *rule
@@ -153,11 +165,13 @@ linters:
             - github.com/collsim/collsim/cli/internal/present/figures$
             - github.com/collsim/collsim/cli/internal/present/report$
             - github.com/collsim/collsim/cli/internal/source/benchlog$
+            - github.com/collsim/collsim/cli/internal/source/capture$
             - github.com/collsim/collsim/cli/internal/source/script$
             - github.com/collsim/collsim/cli/internal/source/target$
             - github.com/collsim/collsim/cli/internal/source/workload$
             - github.com/collsim/collsim/cli/internal/study/calib$
             - github.com/collsim/collsim/cli/internal/study/compare$
+            - github.com/collsim/collsim/cli/internal/study/diff$
             - github.com/collsim/collsim/cli/internal/study/explain$
             - github.com/collsim/collsim/cli/internal/study/exposure$
             - github.com/collsim/collsim/cli/internal/study/measure$
@@ -185,6 +199,7 @@ linters:
             - github.com/collsim/collsim/cli/internal/study/calib$
             - github.com/collsim/collsim/cli/internal/study/compare$
             - github.com/collsim/collsim/cli/internal/study/explain$
+            - github.com/collsim/collsim/cli/internal/study/measure$
             - github.com/collsim/collsim/coll$
             - github.com/collsim/collsim/model$
             - github.com/collsim/collsim/plots$
@@ -209,6 +224,15 @@ linters:
           allow:
             - *base
             - github.com/collsim/collsim/coll$
+        cli-internal-source-capture:
+          <<: *rule
+          files: ["${base-path}/cli/internal/source/capture/*.go", "!$test"]
+          allow:
+            - *base
+            - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/estimate$
+            - github.com/collsim/collsim/internal/stream/probe$
+            - github.com/collsim/collsim/internal/stream/site$
         cli-internal-source-script:
           <<: *rule
           files: ["${base-path}/cli/internal/source/script/*.go", "!$test"]
@@ -229,6 +253,7 @@ linters:
           allow:
             - *base
             - github.com/collsim/collsim/algos$
+            - github.com/collsim/collsim/cli/internal/source/capture$
             - github.com/collsim/collsim/cli/internal/source/script$
             - github.com/collsim/collsim/cli/internal/source/workload$
             - github.com/collsim/collsim/coll$
@@ -248,6 +273,7 @@ linters:
             - *base
             - github.com/collsim/collsim/cli/internal/source/benchlog$
             - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/fabric$
             - github.com/collsim/collsim/model$
             - github.com/collsim/collsim/sim$
         cli-internal-study-compare:
@@ -261,6 +287,13 @@ linters:
             - github.com/collsim/collsim/model$
             - github.com/collsim/collsim/sim$
             - github.com/collsim/collsim/verify$
+        cli-internal-study-diff:
+          <<: *rule
+          files: ["${base-path}/cli/internal/study/diff/*.go", "!$test"]
+          allow:
+            - *base
+            - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/estimate$
         cli-internal-study-explain:
           <<: *rule
           files: ["${base-path}/cli/internal/study/explain/*.go", "!$test"]
@@ -288,7 +321,6 @@ linters:
             - github.com/collsim/collsim/cli/internal/study/compare$
             - github.com/collsim/collsim/coll$
             - github.com/collsim/collsim/model$
-            - github.com/collsim/collsim/plots$
             - github.com/collsim/collsim/real$
             - github.com/collsim/collsim/sim$
         cli-internal-study-proof:
@@ -354,12 +386,14 @@ linters:
           allow:
             - *base
             - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/spans$
         internal-format-schedule:
           <<: *rule
           files: ["${base-path}/internal/format/schedule/*.go", "!$test"]
           allow:
             - *base
             - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/spans$
         internal-gallery:
           <<: *rule
           files: ["${base-path}/internal/gallery/*.go", "!$test"]
@@ -379,6 +413,9 @@ linters:
           allow:
             - *base
             - github.com/collsim/collsim/internal/stream/site$
+        internal-stream-order:
+          <<: *rule
+          files: ["${base-path}/internal/stream/order/*.go", "!$test"]
         internal-stream-packed:
           <<: *rule
           files: ["${base-path}/internal/stream/packed/*.go", "!$test"]

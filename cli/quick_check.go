@@ -30,7 +30,7 @@ func (s *selection) checkCalls(ctx context.Context, t target.Target, contest boo
 	case r.Fault != nil && info.Takes != target.AnyCall:
 		r.Fault.Reproduce = "collsim verify " + s.fileArguments(info.Label, info, r.Fault.Program())
 	case r.Fault != nil:
-		r.Fault.Reproduce = s.byFile(r.Fault.Reproduce)
+		r.Fault.Reproduce = s.withCompilerFlags(s.byFile(r.Fault.Reproduce))
 	case info.Misrun != nil:
 		r.Fault = new(findingOf(info.Misrun, shell.Path(info.Label)))
 	case r.Unproved && contest && !info.Proved:
