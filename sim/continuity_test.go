@@ -117,6 +117,9 @@ func TestSmallDisturbancesHaveSmallEffects(t *testing.T) {
 		}
 		cases, anomalies := 0, 0
 		for _, alg := range registry.All() {
+			if alg.UsesHardware && preset.GPU == nil { // its channels would all queue for one CPU
+				continue
+			}
 			random := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(alg.String()))), 11))
 			for _, d := range disturbances {
 				m := *preset

@@ -232,7 +232,9 @@ func (r *slowSim) start(op *slowOp) {
 	case coll.OpReduce, coll.OpDivide:
 		length = r.machine.gamma.For(op.bytes)
 	case coll.OpCopy:
-		length = r.machine.copy.For(op.bytes)
+		if !op.InMessage {
+			length = r.machine.copy.For(op.bytes)
+		}
 	case coll.OpCalc:
 		length = model.Time(op.N)
 	}
