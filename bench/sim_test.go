@@ -51,9 +51,9 @@ func BenchmarkLogGOPSim(b *testing.B) {
 			}
 			f, s := ours.reportBeside(b, peer)
 			b.ReportMetric(float64(one.wall)/float64(ours.wall), "x-by-threads")
-			faster = faster * f
-			smaller = smaller * s
-			cases = cases + 1
+			faster *= f
+			smaller *= s
+			cases++
 		})
 	}
 	b.Run("geomean", func(b *testing.B) {

@@ -62,12 +62,22 @@ host; --staged shows those times.`,
 			return err
 		}
 		c.addStaged(s, &race, len(args) > 1 || target.Path(args[0]) != "")
+		shown := len(race.contenders)
+		// JSON gives every gain over UCC's choice, also where that is not among the results.
+		if t, err := s.findBaseline(race.calls[0].Collective, compare.DefaultBaseline); err == nil && a.json &&
+			!slices.ContainsFunc(race.contenders, func(c compare.Contender) bool { return c.Label == compare.DefaultBaseline }) {
+			race.contenders = append(race.contenders, s.contender(t))
+		}
 		err = a.withProgress("simulating", func(progress func(float64)) (err error) {
 			if c.rows, err = compare.Times(cmd.Context(), race.contenders, race.calls, c.model.Model, progress); err != nil {
 				return err
 			}
 			return c.findCrossovers(cmd.Context())
 		})
+		for i := range c.rows {
+			c.ucc = append(c.ucc, c.rows[i].Find(compare.DefaultBaseline))
+			c.rows[i].Cells = c.rows[i].Cells[:shown]
+		}
 		c.hideStaged()
 		c.concurrent = s.used()
 		if err != nil {
@@ -94,6 +104,8 @@ func (a *app) printInterrupted(ctx context.Context, c *comparison) error {
 type comparison struct {
 	rows  []compare.Row
 	model *modelFlag
+	// ucc has the cell of UCC's own choice for each row, or nil.
+	ucc []*compare.Cell
 	// baseline is the label of the column that gains are measured against, or "".
 	baseline    string
 	concurrent  bool
@@ -265,7 +277,7 @@ func (c *comparison) json() any {
 				algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
 				results = append(results, result{
 					nameCell(&row, cell), cell.Result.Time.Nanoseconds(), cell.Result.Messages, algorithm, bus,
-					c.gain(i, cell), cell.Gain(row.Find(compare.DefaultBaseline)), len(ranking) > 0 && cell == ranking[0],
+					c.gain(i, cell), cell.Gain(c.ucc[i]), len(ranking) > 0 && cell == ranking[0],
 				})
 			}
 		}

@@ -240,3 +240,10 @@ algorithm("bcast", run, supports = lambda p, a: p == 16)`)
 		t.Errorf("got %q", errs)
 	}
 }
+
+func TestJSONKeepsTheGainOverAnUnnamedUCCDefault(t *testing.T) {
+	_, out, _ := runLine(t, "compare allreduce knomial -n 4 --size 8 --json")
+	if !strings.Contains(out, `"vs_ucc_default": 1,`) || strings.Contains(out, `"label": "ucc_default"`) {
+		t.Error(out)
+	}
+}

@@ -32,9 +32,9 @@ func (v *verdict) ok() bool { return v.total().OK() }
 func (v *verdict) total() verify.Coverage {
 	all := verify.Coverage{Report: verify.Report{Faults: []verify.Finding{}, Warnings: []verify.Finding{}}}
 	for _, e := range v.entries {
-		all.Cases = all.Cases + e.Cases
-		all.Random = all.Random + e.Random
-		all.Failed = all.Failed + e.Failed
+		all.Cases += e.Cases
+		all.Random += e.Random
+		all.Failed += e.Failed
 		all.Unsupported, all.Skipped = all.Unsupported+e.Unsupported, all.Skipped+e.Skipped
 		all.Faults = append(all.Faults, e.Faults...)
 		all.Warnings = append(all.Warnings, e.Warnings...)

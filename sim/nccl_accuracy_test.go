@@ -83,7 +83,8 @@ func TestNCCLAccuracy(t *testing.T) {
 	}
 	misses := map[string][]float64{}
 	for _, r := range rows {
-		if quick := r.bytes*r.ranks <= 1<<28 || r.ranks != 16 && r.bytes <= 32<<20; quick && r.predict(t) != predicted[r.key()] {
+		if quick := r.bytes*r.ranks <= 1<<28 || r.ranks != 16 && r.bytes <= 32<<20; quick &&
+			r.predict(t) != predicted[r.key()] {
 			t.Fatalf("%s has changed: run go test ./sim -run TestNCCLAccuracy -update-nccl, and correct docs/accuracy.md",
 				r.key())
 		}

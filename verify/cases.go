@@ -1,10 +1,10 @@
 package verify
 
 import (
-	"reflect"
 	"iter"
 	"math/bits"
 	"math/rand"
+	"reflect"
 	"slices"
 
 	"github.com/collsim/collsim/coll"

@@ -28,10 +28,10 @@ type reach struct {
 	costly []string
 
 	brief, searched bool
-	thresholds []int
-	variations []Kind // those that passed
-	applies    []Kind
-	unreached  []string
+	thresholds      []int
+	variations      []Kind // those that passed
+	applies         []Kind
+	unreached       []string
 }
 
 func newReach(s *sweeper) *reach {

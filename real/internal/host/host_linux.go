@@ -67,7 +67,7 @@ func freeMemory(root string) int64 {
 		usedFile := "memory.current"
 		cacheWord := "inactive_file"
 		if len(parts) == 3 && parts[1] == "memory" { // version 1
-			top = top + "/memory"
+			top += "/memory"
 			limitFile = "memory.limit_in_bytes"
 			usedFile = "memory.usage_in_bytes"
 			cacheWord = "total_inactive_file"
