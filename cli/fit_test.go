@@ -56,7 +56,8 @@ func fitFolder(t *testing.T) {
 	if err := os.CopyFS(".", os.DirFS(samples)); err != nil {
 		t.Fatal(err)
 	}
-	files := map[string]string{"teams.csv": "algorithm,ranks,bytes,us\nA,4,8,3\nA,8,8,4\nB,4,8,5\n", "huge.csv": "bytes,s\n8,1e9\n"}
+	files := map[string]string{"teams.csv": "algorithm,ranks,bytes,us\nA,4,8,3\nA,8,8,4\nB,4,8,5\n",
+		"huge.csv": "bytes,s\n8,1e9\n"}
 	for name, costs := range map[string][2]float64{"near.txt": {0.5, 5e-5}, "far.txt": {2, 1e-4}} {
 		files[name] = "# OSU MPI Latency Test v5.8\n# Size          Latency (us)\n"
 		for bytes := 4; bytes <= 1<<20; bytes *= 2 {

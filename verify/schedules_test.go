@@ -193,7 +193,8 @@ func TestAScheduleWithoutACollective(t *testing.T) {
 
 func TestAFileKeepsTheFaultsOfItsAlgorithm(t *testing.T) {
 	for name, kinds := range map[string]string{
-		"allreduce ring": "", "reduce srg": "", "allreduce broken_remainder": "wrong-result", "allgather broken_send_first": "deadlock",
+		"allreduce ring": "", "reduce srg": "", "allreduce broken_remainder": "wrong-result",
+		"allgather broken_send_first":       "deadlock",
 		"allreduce broken_fragment_scratch": "race", "reduce broken_uninitialized": "uninitialized",
 		"reduce broken_input_modified": "input-modified",
 	} {

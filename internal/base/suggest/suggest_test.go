@@ -9,7 +9,8 @@ import (
 func TestNearest(t *testing.T) {
 	known := []string{"dbt", "ring", "knomial", "sra_knomial", "ompi_rabenseifner"}
 	for name, want := range map[string]string{
-		"RING": "ring", "rng": "ring", "knomail": "knomial", "sra-knomial": "sra_knomial", "rabenseifner": "ompi_rabenseifner", "bdt": "dbt",
+		"RING": "ring", "rng": "ring", "knomail": "knomial", "sra-knomial": "sra_knomial",
+		"rabenseifner": "ompi_rabenseifner", "bdt": "dbt",
 		"": "", "r": "", "butterfly": "", "кольцо": "", "ｒｉｎｇ": "",
 	} {
 		if got := suggest.Nearest(name, known); got != want {

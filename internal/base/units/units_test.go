@@ -22,7 +22,8 @@ func check[T any](t *testing.T, parse func(string) (T, error), cases map[string]
 
 func TestParseSize(t *testing.T) {
 	check(t, units.ParseSize, map[string]string{
-		"0": "0", " 8 ": "8", "8B": "8", "64k": "65536", "64 KB": "65536", "1MiB": "1048576", "1.5G": "1610612736", "5e9": "5000000000",
+		"0": "0", " 8 ": "8", "8B": "8", "64k": "65536", "64 KB": "65536", "1MiB": "1048576", "1.5G": "1610612736",
+		"5e9":                 "5000000000",
 		"9223372036854775807": "9223372036854775807", "9223372036854775808": "!too large", "8192P": "!too large",
 		"": "!not a number", "K": "!not a number", "-1": "!negative", "1.5": "!not a whole number",
 		"4X": "!unknown unit", "4KM": "!unknown unit", "4iB": "!unknown unit", "0x10": "!unknown unit",
@@ -31,7 +32,8 @@ func TestParseSize(t *testing.T) {
 
 func TestParseTime(t *testing.T) {
 	check(t, units.ParseTime, map[string]string{
-		"2": "2000", "2.5ps": "2.5", "0.082ns": "82", "0.082ns/B": "82", "0.3 us": "300000", "0.3µs": "300000", "1ms": "1e+09", "2s": "2e+12",
+		"2": "2000", "2.5ps": "2.5", "0.082ns": "82", "0.082ns/B": "82", "0.3 us": "300000", "0.3µs": "300000",
+		"1ms": "1e+09", "2s": "2e+12",
 		"fast": "!not a time", "1h": "!unknown unit", "-1ns": "!negative",
 	})
 }
@@ -47,8 +49,10 @@ func TestExactTimeReadsBack(t *testing.T) {
 func TestParseList(t *testing.T) {
 	check(t, func(s string) ([]int, error) { return units.ParseList(s, false) }, map[string]string{
 		"7,3,7": "[3 7]", "2:5": "[2 3 4 5]", "1:10:4,2": "[1 2 5 9]", "2:20:x3": "[2 6 18]", "4:4": "[4]", "0:0:x2": "[0]",
-		"4096P:9223372036854775807:x2": "[4611686018427387904]", "9223372036854775806:9223372036854775807:5": "[9223372036854775806]",
-		"5:2": "!write 2:5", "1:4:0": "!never advances", "1:4:x1": "!never advances", "1:2:3:4": "!not a range", "1,": "!not a number", "1:1T": "!more than 65536 values",
+		"4096P:9223372036854775807:x2":              "[4611686018427387904]",
+		"9223372036854775806:9223372036854775807:5": "[9223372036854775806]",
+		"5:2": "!write 2:5", "1:4:0": "!never advances", "1:4:x1": "!never advances", "1:2:3:4": "!not a range",
+		"1,": "!not a number", "1:1T": "!more than 65536 values",
 	})
 	check(t, func(s string) ([]int, error) { return units.ParseList(s, true) }, map[string]string{
 		"256:1K": "[256 512 1024]", "0:5": "[0 1 2 4]", "8:24:8": "[8 16 24]",

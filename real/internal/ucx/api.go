@@ -57,8 +57,9 @@ var load = sync.OnceValue(func() error {
 	err = dl.Load(cmp.Or(os.Getenv(LibraryVariable), "libucp.so.0"), map[string]*dl.Func{
 		"ucp_init_version": &api.init, "ucp_cleanup": &api.cleanup, "ucp_context_query": &api.contextQuery,
 		"ucp_get_version_string": &api.version, "ucs_status_string": &api.statusString,
-		"ucp_worker_create": &api.workerCreate, "ucp_worker_destroy": &api.workerDestroy, "ucp_worker_progress": &api.progress,
-		"ucp_worker_arm": &api.arm, "ucp_worker_get_efd": &api.descriptor, "ucp_worker_flush_nbx": &api.flush,
+		"ucp_worker_create": &api.workerCreate, "ucp_worker_destroy": &api.workerDestroy,
+		"ucp_worker_progress": &api.progress,
+		"ucp_worker_arm":      &api.arm, "ucp_worker_get_efd": &api.descriptor, "ucp_worker_flush_nbx": &api.flush,
 		"ucp_worker_get_address": &api.getAddress, "ucp_worker_release_address": &api.releaseAddress,
 		"ucp_ep_create": &api.endpointCreate, "ucp_ep_close_nbx": &api.endpointClose,
 		"ucp_tag_send_nbx": &api.send, "ucp_tag_recv_nbx": &api.recv,

@@ -84,7 +84,8 @@ func TestLogsAsTheyAreSaved(t *testing.T) {
 		"UTF-16": func(s string) string {
 			return testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s))(t)
 		},
-		"mpirun's tags": prefix("[1,0]<stdout>:"), "srun's labels": prefix(" 0: "), "quoted": prefix("> "), "coloured": prefix("\x1b[0m"),
+		"mpirun's tags": prefix("[1,0]<stdout>:"), "srun's labels": prefix(" 0: "), "quoted": prefix("> "),
+		"coloured": prefix("\x1b[0m"),
 	}
 	for name, want := range samples {
 		for form, change := range forms {
