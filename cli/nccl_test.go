@@ -13,6 +13,8 @@ func TestNCCLOnTheCommandLine(t *testing.T) {
 	ownExpect(t, 0, "explain allreduce nccl_default -n 8 --size 8M"+gpus,
 		`picked +nccl_nvls:proto=simple, because NCCL's tuner estimates .* for nccl_ring`)
 	ownExpect(t, 2, "sim allreduce nccl_nvls -n 8 --machine a100 --mem cuda", "NVLS needs a switch")
+	ownExpect(t, 2, "sim allreduce nccl_nvls -n 8 --op prod"+gpus, "only by sum, max and min")
+	ownExpect(t, 0, "compare allreduce nccl_ring:proto=ll -n 16 --size 16M"+gpus, ` 3\d\.\d GB/s\n$`) // LL's ceiling is 39
 	ownExpect(t, 2, "sim allreduce nccl_ring --hardware links=3", `unknown hardware key "links"`)
 	ownExpect(t, 0, "sim allreduce nccl_ring -n 8 --machine h100", "add --mem cuda")
 	ownExpect(t, 0, "sim allreduce nccl_ring -n 8 --set gpu.launch=1us"+gpus, "go by the keys of gpu.kernel")

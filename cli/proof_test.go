@@ -135,15 +135,17 @@ algorithm(%s, run, params = [param("k", 1)])`, read, step, strings.Split(step, "
 func TestTheVerdictComesFirstAndIsTrue(t *testing.T) {
 	inProofs(t)
 	for line, phrases := range map[string][]string{
-		"verify fixed_segments.star -n 2:3 --search 100":                         {"^ok: ", "too costly and were cut down"},
-		"verify own_segments.star -n 2:3 --search 100":                           {"^ok: ", "warning, mixed-types"},
-		"verify displs_summed.star -n 2:3 --search 100":                          {"^ok: ", "warning, displacements"},
-		"verify few_teams.star":                                                  {"team sizes 1, 9, and a few cases on 81"},
-		"verify result_at_front.star --inplace -n 2:3":                           {"--layout mpi"},
-		"verify longer_receive.star -n 3 --count 3":                              {"size-mismatch", "longer-receive"},
-		"verify choice_shell.star -n 2":                                          {`-p 'o=\$\(touch pwn\)'`},
-		"verify allreduce ring -n 2:3 --search 100":                              {"^ok: ", "operators that do not commute"},
-		"verify bruck_offset.star -n 4 --count 1":                                {"which does not belong here:(\n.*)*star:11", "ends elsewhere"},
+		"verify fixed_segments.star -n 2:3 --search 100": {"^ok: ", "too costly and were cut down"},
+		"verify own_segments.star -n 2:3 --search 100":   {"^ok: ", "warning, mixed-types"},
+		"verify displs_summed.star -n 2:3 --search 100":  {"^ok: ", "warning, displacements"},
+		"verify few_teams.star":                          {"team sizes 1, 9, and a few cases on 81"},
+		"verify result_at_front.star --inplace -n 2:3":   {"--layout mpi"},
+		"verify longer_receive.star -n 3 --count 3":      {"size-mismatch", "longer-receive"},
+		"verify choice_shell.star -n 2":                  {`-p 'o=\$\(touch pwn\)'`},
+		"verify allreduce ring -n 2:3 --search 100":      {"^ok: ", "operators that do not commute"},
+		"verify bruck_offset.star -n 4 --count 1": {
+			"which does not belong here:(\n.*)*star:11", "ends elsewhere",
+		},
 		"verify allreduce knomial -n 65536 --count 9 --memory 99M":               {"raise --memory"},
 		"verify allreduce broken_inplace_second_call -n 257 --count 1 --inplace": {"^FAULT.*second of two"},
 	} {

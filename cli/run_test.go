@@ -146,7 +146,7 @@ func TestRunCalibrateThenValidate(t *testing.T) {
 func TestOneRunHasNoSpread(t *testing.T) {
 	const validate = "validate allreduce ring --size 8 --budget 100us --machine laptop --runs "
 	runWant(t, 0, validate+"1", "spread unknown")
-	runWant(t, 0, validate+"1 --tolerance 1e9 --stage", "if you mean 1e+09%", "--stage does nothing")
+	runWant(t, 0, validate+"1 --tolerance 1e9 --stage", "did you mean 1e9%", "--stage does nothing")
 	runWant(t, 0, validate+"1 --csv", ",\n")
 	for runs, known := range map[string]bool{"1": false, "2": true} {
 		r := runDecode[struct {

@@ -26,7 +26,8 @@ func (c *comparison) addStaged(s *selection, race *contest, named bool) {
 		return
 	}
 	for direct, t := range race.targets {
-		if v, ok := t.(*target.Variant); ok && (named || v.Label == c.baseline) && v.Staged() != nil {
+		if v, ok := t.(*target.Variant); ok && (named || v.Label == c.baseline) && v.Staged() != nil &&
+			(c.showsStaged || !v.Algorithm.UsesHardware) { // the kernels of a GPU take no host memory
 			twin := s.contender(v.Staged())
 			twin.Fault = race.contenders[direct].Fault
 			c.twins = append(c.twins, [2]int{len(race.contenders), direct})

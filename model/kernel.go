@@ -25,7 +25,11 @@ type Kernel struct {
 type Signalling struct{ Node, Network Signal }
 
 // A Signal holds its sender up for Overhead, and then travels for Latency.
-type Signal struct{ Overhead, Latency Time }
+type Signal struct {
+	Overhead, Latency Time
+	// ByteGap is the least that a byte on the wire costs the block that sends it.
+	ByteGap PerByte
+}
 
 // Over returns the signal inside a node, or else over the network.
 func (s *Signalling) Over(network bool) *Signal {
@@ -65,5 +69,7 @@ func (s *Signalling) schema() schema.Section {
 }
 
 func (s *Signal) schema() schema.Section {
-	return schema.Section{schema.Key("o", duration(&s.Overhead)), schema.Key("L", duration(&s.Latency))}
+	return schema.Section{
+		schema.Key("o", duration(&s.Overhead)), schema.Key("L", duration(&s.Latency)), schema.Key("G", perByte(&s.ByteGap)),
+	}
 }

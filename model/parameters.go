@@ -72,6 +72,8 @@ func (m *Machine) Parameters() []Parameter {
 			time(key+".node.L", &s.Node.Latency)
 			time(key+".network.o", &s.Network.Overhead)
 			time(key+".network.L", &s.Network.Latency)
+			rate(key+".node.G", &s.Node.ByteGap)
+			rate(key+".network.G", &s.Network.ByteGap)
 		}
 		if k.Switch != (Transfer{}) {
 			transfer("gpu.kernel.switch", &k.Switch)

@@ -201,6 +201,8 @@ func (k *kernels) pass(id int32) {
 	if inNode {
 		rate = k.Link
 	}
+	signal := k.Of(protocol).Over(!inNode)
+	rate = max(rate, signal.ByteGap)
 	if fabric.BySwitch(protocol) {
 		rate /= p.others()
 	}
@@ -208,7 +210,7 @@ func (k *kernels) pass(id int32) {
 	if start == b.free {
 		d = max(0, d-b.worked)
 	}
-	end, overhead := start+d, k.Of(protocol).Over(!inNode).Overhead
+	end, overhead := start+d, signal.Overhead
 	checkTime(end + overhead)
 	head := end
 	if stride := strides[protocol]; inNode && stride > 0 {

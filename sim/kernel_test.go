@@ -18,7 +18,10 @@ func randomKernelJob(t *testing.T, random *rand.Rand) (*coll.Schedule, *slowMach
 	putOnDevice(s)
 	slow, m := randomMachine(t, random, true)
 	signal := func() model.Signal {
-		return model.Signal{Overhead: pick[model.Time](random, 0, 5, 31), Latency: pick[model.Time](random, 2, 17, 400)}
+		return model.Signal{
+			Overhead: pick[model.Time](random, 0, 5, 31), Latency: pick[model.Time](random, 2, 17, 400),
+			ByteGap: pick[model.PerByte](random, 0, 3),
+		}
 	}
 	slow.kernel = &model.Kernel{
 		Launch: pick[model.Time](random, 0, 100), Memory: pick[model.PerByte](random, 1, 2.5),

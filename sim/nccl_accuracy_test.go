@@ -109,7 +109,7 @@ func TestNCCLAccuracy(t *testing.T) {
 }
 
 func saveNCCL(t *testing.T, rows []ncclRow, predicted map[string]float64) {
-	f := &plots.Figure{Title: "nccl_default, predicted over measured", Subtitle: "less 1; presets, nodes × GPUs"}
+	f := &plots.Figure{Title: "Error of the predictions for nccl_default", Subtitle: "by preset, nodes × GPUs on each"}
 	for _, r := range rows {
 		if !slices.Contains(f.Series, r.curve()) {
 			f.Series = append(f.Series, r.curve())

@@ -122,10 +122,11 @@ func (r *slowSim) writeParcel(send *slowOp) (written bool) {
 		return false
 	}
 	b, rate := r.blockOf(send), r.machine.kernel.Link
-	switch {
-	case r.crossesNetwork(send):
+	if r.crossesNetwork(send) {
 		rate = r.machine.kernel.Memory
-	case protocol >= coll.SwitchSum:
+	}
+	rate = max(rate, r.signalOf(send).ByteGap)
+	if protocol >= coll.SwitchSum {
 		rate /= model.PerByte(max(2, send.Class.Group) - 1)
 	}
 	end := b.free + max(0, rate.For(onWire(send))-b.worked)

@@ -47,6 +47,18 @@ func (s *sweeper) shrinker(value any) gopter.Shrink {
 	}
 }
 
+// numberedInOrder returns the same placement, with the nodes numbered as their first ranks come.
+func numberedInOrder(nodes []int) (renumbered []int) {
+	numbers := map[int]int{}
+	for _, node := range nodes {
+		if _, seen := numbers[node]; !seen {
+			numbers[node] = len(numbers)
+		}
+		renumbered = append(renumbered, numbers[node])
+	}
+	return renumbered
+}
+
 func (s *sweeper) simpler(c testCase) []testCase {
 	var all []testCase
 	offer := func(applies bool, change func(call *coll.Call)) {
@@ -62,6 +74,8 @@ func (s *sweeper) simpler(c testCase) []testCase {
 		resize(call, call.Ranks, coll.ActiveSet{}, s)
 	})
 	offer(s.Nodes == nil && c.call.Nodes != nil, func(call *coll.Call) { call.Nodes = nil })
+	renumbered := numberedInOrder(c.call.Nodes)
+	offer(s.Nodes == nil && !slices.Equal(renumbered, c.call.Nodes), func(call *coll.Call) { call.Nodes = renumbered })
 	offer(s.Hardware == nil && c.call.Hardware != coll.Hardware{}, func(call *coll.Call) {
 		call.Hardware = coll.Hardware{}
 	})
@@ -159,7 +173,6 @@ func keepOnly(call *coll.Call, except int) {
 	old, set := *call, call.Members()
 	call.Ranks, call.Set = 0, coll.ActiveSet{}
 	call.Nodes, call.MemoryRanks = nil, nil
-	var seen []int // nodes are numbered anew, from 0
 	for member := range set.Size {
 		rank := set.Rank(member)
 		if rank == old.Root {
@@ -169,14 +182,14 @@ func keepOnly(call *coll.Call, except int) {
 			continue
 		}
 		if old.Nodes != nil {
-			seen = unique(append(seen, old.Nodes[rank]))
-			call.Nodes = append(call.Nodes, slices.Index(seen, old.Nodes[rank]))
+			call.Nodes = append(call.Nodes, old.Nodes[rank])
 		}
 		if slices.Contains(old.MemoryRanks, rank) {
 			call.MemoryRanks = append(call.MemoryRanks, call.Ranks)
 		}
 		call.Ranks++
 	}
+	call.Nodes = numberedInOrder(call.Nodes)
 }
 
 // resize moves a call to another team, keeping as much of the rest as fits.

@@ -160,7 +160,7 @@ func TestReportedCalls(t *testing.T) {
 		"gather broken_int32_count -n 2048 --size 2M":                                 "32-bit count overflow",
 		"allgather broken_placement_index -n 8 --count 1 --placement 0,1,1,1,1,1,1,0": "3 more wrong ranges",
 		"allgather broken_one_tag -n 2 --count 2":                                     "which matches rank 0 step 2: send",
-		"alltoallv broken_skipped_empty --counts 1,0,1,1":                             "rank 1 hangs on a message that rank 0 never sends",
+		"alltoallv broken_skipped_empty --counts 1,0,1,1":                             "on a message that rank 0 never sends",
 	} {
 		if all := faults(t, "collsim verify "+call); len(all) != 1 || !strings.Contains(all[0].Message, says) {
 			t.Errorf("%s: got %v, want %q", call, all, says)

@@ -33,7 +33,8 @@ gpu:
       link: 15GB/s             # estimate: likewise
     ll:
       node: {L: 0.6us}                 # tuner
-      network: {o: 1.5us, L: 7us}      # o as on h100; L measured, by a small allreduce on two nodes
+      # G gives 16 rings the tuner's ceiling for two nodes, 22.5 GB/s
+      network: {o: 1.5us, L: 7us, G: 2.8GB/s}     # o as on h100; L measured, by a small allreduce on two nodes
     ll128:
       node: {L: 1.25us}                # tuner
       network: {o: 4us, L: 7us}        # o measured, by an allgather of 256 KiB on two nodes; L as for LL

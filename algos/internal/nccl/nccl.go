@@ -6,6 +6,7 @@
 package nccl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -105,7 +106,7 @@ func declare(kind coll.Collective, m method) coll.Algorithm {
 			if m == pat && !a.Nodes.Known() {
 				return nil
 			}
-			return m.refusal(newCluster(ranks, a))
+			return cmp.Or(m.refusal(newCluster(ranks, a)), m.operatorRefusal(kind, a.Op))
 		}
 	}
 	if m == tuned {
@@ -118,6 +119,14 @@ func (m method) hasOnlySimple() bool { return m == nvls || m == nvlsTree || m ==
 
 func (m method) serves(kind coll.Collective) bool {
 	return slices.Contains(methods[m].collectives, kind)
+}
+
+// operatorRefusal returns why a method cannot reduce with an operator, or nil.
+func (m method) operatorRefusal(kind coll.Collective, op coll.Operator) error {
+	if m != nvls && m != nvlsTree || !kind.Reduces() || op == coll.Sum || op == coll.Max || op == coll.Min {
+		return nil
+	}
+	return fmt.Errorf("the switch reduces only by sum, max and min, not by %v; use nccl_ring", op)
 }
 
 // refusal returns why a method cannot run on a cluster, or nil.

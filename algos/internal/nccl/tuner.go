@@ -75,8 +75,7 @@ func (p *plan) candidates(only method) []candidate {
 }
 
 func (p *plan) mayChoose(m method) bool {
-	switchCan := !p.kind.Reduces() || p.Op == coll.Sum || p.Op == coll.Max || p.Op == coll.Min
-	return m.serves(p.kind) && m.refusal(p.cluster) == nil && (switchCan || m != nvls && m != nvlsTree)
+	return m.serves(p.kind) && m.refusal(p.cluster) == nil && m.operatorRefusal(p.kind, p.Op) == nil
 }
 
 func (p *plan) estimate(m method, protocol coll.Protocol) candidate {

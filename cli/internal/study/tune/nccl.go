@@ -41,10 +41,8 @@ func ncclOffers(algorithms ...string) (all []offer) {
 				continue
 			}
 			all = append(all, offer{name: "nccl_" + name, called: protocol, runs: func(_ *search, call *coll.Call) bool {
-				switchCan := !call.Collective.Reduces() || slices.Contains([]coll.Operator{coll.Sum, coll.Max, coll.Min}, call.Op)
 				// LL128 corrupts data on hardware that NCCL does not enable it for.
-				return (switchCan || !strings.HasPrefix(name, "nvls")) &&
-					(protocol != "ll128" || call.Hardware.OrDefault().GPU != coll.OtherGPU)
+				return protocol != "ll128" || call.Hardware.OrDefault().GPU != coll.OtherGPU
 			}})
 		}
 	}
@@ -93,6 +91,8 @@ func ncclConclude(r *Result, searches []*search) {
 	}
 	r.note("the plugin gives a call that no row matches a single channel. The rows cover these teams, and the parts " +
 		"of them with a divisor of their nodes and of the GPUs on each; list any other team that the job makes")
+	r.note("the presets are held to no measurement of H100s on several nodes below 32 MiB, where small LL128 rings " +
+		"seem too slow: confirm these rules with nccl-tests before a job uses them")
 	var out strings.Builder
 	out.WriteString("# For the example tuner plugin of NCCL 2.28, from collsim tune. Every rank needs the plugin,\n" +
 		"# and this file where it can see it:\n#   " + ncclUsage(r, `"$PWD"/nccl_tuner.conf`) +
