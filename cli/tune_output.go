@@ -66,7 +66,7 @@ func tunedRanges(t *tune.Table) *table.Table {
 		var picks []string
 		points := t.PointsIn(i)
 		if r.First != nil {
-			points = append(points, *r.First)
+			points = append([]tune.Point{*r.First}, points...)
 		}
 		for _, p := range points {
 			gains, picks = append(gains, p.Gain), append(picks, p.Default)

@@ -31,7 +31,7 @@ gpu:
       memory: 60GB/s           # estimate
       link: 23GB/s             # gives 16 rings 340 GB/s; clusters are measured at 315 to 390
     ll:
-      node: {L: 0.6us, G: 11.8GB/s}    # tuner: G gives 24 rings its ceiling of 141 GB/s
+      node: {L: 0.6us}                 # tuner; its ceiling of 141 GB/s, as a G, is slower than one node measures
       # G gives 16 rings the tuner's ceiling for two nodes, 39 GB/s
       network: {o: 1.5us, L: 3.5us, G: 4.9GB/s}   # the sum of o and L is the tuner's; o is an estimate
     ll128:

@@ -69,7 +69,7 @@ func (s *search) report(r *Result) {
 		table.Points = make([]Point, len(t.samples))
 		s.each(len(t.samples), func(i int) { table.Points[i] = s.sample(point{t, t.samples[i]}) })
 		for i, x := range table.Ranges {
-			if x.Tuned && len(table.PointsIn(i)) == 0 && x.From <= slices.Max(t.samples) {
+			if x.Tuned && (x.From > 0 || len(table.PointsIn(i)) == 0) && x.From <= slices.Max(t.samples) {
 				table.Ranges[i].First = new(s.sample(point{t, x.From}))
 			}
 			if x.offer != nil && x.offer.caveat != nil {

@@ -48,7 +48,7 @@ type Range struct {
 	Label     string `json:"label"`
 	// Tuned is set if that is not what the library runs by itself.
 	Tuned bool `json:"tuned"`
-	// First is its smallest call, if it is tuned and holds no sample.
+	// First is its smallest call, if it is tuned. The gain is often least there.
 	First *Point `json:"-"`
 
 	// offer is what a rule selects, or nil if there is none.
