@@ -103,6 +103,7 @@ func BenchmarkCommands(b *testing.B) {
 		{"verify", "verify", 1},
 		{"verify-ring-2048", "verify allreduce ring -p bidir=0 -n 2048 --count 100000", 2},
 		{"verify-ring-2048-huge", "verify allreduce ring -p bidir=0 -n 2048 --count 5000000000", 2},
+		{"nccl-128", "sim allreduce nccl_default --machine h100 --mem cuda -n 128 --size 1G", 2},
 		{"ring-410", "sim allreduce ring -p bidir=0 -n 410 --size 1M" + peerModel, 5},
 		{"ring-4096", "sim allreduce ring -p bidir=0 -n 4096 --size 1M" + peerModel, 2},
 		{"ring-4096-bidir", "sim allreduce ring -n 4096 --size 1M" + peerModel, 1},
