@@ -55,6 +55,8 @@ func extremeValues() map[string]string {
 		for _, key := range []string{"node.o", "node.L", "network.o", "network.L"} {
 			values["gpu.kernel."+protocol+"."+key] = "1s"
 		}
+		values["gpu.kernel."+protocol+".node.G"] = "1MB/s"
+		values["gpu.kernel."+protocol+".network.G"] = "1MB/s"
 	}
 	ofTier := map[string]string{"L": "1s", "o": "1s", "g": "1s", "G": "1MB/s", "O": "1MB/s", "S": "1"}
 	for _, section := range []string{"tiers.", "gpu.tiers."} {

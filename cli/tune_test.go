@@ -40,7 +40,7 @@ func TestTuneForms(t *testing.T) {
 		"--format ucc --json":  `"UCC_TL_UCP_TUNE": "allreduce:`,
 		"--format ompi":        `\n1 # collectives\n2 4 # allreduce`,
 		"--format ompi --json": `"rule_file_version": 3`,
-		"--library ompi":       `(?s)^tuning for Open MPI 4.1.*ompi_rabenseifner +1.16x  ompi_recursive_doubling`,
+		"--library ompi":       `(?s)^tuning for Open MPI 4.1.*ompi_rabenseifner +1.05x to 1.16x  ompi_recursive_doubling`,
 		"--library ompi5 --format ompi --commutative --ppn 4": `(?s)^# Rules for Open MPI 5.*#han \d+ tuned`,
 		"--json": `(?s)"ranges".*"default_ns".*"vs_ucc_default".*"variables".*"cliffs"`,
 		"--csv":  `^collective,ranks,bytes,algorithm,time_ns,.*\nallreduce,7,8,`,
