@@ -1,6 +1,6 @@
 // Package benchlog reads the saved output of communication benchmarks: OSU,
 // Intel MPI Benchmarks, oneCCL's benchmark, nccl-tests, rccl-tests, ucc_perftest and
-// ucx_perftest, and tables of size and time from spreadsheets. It recognises each by content.
+// ucx_perftest, measurement tables, and sheets of size and time. It recognises each by content.
 package benchlog
 
 import (
@@ -28,7 +28,7 @@ const (
 	Unstated   Kind = iota
 	Latency         // one message from end to end
 	Stream          // the time for each of many messages sent back to back
-	Collective      // one call, averaged over the ranks
+	Collective      // one call
 	Other           // something that collsim has no counterpart of
 )
 
@@ -51,9 +51,14 @@ type Table struct {
 	CountsNodes bool
 	// Window is how many messages of a Stream are sent before an acknowledgement is awaited.
 	Window int
-	Rows   []Row
+	// Measurements says that the rows are those of one collective in a measurement table,
+	// so that each states its own team and sizes are collsim's.
+	Measurements bool
+	Rows         []Row
 	// Notes say what was assumed or left out.
 	Notes []remark.Remark
+	// column is the title of the times that were taken.
+	column string
 }
 
 // NoSize is the size of a row that a tool printed without one, such as a barrier's.
@@ -61,6 +66,8 @@ const NoSize = -1
 
 // A Row holds numbers as printed, with times in microseconds.
 type Row struct {
+	// Line is that in the file, from 1.
+	Line  int
 	Bytes int
 	// Time is the average, or the column that was chosen. For a bandwidth it is Bytes over MBPerSecond.
 	Time, MaxTime, InPlaceTime float64
@@ -70,6 +77,18 @@ type Row struct {
 	// Ranks, PerNode and Algorithm are set where a spreadsheet has columns for them.
 	Ranks, PerNode int
 	Algorithm      string
+	// Nodes, Mapping, Elem and Distance are set where a measurement table has columns for them.
+	Nodes int
+	// Mapping is "core", "node" or a level's name, in lower case.
+	Mapping string
+	// Elem is the bytes of an element.
+	Elem int
+	// Statistic is Average, Maximum or HalfRoundTrip, or empty if it is not known.
+	Statistic string
+	// Loop is Barrier, alone or with ":ALGORITHM", BackToBack or PingPong, or empty if it is not known.
+	Loop string
+	// Distance is that of a ping-pong's ranks: "same-LEVEL", "other-socket" or "other-node".
+	Distance string
 }
 
 // maxFile is far above any log with debug output, and keeps a wrong path from filling the memory.
@@ -120,6 +139,7 @@ func Read(r io.Reader, name string, o Options) ([]Table, error) {
 	}
 	for i := range tables {
 		tables[i].File = name
+		tables[i].stateMethod()
 	}
 	return tables, nil
 }

@@ -83,7 +83,7 @@ func (d *ncclDocument) table(line int, o Options) Table {
 		t.InPlace = t.InPlace && result.OutOfPlace.microseconds() == 0
 	}
 	for _, result := range d.Results {
-		row := Row{Time: result.OutOfPlace.microseconds(), InPlaceTime: result.InPlace.microseconds()}
+		row := Row{Line: line, Time: result.OutOfPlace.microseconds(), InPlaceTime: result.InPlace.microseconds()}
 		if t.InPlace {
 			row.Time = row.InPlaceTime
 		}

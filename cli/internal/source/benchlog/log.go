@@ -1,6 +1,7 @@
 package benchlog
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -100,6 +101,7 @@ func (s *scanner) closeTable() {
 
 // add appends a row to the open table, or opens one with what has been stated.
 func (s *scanner) add(row Row) {
+	row.Line = cmp.Or(row.Line, s.line)
 	if !s.open {
 		t := s.next
 		t.Tool, t.Line = s.tool, s.line

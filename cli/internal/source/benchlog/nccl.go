@@ -162,7 +162,7 @@ func (r *ncclReader) read(line string) bool {
 		return true
 	}
 	if time, ok := number(values[0]); ok && !r.added {
-		r.add(Row{Bytes: bytes, Time: time * r.scale})
+		r.add(Row{Line: r.unfinished, Bytes: bytes, Time: time * r.scale})
 		r.added, r.unfinished = true, 0
 	}
 	if r.added && r.inPlace > 0 && len(values) > r.inPlace+1 {

@@ -21,6 +21,8 @@ type Options struct {
 	Column string
 	// DType is the type of the elements, where a table counts those and not bytes.
 	DType *coll.DType
+	// TeamKnown says that the caller knows the ranks, so that a sheet of collectives needs no column of them.
+	TeamKnown bool
 }
 
 // The options, as errors and notes call them.
@@ -99,13 +101,14 @@ func (o Options) choose(t *Table, titles []string, usual int) int {
 	list := strings.Join(measured, ", ")
 	switch {
 	case o.Column != "" && o.named(titles) >= 0:
-		return o.named(titles)
+		usual = o.named(titles)
 	case o.Column != "":
 		t.note("%v %q names no single one of its measurements (%s), so %s is taken",
 			ColumnOption, o.Column, list, titles[usual])
 	case len(measured) > 1:
 		t.note("of its measurements (%s), %s is taken; %v takes another", list, titles[usual], ColumnOption)
 	}
+	t.column = titles[usual]
 	return usual
 }
 

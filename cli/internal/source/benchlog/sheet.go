@@ -100,7 +100,7 @@ func splitBest(text string) (best []record, separator rune) {
 			}
 		}
 		// Titles and footers can pass for rows under a wrong separator, so a later one has to be well ahead.
-		if n > 2*most {
+		if n > 2*most || best == nil && slices.ContainsFunc(records, isMeasurementHeader) {
 			best, separator = records, candidate
 			most = n
 		}
@@ -119,6 +119,9 @@ func readSheet(text string, o Options) ([]Table, error) {
 		return nil, errors.New("it is not text: unpack it, or save the spreadsheet as CSV")
 	}
 	records, separator := splitBest(text)
+	if tables, err := readMeasurements(records, o, separator); tables != nil || err != nil {
+		return tables, err
+	}
 	n := len(records)
 	cutOff := separator == spaces && n > 2 && !strings.HasSuffix(text, "\n") &&
 		records[n-2].isOSU() && records[n-1].isData() && !records[n-1].isOSU()

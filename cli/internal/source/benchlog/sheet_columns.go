@@ -25,6 +25,8 @@ type layout struct {
 	element  int
 	// nccl says that the columns are those of nccl-tests.
 	nccl bool
+	// measurements says that they are those of a measurement table.
+	measurements bool
 }
 
 func newLayout() *layout {

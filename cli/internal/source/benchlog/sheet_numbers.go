@@ -64,6 +64,7 @@ func unitIn(text string) string {
 // convert fills in the table's rows, and says whether they are of a bandwidth.
 func (l *layout) convert(t *Table, records []record, o Options, separator rune) (err error) {
 	title := record{cells: l.titles}.at(l.value)
+	t.column = title
 	isRate := rateTitle.MatchString(words(title))
 	unit := cmp.Or(unitIn(title), o.Unit)
 	switch {
@@ -184,8 +185,9 @@ func (r *rowReader) row(cells record, s spelling) (Row, error) {
 	} else {
 		row.MaxTime, _, _ = measurement(cells.at(r.most), s, r.unit) // it is only shown
 	}
+	row.Line = cells.line
 	row.Algorithm = cells.at(r.algorithm)
-	row.Ranks, row.PerNode, err = r.team(cells, s)
+	err = r.team(&row, cells, s)
 	return row, err
 }
 
@@ -241,29 +243,34 @@ func elementBytes(cell string) int {
 	return cmp.Or(bytes, otherTypes[name])
 }
 
-// team returns a row's ranks, and how many shared a node; 0 for what it does not state.
-func (r *rowReader) team(cells record, s spelling) (ranks, perNode int, err error) {
+// team fills in a row's ranks, and how many shared a node; 0 for what it does not state.
+func (r *rowReader) team(row *Row, cells record, s spelling) (err error) {
 	count := func(column int) int {
 		if cells.at(column) == "" {
 			return 0
 		}
 		digits, _, _ := s.read(cells.at(column))
 		n, wrong := units.ParseSize(digits)
-		if wrong != nil || n > coll.MaxRanks {
+		if wrong != nil || n > coll.MaxRanks || n == 0 && r.measurements {
 			err = fmt.Errorf("%q under %s is no number of ranks or nodes: correct it", cells.at(column),
 				r.titles[column])
 		}
 		return n
 	}
 	perRank, nodes := max(count(r.perRank), 1), count(r.nodes)
-	ranks, perNode = count(r.ranks)*perRank, count(r.perNode)*perRank
+	ranks, perNode := count(r.ranks)*perRank, count(r.perNode)*perRank
 	switch {
 	case ranks == 0:
 		ranks = nodes * max(perNode, 1)
+	case r.measurements && perNode > 0: // the slots of a node, which the team need not fill
 	case nodes > 0 && (perNode == 0 || (ranks-1)/perNode+1 != nodes): // then they were spread evenly
 		perNode = (ranks-1)/nodes + 1
 	}
-	return ranks, perNode, err
+	row.Ranks, row.PerNode = ranks, perNode
+	if r.measurements {
+		row.Nodes = nodes
+	}
+	return err
 }
 
 // measurement returns microseconds, or MB/s.

@@ -36,11 +36,8 @@ func (l *layout) read(rows []record, o Options, separator rune, omitted *omissio
 	if len(rows) == 0 {
 		return nil, nil
 	}
-	for _, r := range rows {
-		if separator == ',' && l.titles != nil && strings.Join(r.cells[min(len(l.titles), len(r.cells)):], "") != "" {
-			return nil, fmt.Errorf("line %d has more cells than the header: "+
-				"put numbers that have commas in quotes, or save with semicolons", r.line)
-		}
+	if err := l.checkWidth(rows, separator); err != nil {
+		return nil, err
 	}
 	if err := l.convert(&t, rows, o, separator); err != nil {
 		return nil, err
@@ -60,6 +57,17 @@ func (l *layout) read(rows []record, o Options, separator rune, omitted *omissio
 		}
 	}
 	return tables, nil
+}
+
+// checkWidth refuses a row in which a comma has split a cell.
+func (l *layout) checkWidth(rows []record, separator rune) error {
+	for _, r := range rows {
+		if separator == ',' && l.titles != nil && strings.Join(r.cells[min(len(l.titles), len(r.cells)):], "") != "" {
+			return fmt.Errorf("line %d has more cells than the header: "+
+				"put cells that have commas in quotes, or save with semicolons", r.line)
+		}
+	}
+	return nil
 }
 
 // complete returns the rows that have a size and a measurement.

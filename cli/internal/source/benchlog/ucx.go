@@ -100,7 +100,7 @@ func (s *scanner) ucxRow(line string) bool {
 		s.next.Kind = ucxKind(s.next.Benchmark, s.ucx)
 		s.ucx.column = 1 + s.options.choose(&s.next, ucxTimes, 2)
 	}
-	row := Row{Time: numberAt(values, s.ucx.column), MBPerSecond: bandwidth}
+	row := Row{Line: s.line, Time: numberAt(values, s.ucx.column), MBPerSecond: bandwidth}
 	row.Bytes = ucxSize(s.ucx.stated, bandwidth, time, rate)
 	labelled := strings.Contains(line, "[thread")
 	running := s.open && s.ucx.running
