@@ -28,6 +28,7 @@ type buffers struct {
 	call   uint16 // its number in the program, which may wrap around
 	vector Vector
 	tally  *packed.Tally
+	sent   Span // last, if the simulator asks for origins
 }
 
 // packedLane returns the lane that belongs to w, and is reused with it.
@@ -92,9 +93,25 @@ func (l *lane) post(v *view, kind packed.Kind, peer int, tag int64, s Span) int6
 	if l.writer == nil {
 		return l.graph.post(v.classOf(), kind, peer, tag, s)
 	}
-	request := l.writer.Post(kind, l.flags(s), peer, tag, l.bytes(s))
+	flags := l.flags(s)
+	if l.writer.WantsOrigins() && kind == packed.Send {
+		flags |= l.origin(s)
+	}
+	request := l.writer.Post(kind, flags, peer, tag, l.bytes(s))
 	l.classify(v)
 	return request
+}
+
+// origin tells the simulator where the data of a send comes from.
+func (l *lane) origin(s Span) (flags packed.Flags) {
+	if s.Buf.Kind() == SrcBuffer {
+		flags = packed.Input
+	}
+	if s == l.sent {
+		flags |= packed.SentBefore
+	}
+	l.sent = s
+	return flags
 }
 
 // postSpans posts a message of n elements in all. It lies in device memory if any of its spans does.

@@ -32,12 +32,16 @@ type Machine struct {
 	// Tiers, Reduce and Copy are the costs in host memory.
 	Tiers        Tiers
 	Reduce, Copy PerByte
-	GPU          *GPU
+	// WorkBySize multiplies Reduce and Copy.
+	WorkBySize Curve
+	GPU        *GPU
 
 	Ports    Ports
 	NIC      NIC
 	Topology Topology
 	WhatIf   WhatIf
+	// Uncertainty is nil unless the machine was fitted.
+	Uncertainty *Uncertainty
 }
 
 // A Distance is how far apart two ranks are.
@@ -77,6 +81,7 @@ type Tier struct {
 	// Shared, unless 0, limits all of the tier's messages that start in one group
 	// of its level. For the node tier that group is a socket.
 	Shared PerByte
+	Transport
 }
 
 // A Piece holds the parameters of [LogGP] for messages of From bytes or more.

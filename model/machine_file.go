@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -162,7 +163,7 @@ func startTier(tree *yaml.Node, path string, m *Machine) {
 		key, outer := tierKey(l, device), TierOf(levels[i:], device)
 		if at := strings.Split(key, "."); strings.HasPrefix(path, key+".") && outer != nil && schema.Get(tree, at) == nil {
 			own := *outer
-			own.Shared = 0
+			own.Shared, own.Pull.Group, own.Pull.Uplink = 0, 0, 0
 			node, _ := tierValue{Tier: &own}.Write()
 			schema.Set(tree, at, node)
 		}
@@ -180,7 +181,11 @@ func (m *Machine) Validate() error {
 
 // checkWhole checks what no single key can show.
 func (m *Machine) checkWhole() error {
-	for _, t := range m.tiers {
+	for key, t := range m.tiers {
+		canPull := strings.HasPrefix(key, "tiers.") && key != "tiers.self" && key != "tiers.network"
+		if err := t.check(key, canPull); err != nil {
+			return err
+		}
 		for i := range max(1, len(t.Pieces)) {
 			if len(t.Pieces) == 0 || t.Pieces[0].From != 0 || i > 0 && t.Pieces[i].From <= t.Pieces[i-1].From {
 				return errors.New("a tier's pieces are out of order: start from 0 bytes, and ascend")
@@ -193,7 +198,7 @@ func (m *Machine) checkWhole() error {
 	case int(m.Topology.Shape) >= len(shapeNames):
 		return errors.New("the topology's shape is unknown: use the constants of package model")
 	}
-	return m.checkLevels()
+	return cmp.Or(m.WorkBySize.check(), m.checkLevels())
 }
 
 //go:embed presets/*.yaml

@@ -35,6 +35,7 @@ func (m *Machine) schema() schema.Section {
 		schema.Key("deal_over", schema.Text(&m.DealOver)),
 		schema.Key("reduce", perByte(&m.Reduce)),
 		schema.Key("copy", perByte(&m.Copy)),
+		schema.Key("work_by_size", curveValue{&m.WorkBySize}),
 		schema.Key("tiers", m.tiersSchema(false)),
 		schema.Key("gpu", schema.Optional(&m.GPU, m.gpuSchema)),
 		schema.Key("ports", m.Ports.schema()),
@@ -46,6 +47,7 @@ func (m *Machine) schema() schema.Section {
 		}),
 		schema.Key("topology", m.Topology.schema()),
 		schema.Key("what_if", m.WhatIf.schema()),
+		schema.Key("uncertainty", schema.Optional(&m.Uncertainty, (*Uncertainty).schema)),
 	}
 }
 
@@ -93,6 +95,7 @@ func (t tierValue) schema(first *Piece, later **yaml.Node) schema.Section {
 	if t.insideNode || t.Shared != 0 {
 		s = append(s, schema.Key("shared", perByte(&t.Shared)))
 	}
+	s = append(s, t.Transport.schema()...)
 	return append(s, schema.Key("from", schema.Raw(later)))
 }
 

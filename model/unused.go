@@ -93,7 +93,7 @@ func (a *audit) checkMemory(call *coll.Call) {
 			"gpu", "ports.gpu")
 	case a.GPU != nil && call.MemoryRanks == nil:
 		a.add("it prices only what happens in host memory, such as staging: device buffers go by the keys under gpu",
-			"tiers", "reduce", "copy")
+			"tiers", "reduce", "copy", "work_by_size")
 	}
 }
 

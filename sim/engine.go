@@ -35,12 +35,14 @@ type job struct {
 	flags   packed.Flags
 	work    coll.OpKind // of a computation
 	partial bool        // it is a part of a rendezvous's data, and not the last
+	fresh   bool        // as its request is
 	source  int32       // of the message, or else the rank itself
 	peer    int32
 	channel uint32
 	request int32
 	named   coll.Port // by the class of a rendezvous send
 	amount  int64     // bytes, or the duration of a computation
+	worked  int64     // the bytes of a reduction or a copy
 }
 
 // An engine simulates a block of ranks. It visits one at a time, and takes it
@@ -314,7 +316,8 @@ func (e *engine) countSend(bytes int64) {
 // send starts a send of the current rank.
 func (e *engine) send(t opID, peer int32, channel uint32, bytes int64, flags packed.Flags, class coll.Class) {
 	e.countSend(bytes)
-	flags &= e.knownFlags
+	origin := flags
+	flags &= e.knownFlags & packed.Device
 	if e.kernels.takes(coll.OpSend, flags, class) {
 		e.kernels.send(t, peer, channel, bytes, class)
 		return
@@ -334,18 +337,23 @@ func (e *engine) send(t opID, peer int32, channel uint32, bytes int64, flags pac
 		id, q := e.requests.add(t, peer, channel, bytes)
 		q.stage, q.flags = sendAsk, flags
 		q.named = class.Port
+		if e.pulls != nil {
+			e.pulls.describe(e.me, q, origin)
+		}
+		e.countOutgoing(peer, 1)
 		e.rank.handshakes++
 		e.claimFor(id)
 	}
 }
 
 // compute starts work of the given length, which is not 0, on the current rank.
-func (e *engine) compute(t opID, work coll.OpKind, d model.Time) {
+func (e *engine) compute(t opID, work coll.OpKind, d model.Time, bytes int64) {
 	if e.uncontested() {
 		_, end := e.occupy(nil, d, 0)
 		e.setTimer(end, wake, t.owner)
 	} else {
-		e.claim(t, computing, int64(d)).work = work
+		j := e.claim(t, computing, int64(d))
+		j.work, j.worked = work, bytes
 	}
 }
 

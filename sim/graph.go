@@ -122,7 +122,7 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 	}
 	switch op.Kind {
 	case coll.OpSend:
-		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A), op.Class)
+		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A)|e.origin(t.owner, op), op.Class)
 		return !op.Buffered
 	case coll.OpRecv:
 		e.kernels.offer(t, op.Kind, flags(op.Dst), bytes, op.Class)
@@ -142,9 +142,28 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 	case coll.OpNop:
 	}
 	if d > 0 {
-		e.compute(t, op.Kind, d)
+		e.compute(t, op.Kind, d, 0)
 	}
 	return d > 0
+}
+
+// origin returns the flags that tell where the data of a send comes from.
+func (e *engine) origin(id int32, op *coll.Op) (flags packed.Flags) {
+	if e.pulls == nil {
+		return 0
+	}
+	if op.A.Buf.Kind() == coll.SrcBuffer {
+		flags = packed.Input
+	}
+	for before := id - 1; before >= e.graph.first[e.me]; before-- {
+		if sent := e.graph.op(e.me, before); sent.Kind == coll.OpSend {
+			if sent.A == op.A {
+				flags |= packed.SentBefore
+			}
+			break
+		}
+	}
+	return flags
 }
 
 // beginWork is begin for a reduction or a copy.
@@ -154,7 +173,7 @@ func (e *engine) beginWork(t opID, kind coll.OpKind, flags packed.Flags, bytes i
 	}
 	d := e.work(kind, flags, bytes)
 	if d > 0 {
-		e.compute(t, kind, d)
+		e.compute(t, kind, d, bytes)
 	}
 	return d > 0
 }

@@ -203,7 +203,7 @@ func (e *engine) perform(id int32, l *lane, op packed.Op, size int64) bool {
 			work = coll.OpCopy
 		}
 		if d := e.work(work, op.Flags(), size); d > 0 {
-			e.compute(opID{id, l.issued}, work, d)
+			e.compute(opID{id, l.issued}, work, d, size)
 			return false
 		}
 	case packed.WaitOne:

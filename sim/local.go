@@ -17,9 +17,9 @@ func (c *common) work(kind coll.OpKind, flags packed.Flags, bytes int64) model.T
 	m, spaces := c.fabric.Machine, flags&c.knownFlags&^packed.Packs
 	switch {
 	case spaces == 0 && kind == coll.OpReduce:
-		return m.Reduce.For(bytes)
+		return c.fabric.Work(m.Reduce, bytes)
 	case spaces == 0:
-		return m.Copy.For(bytes)
+		return c.fabric.Work(m.Copy, bytes)
 	case m.GPU == nil:
 		fail(fabric.ErrNoGPU)
 	case kind == coll.OpReduce:

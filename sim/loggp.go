@@ -7,7 +7,7 @@ import (
 )
 
 // stage is what an operation next needs the CPU for. A rendezvous goes through
-// the last six in turn.
+// those from sendAsk to takeData in turn. One that is pulled has pullData after takeAsk, and ends with takeGrant.
 type stage uint8
 
 const (
@@ -20,6 +20,7 @@ const (
 	takeGrant
 	sendBulk
 	takeData // eager or bulk
+	pullData
 )
 
 // isControl reports whether the stage is one of a request or a reply.
@@ -29,7 +30,7 @@ func (s stage) isControl() bool { return s >= sendAsk && s <= takeGrant }
 func (e *engine) claimFor(id int32) {
 	q := &e.requests.all[id]
 	source := e.me
-	if q.stage == takeAsk || q.stage == takeGrant || q.stage == takeData {
+	if q.stage == takeAsk || q.stage == takeGrant || q.stage >= takeData {
 		source = q.peer
 	}
 	j := e.claim(q.opID, q.stage, q.bytes)
@@ -39,6 +40,7 @@ func (e *engine) claimFor(id int32) {
 	j.channel = q.channel
 	j.request = id
 	j.partial, j.named = q.partial, q.named
+	j.fresh = q.fresh
 }
 
 // claim queues a job of the current rank, for the caller to fill in further.
@@ -68,15 +70,15 @@ func (e *engine) serve(j *job) {
 	case takeData:
 		e.takeData(j)
 	case sendAsk:
-		e.takeTurn(j)
-		e.sendControl(j, sendRequest, j.request)
-	case takeAsk, takeGrant:
-		_, end := e.occupy(j, e.path(j.peer, 0).Pieces[0].Overhead, 0)
-		e.requests.all[j.request].stage++
-		e.setTimer(end, cpuReady, j.request)
+		e.sendAsk(j)
+	case takeAsk:
+		e.takeAsk(j)
+	case pullData:
+		e.pull(j)
 	case sendGrant:
-		j.amount = int64(j.request)
-		e.sendControl(j, sendReply, e.requests.all[j.request].other)
+		e.sendGrant(j)
+	case takeGrant:
+		e.takeGrant(j)
 	case sendBulk:
 		e.sendInTurn(j)
 	}
@@ -86,12 +88,15 @@ func (e *engine) serve(j *job) {
 func (e *engine) takeData(j *job) {
 	sender := j.flags >> 1
 	c := e.cost(j.peer, j.amount, sender)
-	d := c.slot
+	d := c.Take
 	if j.flags&packed.Device != sender {
 		e.path(j.peer, packed.Device) // fails if the machine cannot price device memory
 		d = e.fabric.TakeAcross(c.path, j.amount, d)
 	}
-	_, end := e.occupy(j, d, c.bulk())
+	_, end := e.occupy(j, d, c.bulk(c.TakeBytes))
+	if e.pulls != nil && j.amount > 0 {
+		e.pulls.ranks[e.me].received = true
+	}
 	transit := e.requests.all[j.request].other
 	e.requests.remove(j.request)
 	if transit != 0 {
@@ -117,16 +122,16 @@ type departure struct {
 // ref is the receive of bulk data.
 func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
 	c, d := e.cost(j.peer, j.amount, j.flags), &e.departure
-	start, slotEnd := e.occupy(j, c.slot, c.bulk())
+	start, slotEnd := e.occupy(j, c.Send, c.bulk(c.SendBytes))
 	if e.furtherPorts != nil {
 		d.out, d.entry = e.fabric.PortsOf(j.message(c.path, kind == bulkData))
 	}
 	d.job, d.cost = *j, *c
 	d.kind, d.ref = kind, ref
 	d.port = e.portID(e.me, d.out)
-	d.earliest, d.slotEnd = start+c.Overhead, slotEnd
+	d.earliest, d.slotEnd = start+c.Handover, slotEnd
 	if e.whatIf.slowness != nil {
-		d.earliest = start + e.whatIf.stretch(e.me, start, c.Overhead)
+		d.earliest = start + e.whatIf.stretch(e.me, start, c.Handover)
 	}
 	if e.observer != nil {
 		e.observer.handOver(d)
@@ -134,7 +139,7 @@ func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
 	if e.traffic != nil {
 		e.traffic.enqueue(d)
 	} else {
-		e.sent(d, e.depart(d, 0, 0)+c.wire)
+		e.sent(d, e.depart(d, 0, 0)+c.Wire)
 	}
 	return slotEnd
 }
@@ -210,6 +215,9 @@ func (e *engine) arrive(ev *event) {
 		flags = bulkFlags(flags, e.requests.all[id].flags)
 	}
 	c, at := e.cost(ev.from, ev.bytes, flags), e.portID(e.me, entry)
+	if kind == bulkData && e.requests.all[id].opposed {
+		c = c.opposed(e.requests.all[id].bytes)
+	}
 	port := e.port(at)
 	firstByte := port.receive(ev.time, c)
 	checkTime(port.in)

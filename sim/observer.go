@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/model"
 )
 
@@ -23,11 +24,21 @@ type observer struct {
 	asking map[int32]sighting
 	landed map[int32]sighting // by request
 	load   []int64            // by link
+	// parts are stretches of the next slot that have causes of their own.
+	parts []part
+}
+
+type part struct {
+	cause  Cause
+	term   fabric.Term
+	level  uint8
+	length model.Time
 }
 
 type watchedRank struct {
-	slotStart mark
-	tracks    []bool // in use, from track 1
+	slotStart, slotEnd mark
+	tracks             []bool // in use, from track 1
+	marks              []mark // for an account
 }
 
 // A watchedPort has the reason for each time of a port.
@@ -49,7 +60,7 @@ type sighting struct {
 func newObserver(e *engine) *observer {
 	n := len(e.ranks)
 	o := &observer{
-		chains: chains{off: !e.options.Explain, links: make([]link, 1), completions: make([][]completion, n)},
+		chains: chains{off: !e.options.Explain && e.options.Account == nil, links: make([]link, 1), completions: make([][]completion, n)},
 		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[[3]int32][]sighting{},
 		landed: map[int32]sighting{},
 	}
@@ -95,13 +106,19 @@ func about(j *job, rank int32) subject {
 	case computing:
 		return subject{from: rank, to: rank}
 	case sendEager, sendBulk, onBlock:
-		return subject{bytes: j.amount, from: rank, to: j.peer}
+		return subject{bytes: j.amount, from: rank, to: j.peer, term: fabric.Sending}
 	case takeData:
-		return subject{bytes: j.amount, from: j.peer, to: rank}
+		return subject{bytes: j.amount, from: j.peer, to: rank, term: fabric.Taking}
+	case pullData:
+		s := subject{bytes: j.amount, from: j.peer, to: rank, term: fabric.Pulling}
+		if j.fresh {
+			s.term = fabric.PullingFresh
+		}
+		return s
 	case sendAsk, sendGrant:
-		return subject{from: rank, to: j.peer, control: true}
+		return subject{from: rank, to: j.peer, control: true, term: fabric.SendingControl}
 	default:
-		return subject{from: j.peer, to: rank, control: true}
+		return subject{from: j.peer, to: rank, control: true, term: fabric.TakingControl}
 	}
 }
 
@@ -117,7 +134,11 @@ func (o *observer) slot(e *engine, j *job, t slot) {
 	switch j.stage {
 	case computing:
 		kind, message = j.work, 0
-		cause = map[coll.OpKind]Cause{coll.OpReduce: Reduction, coll.OpCopy: Copying, coll.OpCalc: Computation}[kind]
+		cause, s.term = causeOfWork(kind)
+		s.bytes = j.worked
+	case pullData:
+		kind, message = coll.OpRecv, 0
+		cause = Bandwidth
 	case takeAsk, takeGrant, takeData:
 		seen := o.landed[j.request]
 		kind, message = coll.OpRecv, seen.message
@@ -139,9 +160,9 @@ func (o *observer) slot(e *engine, j *job, t slot) {
 	if t.start > t.early {
 		rk.slotStart = waited(t.start, cpu.free)
 	}
-	done := o.then(rk.slotStart, cause, s, e.me, t.end)
+	done := o.then(o.passParts(rk.slotStart, s, e.me, t), cause, s, e.me, t.end)
 	o.completes(e.me, done)
-	cpu.prompt = done
+	rk.slotEnd, cpu.prompt = done, done
 	if t.prompt != t.end {
 		cpu.prompt = o.then(early, cause, s, e.me, t.prompt)
 	}
@@ -150,7 +171,38 @@ func (o *observer) slot(e *engine, j *job, t slot) {
 	} else {
 		cpu.free = o.then(cpu.free, cause, s, e.me, t.free)
 	}
+	if j.stage == computing {
+		s.bytes = 0
+	}
 	o.show(kind, e.me, o.trackOf(e, j, t), s, message, t.start, t.end)
+}
+
+func causeOfWork(kind coll.OpKind) (Cause, fabric.Term) {
+	switch kind {
+	case coll.OpReduce:
+		return Reduction, fabric.Reducing
+	case coll.OpCopy:
+		return Copying, fabric.Copying
+	default:
+		return Computation, fabric.NoTerm
+	}
+}
+
+// passParts returns the mark after the parts of a slot that were announced.
+func (o *observer) passParts(at mark, s subject, rank int32, t slot) mark {
+	end := t.start
+	for _, p := range o.parts {
+		end += p.length
+		s.term, s.level = p.term, p.level
+		at = o.then(at, p.cause, s, rank, end)
+	}
+	o.parts = o.parts[:0]
+	return at
+}
+
+// setUp sees a receiver prepare for a rendezvous, after the slot just served.
+func (o *observer) setUp(rank int32, j *job, end model.Time) {
+	o.completes(rank, o.then(o.ranks[rank].slotEnd, Rendezvous, about(j, rank).as(fabric.Setup), rank, end))
 }
 
 // trackOf returns the track on which a slot shows.
@@ -176,8 +228,11 @@ func (o *observer) trackOf(e *engine, j *job, t slot) int32 {
 
 // handOver sees a message of the slot just served become ready to leave.
 func (o *observer) handOver(d *departure) {
-	d.seen = sighting{message: o.messages,
-		mark: o.then(o.ranks[d.source].slotStart, Overhead, about(&d.job, d.source), d.source, d.earliest)}
+	s := about(&d.job, d.source)
+	if !s.control {
+		s.term = fabric.Handover
+	}
+	d.seen = sighting{message: o.messages, mark: o.then(o.ranks[d.source].slotStart, Overhead, s, d.source, d.earliest)}
 }
 
 func (o *observer) depart(e *engine, d *departure, firstByte model.Time) {
@@ -198,14 +253,14 @@ func (o *observer) depart(e *engine, d *departure, firstByte model.Time) {
 		way := [3]int32{d.source, d.peer, int32(d.entry)}
 		o.onWire[way] = append(o.onWire[way], d.seen)
 	}
-	d.seen.mark = o.then(d.seen.mark, Bandwidth, about(&d.job, d.source), d.source, firstByte+d.cost.wire)
+	d.seen.mark = o.then(d.seen.mark, Bandwidth, about(&d.job, d.source).as(fabric.Wire), d.source, firstByte+d.cost.Wire)
 	d.seen.time = firstByte
 }
 
 func (o *observer) sent(d *departure, lastByte model.Time) {
 	s := about(&d.job, d.source)
-	d.seen.mark = o.then(d.seen.mark, Contention, s, d.source, lastByte)
-	o.ports[d.port].out = o.then(d.seen.mark, Overhead, s, d.source, lastByte+d.cost.Gap)
+	d.seen.mark = o.then(d.seen.mark, Contention, s.as(fabric.Links), d.source, lastByte)
+	o.ports[d.port].out = o.then(d.seen.mark, Overhead, s.as(fabric.Gap), d.source, lastByte+d.cost.Gap)
 	if d.kind == bulkData {
 		o.completes(d.source, d.seen.mark)
 	}
@@ -232,14 +287,15 @@ func (o *observer) departControl(d *departure, leaves model.Time) {
 
 // arriveControl sees a request or a reply land.
 func (o *observer) arriveControl(me int32, ev *event, request int32, landed model.Time) {
-	seen, s := o.asking[ev.ref], subject{from: ev.from, to: me, control: true}
+	seen, s := o.asking[ev.ref], subject{from: ev.from, to: me, control: true, term: fabric.ControlLatency}
 	o.landed[request] = sighting{seen.message, o.then(seen.mark, Latency, s, me, landed), landed}
 }
 
 // heldBack sees a receive complete late, because of its flow.
 func (o *observer) heldBack(t *transit, at model.Time) {
 	s := about(&t.job, t.source)
-	o.completes(t.peer, o.then(o.then(t.seen.mark, Latency, s, t.peer, at-t.cost.Overhead), Overhead, s, t.peer, at))
+	landed := o.then(t.seen.mark, Latency, s.as(fabric.Latency), t.peer, at-t.cost.Take+t.cost.TakeBytes)
+	o.completes(t.peer, o.then(landed, Overhead, s.as(fabric.TakingControl), t.peer, at))
 }
 
 // arrive sees a message pass through a port of its receiver.
@@ -251,12 +307,18 @@ func (o *observer) arrive(me int32, at portID, ev *event, request int32, c *cost
 	}
 	first := port.in
 	if firstByte == ev.time {
-		first = o.then(seen.mark, Latency, s, me, ev.time)
+		first = o.then(seen.mark, Latency, s.as(fabric.Latency), me, ev.time)
 	}
-	ready := o.then(first, Bandwidth, s, me, firstByte+max(0, c.wire-c.perByte))
-	port.in = o.then(o.then(ready, Bandwidth, s, me, firstByte+c.wire), Overhead, s, me, firstByte+c.busy)
+	opposed := firstByte + c.busy - c.Gap - c.Wire
+	first = o.then(first, Contention, s.as(fabric.Opposed), me, opposed)
+	ready := o.then(first, Bandwidth, s.as(fabric.Stream), me, opposed+c.Stream)
+	passed := o.then(ready, Bandwidth, s.as(fabric.Rest), me, opposed+c.Wire)
+	if c.Stream > c.Wire {
+		passed = o.then(first, Bandwidth, s.as(fabric.Wire), me, opposed+c.Wire)
+	}
+	port.in = o.then(passed, Overhead, s.as(fabric.Gap), me, firstByte+c.busy)
 	landed := firstByte + c.lead
-	o.landed[request] = sighting{seen.message, o.then(ready, Latency, s, me, landed), landed}
+	o.landed[request] = sighting{seen.message, o.then(ready, Latency, s.as(fabric.Latency), me, landed), landed}
 }
 
 // transfer sees a Hockney transfer start.
@@ -272,7 +334,10 @@ func (o *observer) transfer(t *transfer, start, firstByte, end model.Time) {
 }
 
 func (o *observer) conclude(e *engine, result *Result) {
-	if o.off {
+	if e.options.Account != nil {
+		o.settle(e, e.options.Account)
+	}
+	if !e.options.Explain {
 		return
 	}
 	last := slices.IndexFunc(e.ranks, func(r rank) bool { return r.main.until == result.Time })

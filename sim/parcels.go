@@ -72,7 +72,10 @@ func (k *kernels) newParcel(t opID, bytes int64, class coll.Class) (int32, *parc
 	return id, p
 }
 
-func (p *parcel) subject() subject { return subject{bytes: p.bytes, from: p.from, to: p.to} }
+func (p *parcel) subject() subject {
+	return subject{bytes: p.bytes, from: p.from, to: p.to, protocol: p.class.Protocol}
+}
+
 func (p *parcel) wireBytes() int64 { return fabric.WireBytes(p.class.Protocol, p.bytes) }
 
 // others returns how many messages stand for one operation of a switch.
@@ -184,8 +187,9 @@ func (k *kernels) leave(id int32) {
 	d := &e.departure
 	d.job = job{stage: onBlock, source: p.from, peer: p.to, request: id, named: p.class.Port, amount: p.wireBytes()}
 	d.cost = cost{Piece: p.path.At(d.amount), path: p.path}
-	d.cost.wire, _ = p.portTimes(e.fabric, d.cost.ByteGap)
-	d.cost.busy = d.cost.Gap + d.cost.wire
+	d.cost.Rate = d.cost.ByteGap
+	d.cost.Wire, _ = p.portTimes(e.fabric, d.cost.Rate)
+	d.cost.busy = d.cost.Gap + d.cost.Wire
 	d.kind, d.ref = bulkData, id
 	d.out, d.entry = e.fabric.PortsOf(d.message(p.path, true))
 	d.port = e.portID(e.me, d.out)
@@ -196,7 +200,7 @@ func (k *kernels) leave(id int32) {
 	if tr := e.traffic; tr != nil && (p.path.Shared || tr.lines[d.port].head != 0) {
 		tr.enqueue(d)
 	} else {
-		e.sent(d, e.depart(d, 0, 0)+d.cost.wire)
+		e.sent(d, e.depart(d, 0, 0)+d.cost.Wire)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/heap"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/model"
 )
 
@@ -53,6 +55,15 @@ type subject struct {
 	bytes    int64
 	from, to int32
 	control  bool
+	// The cost that the step pays. level, unless 0, is the distance of its tier. A kernel's steps have a protocol instead.
+	term     fabric.Term
+	level    uint8
+	protocol coll.Protocol
+}
+
+func (s subject) as(term fabric.Term) subject {
+	s.term = term
+	return s
 }
 
 type link struct {
@@ -115,6 +126,9 @@ func (c *chains) path(last mark) []Step {
 	for at := last; at != 0; at = c.links[at].previous {
 		l := &c.links[at]
 		step := Step{l.cause, int(l.from), int(l.to), l.bytes, int(l.from), c.links[l.previous].end, l.end}
+		if l.term == fabric.Reducing || l.term == fabric.Copying {
+			step.Bytes = 0
+		}
 		if l.atTo {
 			step.Rank = step.To
 		}

@@ -8,6 +8,71 @@ import (
 // The request and the reply of a rendezvous are single packets, which a link
 // carries between those of other messages. So they use no port's queue.
 
+// outgoing counts a rank's rendezvous sends that have no reply yet. If there is one, peers is its receiver.
+type outgoing struct{ count, peers int32 }
+
+func (e *engine) countOutgoing(peer, change int32) {
+	if e.outgoing != nil {
+		e.outgoing[e.me].count += change
+		e.outgoing[e.me].peers ^= peer
+	}
+}
+
+// opposed returns the cost of data that meets a message the other way. whole is the length of all its parts.
+func (c *cost) opposed(whole int64) *cost {
+	slower := *c
+	delay := model.PerByte(c.path.BySize.Opposed.At(whole) - 1).For(int64(c.Wire))
+	slower.busy += delay
+	slower.lead += delay
+	return &slower
+}
+
+func (e *engine) sendAsk(j *job) {
+	if !e.isPulled(j.peer, j.amount, j.flags) {
+		e.takeTurn(j)
+	}
+	e.sendControl(j, sendRequest, j.request)
+}
+
+func (e *engine) takeAsk(j *job) {
+	if e.isPulled(j.peer, j.amount, j.flags) {
+		e.takePull(j)
+		return
+	}
+	path, q := e.path(j.peer, 0), &e.requests.all[j.request]
+	_, end := e.occupy(j, path.TakeControl(), 0)
+	q.stage = sendGrant
+	q.opposed = e.outgoing != nil && e.outgoing[e.me] == outgoing{1, j.peer}
+	if e.observer != nil && path.Setup > 0 {
+		e.observer.setUp(e.me, j, end+path.Setup)
+	}
+	e.setTimer(end+path.Setup, cpuReady, j.request)
+}
+
+func (e *engine) sendGrant(j *job) {
+	pulled := e.isPulled(j.peer, j.amount, j.flags)
+	j.amount = int64(j.request)
+	e.sendControl(j, sendReply, e.requests.all[j.request].other)
+	if pulled {
+		e.endPull(j, e.departure.earliest)
+	}
+}
+
+func (e *engine) takeGrant(j *job) {
+	_, end := e.occupy(j, e.path(j.peer, 0).TakeControl(), 0)
+	e.countOutgoing(j.peer, -1)
+	if e.isPulled(j.peer, j.amount, j.flags) {
+		e.requests.remove(j.request)
+		e.complete(e.me, j.opID, end)
+		return
+	}
+	if e.isPulled(j.peer, j.amount, j.flags&packed.Device) { // it would have been, but for the receiver's memory
+		e.takeTurn(j)
+	}
+	e.requests.all[j.request].stage = sendBulk
+	e.setTimer(end, cpuReady, j.request)
+}
+
 // sendControl serves a request or a reply, which costs as an empty message in
 // host memory. send is the request of the send that it is about.
 func (e *engine) sendControl(j *job, kind eventKind, send int32) {

@@ -20,7 +20,9 @@ type request struct {
 	flags   packed.Flags
 	partial bool      // it stands for a part of the data that is not the last
 	named   coll.Port // by the class of a send
-	turn    uint32    // of a send: its place among its rank's rendezvous
+	fresh   bool      // its data is pulled, and was written during the call
+	opposed bool      // its data meets a message the other way
+	turn    uint32    // of a send: its place among its rank's rendezvous, or if it is pulled, its buffer
 }
 
 // A mailbox is a list of requests, oldest first. One that has to be searched

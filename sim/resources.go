@@ -14,12 +14,10 @@ type cost struct {
 	*model.Piece
 	path  *fabric.Path
 	bytes int64
-	// The bytes after the first keep a port busy for wire, and a CPU for perByte.
-	wire, perByte model.Time
-	// slot is the CPU's time at each end, and busy the port's.
-	slot, busy model.Time
-	// lead is from the first byte's entering the receiver's port until its CPU may begin. The
-	// CPU's work for each byte overlaps the port's. Latency that matching did not wait for is added.
+	fabric.Times
+	// busy is the port's time at each end.
+	busy model.Time
+	// lead is Stream, and the latency that matching did not wait for.
 	lead model.Time
 }
 
@@ -130,23 +128,21 @@ func (e *engine) price(peer int32, bytes int64, flags packed.Flags) {
 		e.pricedForAll = bytes
 	}
 	path := e.path(peer, flags)
-	p, extra := path.At(bytes), max(bytes-1, 0)
+	p := path.At(bytes)
 	c.Piece = p
 	c.path = path
 	c.bytes = bytes
-	c.wire = p.ByteGap.For(extra)
-	c.perByte = p.ByteOverhead.For(extra)
-	c.slot = p.Overhead + c.perByte
-	c.busy = p.Gap + c.wire
-	c.lead = max(0, c.wire-c.perByte) + p.Latency - path.MatchDelay
+	path.Price(&c.Times, p, bytes)
+	c.busy = p.Gap + c.Wire
+	c.lead = c.Stream + p.Latency - path.MatchDelay
 }
 
 func (c *cost) isEager() bool { return c.bytes <= c.path.EagerLimit }
 
-// bulk returns the part of the slot that handshakes may pass.
-func (c *cost) bulk() model.Time {
+// bulk returns how much of a slot's time for the bytes handshakes may pass.
+func (c *cost) bulk(forBytes model.Time) model.Time {
 	if c.isEager() {
 		return 0
 	}
-	return c.perByte
+	return forBytes
 }

@@ -38,9 +38,11 @@ type common struct {
 	surelyEager int64
 
 	ranks        []rank
-	furtherPorts []port // nil if a rank has one
-	cpus         *cpus  // nil if each rank has one CPU with one queue
-	// These three couple all ranks at once, and so allow only one engine.
+	furtherPorts []port     // nil if a rank has one
+	cpus         *cpus      // nil if each rank has one CPU with one queue
+	outgoing     []outgoing // by rank; nil unless opposite messages slow each other
+	// These four couple all ranks at once, and so allow only one engine.
+	pulls   *pulls
 	traffic *traffic
 	hockney *hockney
 	kernels *kernels
@@ -90,15 +92,19 @@ func (c *common) survey() {
 	for distance, path := range c.fabric.Priced {
 		least := fabric.Cheapest(path).Overhead
 		overhead = min(overhead, least)
-		if !path.Shared { // a flow slows others from its first byte on, wherever they go
+		if !path.Shared && path.Rendezvous != model.Pulled { // a flow or a copy slows others at once
 			least += path.MatchDelay
 		}
 		if c.fabric.MayOccur(distance) {
 			c.lookahead = min(c.lookahead, least)
 		}
 		limit = min(limit, path.EagerLimit)
-		for _, p := range path.Pieces {
-			bulkNeedsCPU = bulkNeedsCPU || p.ByteOverhead > 0 && path.EagerLimit != model.Unlimited
+		bulkNeedsCPU = bulkNeedsCPU || path.BulkNeedsCPU()
+		if path.Rendezvous == model.Pulled && c.pulls == nil && c.fabric.MayOccur(distance) {
+			c.pulls = newPulls(len(c.ranks))
+		}
+		if path.BySize.Opposed != nil && c.outgoing == nil {
+			c.outgoing = make([]outgoing, len(c.ranks))
 		}
 	}
 	c.surelyEager = min(limit, math.MaxInt32)
@@ -111,7 +117,7 @@ func (c *common) survey() {
 	if costs := c.fabric.Kernel(c.program); costs != nil {
 		c.kernels = newKernels(c, costs)
 	}
-	c.runsAhead = c.lookahead > 0 && c.traffic == nil && c.furtherPorts == nil && c.kernels == nil
+	c.runsAhead = c.lookahead > 0 && c.traffic == nil && c.furtherPorts == nil && c.kernels == nil && c.pulls == nil
 	c.plain = undisturbed && c.runsAhead && overhead > 0 && c.graph == nil && !c.program.LongerReceives()
 }
 
@@ -125,7 +131,7 @@ const (
 
 func (c *common) threads() int {
 	switch {
-	case c.lookahead == 0 || c.traffic != nil || c.kernels != nil || c.options.watches():
+	case c.lookahead == 0 || c.traffic != nil || c.kernels != nil || c.pulls != nil || c.options.watches():
 		return 1
 	case c.options.Threads > 0:
 		return min(c.options.Threads, len(c.ranks), 256)
@@ -167,6 +173,7 @@ func (c *common) hire(n int) {
 			c.kernels.engine = e
 		}
 		e.pricedForAll = -1
+		e.source.Origins = c.pulls != nil
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}
 		if m := c.fabric.Machine; m.GPU == nil {

@@ -41,9 +41,9 @@ func (e *engine) sendAtOnce(peer int32, channel uint32, bytes int64) model.Time 
 	if !c.isEager() {
 		return 0
 	}
-	at := rk.send(rk.work(e.now, c.slot)+c.Overhead, c, true) + c.path.MatchDelay
+	at := rk.send(rk.work(e.now, c.Send)+c.Handover, c, true) + c.path.MatchDelay
 	checkTime(max(rk.cpu, rk.out))
-	e.delayHandshakes(c.slot)
+	e.delayHandshakes(c.Send)
 	e.countSend(bytes)
 	e.post(peer, at).set(at, bytes, peer, e.me, 0, uint32(eagerData)|channel<<channelShift)
 	return rk.cpu
@@ -67,9 +67,9 @@ func (e *engine) takeAtOnce(ev *event, end model.Time) bool {
 	e.now = landed
 	rk.sole.peer = 0
 	rk.in = port.in
-	rk.work(landed, c.slot)
+	rk.work(landed, c.Take)
 	checkTime(max(rk.cpu, rk.in))
-	e.delayHandshakes(c.slot)
+	e.delayHandshakes(c.Take)
 	e.completeRequest(e.me, opID{e.me, rk.sole.number}, rk.cpu)
 	return true
 }
@@ -130,7 +130,7 @@ func (e *engine) isSettled(l *lane, lead model.Time) bool {
 			if e.fabric.Machine.GPU != nil {
 				return false
 			}
-			if c := e.cost(op.Peer(), size, 0); !c.isEager() || max(0, c.wire-c.perByte) <= lead {
+			if c := e.cost(op.Peer(), size, 0); !c.isEager() || c.Stream <= lead {
 				return false
 			}
 		case op.Kind() == packed.Reduce:

@@ -34,9 +34,12 @@ type Options struct {
 	Explain bool
 	// Marks is private to collsim's workloads, and otherwise nil.
 	Marks order.Log
+	// Account is private to collsim's fit, and otherwise nil. The fit answers for
+	// the machine and the size of the job, which are then not checked again.
+	Account *fabric.Account
 }
 
-func (o *Options) watches() bool { return o.Explain || o.Observe != nil }
+func (o *Options) watches() bool { return o.Explain || o.Observe != nil || o.Account != nil }
 
 // A Result is the outcome of a simulation in which all ranks start at time 0,
 // unless the machine has them arrive late.
@@ -80,6 +83,9 @@ func (e *FaultError) Error() string { return e.Reason }
 // if the program is at fault. A job beyond the limits is refused before it starts.
 // A pointer to a uniform model stands for that model.
 func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result, error) {
+	if o.Account != nil {
+		return simulate(ctx, p, m, estimate.Size{Open: float64(p.Ranks())}, o)
+	}
 	m, err := checkInput(p, m)
 	if err == nil {
 		err = o.check(ctx)

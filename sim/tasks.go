@@ -14,6 +14,13 @@ func (e *engine) mark(place int64) {
 	if log := e.options.Marks; log != nil {
 		log[e.me] = append(log[e.me], order.Mark{Place: int(place), At: int64(e.now)})
 	}
+	if e.pulls != nil {
+		e.pulls.ranks[e.me].received = false
+	}
+	if e.options.Account != nil {
+		own := &e.observer.ranks[e.me]
+		own.marks = append(own.marks, e.observer.at(e.me, e.now))
+	}
 }
 
 // endKernel has the next run of a call on the current rank launch its kernel again.
@@ -29,7 +36,7 @@ func (e *engine) endKernel(kernel uint16) {
 // calc starts a lane's computation. One on a device takes only time, and holds up no message.
 func (e *engine) calc(id int32, l *lane, flags packed.Flags, d model.Time) {
 	if flags&packed.Device == 0 {
-		e.compute(opID{id, l.issued}, coll.OpCalc, d)
+		e.compute(opID{id, l.issued}, coll.OpCalc, d, 0)
 		return
 	}
 	if e.whatIf.slowness != nil {

@@ -104,7 +104,7 @@ func (tr *traffic) launch(line *line) {
 			}
 		}
 		firstByte := tr.engine.depart(&t.departure, delay, flowing)
-		t.lastByte = firstByte + t.cost.wire
+		t.lastByte = firstByte + t.cost.Wire
 		if line.lastEager == id {
 			line.lastEager = 0
 		}
@@ -113,8 +113,8 @@ func (tr *traffic) launch(line *line) {
 		}
 		t.followers = t.followers[:0]
 		if flowing != 0 {
-			gap := t.cost.ByteGap
-			t.tail = delay + t.cost.Latency + t.cost.Overhead
+			gap := t.cost.Rate
+			t.tail = delay + t.cost.Latency + t.cost.Take - t.cost.TakeBytes
 			f := tr.engine.fabric
 			route := f.Contended(t.route, gap, t.stage == onBlock && f.EndsAtOwnNIC(t.message(t.cost.path, true)))
 			tr.links.Add(id, float64(firstByte), route, t.flowBytes(), 1/float64(gap))
@@ -144,10 +144,10 @@ func (tr *traffic) moveFlows() {
 // flowBytes returns the length of a transit's flow. That of rendezvous data follows a
 // time that was rounded down, or its sender would learn too late that its port is idle.
 func (t *transit) flowBytes() float64 {
-	if t.kind != bulkData || t.cost.ByteGap == 0 {
+	if t.kind != bulkData || t.cost.Rate == 0 {
 		return float64(t.amount - 1)
 	}
-	return min(float64(t.amount-1), float64(t.cost.wire)/float64(t.cost.ByteGap))
+	return min(float64(t.amount-1), float64(t.cost.Wire)/float64(t.cost.Rate))
 }
 
 // land ends a transit's flow.

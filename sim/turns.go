@@ -162,7 +162,7 @@ func (e *engine) partSize(rest *job, handed int64) int64 {
 	if p.ByteGap == 0 {
 		return whole
 	}
-	handshake := 2 * float64(e.path(rest.peer, 0).Pieces[0].Lone(0))
+	handshake := 2 * float64(e.path(rest.peer, 0).Handshake())
 	inHandshake := int64(min((handshake+1)/float64(p.ByteGap), float64(whole))) + 2
 	return max(handed, whole/finest, inHandshake, p.From, path.EagerLimit+1)
 }

@@ -59,7 +59,7 @@ func (f *Fabric) addPaths() {
 		paths := &f.Paths[d]
 		for memory := range Crossing {
 			if t := model.TierOf(f.Levels[d:], memory == Device); t != nil {
-				paths[memory].Tier = *t
+				paths[memory].Tier = f.grown(*t, d)
 			}
 		}
 		delay := model.MaxTime
@@ -114,7 +114,7 @@ func (f *Fabric) crossingTier(sender *Path) model.Tier {
 		sizes = append(sizes, p.From)
 	}
 	slices.Sort(sizes)
-	t := model.Tier{EagerLimit: sender.EagerLimit}
+	t := model.Tier{EagerLimit: sender.EagerLimit, Transport: sender.Transport}
 	for _, size := range slices.Compact(sizes) {
 		p := *sender.At(size)
 		p.From = size
@@ -153,7 +153,9 @@ func (f *Fabric) Priced(visit func(distance int, p *Path) bool) {
 func Cheapest(paths ...*Path) model.Piece {
 	var all []model.Piece
 	for _, path := range paths {
-		all = append(all, path.Pieces...)
+		for _, piece := range path.Pieces {
+			all = append(all, path.cheapest(piece))
+		}
 	}
 	if all == nil {
 		return model.Piece{}

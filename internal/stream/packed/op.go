@@ -45,6 +45,12 @@ const (
 	Packs                        // a copy gathers or scatters elements that have gaps
 )
 
+// A send has these in place of the flags of a copy, if its [Source] asks for them.
+const (
+	Input      = FromDevice // it reads the call's input
+	SentBefore = Packs      // it has the span of its lane's last send
+)
+
 // CopyFlags returns the flags of a copy, from those of its two buffers.
 func CopyFlags(dst, src Flags, packs bool) Flags {
 	if packs {

@@ -13,7 +13,9 @@ const leastSlab, mostSlab = 1 << 10, 1 << 19
 type Source struct {
 	// DropReduce and DropCopy leave out operations that cost nothing.
 	DropReduce, DropCopy bool
-	Channels             *Channels
+	// Origins asks for the flags Input and SentBefore.
+	Origins  bool
+	Channels *Channels
 	// Scratch is the most that any rank has allocated.
 	Scratch Tally
 

@@ -122,6 +122,9 @@ func (w *Writer) Drops(kind Kind) bool {
 	return kind == Reduce && w.source.DropReduce || kind == Copy && w.source.DropCopy
 }
 
+// WantsOrigins reports whether sends should have the flags Input and SentBefore.
+func (w *Writer) WantsOrigins() bool { return w.source.Origins }
+
 // Work adds an operation that has no peer and refers to nothing.
 func (w *Writer) Work(kind Kind, flags Flags, bytes int64) {
 	w.room()

@@ -93,7 +93,7 @@ func onFabric(call *coll.Call, f *fabric.Fabric, kernel *model.Kernel, messages 
 	if len(homes.sizes) > 1 {
 		paths = append(paths, between...)
 	}
-	gamma := f.Machine.Reduce
+	gamma := f.Machine.Reduce * model.PerByte(f.Machine.WorkBySize.Least())
 	if gpu := f.Machine.GPU; gpu != nil {
 		gamma = min(gamma, gpu.Reduce)
 	}

@@ -112,10 +112,10 @@ func (l *load) add(op *coll.Op) {
 	case op.IsMessage() && (!l.freeLoops || op.Peer != int(l.rank)):
 		took = l.addMessage(op, bytes)
 	case op.Kind == coll.OpReduce:
-		took = float64(l.f.Machine.Reduce.For(bytes))
+		took = float64(l.f.Work(l.f.Machine.Reduce, bytes))
 		l.cpu += took
 	case op.Kind == coll.OpCopy && !op.InMessage:
-		took = float64(l.f.Machine.Copy.For(bytes))
+		took = float64(l.f.Work(l.f.Machine.Copy, bytes))
 		l.cpu += took
 	}
 	l.ends = append(l.ends, start+took)
@@ -131,10 +131,24 @@ func (l *load) addMessage(op *coll.Op, bytes int64) float64 {
 	if path.Pieces == nil || op.Buffered || op.Class != (coll.Class{}) {
 		return 0
 	}
+	handshake := float64(path.Handshake())
+	if path.Pulls(bytes) {
+		copying := float64(min(path.PullRate(bytes, false), path.PullRate(bytes, true)).For(bytes))
+		if op.Kind == coll.OpRecv {
+			l.cpu += copying
+			return copying
+		}
+		return 2*handshake + copying
+	}
+	var times fabric.Times
 	piece := path.At(bytes)
-	wire := float64(piece.ByteGap.For(max(0, bytes-1)))
+	path.Price(&times, piece, bytes)
+	wire, slot := float64(times.Wire), float64(times.Send-times.SendBytes)
+	if op.Kind == coll.OpRecv {
+		slot = float64(times.Take - times.TakeBytes)
+	}
 	l.longestGap = max(l.longestGap, float64(piece.Gap))
-	l.cpu += float64(piece.Overhead)
+	l.cpu += slot
 	if op.Kind == coll.OpRecv {
 		l.in += float64(piece.Gap) + wire
 	} else {
@@ -143,10 +157,9 @@ func (l *load) addMessage(op *coll.Op, bytes int64) float64 {
 	if nodes := l.f.Nodes; op.Kind == coll.OpSend && nodes != nil && nodes[op.Peer] != nodes[l.rank] {
 		l.leaving += float64(max(0, bytes-1))
 	}
-	handshake := float64(path.Pieces[0].Lone(0))
 	switch {
 	case bytes <= path.EagerLimit:
-		return float64(piece.Overhead)
+		return slot
 	case op.Kind == coll.OpRecv:
 		return handshake + float64(piece.Latency) + wire
 	}
