@@ -122,7 +122,7 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 	}
 	switch op.Kind {
 	case coll.OpSend:
-		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A)|e.origin(t.owner, op), op.Class)
+		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A)|e.origin(op), op.Class)
 		return !op.Buffered
 	case coll.OpRecv:
 		e.kernels.offer(t, op.Kind, flags(op.Dst), bytes, op.Class)
@@ -148,20 +148,17 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 }
 
 // origin returns the flags that tell where the data of a send comes from.
-func (e *engine) origin(id int32, op *coll.Op) (flags packed.Flags) {
+func (e *engine) origin(op *coll.Op) (flags packed.Flags) {
 	if e.pulls == nil {
 		return 0
 	}
 	if op.A.Buf.Kind() == coll.SrcBuffer {
 		flags = packed.Input
 	}
-	for before := id - 1; before >= e.graph.first[e.me]; before-- {
-		if sent := e.graph.op(e.me, before); sent.Kind == coll.OpSend {
-			if sent.A == op.A {
-				flags |= packed.SentBefore
-			}
-			break
-		}
+	if own := &e.pulls.ranks[e.me]; own.sent == op.A {
+		flags |= packed.SentBefore
+	} else {
+		own.sent = op.A
 	}
 	return flags
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
@@ -29,6 +30,7 @@ type puller struct {
 	received bool
 	// buffer numbers the runs of sends from one span.
 	buffer uint32
+	sent   coll.Span // last, in a stored schedule
 
 	// queue has the receives that it has to copy, and the rest is about the first of them.
 	queue  []int32

@@ -17,6 +17,8 @@ import (
 
 func TestTransportTimesWorkedByHand(t *testing.T) {
 	const pull = "ranks_per_node=4|tiers.node={L: 100ns, o: 10ns, S: 0, rendezvous: pull, setup: 500ns, pull: {copy: 1ns}}"
+	const uplink = "|sockets=2|tiers.socket={L: 100ns, o: 10ns, S: 0, rendezvous: pull, setup: 500ns, " +
+		"pull: {copy: 1ns, uplink: 2ns}}"
 	one, both := [][3]int{{0, 1, 1001}}, [][3]int{{0, 1, 1001}, {1, 0, 1001}}
 	fan, pairs := [][3]int{{0, 1, 1000}, {0, 2, 1000}}, [][3]int{{0, 2, 1000}, {1, 3, 1000}}
 	for _, c := range []struct {
@@ -40,8 +42,8 @@ func TestTransportTimesWorkedByHand(t *testing.T) {
 		{pull + "|tiers.node.pull.readers=1ns", fan, 10 + 2740},
 		{pull + "|tiers.node.pull.readers=1ns", pairs, 1740},
 		{pull + "|tiers.node.pull.group=1ns", pairs, 2740},
-		{pull + "|sockets=2|tiers.socket.pull.uplink=2ns", pairs, 3740},
-		{pull + "|sockets=2|tiers.socket.pull.uplink=2ns", [][3]int{{0, 1, 1000}, {1, 0, 1000}}, 1740},
+		{pull + uplink, pairs, 3740},
+		{pull + uplink, [][3]int{{0, 1, 1000}, {1, 0, 1000}}, 1740},
 	} {
 		m := machine(t, strings.Split(strings.ReplaceAll(c.keys, "~", "tiers.network."), "|")...)
 		if got := run(t, messages(t, 4, c.messages...), m).Time; got != c.want*model.Nanosecond {
