@@ -68,6 +68,7 @@ linters:
             - "!${base-path}/cli/internal/study/calib/*.go"
             - "!${base-path}/cli/internal/study/compare/*.go"
             - "!${base-path}/cli/internal/study/diff/*.go"
+            - "!${base-path}/cli/internal/study/emit/*.go"
             - "!${base-path}/cli/internal/study/explain/*.go"
             - "!${base-path}/cli/internal/study/exposure/*.go"
             - "!${base-path}/cli/internal/study/measure/*.go"
@@ -78,9 +79,11 @@ linters:
             - "!${base-path}/internal/estimate/*.go"
             - "!${base-path}/internal/fabric/*.go"
             - "!${base-path}/internal/format/goal/*.go"
+            - "!${base-path}/internal/format/mpi/*.go"
             - "!${base-path}/internal/format/msccl/*.go"
             - "!${base-path}/internal/format/schedule/*.go"
             - "!${base-path}/internal/gallery/*.go"
+            - "!${base-path}/internal/lockstep/*.go"
             - "!${base-path}/internal/spans/*.go"
             - "!${base-path}/internal/stream/coro/*.go"
             - "!${base-path}/internal/stream/order/*.go"
@@ -172,6 +175,7 @@ linters:
             - github.com/collsim/collsim/cli/internal/study/calib$
             - github.com/collsim/collsim/cli/internal/study/compare$
             - github.com/collsim/collsim/cli/internal/study/diff$
+            - github.com/collsim/collsim/cli/internal/study/emit$
             - github.com/collsim/collsim/cli/internal/study/explain$
             - github.com/collsim/collsim/cli/internal/study/exposure$
             - github.com/collsim/collsim/cli/internal/study/measure$
@@ -179,6 +183,7 @@ linters:
             - github.com/collsim/collsim/cli/internal/study/tune$
             - github.com/collsim/collsim/coll$
             - github.com/collsim/collsim/internal/estimate$
+            - github.com/collsim/collsim/internal/format/mpi$
             - github.com/collsim/collsim/internal/format/schedule$
             - github.com/collsim/collsim/internal/gallery$
             - github.com/collsim/collsim/internal/spans$
@@ -294,6 +299,17 @@ linters:
             - *base
             - github.com/collsim/collsim/coll$
             - github.com/collsim/collsim/internal/estimate$
+        cli-internal-study-emit:
+          <<: *rule
+          files: ["${base-path}/cli/internal/study/emit/*.go", "!$test"]
+          allow:
+            - *base
+            - github.com/collsim/collsim/cli/internal/study/diff$
+            - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/estimate$
+            - github.com/collsim/collsim/internal/format/mpi$
+            - github.com/collsim/collsim/internal/format/msccl$
+            - github.com/collsim/collsim/verify$
         cli-internal-study-explain:
           <<: *rule
           files: ["${base-path}/cli/internal/study/explain/*.go", "!$test"]
@@ -380,12 +396,20 @@ linters:
           allow:
             - *base
             - github.com/collsim/collsim/coll$
+        internal-format-mpi:
+          <<: *rule
+          files: ["${base-path}/internal/format/mpi/*.go", "!$test"]
+          allow:
+            - *base
+            - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/lockstep$
         internal-format-msccl:
           <<: *rule
           files: ["${base-path}/internal/format/msccl/*.go", "!$test"]
           allow:
             - *base
             - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/lockstep$
             - github.com/collsim/collsim/internal/spans$
         internal-format-schedule:
           <<: *rule
@@ -400,6 +424,12 @@ linters:
           allow:
             - *base
             - github.com/collsim/collsim/algos$
+            - github.com/collsim/collsim/coll$
+        internal-lockstep:
+          <<: *rule
+          files: ["${base-path}/internal/lockstep/*.go", "!$test"]
+          allow:
+            - *base
             - github.com/collsim/collsim/coll$
         internal-spans:
           <<: *rule

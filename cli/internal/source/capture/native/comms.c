@@ -183,6 +183,12 @@ int MPI_Comm_test_inter(MPI_Comm comm, int *is_inter)
 
 int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) { return MPI_SUCCESS; }
 
+int MPI_Comm_call_errhandler(MPI_Comm comm, int code)
+{
+    ENTER();
+    stop(CRASHED, "calls the error handler with the code %d", code);
+}
+
 int MPI_Comm_create_keyval(MPI_Comm_copy_attr_function *copy, MPI_Comm_delete_attr_function *delete, int *key,
                            void *state)
 {

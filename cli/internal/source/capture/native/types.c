@@ -228,6 +228,18 @@ int MPI_Type_get_true_extent(MPI_Datatype type, MPI_Aint *lower, MPI_Aint *exten
     return MPI_SUCCESS;
 }
 
+/* It tells only whether a type is predefined. */
+int MPI_Type_get_envelope(MPI_Datatype type, int *integers, int *addresses, int *datatypes, int *combiner)
+{
+    ENTER();
+    type_of(type);
+    SET(integers, 0);
+    SET(addresses, 0);
+    SET(datatypes, 0);
+    SET(combiner, type <= PREDEFINED ? MPI_COMBINER_NAMED : MPI_UNDEFINED);
+    return MPI_SUCCESS;
+}
+
 /* Adds some elements of an old type to a new one. */
 static void add_part(Type *type, long offset, long count, MPI_Datatype old)
 {
