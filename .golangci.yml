@@ -511,6 +511,7 @@ linters:
           files: ["${base-path}/real/internal/inproc/*.go", "!$test"]
           allow:
             - *base
+            - github.com/collsim/collsim/real/internal/cuda$
             - github.com/collsim/collsim/real/internal/transport$
         real-internal-job:
           <<: *rule

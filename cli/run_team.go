@@ -35,7 +35,7 @@ func (a *app) newTeamFlags(cmd *cobra.Command, budget time.Duration) *teamFlags 
 	flags.StringVar(&f.config.Rendezvous, "rendezvous", "",
 		"`WHERE` a launcher's ranks meet: a shared folder, HOST:PORT of rank 0, or :PORT on loopback")
 	flags.BoolVar(&f.config.Stage, "stage", false,
-		"send device buffers through pinned host memory, even if UCX could take them")
+		"send device buffers through pinned host memory, even if the transport could take them")
 	f.config.Timeout, f.options.Budget = real.DefaultTimeout, budget
 	flags.Func("timeout", fmt.Sprintf("end a job that makes no progress for this `TIME` (default %v)", f.config.Timeout),
 		positiveTime(&f.config.Timeout))

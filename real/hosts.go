@@ -138,6 +138,8 @@ func (i Info) String() string {
 		return text
 	case i.Staged:
 		return text + "; " + i.GPU + ", staged through pinned memory"
+	case i.Transport == InProc.String():
+		return text + "; " + i.GPU + ", copied from device to device"
 	}
 	return text + "; " + i.GPU + ", device pointers handed to UCX"
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/collsim/collsim/internal/estimate"
 	"github.com/collsim/collsim/real/internal/cuda"
 	"github.com/collsim/collsim/real/internal/host"
-	"github.com/collsim/collsim/real/internal/inproc"
 	"github.com/collsim/collsim/real/internal/job"
 	"github.com/collsim/collsim/real/internal/kernel"
 	"github.com/collsim/collsim/real/internal/pattern"
@@ -57,6 +56,8 @@ type demand struct {
 	// Bytes is the arenas, and Ops the length of the stream.
 	Bytes plan.Sizes
 	Ops   int
+	// Unstaged is the arena on the host if the transport takes device memory.
+	Unstaged int
 	// Wide is the bytes of host memory for the same operations on wide data.
 	Wide int
 }
@@ -150,6 +151,7 @@ func (t *Team) prepare(programs []*coll.Program) (efforts []effort, err error) {
 			return nil, errors.New(have.Refusal)
 		}
 	}
+	t.joinDevices(all)
 	if err := t.checkMemory(all); err != nil {
 		return nil, err
 	}
@@ -184,7 +186,8 @@ func (r *rank) survey(programs []*coll.Program, free int) (have inventory, err e
 		}
 		r.surveys[i] = s
 		wide := s.Wide(s.Op).Place(false).Need[coll.Host]
-		have.Demands[i] = demand{Balance: s.Balance(), Bytes: r.place(s).Need, Ops: s.Ops, Wide: wide}
+		have.Demands[i] = demand{Balance: s.Balance(), Bytes: r.place(s).Need, Ops: s.Ops, Wide: wide,
+			Unstaged: s.Place(false).Need[coll.Host]}
 		s.Links = nil // for all ranks and programs they could fill the memory before it is checked
 		if s.UsesDevice() && r.Device == nil && refusal == nil {
 			runtime.LockOSThread()
@@ -212,6 +215,20 @@ func (r *rank) refusal(err error) string {
 
 // stages reports whether the rank's messages in device memory pass through host memory.
 func (r *rank) stages() bool { return !r.direct || r.team.config.Stage }
+
+// joinDevices lets the ranks of one process copy from each other's device memory, once all have a GPU.
+func (t *Team) joinDevices(all []inventory) {
+	if t.fabric == nil || t.config.Stage || slices.Contains(t.info.Devices, -1) {
+		return
+	}
+	for _, r := range t.ranks {
+		t.fabric.Attach(r.id, r.Device)
+		r.direct, r.Streams = true, true
+		for i, d := range all[r.id].Demands {
+			all[r.id].Demands[i].Bytes[coll.Host] = d.Unstaged
+		}
+	}
+}
 
 func (r *rank) place(s *plan.Survey) *plan.Memory {
 	m := s.Place(r.stages())
@@ -295,10 +312,9 @@ func (t *Team) connect() error {
 		Address          []byte
 		Version, Refusal string
 	}
-	fabric := sync.OnceValue(func() *inproc.Fabric { return inproc.New(t.config.Ranks, t.halted) })
 	cards, err := gather(t, job.Step{Label: "connect"}, func(r *rank) (_ card, err error) {
 		if t.config.Transport == InProc {
-			r.Endpoint = fabric().Endpoint(r.id)
+			r.Endpoint = t.fabric.Endpoint(r.id)
 			return card{}, nil
 		}
 		if r.worker == nil {

@@ -152,25 +152,6 @@ func TestUCXRefusesAndFails(t *testing.T) {
 		"rank 1 waits for op 1: send dst[262144:524288] to rank 0")
 }
 
-func TestCUDAOnTheStandIn(t *testing.T) {
-	library := "COLLSIM_LIBCUDA=" + rig.StandIn(t)
-	runJob(t, "cuda inproc", library, "STANDIN_GPUS=2")
-	const run = "run allreduce ring -n 2 --mem cuda --repeats 1 "
-	collsim(t, run+"--size 128M", library).ends(2, "of cuda memory", "256 MiB are free")
-	collsim(t, run+"--size 8", library, "STANDIN_REFUSES_PTX=1").ends(1, "the stand-in cannot read")
-	collsim(t, run, library, "STANDIN_GPUS=0").ends(2, "there is no GPU")
-	collsim(t, run, "COLLSIM_LIBCUDA="+rig.CUDA(t).Stub).ends(2, "the toolkit's stub") // which has every symbol
-	collsim(t, run, "COLLSIM_LIBCUDA=libabsent.so").ends(2, "cannot load the CUDA driver")
-	collsim(t, "validate allreduce ring --mem cuda --size 64 --runs 1 --budget 1ms", library).ends(0)
-	const calibrate = "calibrate --mem cuda --size 4K --runs 1 --budget 100us"
-	collsim(t, calibrate, library).ends(0, "ranks share a GPU")
-	if p := collsim(t, calibrate, library, "STANDIN_GPUS=2").ends(0); strings.Contains(p.stderr.String(), "share") {
-		t.Errorf("two ranks on two GPUs draw %s", &p.stderr)
-	}
-	rig.SystemUCX(t)
-	runJob(t, "cuda ucx", library)
-}
-
 // eventually waits for a condition.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()

@@ -73,9 +73,6 @@ func (r *rank) serve() {
 		}
 		r.team.job.Fail(fmt.Sprintf("rank %d has failed: %v", r.id, err))
 	}
-	if r.worker == nil {
-		_ = r.closeDevice() // the job has its verdict
-	}
 }
 
 func (r *rank) isGone() bool {
@@ -190,21 +187,19 @@ func (r *rank) close() error {
 		r.worker.Close()
 		r.worker = nil
 	}
-	r.unmap()
-	return r.closeDevice()
-}
-
-func (r *rank) unmap() {
+	err := r.closeDevice()
 	for _, b := range r.mapped {
 		hugepage.Unmap(b)
 	}
 	r.mapped = nil
+	return err
 }
 
-func (r *rank) closeDevice() (err error) {
+func (r *rank) closeDevice() error {
 	if r.Device == nil {
 		return nil
 	}
+	err := r.Device.Adopt()
 	for _, region := range r.allocated {
 		err = errors.Join(err, r.Device.Free(region))
 	}

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/real/internal/dl"
 	"github.com/collsim/collsim/real/internal/host"
+	"github.com/collsim/collsim/real/internal/inproc"
 	"github.com/collsim/collsim/real/internal/job"
 )
 
@@ -27,6 +29,8 @@ type Team struct {
 	leads  bool
 	// ranks are those of this process. One that has started all others has none.
 	ranks []*rank
+	// fabric is nil unless all ranks are in this process.
+	fabric *inproc.Fabric
 	// halted is closed, and halt returns what the ranks waited for, when the job fails.
 	halted chan struct{}
 	halt   func() []job.Wait
@@ -71,6 +75,7 @@ func (t *Team) join() (err error) {
 	c := &t.config
 	member := job.Config{Members: 1, Timeout: c.Timeout, Progress: t.progress, Halt: t.halt}
 	if c.Transport == InProc {
+		t.fabric = inproc.New(c.Ranks, t.halted)
 		for id := range c.Ranks {
 			t.ranks = append(t.ranks, newRank(t, id))
 		}
@@ -257,16 +262,26 @@ func (t *Team) Close() error {
 
 func (t *Team) release() {
 	t.halt()
-	quiet := t.config.Transport == InProc // UCX may still use memory after a failure
-	for _, r := range t.ranks {
-		quiet = quiet && r.isGone()
-	}
-	for _, r := range t.ranks {
-		if quiet {
-			r.unmap()
-		}
+	// After a failure, UCX or a rank that has not stopped may still use any rank's memory and events.
+	if !slices.ContainsFunc(t.ranks, func(r *rank) bool { return !r.isGone() || r.worker != nil }) {
+		var cleaner sync.WaitGroup
+		cleaner.Go(t.freeRanks)
+		cleaner.Wait()
 	}
 	for i := len(t.undo) - 1; i >= 0; i-- {
 		t.undo[i]()
+	}
+}
+
+// freeRanks frees what a failure has left. It ignores errors, since the job has its verdict.
+func (t *Team) freeRanks() {
+	runtime.LockOSThread()      // for good, so that the GPUs' contexts go with the thread
+	for _, r := range t.ranks { // a stream may still be copying from another rank
+		if r.Device != nil && r.Device.Adopt() == nil {
+			_ = r.Device.Wait()
+		}
+	}
+	for _, r := range t.ranks {
+		_ = r.close()
 	}
 }

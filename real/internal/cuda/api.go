@@ -20,13 +20,16 @@ const (
 	errorNoDevice    = 100
 
 	jitErrorLog, jitErrorLogSize = 5, 6
+
+	streamNonBlocking, eventDisableTiming = 1, 2
 )
 
 var api struct {
 	init, errorName, deviceCount, deviceGet, deviceName, deviceUUID dl.Func
-	retain, release, setCurrent, synchronize                        dl.Func
-	memoryInfo, alloc, free, allocHost, freeHost                    dl.Func
-	toDevice, toHost, onDevice                                      dl.Func
+	retain, release, setCurrent, enablePeer                         dl.Func
+	memoryInfo, alloc, free, allocHost, freeHost, copy              dl.Func
+	streamCreate, streamDestroy, streamSynchronize, streamWait      dl.Func
+	eventCreate, eventDestroy, eventRecord                          dl.Func
 	moduleLoad, moduleUnload, moduleFunction, launch                dl.Func
 }
 
@@ -36,10 +39,13 @@ func functions() map[string]*dl.Func {
 		"cuInit": &api.init, "cuGetErrorName": &api.errorName, "cuDeviceGetCount": &api.deviceCount,
 		"cuDeviceGet": &api.deviceGet, "cuDeviceGetName": &api.deviceName, "cuDeviceGetUuid_v2": &api.deviceUUID,
 		"cuDevicePrimaryCtxRetain": &api.retain, "cuDevicePrimaryCtxRelease_v2": &api.release,
-		"cuCtxSetCurrent": &api.setCurrent, "cuCtxSynchronize": &api.synchronize,
+		"cuCtxSetCurrent": &api.setCurrent, "cuCtxEnablePeerAccess": &api.enablePeer,
 		"cuMemGetInfo_v2": &api.memoryInfo, "cuMemAlloc_v2": &api.alloc, "cuMemFree_v2": &api.free,
 		"cuMemAllocHost_v2": &api.allocHost, "cuMemFreeHost": &api.freeHost,
-		"cuMemcpyHtoD_v2": &api.toDevice, "cuMemcpyDtoH_v2": &api.toHost, "cuMemcpyDtoD_v2": &api.onDevice,
+		"cuStreamCreate": &api.streamCreate, "cuStreamDestroy_v2": &api.streamDestroy,
+		"cuStreamSynchronize": &api.streamSynchronize, "cuStreamWaitEvent": &api.streamWait,
+		"cuEventCreate": &api.eventCreate, "cuEventDestroy_v2": &api.eventDestroy, "cuEventRecord": &api.eventRecord,
+		"cuMemcpyAsync":      &api.copy,
 		"cuModuleLoadDataEx": &api.moduleLoad, "cuModuleUnload": &api.moduleUnload,
 		"cuModuleGetFunction": &api.moduleFunction, "cuLaunchKernel": &api.launch,
 	}

@@ -12,15 +12,22 @@ import (
 )
 
 // A Device is one rank's use of a GPU. It belongs to the thread that opened it.
-// Each method returns only when the GPU has finished: no transport waits for a stream.
+//
+// Copies and kernels go into the rank's stream, where they run in order. Those that touch only
+// device memory return at once. The others wait for the stream, so the host may always use its own memory.
 type Device struct {
 	// Name is the product's, and ID tells this GPU from all others.
 	Name, ID string
 
-	c       dl.Caller
-	b       *dl.Block
-	ordinal uintptr
+	c                        dl.Caller
+	b                        *dl.Block
+	ordinal, context, stream uintptr
+	// busy is set if the stream may have work that is not done.
+	busy    bool
 	kernels map[kind]*Kernel
+	events  []Event
+	// peers has the contexts of the other GPUs that this one has tried to reach.
+	peers map[uintptr]bool
 }
 
 type kind struct {
@@ -34,7 +41,7 @@ func Open(rankOnHost int) (*Device, error) {
 	if err := load(); err != nil {
 		return nil, err
 	}
-	d := &Device{b: dl.NewBlock(), kernels: map[kind]*Kernel{}}
+	d := &Device{b: dl.NewBlock(), kernels: map[kind]*Kernel{}, peers: map[uintptr]bool{}}
 	b := d.b
 	if err := d.call(&api.init, 0); err != nil {
 		return nil, err
@@ -58,11 +65,19 @@ func Open(rankOnHost int) (*Device, error) {
 	if err := d.call(&api.retain, b.At(0), d.ordinal); err != nil {
 		return nil, err
 	}
-	if err := d.call(&api.setCurrent, b.Get(0)); err != nil {
-		return nil, errors.Join(err, d.Close())
+	d.context = b.Get(0)
+	if err = d.Adopt(); err == nil {
+		err = d.call(&api.streamCreate, b.At(0), streamNonBlocking)
 	}
+	if err != nil {
+		return nil, errors.Join(err, d.call(&api.release, d.ordinal))
+	}
+	d.stream = b.Get(0)
 	return d, nil
 }
+
+// Adopt hands the device to the calling thread, to which the goroutine must be locked.
+func (d *Device) Adopt() error { return d.call(&api.setCurrent, d.context) }
 
 func (d *Device) call(f *dl.Func, args ...uintptr) error {
 	code := uint32(d.c.Call(f, args...))
@@ -72,14 +87,6 @@ func (d *Device) call(f *dl.Func, args ...uintptr) error {
 	d.b.Set(0, 0)
 	d.c.Call(&api.errorName, uintptr(code), d.b.At(0))
 	return &Error{f.Name, dl.String(d.b.Get(0)), int(code)}
-}
-
-// finish makes a call, and waits for the GPU.
-func (d *Device) finish(f *dl.Func, args ...uintptr) error {
-	if err := d.call(f, args...); err != nil {
-		return err
-	}
-	return d.call(&api.synchronize)
 }
 
 // FreeMemory returns the bytes that are left on the GPU.
@@ -110,22 +117,12 @@ func (d *Device) Free(r transport.Region) error {
 	return d.call(&api.freeHost, r.Address())
 }
 
-// Copy copies between regions of which at least one is on the GPU.
-func (d *Device) Copy(dst, src transport.Region) error {
-	f := &api.onDevice
-	if dst.Device == 0 {
-		f = &api.toHost
-	} else if src.Device == 0 {
-		f = &api.toDevice
+// Close gives back the stream, the events and the kernels, and lets go of the context.
+func (d *Device) Close() error {
+	err := d.call(&api.streamDestroy, d.stream)
+	for _, e := range d.events {
+		err = errors.Join(err, d.call(&api.eventDestroy, uintptr(e)))
 	}
-	err := d.finish(f, dst.Address(), src.Address(), uintptr(dst.Len))
-	runtime.KeepAlive(dst.Host)
-	runtime.KeepAlive(src.Host)
-	return err
-}
-
-// Close unloads the kernels and lets go of the context.
-func (d *Device) Close() (err error) {
 	for _, k := range d.kernels {
 		err = errors.Join(err, d.call(&api.moduleUnload, k.module))
 	}
@@ -178,21 +175,35 @@ func (d *Device) Kernel(dtype coll.DType, op coll.Operator) (*Kernel, error) {
 
 // Reduce sets dst to a ⊕ b. An operand in host memory must be pinned.
 func (k *Kernel) Reduce(dst, a, b transport.Region) error {
-	return k.launch(k.reduce, dst, a.Address(), b.Address())
+	together := (dst.Address()-a.Address())%vectorBytes == 0 && (dst.Address()-b.Address())%vectorBytes == 0
+	if err := k.launch(k.reduce, dst, a.Address(), b.Address(), together); err != nil {
+		return err
+	}
+	return k.device.waitIfOnHost(dst, a, b)
 }
 
 // Divide divides each element by n.
 func (k *Kernel) Divide(s transport.Region, n int64) error {
-	return k.launch(k.divide, s, s.Address(), uintptr(n))
+	if err := k.launch(k.divide, s, s.Address(), uintptr(n), true); err != nil {
+		return err
+	}
+	return k.device.waitIfOnHost(s)
 }
 
-func (k *Kernel) launch(function uintptr, dst transport.Region, a, b uintptr) error {
-	const threads, mostBlocks, pointers = 256, 1 << 14, 64
-	block, count := k.device.b, uintptr(dst.Len/k.size)
-	for i, value := range [...]uintptr{dst.Address(), a, b, count} {
-		block.Set(8*i, value)
-		block.Set(pointers+8*i, block.At(8*i))
+// launch uses vectors only if the operands reach a multiple of vectorBytes together.
+func (k *Kernel) launch(function uintptr, dst transport.Region, a, b uintptr, together bool) error {
+	const threads, pointers = 256, 64
+	d, size, bytes := k.device, uintptr(k.size), uintptr(dst.Len)
+	head := bytes
+	if together {
+		head = min(-dst.Address()%vectorBytes, bytes)
 	}
-	blocks := min((count+threads-1)/threads, mostBlocks)
-	return k.device.finish(&api.launch, function, blocks, 1, 1, threads, 1, 1, 0, 0, block.At(pointers), 0)
+	vectors := (bytes - head) / vectorBytes
+	singles := (bytes - vectors*vectorBytes) / size
+	for i, value := range [...]uintptr{dst.Address(), a, b, head / size, vectors, singles} {
+		d.b.Set(8*i, value)
+		d.b.Set(pointers+8*i, d.b.At(8*i))
+	}
+	blocks := (max(vectors, singles) + threads - 1) / threads
+	return d.enqueue(&api.launch, function, blocks, 1, 1, threads, 1, 1, 0, d.stream, d.b.At(pointers), 0)
 }

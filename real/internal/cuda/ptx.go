@@ -33,47 +33,82 @@ func PTX(d coll.DType, op coll.Operator) (string, error) {
 		return "", err
 	}
 	letter := string("suf"[kernel.ClassOf(d)])
-	e := element{d, letter + strconv.Itoa(8*d.Size()), letter + strconv.Itoa(max(32, 8*d.Size()))}
-	entry := func(name, compute string) string {
-		return strings.NewReplacer("{name}", name, "{register}", e.register, "{size}", strconv.Itoa(d.Size()),
-			"{load}", e.load("%x"), "{compute}", compute, "{store}", e.store()).Replace(skeleton)
+	e := element{d, letter + strconv.Itoa(max(32, 8*d.Size()))}
+	entry := func(name string, operands []string, compute string) string {
+		return strings.NewReplacer("{name}", name, "{register}", e.register, "{word}", e.word(),
+			"{size}", strconv.Itoa(d.Size()), "{vector}", e.pass(vectorBytes, operands, compute),
+			"{single}", e.pass(d.Size(), operands, compute)).Replace(skeleton)
 	}
 	return fmt.Sprintf("// %v %v\n", d, op) + header +
-		entry("reduce", "add.u64 %at, %b, %offset; "+e.load("%y")+" "+e.combine(op)) + entry("divide", e.divide()), nil
+		entry("reduce", []string{"%a", "%b"}, e.combine(op)) + entry("divide", []string{"%a"}, e.divide()), nil
 }
+
+// vectorBytes is what a thread loads at once, from an address that is a multiple of it.
+const vectorBytes = 16
 
 // element writes the code for one type. Types below 32 bits are computed in 32.
 type element struct {
 	coll.DType
-	memory, register string
+	register string
 }
 
 func (e element) float() bool { return e.register[0] == 'f' }
 
-// load reads the element at %at.
-func (e element) load(into string) string {
-	switch e.DType {
-	case coll.Float16:
-		return "ld.b16 %half, [%at]; cvt.f32.f16 " + into + ", %half;"
-	case coll.BFloat16:
-		return "ld.u16 %bits, [%at]; shl.b32 %bits, %bits, 16; mov.b32 " + into + ", %bits;"
-	default:
-		return "ld." + e.memory + " " + into + ", [%at];"
+// word is the type of the registers that hold elements as they lie in memory.
+func (e element) word() string { return "b" + e.register[1:] }
+
+// pass loads so many bytes of each operand at %offset, computes on each element, and stores the results.
+func (e element) pass(bytes int, operands []string, compute string) string {
+	wordBytes := max(4, e.Size())
+	access, words := "b"+strconv.Itoa(8*bytes), "%a0"
+	switch {
+	case bytes == vectorBytes && wordBytes == 4:
+		access, words = "v4.b32", "{%a0, %a1, %a2, %a3}"
+	case bytes == vectorBytes:
+		access, words = "v2.b64", "{%a0, %a1}"
 	}
+	locate := func(base string) string { return "add.u64 %at, " + base + ", %offset; cvta.to.global.u64 %at, %at;" }
+	var lines []string
+	for _, operand := range operands {
+		lines = append(lines, locate(operand), "ld.global."+access+" "+strings.ReplaceAll(words, "%a", operand)+", [%at];")
+	}
+	for at := 0; at < bytes; at += e.Size() {
+		word, field := strconv.Itoa(at/wordBytes), fmt.Sprintf(", %d, %d;", 8*(at%wordBytes), 8*e.Size())
+		for i, operand := range operands {
+			lines = append(lines, e.unpack([]string{"%x", "%y"}[i], operand+word, field))
+		}
+		lines = append(lines, compute, e.pack("%a"+word, field))
+	}
+	return strings.Join(append(lines, locate("%dst"), "st.global."+access+" [%at], "+words+";"), "\n\t")
 }
 
-// store writes %x to %at.
-func (e element) store() string {
-	switch e.DType {
-	case coll.Float16:
-		return "cvt.rn.f16.f32 %half, %x; st.b16 [%at], %half;"
-	case coll.BFloat16: // sm_70 cannot convert to it, so round to even by hand
-		return "mov.b32 %bits, %x; shr.u32 %odd, %bits, 16; and.b32 %odd, %odd, 1; add.u32 %bits, %bits, %odd; " +
-			"add.u32 %bits, %bits, 32767; shr.u32 %bits, %bits, 16; " +
-			"setp.nan.f32 %p, %x, %x; selp.b32 %bits, 32767, %bits, %p; st.u16 [%at], %bits;"
-	default:
-		return "st." + e.memory + " [%at], %x;"
+// unpack reads an element from a word, in which field gives its first bit and its width.
+func (e element) unpack(into, word, field string) string {
+	switch {
+	case e.Size() >= 4:
+		return "mov." + e.word() + " " + into + ", " + word + ";"
+	case e.DType == coll.Float16:
+		return "bfe.u32 %bits, " + word + field + " cvt.u16.u32 %half, %bits; cvt.f32.f16 " + into + ", %half;"
+	case e.DType == coll.BFloat16:
+		return "bfe.u32 %bits, " + word + field + " shl.b32 %bits, %bits, 16; mov.b32 " + into + ", %bits;"
 	}
+	return "bfe." + e.register + " " + into + ", " + word + field
+}
+
+// pack writes %x into its field of a word.
+func (e element) pack(word, field string) string {
+	insert := func(bits string) string { return "bfi.b32 " + word + ", " + bits + ", " + word + field }
+	switch {
+	case e.Size() >= 4:
+		return "mov." + e.word() + " " + word + ", %x;"
+	case e.DType == coll.Float16:
+		return "cvt.rn.f16.f32 %half, %x; cvt.u32.u16 %bits, %half; " + insert("%bits")
+	case e.DType == coll.BFloat16: // sm_70 cannot convert to it, so round to even by hand
+		return "mov.b32 %bits, %x; bfe.u32 %odd, %bits, 16, 1; add.u32 %bits, %bits, %odd; " +
+			"add.u32 %bits, %bits, 32767; shr.u32 %bits, %bits, 16; " +
+			"setp.nan.f32 %p, %x, %x; selp.b32 %bits, 32767, %bits, %p; " + insert("%bits")
+	}
+	return insert("%x")
 }
 
 // combine sets %x to %x ⊕ %y.

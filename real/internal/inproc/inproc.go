@@ -1,11 +1,15 @@
 // Package inproc passes messages between the goroutines of one process. The
 // receiver copies straight from the sender's buffer, so no send is ever eager.
+//
+// A message in device memory is complete once both ranks' streams know of it: the
+// receiver's copies after the sender's has written the data, and the sender's goes on after that copy.
 package inproc
 
 import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/collsim/collsim/real/internal/cuda"
 	"github.com/collsim/collsim/real/internal/transport"
 )
 
@@ -27,13 +31,16 @@ type address struct {
 // A slot is where a send meets its receive. The sender fills it, and the receiver empties it.
 type slot struct {
 	full atomic.Bool
-	data []byte
-	_    [96]byte // keeps slots out of each other's cache lines
+	data transport.Region
+	// written is the sender's event, and taken the receiver's.
+	written, taken cuda.Event
+	_              [64]byte // keeps slots out of each other's cache lines
 }
 
 type endpoint struct {
 	fabric  *Fabric
 	rank    int
+	gpu     *cuda.Device
 	wake    chan struct{}
 	_       [64]byte
 	asleep  atomic.Bool // peers read this all the time, so it has a cache line to itself
@@ -55,6 +62,9 @@ func New(ranks int, halt <-chan struct{}) *Fabric {
 // Endpoint returns the endpoint of a rank.
 func (f *Fabric) Endpoint(rank int) transport.Endpoint { return f.endpoints[rank] }
 
+// Attach gives a rank's endpoint a GPU. Both ends of a message in device memory need one.
+func (f *Fabric) Attach(rank int, gpu *cuda.Device) { f.endpoints[rank].gpu = gpu }
+
 func (e *endpoint) Prepare(m *transport.Message) error {
 	f, at := e.fabric, address{m.Peer, e.rank, m.ID}
 	if m.Send {
@@ -72,7 +82,12 @@ func (e *endpoint) Prepare(m *transport.Message) error {
 // Start leaves a receive's copy to Poll, so that sends which are ready go first.
 func (e *endpoint) Start(m *transport.Message) (bool, error) {
 	if s := m.State.(*slot); m.Send {
-		s.data = m.Data.Host
+		if m.Data.Device != 0 {
+			if err := e.gpu.Record(&s.written); err != nil {
+				return false, err
+			}
+		}
+		s.data = m.Data
 		s.full.Store(true)
 		e.rouse(m.Peer)
 	}
@@ -89,8 +104,15 @@ func (e *endpoint) Poll(done []*transport.Message) ([]*transport.Message, error)
 			kept = append(kept, m)
 			continue
 		}
-		if s := m.State.(*slot); !m.Send {
-			copy(m.Data.Host, s.data)
+		s := m.State.(*slot)
+		if m.Data.Device|s.data.Device != 0 {
+			if err := e.enqueue(m, s); err != nil {
+				return done, err
+			}
+		} else if !m.Send {
+			copy(m.Data.Host, s.data.Host)
+		}
+		if !m.Send {
 			s.full.Store(false)
 			e.rouse(m.Peer)
 		}
@@ -98,6 +120,26 @@ func (e *endpoint) Poll(done []*transport.Message) ([]*transport.Message, error)
 	}
 	e.pending = kept
 	return done, nil
+}
+
+// enqueue adds the rank's part in a message to its stream.
+func (e *endpoint) enqueue(m *transport.Message, s *slot) error {
+	switch {
+	case m.Send && s.data.Device == 0:
+		return nil
+	case m.Send:
+		return e.gpu.Follow(s.taken)
+	case s.data.Device == 0:
+		return e.gpu.Copy(m.Data, s.data)
+	}
+	if err := e.gpu.Follow(s.written); err != nil {
+		return err
+	}
+	e.gpu.Reach(e.fabric.endpoints[m.Peer].gpu)
+	if err := e.gpu.Copy(m.Data, s.data); err != nil {
+		return err
+	}
+	return e.gpu.Record(&s.taken)
 }
 
 // rouse takes a sleeper off the count before it wakes, so that the count reaches

@@ -23,7 +23,9 @@ type Driver struct {
 	Endpoint transport.Endpoint
 	// Device is nil until the rank needs a GPU.
 	Device *cuda.Device
-	Clock  host.Clock
+	// Streams is set if the endpoint puts messages in device memory into the device's stream.
+	Streams bool
+	Clock   host.Clock
 	// Spin is how long the rank polls before it sleeps.
 	Spin time.Duration
 	// Halt ends every wait.
@@ -38,9 +40,9 @@ type Driver struct {
 // long is the bytes from which local work is followed by a poll, so that peers are not kept waiting.
 const long = 32 << 10
 
-// Run starts the plan, and returns when all operations have completed. Buffered
-// sends may still be on their way: see Drain. If times is not nil, it gets an
-// interval for each operation. After an error the plan is of no further use.
+// Run starts the plan, and returns when all operations have completed, on the GPU too. Buffered
+// sends may still be on their way: see Drain. If times is not nil, it gets an interval for
+// each operation, and each then waits for the GPU. After an error the plan is of no further use.
 func (p *Plan) Run(times []Interval) error {
 	p.ready = append(p.ready[:0], p.roots...)
 	p.left = len(p.steps)
@@ -59,7 +61,7 @@ func (p *Plan) Run(times []Interval) error {
 		}
 	}
 	p.current = -1
-	return nil
+	return p.driver.Device.Wait()
 }
 
 func before(a, b *int32) bool { return *a < *b }
@@ -104,12 +106,14 @@ func (p *Plan) release(followers []int32) {
 	}
 }
 
-func (p *Plan) complete(i int32) {
+func (p *Plan) complete(i int32) (err error) {
 	if p.times != nil {
+		err = p.driver.Device.Wait()
 		p.times[i].End = p.driver.Clock.Now()
 	}
 	p.left--
 	p.release(p.steps[i].onDone)
+	return err
 }
 
 func (p *Plan) start(i int32) error {
@@ -124,7 +128,9 @@ func (p *Plan) start(i int32) error {
 	if err := p.work(s); err != nil {
 		return err
 	}
-	p.complete(i)
+	if err := p.complete(i); err != nil {
+		return err
+	}
 	if s.dst.Len < long && s.kind != coll.OpCalc {
 		return nil
 	}
@@ -145,6 +151,11 @@ func (p *Plan) post(i int32, s *step) error {
 			return err
 		}
 	}
+	if s.message.Data.Device != 0 && !p.driver.Streams { // the stream may still read or write the data
+		if err := p.driver.Device.Wait(); err != nil {
+			return err
+		}
+	}
 	done, err := p.driver.Endpoint.Start(s.message)
 	if err != nil {
 		return err
@@ -152,12 +163,12 @@ func (p *Plan) post(i int32, s *step) error {
 	s.flying = true
 	p.flying++
 	if s.buffered {
-		p.complete(i)
+		err = p.complete(i)
 	}
-	if done {
+	if done && err == nil {
 		return p.land(i)
 	}
-	return nil
+	return err
 }
 
 // land finishes a message that the transport has completed.
@@ -165,18 +176,21 @@ func (p *Plan) land(i int32) (err error) {
 	s := &p.steps[i]
 	s.flying = false
 	p.flying--
-	if s.staged && !s.message.Send {
-		err = p.driver.Copy(s.dst, s.message.Data)
+	if s.staged && !s.message.Send { // no other message of the plan has this room
+		err = p.driver.Device.StartCopy(s.dst, s.message.Data)
 	}
-	if !s.buffered {
-		p.complete(i)
+	if s.buffered || err != nil {
+		return err
 	}
-	return err
+	return p.complete(i)
 }
 
 func (p *Plan) work(s *step) error {
 	switch d := p.driver; {
 	case s.kind == coll.OpCalc:
+		if err := d.Device.Wait(); err != nil {
+			return err
+		}
 		for end := d.Clock.Now() + s.n/1000; d.Clock.Now() < end; {
 			if d.Halt.Load() {
 				return ErrHalted
