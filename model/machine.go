@@ -10,7 +10,7 @@ import (
 )
 
 // A Machine extends [LogGP] to nodes, sockets, GPUs and a network whose links
-// are shared. docs/machines.md describes its file, key by key.
+// are shared. docs/machines.md describes its file.
 type Machine struct {
 	// Source says where the numbers come from.
 	Name, Description, Source string

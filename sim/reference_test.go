@@ -8,6 +8,11 @@ import (
 	"github.com/collsim/collsim/model"
 )
 
+// An instant has rounds. In each, everything that can start starts, and then the CPU takes
+// the claims that have arisen. What completes in no time lets its successors start in the
+// next round; local work that costs nothing needs no CPU and no round. If o + L is 0, all
+// ranks finish their rounds before the messages of that instant arrive.
+
 // This file is docs/models.md as plain, slow code: one global clock, and a scan
 // of everything at every instant. It shares nothing with the engine.
 

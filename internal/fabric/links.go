@@ -20,7 +20,18 @@ const unbounded = 1e30
 
 // A Link is one direction of a cable, or another rate that messages share.
 type Link struct {
-	// Name is as docs/machines.md lists them. Links of one Class do the same job, such as "global".
+	// Name is what users give to slow a link. Links of one Class do the same job.
+	//
+	//	link          name                                  class
+	//	a NIC         node3/up, node3/down                  nic-up, nic-down
+	//	a fat tree    leaf0/up1, level2-0/down3             leaf-up, level2-down
+	//	a dragonfly   router4/router5, router4/global0      local, global
+	//	a torus       router5/dim0+                         dim0
+	//	a graph       leaf0/spine1                          leaf-spine
+	//	across rails  node0/cross-out/rail2                 cross-out, cross-in
+	//	in a node     node0/socket1/out, node0/numa3/within socket-out, numa-within
+	//
+	// With several rails, a name in the network ends in /rail0 and so on.
 	Name, Class string
 	// Rate is in bytes a second.
 	Rate float64

@@ -12,6 +12,7 @@ type Message struct {
 	// Bulk is set for the data of a rendezvous.
 	Bulk bool
 	// Port is the port for the network that the algorithm names. Only bulk data may have one.
+	// It counts modulo the ports that there are. On a torus the numbers run through one rail's links first.
 	Port coll.Port
 }
 
