@@ -87,7 +87,7 @@ func TestBlockingSendsStayBlocking(t *testing.T) {
 }
 
 func TestRingCanCountUCCsFirstCopy(t *testing.T) {
-	for text, want := range map[string]int{"allreduce ring": 0, "allreduce ring precopy=1": 64} {
+	for text, want := range map[string]int{"allreduce ring": 64, "allreduce ring precopy=0": 0} {
 		copied := 0
 		for _, op := range opsOf(t, bind(t, text, coll.Call{Ranks: 4, Count: 64}), 1, coll.OpCopy) {
 			copied += op.Dst.Len

@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -148,7 +147,7 @@ type diffed struct {
 
 func TestDiff(t *testing.T) {
 	for _, line := range []string{
-		"allreduce ring ring:precopy=1", "allgather linear batched:posts=1", "allgather ring ring:loopback=1",
+		"allreduce ring ring:precopy=0", "allgather linear batched:posts=1", "allgather ring ring:loopback=1",
 		"bcast knomial:radix=2 knomial:radix=3 -n 1:3",
 	} {
 		if got := decoded[diffed](t, "diff "+line); !got.Same || got.Cases < 20 {
@@ -222,21 +221,19 @@ func TestCatalogueIsUCC(t *testing.T) {
 			if status, out, said := command(t, "diff "+line, name+ucc); status != 0 {
 				t.Error(out, said)
 			}
-			got := decoded[compared](t, "compare -n 8 --sizes 1M "+words[0], words[1], name+ucc)
+			got := decoded[compared](t, "compare -n 3,8 --sizes 1440K "+words[0], words[1], name+ucc)
 			times := map[int]float64{}
 			for _, r := range got.Results {
-				if other, seen := times[r.Bytes]; seen && math.Abs(r.Time/other-1) > cmp.Or(timeGaps[line], 0.05) {
-					t.Errorf("%d bytes take %v and %v ns", r.Bytes, other, r.Time)
+				if other, seen := times[r.Ranks]; seen && math.Abs(r.Time/other-1) > 0.05 {
+					t.Errorf("%d ranks take %v and %v ns", r.Ranks, other, r.Time)
 				}
-				times[r.Bytes] = r.Time
+				times[r.Ranks] = r.Time
+			}
+			if times[8] == 0 {
+				t.Errorf("no time is compared: %+v", got)
 			}
 		})
 	}
-}
-
-// timeGaps bound the algorithms whose times are known to be further apart, as docs/c-code.md lists them.
-var timeGaps = map[string]float64{
-	"allgather bruck": 0.4, "alltoall bruck --inplace=false": 0.51, "bcast sag_knomial": 0.08,
 }
 
 // catalogueLines have flags where the catalogue takes calls that UCC hands to another algorithm.
@@ -244,7 +241,7 @@ var catalogueLines = []string{
 	"allgather knomial", "allgather ring", "allgather neighbor", "allgather bruck", "allgather sparbit",
 	"allgather linear", "allgather batched", "allgatherv ring", "allgatherv knomial",
 	"allreduce knomial", "allreduce sra_knomial", "allreduce dbt --inplace=false",
-	"allreduce ring:precopy=1 --count 840,1680", "alltoall pairwise", "alltoall bruck --inplace=false",
+	"allreduce ring --count 840,1680", "alltoall pairwise", "alltoall bruck --inplace=false",
 	"alltoallv pairwise", "barrier knomial", "bcast knomial", "bcast sag_knomial", "bcast dbt", "fanin knomial",
 	"fanout knomial", "gather knomial", "gatherv linear", "reduce knomial", "reduce dbt", "reduce srg",
 	"reduce_scatter ring", "reduce_scatter knomial", "reduce_scatterv ring", "scatterv linear",

@@ -8,6 +8,11 @@ import (
 var allgathers = declare(
 	allgatherDoubling,
 	coll.Algorithm{
+		Collective: coll.Allgather, Name: "ompi_bruck",
+		Summary: "doubles what each rank holds, for any team size, then copies it into place",
+		Params:  allgatherDoubling.Params, Run: pattern.BruckAllgather,
+	},
+	coll.Algorithm{
 		Collective: coll.Allgather, Name: "ompi_linear",
 		Summary: "Open MPI's own choice of gather to rank 0, then of bcast",
 		Run: func(c coll.Comm, a coll.Args) {
@@ -29,9 +34,6 @@ var allgathers = declare(
 
 // allgatherAliases are for the decision alone. In the catalogue their names stand for UCC's, which send the same.
 var allgatherAliases = declare(
-	coll.Algorithm{
-		Collective: coll.Allgather, Name: "ompi_bruck", Params: allgatherDoubling.Params, Run: pattern.BruckAllgather,
-	},
 	coll.Algorithm{
 		Collective: coll.Allgather, Name: "ompi_ring",
 		Run: func(c coll.Comm, a coll.Args) {

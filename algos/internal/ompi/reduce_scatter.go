@@ -66,7 +66,7 @@ func skipEmpty(algorithms ...coll.Algorithm) []coll.Algorithm {
 func halvingReduceScatter(c coll.Comm, a coll.Args) {
 	x := pattern.NewKnomial(c.Size(), 2)
 	x.Stays = 1
-	pattern.KnomialReduceScatter(c, a, x)
+	pattern.KnomialReduceScatter(c, a, x, false)
 }
 
 // reduceToFirst returns the sums of all blocks on rank 0.

@@ -94,10 +94,11 @@ func DisseminationBarrier(c coll.Comm, _ coll.Args) {
 	}
 }
 
-// KnomialReduceScatter generalises recursive halving to groups of k.
+// KnomialReduceScatter generalises recursive halving to groups of k. If
+// direct is set, the last step sums into the output, and else that is copied.
 //
 // Cost: (k-1)·log_k(p)·α + (p-1)/p·n(β+γ). Scratch: up to three vectors.
-func KnomialReduceScatter(c coll.Comm, a coll.Args, x Knomial) {
+func KnomialReduceScatter(c coll.Comm, a coll.Args, x Knomial, direct bool) {
 	role, partner := x.Role(c.Rank())
 	if role == Extra {
 		x.ReduceIn(c, a.Src, coll.Span{}, coll.Span{})
@@ -111,6 +112,11 @@ func KnomialReduceScatter(c coll.Comm, a coll.Args, x Knomial) {
 	for d := range x.Falling() {
 		g := x.Group(loop.Rank(), d)
 		part := func(digit int) coll.Span { return x.blocks(blocks.On(share), g.rank(digit), d) }
+		if d == 1 && direct && role != Proxy {
+			g.Reduce(loop, Downward, part, a.Dst, part(g.me), room)
+			Average(c, a, a.Dst)
+			return
+		}
 		g.Reduce(loop, Downward, part, x.blocks(blocks.On(sums), loop.Rank(), d), part(g.me), room)
 		share = sums
 	}

@@ -42,10 +42,35 @@ var allgatherNeighbor = coll.Algorithm{
 }
 
 var allgatherBruck = coll.Algorithm{
-	Collective: coll.Allgather, Name: "bruck", Aliases: []string{"ompi_bruck"},
+	Collective: coll.Allgather, Name: "bruck",
 	Summary: "doubles what each rank holds, for any team size, then rotates it into place",
 	Params:  []coll.Param{pattern.LoopbackParam(0)},
-	Run:     pattern.BruckAllgather,
+	Run:     bruckAllgather,
+}
+
+// bruckAllgather gathers the blocks in the output, starting with the rank's own, and rotates them there.
+//
+// Cost: ⌈lg p⌉·α + (p-1)/p·nβ. Rank r > 0 then copies 2p-r blocks. Scratch: p-r blocks.
+func bruckAllgather(c coll.Comm, a coll.Args) {
+	me := c.Rank()
+	p := c.Size()
+	held := a.DstBlocks(c)
+	pattern.PlaceOwn(c, a, held.At(0))
+	for d := 1; d < p; d *= 2 {
+		n := min(d, p-d)
+		pattern.Exchange(c, pattern.Mod(me-d, p), held.Range(0, n), (me+d)%p, held.Range(d, d+n))
+	}
+	if me == 0 {
+		return
+	}
+	shift := p - me
+	room := c.Scratch(shift * a.Count)
+	c.Copy(room, held.Range(0, shift))
+	for at := 0; at < me; at += shift { // a memmove, in pieces that do not overlap
+		end := min(at+shift, me)
+		c.Copy(held.Range(at, end), held.Range(at+shift, end+shift))
+	}
+	c.Copy(held.Range(me, p), room)
 }
 
 var allgatherSparbit = coll.Algorithm{

@@ -1,6 +1,8 @@
 package ucc
 
 import (
+	"math/bits"
+
 	"github.com/collsim/collsim/algos/internal/pattern"
 	"github.com/collsim/collsim/coll"
 )
@@ -39,5 +41,46 @@ func declarePairwise(kind coll.Collective, summary string) coll.Algorithm {
 var alltoallBruck = coll.Algorithm{
 	Collective: coll.Alltoall, Name: "bruck",
 	Summary: "blocks hop by the bits of their distance; unlike UCC's, in place too",
-	Run:     pattern.BruckAlltoall,
+	Run:     bruckAlltoall,
+}
+
+// bruckAlltoall keeps the block for rank r+i in slot i, and at distance d forwards the slots whose number has
+// bit d set. A block stays where it has arrived until it is packed again, or stored at the end.
+//
+// Cost: ⌈lg p⌉·(α + n/2·β). Scratch: half the vector for each round.
+func bruckAlltoall(c coll.Comm, a coll.Args) {
+	me := c.Rank()
+	p := c.Size()
+	src, dst := a.SrcBlocks(c), a.DstBlocks(c)
+	out := a.Dst
+	if a.InPlace() {
+		out = c.Scratch(p / 2 * a.Count)
+	}
+	var arrivals []coll.Span
+	// arrived returns n slots from i on, which have last come at distance 2^round.
+	arrived := func(round, i, n int) coll.Span {
+		at := i>>(round+1)<<round + i%(1<<round)
+		return arrivals[round].Slice(at*a.Count, (at+n)*a.Count)
+	}
+	for d := 1; d < p; d *= 2 {
+		packed := 0
+		pack := func(slots coll.Span) {
+			c.Copy(out.Slice(packed, packed+slots.Len), slots)
+			packed += slots.Len
+		}
+		for first := d; first < p; first += 2 * d {
+			pack(src.At(me + first))
+			for round := 0; round < len(arrivals) && first+1<<round < p; round++ {
+				i := first + 1<<round
+				pack(arrived(round, i, min(1<<round, p-i)))
+			}
+		}
+		in := c.Scratch(packed)
+		pattern.Exchange(c, (me+d)%p, out.First(packed), pattern.Mod(me-d, p), in)
+		arrivals = append(arrivals, in)
+	}
+	c.Copy(dst.At(me), src.At(me))
+	for i := 1; i < p; i++ {
+		c.Copy(dst.At(me-i), arrived(bits.Len(uint(i))-1, i, 1))
+	}
 }

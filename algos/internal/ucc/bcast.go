@@ -30,7 +30,8 @@ var bcastSAG = coll.Algorithm{
 	Run:     sagBcast,
 }
 
-// sagBcast is van de Geijn's broadcast in groups of k.
+// sagBcast is van de Geijn's broadcast in groups of k. As in UCC, a rank
+// receives its part of the scatter at the head of the vector, and then copies it into place.
 //
 // Cost: 2(k-1)·log_k(p)·α + 2(p-1)/p·nβ. No scratch.
 func sagBcast(c coll.Comm, a coll.Args) {
@@ -38,9 +39,20 @@ func sagBcast(c coll.Comm, a coll.Args) {
 	x := pattern.NewSafeKnomial(c.Size(), a.Params.Int("radix"), a.Dst.Len)
 	if role, _ := x.Role(c.Rank()); role != pattern.Extra {
 		loop := x.View(c)
-		for d := range x.Rising() {
-			x.TreeStep(loop, a.Dst, d, loop.Send, loop.Recv)
+		var own coll.Span // the part that comes down the tree
+		atHead := func(s coll.Span) coll.Span { return a.Dst.Slice(s.Off-own.Off, s.End()-own.Off) }
+		if loop.Rank() == 0 {
+			own = a.Dst
 		}
+		for d := range x.Rising() {
+			x.TreeStep(loop, a.Dst, d,
+				func(child int, part coll.Span) coll.Request { return loop.Send(child, atHead(part)) },
+				func(parent int, part coll.Span) coll.Request {
+					own = part
+					return loop.Recv(parent, atHead(part))
+				})
+		}
+		c.Copy(own, atHead(own))
 		for d := range x.Falling() {
 			x.ShareMissing(loop, a.Dst, d)
 		}

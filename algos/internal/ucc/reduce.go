@@ -94,9 +94,7 @@ func dbtReduce(c coll.Comm, a coll.Args, root int) {
 	shares, results := a.Src.Split(2), a.Dst.Split(2)
 	sums := [2]coll.Span{shares.At(0), shares.At(1)} // a leaf's sum is its share
 	for i, node := range trees {
-		if me == root && node.Parent == pattern.None {
-			sums[i] = results.At(i)
-		} else if node.Left != pattern.None || node.Right != pattern.None {
+		if node.Left != pattern.None || node.Right != pattern.None {
 			sums[i] = c.Scratch(sums[i].Len)
 		}
 	}
@@ -111,9 +109,15 @@ func dbtReduce(c coll.Comm, a coll.Args, root int) {
 		}
 	}
 	c.Wait(requests...)
-	if me == root {
-		pattern.Average(c, a, a.Dst)
+	if me != root {
+		return
 	}
+	for i, node := range trees {
+		if me == node.Top {
+			c.Copy(results.At(i), sums[i])
+		}
+	}
+	pattern.Average(c, a, a.Dst)
 }
 
 // reduceUp adds the children's sums to the own share, and sends that to the parent.

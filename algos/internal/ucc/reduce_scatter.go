@@ -12,5 +12,5 @@ var reduceScatterKnomial = declareKnomial(coll.ReduceScatter, 4,
 		if a.InPlace() {
 			n = a.Src.Len
 		}
-		pattern.KnomialReduceScatter(c, a, pattern.NewSafeKnomial(c.Size(), a.Params.Int("radix"), n))
+		pattern.KnomialReduceScatter(c, a, pattern.NewSafeKnomial(c.Size(), a.Params.Int("radix"), n), true)
 	})

@@ -27,7 +27,7 @@ var allreduceRing = coll.Algorithm{
 	Summary: "ring reduce-scatter, then ring allgather; unlike UCC's, for any count",
 	Params: []coll.Param{
 		bidirParam, pattern.ReorderParam,
-		pattern.SwitchParam("precopy", 0, "start by copying the whole input to the output, as UCC does"),
+		pattern.SwitchParam("precopy", 1, "start by copying the whole input to the output, as UCC does"),
 	},
 	Identical: true,
 	Run: func(c coll.Comm, a coll.Args) {

@@ -138,7 +138,7 @@ func TestNoFallbackIsChosen(t *testing.T) {
 	}
 	r := only(request(t, hockney, 0, 37), coll.Allreduce)
 	r.Sizes = []int{16 << 20}
-	if notes := fmt.Sprint(run(t, r).Notes); !strings.Contains(notes, "ring:precopy=1") ||
+	if notes := fmt.Sprint(run(t, r).Notes); !strings.Contains(notes, "ring") ||
 		!strings.Contains(notes, string(tune.EvenCounts)) {
 		t.Errorf("ring would win, even with UCC's copy, but the notes are %s", notes)
 	}
@@ -175,7 +175,7 @@ func TestRulesThatCanCorruptNeedAPromise(t *testing.T) {
 // In place Open MPI finds the rule for size 0 at every size.
 func TestAllgatherRules(t *testing.T) {
 	r := only(request(t, hockney, 1024, 8), coll.Allgather)
-	r.Library, r.Registry = tune.OpenMPI, favouring(t, "bruck")
+	r.Library, r.Registry = tune.OpenMPI, favouring(t, "ompi_bruck")
 	if rules := run(t, r).Settings(); !regexp.MustCompile(`rules\n0 0 0 0 #.*\n1 2 2 0 # bruck\n`).MatchString(rules) {
 		t.Errorf("calls in place are not left alone, or bruck lacks its radix:\n%s", rules)
 	}

@@ -46,7 +46,7 @@ var uccOffers = map[coll.Collective][]offer{
 				OptionInPlace)),
 		},
 		// UCC runs knomial for a count that the team size does not divide.
-		{name: "ring", fixed: coll.Settings{"precopy": 1}, knobs: []*knob{bidirKnob}, needs: EvenCounts},
+		{name: "ring", knobs: []*knob{bidirKnob}, needs: EvenCounts},
 		uccHier("rab"), uccHier("split_rail"),
 	},
 	coll.Alltoall: {{name: "pairwise", knobs: []*knob{postsKnob("ALLTOALL_PAIRWISE", 1, 4, 16)}}, {name: "bruck"}},

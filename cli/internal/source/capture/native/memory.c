@@ -235,6 +235,12 @@ void copy_span(Span target, Span source)
     check_open(target, WRITE);
     if (target.buffer == source.buffer && target.offset == source.offset)
         return;
+    long shift = target.offset - source.offset, at, n;
+    if (overlap(target, source) && has_data(source) && is_moved_in_pieces(shift, source.length)) {
+        for (long i = 0; piece_of_move(shift, source.length, i, &at, &n); i++)
+            copy_span(first_bytes(advance(target, at), n), first_bytes(advance(source, at), n));
+        return;
+    }
     if (overlap(target, source) && has_data(source)) {
         Span between = locate(allocate(source.length), source.length, WRITE);
         copy_span(between, source);

@@ -237,7 +237,13 @@ EXPORT void *memmove(void *target, const void *source, size_t length)
         real = dlsym(RTLD_NEXT, "memmove");
     if (!is_reserved(target) && !is_reserved(source))
         return real(target, source, length);
-    if (target != source && labs((char *)target - (const char *)source) < (long)length) {
+    long shift = (char *)target - (const char *)source, at, n;
+    if (is_moved_in_pieces(shift, length)) {
+        for (long i = 0; piece_of_move(shift, length, i, &at, &n); i++)
+            copy((char *)target + at, (const char *)source + at, n);
+        return target;
+    }
+    if (shift != 0 && labs(shift) < (long)length) {
         Span room = temporary(length);
         char *between = run->buffers.at[room.buffer].start;
         copy(between, source, length);

@@ -107,3 +107,16 @@ bool collsim_has_left(void)
     struct pollfd requests = {.fd = REQUEST_FD};
     return poll(&requests, 1, 0) > 0;
 }
+
+/* A copy may not overlap itself. So a memmove is cut into pieces, which costs no more than the real one. If there
+ * would be many, it has to go through a temporary. */
+bool is_moved_in_pieces(long shift, long length) { return labs(shift) < length && labs(shift) >= (length + 63) / 64; }
+
+/* Finds piece i, in an order that overwrites nothing before it is read. */
+bool piece_of_move(long shift, long length, long i, long *offset, long *piece_length)
+{
+    long done = i * labs(shift);
+    *piece_length = MIN(labs(shift), length - done);
+    *offset = shift < 0 ? done : length - done - *piece_length;
+    return done < length;
+}

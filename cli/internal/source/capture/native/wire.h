@@ -58,6 +58,8 @@ typedef LIST(Step) Steps;
 
 void *with_room(void *items, long len, long *room, size_t size);
 bool overlap(Span a, Span b);
+bool is_moved_in_pieces(long shift, long length);
+bool piece_of_move(long shift, long length, long i, long *offset, long *piece_length);
 
 bool read_request(void);
 long next_word(void);
