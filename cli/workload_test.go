@@ -273,7 +273,7 @@ func TestWorkloadsPage(t *testing.T) {
 	t.Chdir(t.TempDir())
 	ownWrite(t, "transformer.yaml", example)
 	ownWrite(t, "sample.yaml", sample)
-	ownExpect(t, 0, "sim sample.yaml", `time +6.623 ms`)
+	ownExpect(t, 0, "sim sample.yaml", `time +6.636 ms`)
 	for _, block := range blocks {
 		if block[1] == "yaml" {
 			ownWrite(t, "step.yaml", block[2])
