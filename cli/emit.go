@@ -109,19 +109,15 @@ func (e *emitter) run(ctx context.Context, args []string) error {
 		return err
 	}
 	info := t.About()
-	if info.Computes && info.Takes != target.AnyCall {
-		e.ranks = slices.Clone(e.ranks)
-		if e.ranks == nil {
-			e.ranks = []int{info.Own[0].Ranks}
-		}
-	}
 	teams := e.teams(info.Collective)
+	if teams == nil && info.Takes != target.AnyCall && info.Computes {
+		teams = []int{info.Own[0].Ranks}
+	}
 	switch {
 	case !info.Computes:
 		return fmt.Errorf("%s does not compute just one collective, so there is no function to write", info.Name)
-	case mpi.Function(info.Collective) == "":
-		return fmt.Errorf("%v cannot be emitted: choose allreduce, reduce, bcast, allgather, reduce_scatter or alltoall",
-			info.Collective)
+	case checkEmittable(info.Collective) != nil:
+		return checkEmittable(info.Collective)
 	case e.format == mpiFormat && info.Takes == target.OneCall:
 		return fmt.Errorf("%s holds one count, and a C file serves all: write the algorithm as a script", info.Name)
 	case teams == nil:
@@ -131,7 +127,7 @@ func (e *emitter) run(ctx context.Context, args []string) error {
 		return err
 	}
 	var out *emit.Output
-	if err = e.sweepFirst(ctx, t, args); err == nil && e.format == mpiFormat {
+	if err = e.sweepFirst(ctx, t, teams); err == nil && e.format == mpiFormat {
 		out, err = e.emitC(ctx, t, teams)
 	} else if err == nil {
 		out, err = e.emitMSCCL(ctx, t, teams[0])
@@ -140,6 +136,13 @@ func (e *emitter) run(ctx context.Context, args []string) error {
 		return e.refuseToEmit(info.Label, err)
 	}
 	return e.saveCode(ctx, e.format, info.Label, out)
+}
+
+func checkEmittable(kind coll.Collective) error {
+	if mpi.Function(kind) == "" {
+		return fmt.Errorf("%v cannot be emitted: choose allreduce, reduce, bcast, allgather, reduce_scatter or alltoall", kind)
+	}
+	return nil
 }
 
 func checkEmitTeams(teams []int) error {
@@ -155,16 +158,27 @@ func checkEmitTeams(teams []int) error {
 	return nil
 }
 
-// sweepFirst proves a target as the verify command would, with the same flags.
-func (e *emitter) sweepFirst(ctx context.Context, t target.Target, args []string) error {
+// sweepFirst proves a target on some teams as the verify command would, with the same flags.
+func (s *selection) sweepFirst(ctx context.Context, t target.Target, teams []int) error {
 	if t.About().Proved {
 		return nil
 	}
-	own := *e.selection // verifying changes its flags
+	own := *s // verifying changes its flags
 	v := verifier{selection: &own, random: 24}
-	err := e.withProgress("verifying", func(progress func(float64)) error {
+	v.verifies = true
+	v.options.SelfTimed = t.About().Bounds != nil
+	err := s.withProgress("verifying", func(progress func(float64)) error {
 		v.options.Progress = progress
-		return v.run(ctx, args)
+		variant, ok := t.(*target.Variant)
+		if !ok {
+			return v.checkPrograms(ctx, t.About().Name, t)
+		}
+		v.ranks = teams
+		v.count, v.size = nil, nil
+		if variant.Bounds != nil {
+			v.dtype = cmp.Or(v.dtype, variant.Bounds.DType)
+		}
+		return v.sweep(ctx, []*target.Variant{variant}, nil)
 	})
 	if err == nil {
 		err = v.addCaveats()
@@ -186,6 +200,9 @@ func (s *selection) source(t target.Target, ranks int) (*emit.Source, error) {
 	}
 	if info.Takes != target.AnyCall {
 		own := info.Own[0]
+		if info.Takes == target.OneCall {
+			source.Call = own
+		}
 		source.Root, source.Multiple = &own.Root, own.Count
 		source.Bind = func(call coll.Call) (*coll.Program, error) {
 			if info.Takes == target.AnyCount && call.Count%own.Count != 0 {

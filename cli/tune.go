@@ -50,6 +50,8 @@ type tuneFlags struct {
 	request tune.Request
 	format  *tune.Library
 	measure *measureFlags
+	// emits is set for --format mpi.
+	emits bool
 }
 
 func (a *app) tuneCommand() *cobra.Command {
@@ -66,7 +68,9 @@ With a script or another ALGO, it finds that one's best parameters, and the size
 which it beats the library. -p fixes a parameter.
 
 --format prints the settings alone: shell assignments for UCC, Open MPI's rules file, or
-the file of NCCL's tuner plugin. The command that uses it goes to standard error.`,
+the file of NCCL's tuner plugin. The command that uses it goes to standard error.
+--format mpi writes a C file, as emit does, with the best for each size out of the whole
+catalogue and the ALGOs. It is held against Open MPI, or against --library.`,
 		Example: `  collsim tune allreduce --machine infiniband
   collsim tune allreduce bcast -n 127,128 --format ucc -o ucc.env
   collsim tune --machine infiniband -n 64 --format ompi5 -o rules.conf
@@ -81,6 +85,7 @@ the file of NCCL's tuner plugin. The command that uses it goes to standard error
 	}
 	libraryFlag(cmd, "library", "tune this `LIBRARY`: ucc (default), ompi (4.1), ompi5 or nccl", &f.request.Library)
 	libraryFlag(cmd, "format", "print only the settings, for this `LIBRARY`", &f.format)
+	f.takeMPIFormat(cmd)
 	cmd.Flags().Func("min-gain", "ignore gains below this `FRACTION`, such as 0.1 or 10% (default 5%)",
 		func(text string) (err error) {
 			f.request.MinGain, err = parseGain(text)
@@ -95,6 +100,9 @@ the file of NCCL's tuner plugin. The command that uses it goes to standard error
 }
 
 func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
+	if f.emits {
+		return f.emitTuned(cmd, args)
+	}
 	r := &f.request
 	r.Library = cmp.Or(r.Library, f.format, tune.UCC)
 	if err := cmp.Or(f.checkFormat(), refuseUntunable(cmd)); err != nil {

@@ -47,16 +47,20 @@ func (p *Plan) Steps() (n int) {
 
 // C returns the file with some plans, which have one dtype, and a function for each of kinds.
 func C(ctx context.Context, title string, kinds []coll.Collective, plans []*Plan, compile Compiler) (*Output, error) {
-	out, file, steps := &Output{}, &mpi.File{Collectives: kinds, Word: 1}, 0
+	out, file := &Output{}, &mpi.File{Collectives: kinds, Word: 1}
+	counted, steps := map[*Source]bool{}, 0
 	for _, p := range plans {
 		file.Word = p.Call.DType.Size()
 		file.Rules = append(file.Rules, p.Rules...)
-		steps += p.Steps()
-		out.Sampled += p.Sampled
-		out.Proved += p.Proved
+		if !counted[p.Source] { // an algorithm may win on several ranges
+			steps += p.Steps()
+			out.Sampled += p.Sampled
+			out.Proved += p.Proved
+		}
+		counted[p.Source] = true
 		out.Serves = append(out.Serves, p.describe()...)
-		if note := p.Name + " may give ranks different floating-point bits, since they group their sums differently"; p.Unequal &&
-			!slices.Contains(out.Notes, note) {
+		note := p.Name + " may give ranks different floating-point bits, since they group their sums differently"
+		if p.Unequal && !slices.Contains(out.Notes, note) {
 			out.Notes = append(out.Notes, note)
 		}
 	}
@@ -136,6 +140,9 @@ func (p *Plan) describe() []string {
 	}
 	if p.Rules[0].Nodes != nil {
 		text += ", where the ranks lie on the nodes as given"
+	}
+	if p.Remark != "" {
+		text += "; " + p.Remark
 	}
 	return []string{text}
 }

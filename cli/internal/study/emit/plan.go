@@ -45,6 +45,8 @@ type Plan struct {
 	Sampled, Proved int
 	// Unequal is set if ranks may get different floating-point bits.
 	Unequal bool
+	// Remark follows the line that describes it.
+	Remark string
 }
 
 // A stretch is the counts for which a fit holds.
