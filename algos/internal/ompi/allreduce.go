@@ -31,12 +31,28 @@ var allreduceDoubling = coll.Algorithm{
 	RankOrder: true, Identical: true,
 	Run: func(c coll.Comm, a coll.Args) {
 		f, room := pattern.PowerOfTwo(c.Size(), 1), c.Scratch(a.Count)
-		if share, inLoop := f.ReduceIn(c, a.Src, a.Dst, room); inLoop {
-			pattern.Butterfly(f.View(c), pattern.XorPairing, a.Dst, share, room)
+		c.Copy(room, a.Src)
+		if _, inLoop := f.ReduceIn(c, room, room, a.Dst); inLoop {
+			c.Copy(a.Dst, doubleInTurns(f.View(c), room, a.Dst))
 			pattern.Average(c, a, a.Dst)
 		}
 		f.HandOut(c, a.Dst)
 	},
+}
+
+// doubleInTurns reduces into the higher rank's operand, so its two buffers take turns. It returns the one with the sum.
+func doubleInTurns(c coll.Comm, sum, room coll.Span) coll.Span {
+	for d := 1; d < c.Size(); d *= 2 {
+		peer := c.Rank() ^ d
+		pattern.Exchange(c, peer, sum, peer, room)
+		if peer < c.Rank() {
+			c.Reduce(sum, room, sum)
+			continue
+		}
+		c.Reduce(room, sum, room)
+		sum, room = room, sum
+	}
+	return sum
 }
 
 var allreduceRabenseifner = coll.Algorithm{
@@ -52,11 +68,12 @@ var allreduceRabenseifner = coll.Algorithm{
 
 // rabenseifnerAllreduce is a reduce-scatter by recursive halving, and the same steps backwards.
 //
-// Cost: 2·lg p·α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: half a vector.
+// Cost: 2·lg p·α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: one vector.
 func rabenseifnerAllreduce(c coll.Comm, a coll.Args) {
 	f := pattern.PowerOfTwo(c.Size(), 0)
-	room := c.Scratch(pattern.CeilDiv(a.Count, 2))
-	if share, inLoop := f.ReduceInHalves(c, a.Src, a.Dst, room); inLoop {
+	room := c.Scratch(a.Count)
+	c.Copy(a.Dst, a.Src)
+	if share, inLoop := f.ReduceInHalves(c, a.Dst, a.Dst, room); inLoop {
 		pattern.HalveAndDouble(f.View(c), pattern.XorPairing, 0, a.Dst, share, room,
 			func(sum coll.Span) { pattern.Average(c, a, sum) })
 	}
@@ -103,10 +120,11 @@ func phasedRing(c coll.Comm, a coll.Args, phases int) {
 		c = c.ByNode(a.Nodes)
 	}
 	next := func(i int) int { return i + 1 }
-	shares, sums := pattern.Renumbered(a.SrcBlocks(c), next), pattern.Renumbered(a.DstBlocks(c), next)
+	c.Copy(a.Dst, a.Src)
+	sums := pattern.Renumbered(a.DstBlocks(c), next)
 	own := sums.At(c.Rank())
 	for phase := range phases {
-		parts := coll.BlocksOf(c.Size(), func(i int) coll.Span { return shares.At(i).Split(phases).At(phase) })
+		parts := coll.BlocksOf(c.Size(), func(i int) coll.Span { return sums.At(i).Split(phases).At(phase) })
 		pattern.ReduceScatterRing(c, own.Split(phases).At(phase), parts)
 	}
 	pattern.Average(c, a, own)

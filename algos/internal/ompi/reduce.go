@@ -139,10 +139,10 @@ func handOver(c coll.Comm, from, to int, s coll.Span) {
 // rabenseifnerReduce halves as the allreduce of that name does, and then goes
 // through the steps backwards, with messages only towards the root.
 //
-// Cost: 2·lg p·α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: a vector and a half.
+// Cost: 2·lg p·α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: two vectors, and one on the root.
 func rabenseifnerReduce(c coll.Comm, a coll.Args) {
 	f := pattern.PowerOfTwo(c.Size(), 0)
-	sum, room := a.Dst, c.Scratch(pattern.CeilDiv(a.Count, 2))
+	sum, room := a.Dst, c.Scratch(a.Count)
 	if c.Rank() != a.Root {
 		sum = c.Scratch(a.Count)
 	}
@@ -155,7 +155,8 @@ func rabenseifnerReduce(c coll.Comm, a coll.Args) {
 		return vector
 	}
 	me := f.Index(c.Rank())
-	share, gathers := f.ReduceInHalves(c, a.Src, sum, room)
+	c.Copy(sum, a.Src)
+	share, gathers := f.ReduceInHalves(c, sum, sum, room)
 	if gathers {
 		loop, part := f.View(c), sum
 		for step := 0; 1<<step < f.Loop; step++ {

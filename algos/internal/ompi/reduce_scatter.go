@@ -23,7 +23,11 @@ var reduceScatters = declare(skipEmpty(
 		Name:    "ompi_ring",
 		Summary: "partial sums go around the ring, in one direction",
 		Run: func(c coll.Comm, a coll.Args) {
-			pattern.ReduceScatterRing(c, a.Dst, a.SrcBlocks(c))
+			sums := c.Scratch(a.Src.Len)
+			c.Copy(sums, a.Src)
+			blocks := a.SrcBlocks(c).On(sums)
+			pattern.ReduceScatterRing(c, blocks.At(c.Rank()), blocks)
+			c.Copy(a.Dst, blocks.At(c.Rank()))
 			pattern.Average(c, a, a.Dst)
 		},
 	},
@@ -62,11 +66,28 @@ func skipEmpty(algorithms ...coll.Algorithm) []coll.Algorithm {
 	return algorithms
 }
 
-// halvingReduceScatter is the k-nomial reduce-scatter at radix 2, except that the odd rank of a folded pair stays.
+// halvingReduceScatter works on a copy of the input. In a folded pair the odd rank stays.
+//
+// Cost: lg p·α + (p-1)/p·n(β+γ). Scratch: two vectors.
 func halvingReduceScatter(c coll.Comm, a coll.Args) {
-	x := pattern.NewKnomial(c.Size(), 2)
-	x.Stays = 1
-	pattern.KnomialReduceScatter(c, a, x, false)
+	f := pattern.PowerOfTwo(c.Size(), 1)
+	sums, room := c.Scratch(a.Src.Len), c.Scratch(a.Src.Len)
+	c.Copy(sums, a.Src)
+	if _, inLoop := f.ReduceIn(c, sums, sums, room); !inLoop {
+		f.HandOut(c, a.Dst)
+		return
+	}
+	loop, blocks := f.View(c), a.SrcBlocks(c).On(sums)
+	for d := f.Loop / 2; d > 0; d /= 2 {
+		half := func(rank int) coll.Span { return blocks.Range(f.First(rank/d*d), f.First(rank/d*d+d)) }
+		peer, own := loop.Rank()^d, half(loop.Rank())
+		pattern.Exchange(loop, peer, half(peer), peer, room.First(own.Len))
+		c.Reduce(own, room.First(own.Len), own)
+	}
+	l := loop.Rank()
+	pattern.Average(c, a, blocks.Range(f.First(l), f.First(l+1)))
+	c.Copy(a.Dst, blocks.At(c.Rank()))
+	f.HandOut(c, blocks.At(f.First(l)))
 }
 
 // reduceToFirst returns the sums of all blocks on rank 0.
@@ -112,7 +133,8 @@ func butterflyReduceScatter(c coll.Comm, a coll.Args) {
 		return
 	}
 	sums, room := c.Scratch(a.Src.Len), c.Scratch(a.Src.Len)
-	share, _ := f.ReduceIn(c, a.Src, sums, room)
+	c.Copy(sums, a.Src)
+	share, _ := f.ReduceIn(c, sums, sums, room)
 	held := halveBlocks(f.View(c), sums, share, room, func(vector coll.Span, lo, hi int) coll.Span {
 		return vector.Slice(f.First(lo)*a.Count, f.First(hi)*a.Count)
 	})
