@@ -28,7 +28,8 @@ type buffers struct {
 	call   uint16 // its number in the program, which may wrap around
 	vector Vector
 	tally  *packed.Tally
-	sent   Span // last, if the simulator asks for origins
+	sent   Span          // last, if the simulator asks for origins
+	pages  *packed.Pages // of the call, if it asks for touches
 }
 
 // packedLane returns the lane that belongs to w, and is reused with it.
@@ -97,9 +98,29 @@ func (l *lane) post(v *view, kind packed.Kind, peer int, tag int64, s Span) int6
 	if l.writer.WantsOrigins() && kind == packed.Send {
 		flags |= l.origin(s)
 	}
+	if l.pages != nil && kind == packed.Recv {
+		l.touch(s)
+	}
 	request := l.writer.Post(kind, flags, peer, tag, l.bytes(s))
 	l.classify(v)
 	return request
+}
+
+// startCall gives the lane's next call scratch of its own.
+func (l *lane) startCall() {
+	if l.writer != nil && l.writer.WantsTouches() {
+		l.pages = &packed.Pages{}
+	}
+}
+
+// touch tells the simulator of the new pages in a span that is about to be written.
+func (l *lane) touch(s Span) {
+	if l.pages == nil || s.Buf.Kind() != ScratchBuffer {
+		return
+	}
+	if bytes := l.pages.Touch(s.Buf.Index()>>1, int64(s.Off)*l.elem, int64(s.End())*l.elem); bytes > 0 {
+		l.writer.Work(packed.Touch, 0, bytes)
+	}
 }
 
 // origin tells the simulator where the data of a send comes from.
@@ -185,6 +206,7 @@ func (l *lane) compute(v *view, kind OpKind, dst, a, b Span, n int) {
 		l.graph.work(&Op{Kind: kind, Class: v.classOf(), Dst: dst, A: a, B: b, N: int64(n)})
 		return
 	}
+	l.touch(dst)
 	l.writer.Work(packed.Reduce, l.flags(dst)|l.flags(a)|l.flags(b), l.bytes(dst))
 	l.classify(v)
 }
@@ -196,6 +218,7 @@ func (l *lane) copy(v *view, dst, src Span, gaps bool) {
 		return
 	}
 	length, packs := op.Moved(l.vector)
+	l.touch(dst)
 	l.writer.Work(packed.Copy, packed.CopyFlags(l.flags(dst), l.flags(src), packs), l.bytes(dst.First(length)))
 	l.classify(v)
 }
@@ -206,6 +229,9 @@ func (l *lane) allocate(s Scratch) Span {
 	}
 	// The lowest bit of the buffer's index holds its memory space.
 	number := l.writer.NewBuffer(l.tally, int(s.Memory), l.bytes(Span{Len: s.Len}))
+	if l.pages != nil && s.Memory == Host {
+		l.pages.Allocate(number, l.bytes(Span{Len: s.Len}))
+	}
 	return Span{Buf: ScratchBuffer.At(number<<1 | int(s.Memory)), Len: s.Len}
 }
 

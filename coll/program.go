@@ -192,6 +192,7 @@ func (p *Program) run(l *lane, rank, repeat int) {
 func (p *Program) call(c Comm, i, repeat int) {
 	part := &p.parts[i]
 	c.lane.call = uint16(i)
+	c.lane.startCall()
 	if usual := part.usual; usual != nil && repeat == 0 && c.Rank() != part.Layout.root {
 		c.lane.memory, c.lane.vector = usual.Memory, usual.Vector
 		part.Algorithm.Run(c, *usual)

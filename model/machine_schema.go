@@ -36,6 +36,7 @@ func (m *Machine) schema() schema.Section {
 		schema.Key("reduce", perByte(&m.Reduce)),
 		schema.Key("copy", perByte(&m.Copy)),
 		schema.Key("work_by_size", curveValue{&m.WorkBySize}),
+		schema.Key("page_faults", perByte(&m.PageFaults)),
 		schema.Key("tiers", m.tiersSchema(false)),
 		schema.Key("gpu", schema.Optional(&m.GPU, m.gpuSchema)),
 		schema.Key("ports", m.Ports.schema()),

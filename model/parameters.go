@@ -40,6 +40,7 @@ func (m *Machine) Parameters() []Parameter {
 	}
 	rate("reduce", &m.Reduce)
 	rate("copy", &m.Copy)
+	rate("page_faults", &m.PageFaults)
 	for tier, t := range m.tiers {
 		for i := range t.Pieces {
 			p := &t.Pieces[i]
@@ -52,6 +53,18 @@ func (m *Machine) Parameters() []Parameter {
 		}
 		if t.Shared > 0 {
 			rate(tier+".shared", &t.Shared)
+		}
+		if t.Receive != nil {
+			time(tier+".receive.o", &t.Receive.Overhead)
+			rate(tier+".receive.O", &t.Receive.ByteOverhead)
+		}
+		time(tier+".setup", &t.Setup)
+		if t.Rendezvous == Pulled {
+			rate(tier+".pull.copy", &t.Pull.Copy)
+			rate(tier+".pull.fresh", &t.Pull.Fresh)
+			rate(tier+".pull.readers", &t.Pull.Readers)
+			rate(tier+".pull.group", &t.Pull.Group)
+			rate(tier+".pull.uplink", &t.Pull.Uplink)
 		}
 	}
 	if g := m.GPU; g != nil {

@@ -17,6 +17,8 @@ type Transport struct {
 	// Rendezvous says who moves a long message, and Setup is what its receiver takes to prepare for it.
 	Rendezvous Mover
 	Setup      Time
+	// Interleaved lets the data of a rank's rendezvous with different peers share its NIC, and not take turns.
+	Interleaved bool
 	// Pull has the costs of a rendezvous by [Pulled].
 	Pull Pull
 	// Growth is the fraction by which the fixed costs grow with each doubling of the job beyond two.
@@ -72,6 +74,7 @@ func (t *Transport) schema() schema.Section {
 		schema.Key("fragment", schema.Scalar(&t.Fragment, 0, parseLimit, formatSize)),
 		schema.Key("rendezvous", schema.Choice(&t.Rendezvous, moverNames...)),
 		schema.Key("setup", duration(&t.Setup)),
+		schema.Key("transfers", schema.Switch(&t.Interleaved, "in_turn", "interleaved")),
 		schema.Key("pull", schema.Section{
 			schema.Key("copy", perByte(&p.Copy)), schema.Key("fresh", perByte(&p.Fresh)),
 			schema.Key("readers", perByte(&p.Readers)), schema.Key("group", perByte(&p.Group)),

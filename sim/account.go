@@ -1,10 +1,23 @@
 package sim
 
 import (
+	"sync"
+
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/model"
 )
+
+// spareLinks keeps the arenas of accounts, since a fit asks for thousands in a row.
+var spareLinks sync.Pool
+
+// newLinks returns an arena that has only the start of the call.
+func newLinks(spare bool) []link {
+	if links, ok := spareLinks.Get().(*[]link); ok && spare {
+		return (*links)[:1]
+	}
+	return make([]link, 1)
+}
 
 // settle fills in an account. Each link passes its weight on to the one before it, so that a
 // cost is charged for every chain that it is part of.

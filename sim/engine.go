@@ -36,6 +36,7 @@ type job struct {
 	work    coll.OpKind // of a computation
 	partial bool        // it is a part of a rendezvous's data, and not the last
 	fresh   bool        // as its request is
+	beside  bool        // its data shares the NIC with other data of its rank, in place of its turn in the port
 	source  int32       // of the message, or else the rank itself
 	peer    int32
 	channel uint32
@@ -354,6 +355,13 @@ func (e *engine) compute(t opID, work coll.OpKind, d model.Time, bytes int64) {
 	} else {
 		j := e.claim(t, computing, int64(d))
 		j.work, j.worked = work, bytes
+	}
+}
+
+// touch has the current rank's CPU bring in new pages.
+func (e *engine) touch(t opID, bytes int64) {
+	if d := e.fabric.Machine.PageFaults.For(bytes); d > 0 {
+		e.claim(t, faulting, int64(d)).work = coll.OpCopy
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 // graph runs a stored schedule, whose operations wait for each other in any
 // pattern. They are numbered through all ranks.
 type graph struct {
+	pages    []*packed.Pages // by rank, if the machine prices them
 	schedule *coll.Schedule
 	elem     int64
 	first    []int32 // by rank: its first operation
@@ -120,6 +121,10 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 	flags := func(s coll.Span) packed.Flags {
 		return packed.Flags(e.program.MemoryOf(int(e.me), s.Buf, e.graph.schedule.Programs[e.me].Scratch))
 	}
+	if e.source.Touches && op.Dst.Buf.Kind() == coll.ScratchBuffer && !op.InMessage {
+		elem := e.graph.elem
+		e.touch(t, e.graph.pagesOf(e.me).Touch(op.Dst.Buf.Index(), int64(op.Dst.Off)*elem, int64(op.Dst.End())*elem))
+	}
 	switch op.Kind {
 	case coll.OpSend:
 		e.send(t, int32(op.Peer), e.source.Channel(op.Tag), bytes, flags(op.A)|e.origin(op), op.Class)
@@ -145,6 +150,19 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 		e.compute(t, op.Kind, d, 0)
 	}
 	return d > 0
+}
+
+// pagesOf returns those of a rank's scratch.
+func (g *graph) pagesOf(rank int32) *packed.Pages {
+	if g.pages[rank] == nil {
+		g.pages[rank] = &packed.Pages{}
+		for i, s := range g.schedule.Programs[rank].Scratch {
+			if s.Memory == coll.Host {
+				g.pages[rank].Allocate(i, int64(s.Len)*g.elem)
+			}
+		}
+	}
+	return g.pages[rank]
 }
 
 // origin returns the flags that tell where the data of a send comes from.

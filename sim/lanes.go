@@ -225,6 +225,8 @@ func (e *engine) perform(id int32, l *lane, op packed.Op, size int64) bool {
 	case packed.Calc:
 		e.calc(id, l, op.Flags(), model.Time(size))
 		return false
+	case packed.Touch:
+		e.touch(opID{id, l.issued}, size)
 	case packed.Mark:
 		e.mark(size)
 	case packed.Return:

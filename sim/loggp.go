@@ -12,6 +12,7 @@ type stage uint8
 
 const (
 	computing stage = iota
+	faulting        // it brings in new pages, and nothing waits for it but the CPU
 	onBlock         // it needs a block of a kernel instead
 	sendEager
 	sendAsk
@@ -63,6 +64,8 @@ func (e *engine) serve(j *job) {
 		} else {
 			e.setTimer(end, wake, j.owner)
 		}
+	case faulting:
+		e.occupy(j, model.Time(j.amount), 0)
 	case onBlock:
 		e.kernels.serve(j.request)
 	case sendEager:
@@ -136,8 +139,8 @@ func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
 	if e.observer != nil {
 		e.observer.handOver(d)
 	}
-	if e.traffic != nil {
-		e.traffic.enqueue(d)
+	if tr := e.traffic; tr != nil && (d.beside || !e.fabric.SharesOnlyBeside) {
+		tr.enqueue(d)
 	} else {
 		e.sent(d, e.depart(d, 0, 0)+c.Wire)
 	}
@@ -148,7 +151,10 @@ func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
 // leaves. delay is latency beyond that of its tier, and transit is 0 unless it is a flow.
 func (e *engine) depart(d *departure, delay model.Time, transit int32) model.Time {
 	port := e.port(d.port)
-	firstByte := port.send(d.earliest, &d.cost, d.kind == eagerData)
+	firstByte := max(d.earliest, port.out)
+	if !d.beside {
+		firstByte = port.send(d.earliest, &d.cost, d.kind == eagerData)
+	}
 	checkTime(port.out)
 	ref, label := int32(d.entry), d.channel
 	if d.kind == bulkData {

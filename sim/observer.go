@@ -19,13 +19,18 @@ type observer struct {
 	ports    []watchedPort // by portID
 	messages int64
 	// onWire lists the data from a rank to a port, which arrives in order.
-	onWire map[[3]int32][]sighting
+	onWire map[way][]sighting
 	// asking has the request or the reply that is on its way, by the send that it is about.
 	asking map[int32]sighting
 	landed map[int32]sighting // by request
 	load   []int64            // by link
 	// parts are stretches of the next slot that have causes of their own.
 	parts []part
+}
+
+type way struct {
+	from, to, port int32
+	kind           eventKind
 }
 
 type part struct {
@@ -42,7 +47,10 @@ type watchedRank struct {
 }
 
 // A watchedPort has the reason for each time of a port.
-type watchedPort struct{ out, in, ordered mark }
+type watchedPort struct {
+	out, in, ordered mark
+	shown            model.Time // the end of what its track has
+}
 
 type watchedCPU struct {
 	free, prompt mark // why it is busy, for all work and for handshakes
@@ -60,8 +68,8 @@ type sighting struct {
 func newObserver(e *engine) *observer {
 	n := len(e.ranks)
 	o := &observer{
-		chains: chains{off: !e.options.Explain && e.options.Account == nil, links: make([]link, 1), completions: make([][]completion, n)},
-		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[[3]int32][]sighting{},
+		chains: chains{off: !e.options.Explain && e.options.Account == nil, links: newLinks(e.options.Account != nil), completions: make([][]completion, n)},
+		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[way][]sighting{},
 		landed: map[int32]sighting{},
 	}
 	o.ports = make([]watchedPort, n*e.fabric.Ports)
@@ -103,7 +111,7 @@ func (o *observer) enter(rank int32, t model.Time) {
 // about returns the subject of a job of a rank.
 func about(j *job, rank int32) subject {
 	switch j.stage {
-	case computing:
+	case computing, faulting:
 		return subject{from: rank, to: rank}
 	case sendEager, sendBulk, onBlock:
 		return subject{bytes: j.amount, from: rank, to: j.peer, term: fabric.Sending}
@@ -136,6 +144,9 @@ func (o *observer) slot(e *engine, j *job, t slot) {
 		kind, message = j.work, 0
 		cause, s.term = causeOfWork(kind)
 		s.bytes = j.worked
+	case faulting:
+		kind, message = j.work, 0
+		cause, s.term = Copying, fabric.Faulting
 	case pullData:
 		kind, message = coll.OpRecv, 0
 		cause = Bandwidth
@@ -250,7 +261,7 @@ func (o *observer) depart(e *engine, d *departure, firstByte model.Time) {
 	if d.stage == onBlock {
 		e.kernels.parcels[d.request].seen = d.seen
 	} else {
-		way := [3]int32{d.source, d.peer, int32(d.entry)}
+		way := way{d.source, d.peer, int32(d.entry), d.kind}
 		o.onWire[way] = append(o.onWire[way], d.seen)
 	}
 	d.seen.mark = o.then(d.seen.mark, Bandwidth, about(&d.job, d.source).as(fabric.Wire), d.source, firstByte+d.cost.Wire)
@@ -260,7 +271,9 @@ func (o *observer) depart(e *engine, d *departure, firstByte model.Time) {
 func (o *observer) sent(d *departure, lastByte model.Time) {
 	s := about(&d.job, d.source)
 	d.seen.mark = o.then(d.seen.mark, Contention, s.as(fabric.Links), d.source, lastByte)
-	o.ports[d.port].out = o.then(d.seen.mark, Overhead, s.as(fabric.Gap), d.source, lastByte+d.cost.Gap)
+	if !d.beside {
+		o.ports[d.port].out = o.then(d.seen.mark, Overhead, s.as(fabric.Gap), d.source, lastByte+d.cost.Gap)
+	}
 	if d.kind == bulkData {
 		o.completes(d.source, d.seen.mark)
 	}
@@ -269,7 +282,9 @@ func (o *observer) sent(d *departure, lastByte model.Time) {
 		if d.out > 0 {
 			track = int32(coll.InTrack - d.out)
 		}
-		o.show(coll.OpSend, d.source, track, s, 0, d.seen.time, lastByte)
+		own := &o.ports[d.port] // of transfers that overlap, the track shows what each adds
+		o.show(coll.OpSend, d.source, track, s, 0, min(max(d.seen.time, own.shown), lastByte), lastByte)
+		own.shown = max(own.shown, lastByte)
 	}
 }
 
@@ -300,7 +315,7 @@ func (o *observer) heldBack(t *transit, at model.Time) {
 
 // arrive sees a message pass through a port of its receiver.
 func (o *observer) arrive(me int32, at portID, ev *event, request int32, c *cost, firstByte model.Time) {
-	way, port := [3]int32{ev.from, me, int32(int(at) / len(o.ranks))}, &o.ports[at]
+	way, port := way{ev.from, me, int32(int(at) / len(o.ranks)), ev.kind()}, &o.ports[at]
 	seen, s := o.onWire[way][0], subject{bytes: ev.bytes, from: ev.from, to: me}
 	if o.onWire[way] = o.onWire[way][1:]; len(o.onWire[way]) == 0 {
 		delete(o.onWire, way)
@@ -336,6 +351,7 @@ func (o *observer) transfer(t *transfer, start, firstByte, end model.Time) {
 func (o *observer) conclude(e *engine, result *Result) {
 	if e.options.Account != nil {
 		o.settle(e, e.options.Account)
+		defer spareLinks.Put(new(o.links))
 	}
 	if !e.options.Explain {
 		return

@@ -97,7 +97,10 @@ func (c *chains) then(previous mark, cause Cause, s subject, rank int32, end mod
 	if s.control {
 		cause = Rendezvous
 	}
-	checkRoom(c.links)
+	if len(c.links) == cap(c.links) {
+		checkRoom(c.links)
+		c.links = slices.Grow(c.links, len(c.links))
+	}
 	c.links = append(c.links, link{s, end, previous, cause, rank == s.to})
 	return mark(len(c.links) - 1)
 }

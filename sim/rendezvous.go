@@ -27,8 +27,17 @@ func (c *cost) opposed(whole int64) *cost {
 	return &slower
 }
 
+// interleaves reports whether the data of a send needs no turn, since links share the NIC out.
+func (e *engine) interleaves(j *job) bool {
+	if e.outgoing == nil {
+		return false
+	}
+	path := e.path(j.peer, j.flags)
+	return path.Interleaved && path.Shared
+}
+
 func (e *engine) sendAsk(j *job) {
-	if !e.isPulled(j.peer, j.amount, j.flags) {
+	if !e.isPulled(j.peer, j.amount, j.flags) && !e.interleaves(j) {
 		e.takeTurn(j)
 	}
 	e.sendControl(j, sendRequest, j.request)

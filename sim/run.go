@@ -40,7 +40,7 @@ type common struct {
 	ranks        []rank
 	furtherPorts []port     // nil if a rank has one
 	cpus         *cpus      // nil if each rank has one CPU with one queue
-	outgoing     []outgoing // by rank; nil unless opposite messages slow each other
+	outgoing     []outgoing // by rank; nil unless a path has a use for it
 	// These four couple all ranks at once, and so allow only one engine.
 	pulls   *pulls
 	traffic *traffic
@@ -79,6 +79,9 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	}
 	if p.Stored() != nil {
 		c.graph = newGraph(p)
+		if f.Machine.PageFaults > 0 {
+			c.graph.pages = make([]*packed.Pages, n)
+		}
 	}
 	c.survey()
 	return c, nil
@@ -103,7 +106,7 @@ func (c *common) survey() {
 		if path.Rendezvous == model.Pulled && c.pulls == nil && c.fabric.MayOccur(distance) {
 			c.pulls = newPulls(len(c.ranks))
 		}
-		if path.BySize.Opposed != nil && c.outgoing == nil {
+		if (path.BySize.Opposed != nil || path.Interleaved) && c.outgoing == nil {
 			c.outgoing = make([]outgoing, len(c.ranks))
 		}
 	}
@@ -173,7 +176,7 @@ func (c *common) hire(n int) {
 			c.kernels.engine = e
 		}
 		e.pricedForAll = -1
-		e.source.Origins = c.pulls != nil
+		e.source.Origins, e.source.Touches = c.pulls != nil, c.fabric.Machine.PageFaults > 0
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}
 		if m := c.fabric.Machine; m.GPU == nil {

@@ -52,22 +52,35 @@ type traffic struct {
 	landed   func(transit int32, at float64, slowed bool) // is land, bound once
 	transits []transit
 	free     int32
-	lines    []line  // by portID
-	route    []int32 // of the latest request or reply
+	lines    []line             // by portID
+	pairs    map[[2]int32]*line // by sender and receiver, while they have interleaved data
+	route    []int32            // of the latest request or reply
 }
 
 func newTraffic(f *fabric.Fabric, ranks int) *traffic {
 	tr := &traffic{links: flow.NewTimetable(f.Capacities), lines: make([]line, ranks*f.Ports)}
 	tr.transits = make([]transit, 1, 2*ranks)
-	tr.landed = tr.land
+	tr.landed, tr.pairs = tr.land, map[[2]int32]*line{}
 	return tr
 }
 
 func (tr *traffic) remove(id int32) { tr.transits[id].next, tr.free = tr.free, id }
 
+// lineOf returns the line that a departure waits in. Data that is interleaved waits only for that to the same peer.
+func (tr *traffic) lineOf(d *departure) *line {
+	if !d.beside {
+		return &tr.lines[d.port]
+	}
+	pair := [2]int32{d.source, d.peer}
+	if tr.pairs[pair] == nil {
+		tr.pairs[pair] = &line{}
+	}
+	return tr.pairs[pair]
+}
+
 // enqueue gives a departure of the current rank to its port.
 func (tr *traffic) enqueue(d *departure) {
-	line := &tr.lines[d.port]
+	line := tr.lineOf(d)
 	id := tr.free
 	if id == 0 {
 		checkRoom(tr.transits)
@@ -157,12 +170,26 @@ func (tr *traffic) land(id int32, at float64, slowed bool) {
 	if slowed {
 		t.lastByte = max(t.lastByte, model.Time(at+0.5))
 	}
-	line := &tr.lines[t.port]
-	line.head = t.next
-	tr.engine.port(t.port).out = t.lastByte + t.cost.Gap
 	tr.engine.sent(&t.departure, t.lastByte)
+	line := tr.lineOf(&t.departure)
+	line.head = t.next
+	switch {
+	case !t.beside:
+		tr.engine.port(t.port).out = t.lastByte + t.cost.Gap
+	case t.next == 0:
+		delete(tr.pairs, [2]int32{t.source, t.peer})
+	default:
+		tr.transits[t.next].follow(t)
+	}
 	tr.endTransit(id)
 	tr.launch(line)
+}
+
+// follow keeps a transit from leaving before the one ahead of it has.
+func (t *transit) follow(ahead *transit) {
+	if ahead.lastByte > t.earliest {
+		t.earliest, t.seen.mark = ahead.lastByte, ahead.seen.mark
+	}
 }
 
 // take notes that the receiver's CPU is done with a transit at slotEnd.

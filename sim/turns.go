@@ -43,6 +43,9 @@ func (e *engine) sender(r int32, port int) *sender {
 
 // senderOf returns that of the port which the data of a send leaves by.
 func (e *engine) senderOf(j *job) *sender {
+	if e.senders == nil {
+		e.senders = make([]sender, int(e.count)*e.fabric.Ports)
+	}
 	port := 0
 	if e.furtherPorts != nil {
 		port, _ = e.fabric.PortsOf(j.message(e.fabric.Path(e.me, j.peer, fabric.Memory(j.flags)), true))
@@ -52,9 +55,6 @@ func (e *engine) senderOf(j *job) *sender {
 
 // takeTurn gives a rendezvous send of the current rank its place.
 func (e *engine) takeTurn(j *job) {
-	if e.senders == nil {
-		e.senders = make([]sender, int(e.count)*e.fabric.Ports)
-	}
 	s := e.senderOf(j)
 	e.requests.all[j.request].turn = s.asked
 	s.asked++
@@ -63,6 +63,11 @@ func (e *engine) takeTurn(j *job) {
 // sendInTurn serves a send whose reply is in, and those that waited only for it.
 func (e *engine) sendInTurn(j *job) {
 	s, turn := e.senderOf(j), e.requests.all[j.request].turn
+	if e.interleaves(j) {
+		j.beside = e.outgoing[e.me].count+s.leaving > 0
+		e.sendData(s, j)
+		return
+	}
 	if turn != s.turn {
 		if s.backlog == nil {
 			s.backlog = &backlog{}

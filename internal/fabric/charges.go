@@ -37,6 +37,7 @@ const (
 
 	Reducing
 	Copying
+	Faulting
 
 	Launch
 	BlockWork
@@ -103,6 +104,8 @@ func (p *Prices) Of(c Charge) float64 {
 		return float64(host.Pull.Group)
 	case Uplink:
 		return float64(host.Pull.Uplink)
+	case Faulting:
+		return float64(m.PageFaults)
 	case Reducing, Copying:
 		return p.ofWork(c)
 	case Launch, BlockWork, BlockPass, Signal, SignalLatency:

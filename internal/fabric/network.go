@@ -3,6 +3,7 @@ package fabric
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/model"
@@ -31,6 +32,8 @@ type network struct {
 	// firstCrossing is the first of the links between ranks and the NICs of other rails, or 0.
 	firstCrossing int
 	nodeGap       model.PerByte
+	// SharesOnlyBeside says that no message needs the links, but one that is interleaved with others of its rank.
+	SharesOnlyBeside bool
 }
 
 func (f *Fabric) addNetwork() (err error) {
@@ -52,7 +55,10 @@ func (f *Fabric) addNetwork() (err error) {
 	// A NIC that serves one rank at its full rate is already in that rank's costs.
 	if m.Topology.Shape == model.Switch && f.fullest == 1 && nic/model.PerByte(stripes) <= fastest &&
 		len(m.WhatIf.SlowLinks) == 0 && !crosses {
-		return nil
+		if !slices.ContainsFunc(f.BetweenNodes(), func(p *Path) bool { return p.Interleaved }) {
+			return nil
+		}
+		f.SharesOnlyBeside = true
 	}
 	if f.topology, err = newTopology(m, f.nodes, cable); err != nil {
 		return err

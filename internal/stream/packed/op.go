@@ -20,6 +20,7 @@ const (
 	Calc                // picoseconds
 	Mark                // the place of a task in its plan
 	Return              // the number of the kernel whose call has returned
+	Touch               // bytes of new pages, which the next operation writes
 )
 
 // The fields of an Op, from its lowest bit.

@@ -13,9 +13,9 @@ const leastSlab, mostSlab = 1 << 10, 1 << 19
 type Source struct {
 	// DropReduce and DropCopy leave out operations that cost nothing.
 	DropReduce, DropCopy bool
-	// Origins asks for the flags Input and SentBefore.
-	Origins  bool
-	Channels *Channels
+	// Origins asks for the flags Input and SentBefore, and Touches for operations of the kind Touch.
+	Origins, Touches bool
+	Channels         *Channels
 	// Scratch is the most that any rank has allocated.
 	Scratch Tally
 

@@ -125,6 +125,9 @@ func (w *Writer) Drops(kind Kind) bool {
 // WantsOrigins reports whether sends should have the flags Input and SentBefore.
 func (w *Writer) WantsOrigins() bool { return w.source.Origins }
 
+// WantsTouches reports whether writing to new [Pages] should be an operation.
+func (w *Writer) WantsTouches() bool { return w.source.Touches }
+
 // Work adds an operation that has no peer and refers to nothing.
 func (w *Writer) Work(kind Kind, flags Flags, bytes int64) {
 	w.room()
