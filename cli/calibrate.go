@@ -15,7 +15,6 @@ import (
 	"github.com/collsim/collsim/cli/internal/study/measure"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/shell"
-	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/model"
 	"github.com/collsim/collsim/real"
@@ -106,18 +105,8 @@ func (r *calibrated) text() string {
 	}
 	var out strings.Builder
 	rate := func(c model.PerByte) string { return units.Rate(1e12 / float64(c)) }
-	pieces := table.New("tier", ">from", ">L", ">o", ">g", ">1/G", "protocol")
-	for _, t := range r.Tiers {
-		for _, p := range t.Pieces {
-			protocol := "eager"
-			if p.From > t.EagerLimit || t.EagerLimit == 0 {
-				protocol = "rendezvous"
-			}
-			pieces.Add(t.Name, units.Size(int(p.From)), p.Latency, p.Overhead, p.Gap, rate(p.ByteGap), protocol)
-		}
-	}
 	fmt.Fprintf(&out, "%v\nreduce %s, copy %s; the fit misses the messages by %.1f%% in the median\n",
-		pieces, rate(r.Machine.Reduce), rate(r.Machine.Copy), 100*r.Residuals().MedianError())
+		tiersTable(r.Tiers), rate(r.Machine.Reduce), rate(r.Machine.Copy), 100*r.Residuals().MedianError())
 	for _, note := range r.Notes {
 		fmt.Fprintln(&out, "note:", note)
 	}

@@ -33,6 +33,7 @@ var fitNames = remark.Names{
 	calib.BaseOption:         "--machine",
 	calib.RanksPerNodeOption: "--ppn",
 	calib.SocketsOption:      "--sockets",
+	calib.LevelsOption:       "--levels",
 	calib.OverheadOption:     "--overhead",
 	calib.EagerLimitOption:   "--eager-limit",
 	calib.TableList:          "--parse-only",
@@ -58,12 +59,13 @@ type fitFlags struct {
 func (a *app) fitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fit FILE...",
-		Short: "Make a machine file from benchmark output",
-		Long: `Make a machine file from the saved output of OSU, Intel MPI Benchmarks, oneCCL,
-nccl-tests, rccl-tests, ucc_perftest or ucx_perftest, or from CSV of size and time. Latency
-and bandwidth tests determine a tier each. A collective's log is fitted through the simulator,
-and needs its algorithm. With --check, a machine is compared with the logs and nothing is fitted.`,
-		Example: `  collsim fit osu_latency.txt osu_bw.txt -o cluster.yaml --plot fit.png
+		Short: "Make a machine file from measurements",
+		Long: `Make a machine file from a measurement table, such as that of collsim probe, or from the
+saved output of OSU, Intel MPI Benchmarks, oneCCL, nccl-tests, rccl-tests, ucc_perftest or
+ucx_perftest. All costs are fitted at once to any mix of ping-pongs and collectives. A collective
+needs its algorithm. With --check, a machine is compared with the rows and nothing is fitted.`,
+		Example: `  collsim fit table.csv --levels numa=16,socket=64 -o cluster.yaml --plot fit.png
+  collsim fit osu_latency.txt osu_bw.txt -o cluster.yaml
   collsim fit intra.txt inter.txt --tier node,network --ppn 32 -o cluster.yaml
   collsim fit osu_allreduce.txt --algorithm ompi_ring -n 8 --ppn 1 -o cluster.yaml
   collsim fit osu_bcast.txt --check --machine cluster.yaml --algorithm ompi_binomial -n 64
@@ -119,6 +121,7 @@ func (f *fitFlags) define(cmd *cobra.Command) {
 		}))
 	flags.Func("ppn", "`N` ranks on each node", count(&f.options.RanksPerNode, coll.MaxRanks))
 	flags.Func("sockets", "`N` sockets on each node", count(&f.options.Sockets, 1024))
+	flags.Func("levels", "the ranks that share each level of a node, a `LIST` such as numa=16,socket=64", f.addLevels)
 	flags.Func("mem", "the buffers' memory `SPACE`, host or cuda, if not as the logs say",
 		pointerTo(&f.facts.Memory, coll.ParseMemory))
 	flags.Func("benchmark", "`WHAT` a table without a name measures: latency, bandwidth or a collective",
@@ -170,6 +173,22 @@ func (f *fitFlags) addTiers(s string) error {
 			return suggest.Unknown("tier", name, fitTiers)
 		}
 		f.facts.Tiers = append(f.facts.Tiers, model.Socket+model.Distance(i))
+	}
+	return nil
+}
+
+func (f *fitFlags) addLevels(s string) error {
+	for item := range strings.SplitSeq(strings.ToLower(s), ",") {
+		name, number, _ := strings.Cut(item, "=")
+		level := calib.Level{Name: strings.TrimSpace(name)}
+		var err error
+		if level.Ranks, err = units.ParseSize(number); err != nil || level.Ranks < 1 {
+			return fmt.Errorf("%q does not say how many ranks share a level: write it as numa=16", item)
+		}
+		if slices.ContainsFunc(f.options.Levels, func(l calib.Level) bool { return l.Name == level.Name }) {
+			return fmt.Errorf("the level %s is given twice: keep one", level.Name)
+		}
+		f.options.Levels = append(f.options.Levels, level)
 	}
 	return nil
 }

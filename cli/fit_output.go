@@ -8,6 +8,7 @@ import (
 	"github.com/collsim/collsim/cli/internal/study/calib"
 	"github.com/collsim/collsim/internal/base/table"
 	"github.com/collsim/collsim/internal/base/units"
+	"github.com/collsim/collsim/model"
 )
 
 // fitTables is the result of fit --parse-only.
@@ -108,6 +109,25 @@ func (r *fitReport) machineFile() string {
 	return machineText(r.Machine)
 }
 
+// mostListedCurves is the most curves whose rows the text of a fit shows one by one.
+const mostListedCurves = 4
+
+func (r *fitReport) rowsTable(c calib.Comparison) *table.Table {
+	header := []string{">size", ">measured", ">predicted", ">error", "80% interval"}
+	if r.fitted || r.Machine.Uncertainty == nil {
+		header = header[:4]
+	}
+	rows := table.New(header...)
+	for _, at := range c.Residuals {
+		cells := []any{
+			units.Size(at.Bytes), units.Time(at.Time), units.Time(at.Predicted), fmt.Sprintf("%+.1f%%", 100*at.Miss()),
+			units.Time(at.Predicted/at.Spread) + " to " + units.Time(at.Predicted*at.Spread),
+		}
+		rows.Add(cells[:len(header)]...)
+	}
+	return rows
+}
+
 func (r *fitReport) text() string {
 	var out strings.Builder
 	percent := func(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }
@@ -121,30 +141,16 @@ func (r *fitReport) text() string {
 			fmt.Sprintf("%+.0f%% at %s", 100*worst.Miss(), units.Size(worst.Bytes)))
 	}
 	for _, c := range r.Comparisons {
-		rows := table.New(">size", ">measured", ">predicted", ">error")
-		for _, at := range c.Residuals {
-			rows.Add(units.Size(at.Bytes), units.Time(at.Time), units.Time(at.Predicted),
-				fmt.Sprintf("%+.1f%%", 100*at.Miss()))
+		if !r.fitted || len(r.Comparisons) <= mostListedCurves {
+			fmt.Fprintf(&out, "%s\n%v\n", c.Name, r.rowsTable(c))
 		}
-		fmt.Fprintf(&out, "%s\n%v\n", c.Name, rows)
 		add(c.Name, c.Residuals, c.HeldOut)
 	}
 	if len(r.Comparisons) > 1 {
 		add("all", r.Residuals(), nil)
 	}
 	if r.Tiers != nil {
-		pieces := table.New("tier", ">from", ">L", ">o", ">g", ">1/G", "protocol")
-		for _, t := range r.Tiers {
-			for _, p := range t.Pieces {
-				protocol := "eager"
-				if p.From > t.EagerLimit {
-					protocol = "rendezvous"
-				}
-				pieces.Add(t.Name, units.Size(int(p.From)), p.Latency, p.Overhead, p.Gap,
-					units.Rate(1e12/float64(p.ByteGap)), protocol)
-			}
-		}
-		fmt.Fprintln(&out, pieces)
+		fmt.Fprintln(&out, tiersTable(r.Tiers))
 	}
 	out.WriteString(summary.String())
 	if len(r.Notes) > 0 {
@@ -158,12 +164,36 @@ func (r *fitReport) text() string {
 	return out.String()
 }
 
+// tiersTable has the costs that tell most about some fitted tiers.
+func tiersTable(tiers []calib.NamedTier) *table.Table {
+	const long = 4 << 20
+	out := table.New("tier", ">L", ">o to send", ">o to receive", "rendezvous", ">rate at 4 MiB")
+	for _, t := range tiers {
+		p, protocol := t.Pieces[0], "none"
+		if t.EagerLimit != model.Unlimited {
+			protocol = fmt.Sprintf("%v from %s", t.Rendezvous, units.Size(int(t.EagerLimit+1)&^1))
+		}
+		cost := float64(p.ByteGap) * t.BySize.Wire.At(long)
+		if t.Rendezvous == model.Pushed || t.EagerLimit >= long {
+			cost = max(cost, float64(max(p.ByteOverhead, t.Receive.ByteOverhead))*t.BySize.CPU.At(long))
+		} else if t.Rendezvous == model.Pulled {
+			cost = float64(t.Pull.Copy) * t.BySize.Copy.At(long)
+		}
+		out.Add(t.Name, p.Latency, p.Overhead, t.Receive.Overhead, protocol, units.Rate(1e12/cost))
+	}
+	return out
+}
+
 func (r *fitReport) json() any {
 	type row struct {
 		Bytes     int     `json:"bytes"`
 		Measured  float64 `json:"measured_ns"`
 		Predicted float64 `json:"predicted_ns"`
 		Error     float64 `json:"error"`
+		Line      int     `json:"line,omitempty"`
+		Low       float64 `json:"low_ns,omitempty"`
+		High      float64 `json:"high_ns,omitempty"`
+		Outlier   bool    `json:"distrusted,omitempty"`
 	}
 	type curve struct {
 		Name    string   `json:"name"`
@@ -175,15 +205,24 @@ func (r *fitReport) json() any {
 		Median  float64  `json:"median_error"`
 		Curves  []curve  `json:"curves"`
 		Notes   []string `json:"notes,omitempty"`
+		Open    []string `json:"undetermined,omitempty"`
+		Advice  []string `json:"measure_next,omitempty"`
 		Machine string   `json:"machine_file,omitempty"`
-	}{Median: r.Residuals().MedianError(), Notes: r.Notes, Machine: r.machineFile()}
+	}{Median: r.Residuals().MedianError(), Notes: r.Notes, Open: r.Undetermined, Advice: r.Advice, Machine: r.machineFile()}
 	for _, c := range r.Comparisons {
 		one := curve{Name: c.Name, Median: c.Residuals.MedianError()}
 		if c.HeldOut != nil {
 			one.HeldOut = new(c.HeldOut.MedianError())
 		}
 		for _, at := range c.Residuals {
-			one.Rows = append(one.Rows, row{at.Bytes, at.Time / 1e3, at.Predicted / 1e3, at.Miss()})
+			next := row{
+				Bytes: at.Bytes, Measured: at.Time / 1e3, Predicted: at.Predicted / 1e3, Error: at.Miss(), Line: at.Line,
+				Outlier: r.fitted && at.IsDistrusted(),
+			}
+			if r.Machine.Uncertainty != nil {
+				next.Low, next.High = next.Predicted/at.Spread, next.Predicted*at.Spread
+			}
+			one.Rows = append(one.Rows, next)
 		}
 		out.Curves = append(out.Curves, one)
 	}
@@ -192,10 +231,14 @@ func (r *fitReport) json() any {
 
 // csv has no error column, whose negative numbers would be escaped like formulas.
 func (r *fitReport) csv() *table.Table {
-	out := table.New("curve", "bytes", "measured_ns", "predicted_ns")
+	out := table.New("curve", "bytes", "measured_ns", "predicted_ns", "line", "low_ns", "high_ns")
 	for _, c := range r.Comparisons {
 		for _, at := range c.Residuals {
-			out.Add(c.Name, at.Bytes, number(at.Time/1e3), number(at.Predicted/1e3))
+			var low, high any
+			if r.Machine.Uncertainty != nil {
+				low, high = number(at.Predicted/at.Spread/1e3), number(at.Predicted*at.Spread/1e3)
+			}
+			out.Add(c.Name, at.Bytes, number(at.Time/1e3), number(at.Predicted/1e3), unless(at.Line, 0), low, high)
 		}
 	}
 	return out

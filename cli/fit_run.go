@@ -73,8 +73,8 @@ func (f *fitFlags) overwrites(input string) bool { return f.output != "" && same
 
 // fittingFlags say how to use what was read.
 var fittingFlags = []string{
-	"machine", "set", "tier", "algorithm", "ranks", "ppn", "sockets", "mem", "benchmark", "size-is", "table", "sizes",
-	"eager-limit", "overhead", "seed",
+	"machine", "set", "tier", "algorithm", "ranks", "ppn", "sockets", "levels", "mem", "benchmark", "size-is", "table",
+	"sizes", "eager-limit", "overhead", "seed",
 }
 
 // idleFlags notes the flags that can play no part, whatever the logs hold.
@@ -111,7 +111,7 @@ func (f *fitFlags) target(s *selection, kind coll.Collective, text string) (*cal
 	if v, ok := t.(*target.Variant); ok {
 		return calib.TargetOf(v.Algorithm, v.Settings), nil
 	}
-	return &calib.Target{Collective: kind, Bind: s.contender(t).Bind, Stored: &t.About().Own[0]}, nil
+	return &calib.Target{Collective: kind, Name: text, Bind: s.contender(t).Bind, Stored: &t.About().Own[0]}, nil
 }
 
 func (f *fitFlags) fit(ctx context.Context, tables []benchlog.Table, idle []remark.Remark) error {
@@ -123,7 +123,7 @@ func (f *fitFlags) fit(ctx context.Context, tables []benchlog.Table, idle []rema
 		return err
 	}
 	hasPairs := slices.ContainsFunc(curves, func(c calib.Curve) bool { return c.Algorithm == nil })
-	if f.check && f.facts.Tiers != nil && !hasPairs {
+	if f.facts.Tiers != nil && !hasPairs {
 		idle = append(idle, remark.New("--tier is not used, since the log or the machine places a collective's ranks"))
 	}
 	f.options.Notes, f.options.Names = slices.Concat(notes, idle), fitNames

@@ -6,6 +6,7 @@ package calib
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -17,18 +18,21 @@ import (
 type Point struct {
 	Bytes int
 	Time  float64
+	// Line is that of its row in a file, or 0.
+	Line int
 }
 
 // A Curve is one experiment over a range of sizes. With an Algorithm it times a
-// collective, as the mean over ranks. Without, it times messages between two
+// collective. Without, it times messages between two
 // ranks: one alone, or if Stream is set the time for each of many.
 type Curve struct {
 	Name   string
 	Points []Point
 	Device bool
-	// Distance is between the two ranks, or the tier that a collective is to
-	// determine. Self leaves it open: two ranks are then on different nodes.
+	// Distance is between the two ranks. Self leaves it open: they are then on different nodes.
+	// Level, if set, takes its place, and names the innermost level that they share.
 	Distance model.Distance
+	Level    string
 
 	Stream bool
 	// Window is the messages between acknowledgements, or 0 if there are none.
@@ -39,13 +43,31 @@ type Curve struct {
 	Ranks     int
 	// Nodes is the node of each rank. If nil, the machine places them.
 	Nodes []int
-	// Whole says that a size is that of all blocks together.
+	// PerNode, unless 0, is how many ranks a node has room for, and DealOver the level that they are dealt over.
+	PerNode  int
+	DealOver string
+	// Whole says that a size is that of all blocks together, and Elem, unless 0, gives the bytes of an element.
 	Whole bool
+	Elem  int
+	Loop  Loop
+}
+
+// level names the distance of a curve between two ranks.
+func (c *Curve) level() string { return cmp.Or(c.Level, cmp.Or(c.Distance, model.Network).String()) }
+
+// where names the curve for a message, with its first line.
+func (c *Curve) where() string {
+	if len(c.Points) == 0 || c.Points[0].Line == 0 {
+		return c.Name
+	}
+	return fmt.Sprintf("%s (line %d)", c.Name, c.Points[0].Line)
 }
 
 // A Target is what ran in a collective's benchmark: an algorithm, a script or a file.
 type Target struct {
 	Collective coll.Collective
+	// Name tells it from other targets of its collective.
+	Name string
 	// Bind returns a call's program, or a *coll.UnsupportedError.
 	Bind func(coll.Call) (*coll.Program, error)
 	// Stored is the call that a file was written for. It is nil for an algorithm.
@@ -55,39 +77,23 @@ type Target struct {
 // TargetOf returns an algorithm as a target.
 func TargetOf(alg *coll.Algorithm, settings coll.Settings) *Target {
 	bind := func(call coll.Call) (*coll.Program, error) { return coll.Bind(alg, call, settings) }
-	return &Target{Collective: alg.Collective, Bind: bind}
-}
-
-// A slot names one tier of a machine.
-type slot struct {
-	device   bool
-	distance model.Distance
-}
-
-func (c *Curve) slot() slot { return slot{c.Device, cmp.Or(c.Distance, model.Network)} }
-
-func (s slot) String() string {
-	if s.device {
-		return "gpu " + s.distance.String()
-	}
-	return s.distance.String()
-}
-
-// tiers returns those of the slot's memory, which may be empty.
-func (s slot) tiers(m *model.Machine) *model.Tiers {
-	switch {
-	case !s.device:
-		return &m.Tiers
-	case m.GPU == nil:
-		return &model.Tiers{}
-	}
-	return &m.GPU.Tiers
+	return &Target{Collective: alg.Collective, Name: alg.Name, Bind: bind}
 }
 
 // A Residual is a point, and what a machine predicts for it.
 type Residual struct {
 	Point
 	Predicted float64
+	// Spread is the factor of the prediction's 80% interval. It is 1 on a machine that was not fitted.
+	Spread float64
+}
+
+// distrusted is the ratio of two times from which a fit gives a row less than a twentieth of its weight.
+const distrusted = 1.55
+
+// IsDistrusted reports whether a fit takes the row for an outlier.
+func (r Residual) IsDistrusted() bool {
+	return max(r.Predicted/r.Time, r.Time/r.Predicted) > distrusted
 }
 
 // Miss returns the prediction's error as a fraction of the measurement; above 0 is too slow.
@@ -114,7 +120,8 @@ func (rs Residuals) Worst() Residual {
 type Comparison struct {
 	Name      string
 	Residuals Residuals
-	// HeldOut has, for a fitted point-to-point curve, each size as predicted by a fit that did not see it.
+	// HeldOut has the rows of a fit as predicted without them: for a collective without
+	// any row of its algorithm, and for two ranks without every sixth size.
 	HeldOut Residuals
 }
 
@@ -128,13 +135,14 @@ func median(values []float64) float64 {
 
 // pooled returns the points by size, with the median of those that share one.
 func pooled(points []Point) []Point {
-	times := map[int][]float64{}
+	times, lines := map[int][]float64{}, map[int]int{}
 	for _, p := range points {
+		lines[p.Bytes] = cmp.Or(lines[p.Bytes], p.Line)
 		times[p.Bytes] = append(times[p.Bytes], p.Time)
 	}
 	pool := make([]Point, 0, len(times))
 	for bytes, all := range times {
-		pool = append(pool, Point{bytes, median(all)})
+		pool = append(pool, Point{bytes, median(all), lines[bytes]})
 	}
 	slices.SortFunc(pool, func(a, b Point) int { return cmp.Compare(a.Bytes, b.Bytes) })
 	return pool

@@ -43,6 +43,7 @@ const (
 	BaseOption         remark.Option = "a base machine"
 	RanksPerNodeOption remark.Option = "the ranks per node"
 	SocketsOption      remark.Option = "the number of sockets"
+	LevelsOption       remark.Option = "the list of levels"
 	OverheadOption     remark.Option = "the overhead option"
 	EagerLimitOption   remark.Option = "the eager limit"
 	// TableList shows the tables that were read, and Catalogue the algorithms of a collective.

@@ -60,7 +60,7 @@ func Curves(tables []benchlog.Table, f Facts) (curves []Curve, notes []remark.Re
 		}
 		s := source{Table: tables[number-1], facts: &f, used: used}
 		s.name = filepath.Base(s.File)
-		if inFile[s.File] > 1 {
+		if inFile[s.File] > 1 && !s.Measurements {
 			s.name += fmt.Sprintf(" table %d", number)
 		}
 		found, err := s.curves()
@@ -73,6 +73,10 @@ func Curves(tables []benchlog.Table, f Facts) (curves []Curve, notes []remark.Re
 			continue
 		}
 		for _, c := range found {
+			if c.Level != "" {
+				curves = append(curves, c)
+				continue
+			}
 			if len(f.Tiers) == len(numbers) {
 				c.Distance = f.Tiers[i]
 			} else if len(f.Tiers) > 0 {
@@ -146,9 +150,9 @@ func joinPairs(curves []Curve) (joined []Curve, notes []remark.Remark, err error
 	for _, c := range curves {
 		i := slices.IndexFunc(joined, func(j Curve) bool {
 			pairs := c.Algorithm == nil && j.Algorithm == nil
-			return pairs && j.slot() == c.slot() && j.Stream == c.Stream && j.Window == c.Window
+			return pairs && j.Device == c.Device && j.level() == c.level() && j.Stream == c.Stream && j.Window == c.Window
 		})
-		if c.Algorithm == nil && c.Distance == model.Self && notes == nil {
+		if c.Algorithm == nil && c.Distance == model.Self && c.Level == "" && notes == nil {
 			notes = append(notes, remark.New("%s does not say where its two ranks ran: "+
 				"they are taken to be on two nodes; %v says otherwise", c.Name, TiersOption))
 		}
@@ -158,15 +162,12 @@ func joinPairs(curves []Curve) (joined []Curve, notes []remark.Remark, err error
 		}
 		j := &joined[i]
 		points := slices.Concat(j.Points, c.Points)
-		if len(pooled(points)) < len(points) && (j.Distance == model.Self || c.Distance == model.Self) {
+		if len(pooled(points)) < len(points) && c.Level == "" && (j.Distance == model.Self || c.Distance == model.Self) {
 			return nil, nil, remark.New("%s and %s measure the same sizes, and do not say where their ranks ran: "+
 				"add %v with one for each table, such as node,network, or with one for all if they are repeats",
 				j.Name, c.Name, TiersOption)
 		}
-		j.Points, j.Name = points, strings.TrimSuffix(j.Name, " and more")+" and more"
-	}
-	for i := range joined {
-		joined[i].Points = pooled(joined[i].Points)
+		j.Points, j.Name = pooled(points), strings.TrimSuffix(j.Name, " and more")+" and more"
 	}
 	return joined, notes, nil
 }

@@ -73,14 +73,16 @@ func (s *source) settle() error {
 type run struct {
 	label          string
 	ranks, perNode int
+	method
 }
 
 func compareRuns(a, b run) int {
-	return cmp.Or(cmp.Compare(a.label, b.label), a.ranks-b.ranks, a.perNode-b.perNode)
+	return cmp.Or(cmp.Compare(a.label, b.label), a.ranks-b.ranks, a.perNode-b.perNode,
+		cmp.Compare(fmt.Sprint(a.method), fmt.Sprint(b.method)))
 }
 
 func (s *source) runOf(row benchlog.Row) run {
-	r := run{row.Algorithm, cmp.Or(row.Ranks, s.Ranks), row.PerNode}
+	r := run{row.Algorithm, cmp.Or(row.Ranks, s.Ranks), row.PerNode, methodOf(row)}
 	if s.CountsNodes && s.Kind == benchlog.Collective {
 		r.perNode = max(s.facts.RanksPerNode, 1)
 		r.ranks *= r.perNode
@@ -100,7 +102,7 @@ func (s *source) curves() ([]Curve, error) {
 	}
 	runs, sizes := map[run][]Point{}, s.facts.Sizes
 	for _, row := range s.Rows {
-		r, p := s.runOf(row), Point{max(row.Bytes, 0), row.Time * 1e6}
+		r, p := s.runOf(row), Point{max(row.Bytes, 0), row.Time * 1e6, row.Line}
 		chosen := r.ranks == 0 || s.facts.Ranks == nil || slices.Contains(s.facts.Ranks, r.ranks)
 		switch {
 		case sizes != nil && (p.Bytes < sizes[0] || p.Bytes > sizes[len(sizes)-1]):
@@ -115,9 +117,13 @@ func (s *source) curves() ([]Curve, error) {
 	lack := missing("no row with a time above 0 is among the chosen sizes and teams: check %v and %v",
 		SizesOption, RanksOption)
 	for _, r := range slices.SortedFunc(maps.Keys(runs), compareRuns) {
-		c := Curve{Name: s.name, Points: pooled(runs[r]), Device: s.Device}
+		c := Curve{Name: s.name, Points: pooled(runs[r]), Device: s.Device, PerNode: r.perNode}
 		if len(c.Points) < len(runs[r]) {
 			s.note("a size that was measured several times counts with its median")
+		}
+		if s.Measurements { // each of its rows gets an answer
+			c.Points = runs[r]
+			slices.SortStableFunc(c.Points, func(a, b Point) int { return a.Bytes - b.Bytes })
 		}
 		if s.Kind != benchlog.Collective {
 			s.pair(&c, r)
@@ -141,6 +147,9 @@ func (s *source) nodes(r run) []int {
 	if r.perNode == 0 || r.ranks > coll.MaxRanks {
 		return s.Nodes
 	}
+	if r.mapping == model.Node.String() {
+		return dealt(r.ranks, cmp.Or(r.nodes, (r.ranks-1)/r.perNode+1))
+	}
 	nodes := make([]int, r.ranks)
 	for rank := range nodes {
 		nodes[rank] = rank / r.perNode
@@ -154,7 +163,9 @@ func (s *source) pair(c *Curve, r run) {
 	if c.Stream {
 		c.Window = s.Window
 	}
-	if nodes := s.nodes(r); len(nodes) > 1 {
+	if r.distance != "" {
+		c.Name, c.Level = c.Name+", "+r.distance, levelOf(r.distance)
+	} else if nodes := s.nodes(r); len(nodes) > 1 {
 		c.Nodes, c.Distance = nodes, model.Node
 		if mostOnANode(nodes) < len(nodes) {
 			c.Distance = model.Network
@@ -169,6 +180,9 @@ func (s *source) pair(c *Curve, r run) {
 func (s *source) collective(c *Curve, r run) (err error) {
 	kind, _ := benchlog.CollectiveOf(s.Benchmark)
 	text := s.algorithm(r.label)
+	if text == "" && s.Measurements && !s.mapsLabels() {
+		text = r.label
+	}
 	c.Ranks = r.ranks
 	switch {
 	case text == "" && r.label != "":
@@ -184,7 +198,12 @@ func (s *source) collective(c *Curve, r run) (err error) {
 	case c.Ranks == 0:
 		c.Ranks = s.facts.Ranks[0]
 	}
-	if c.Algorithm, err = s.facts.Resolve(kind, text); err != nil {
+	if c.Algorithm, err = s.facts.Resolve(kind, text); err != nil && text == r.label {
+		return remark.New("line %d: %v", firstLine(c.Points), err)
+	} else if err != nil {
+		return err
+	}
+	if err := s.describeMethod(c, r.method); err != nil {
 		return err
 	}
 	s.used.teams[c.Ranks] = true
@@ -197,6 +216,9 @@ func (s *source) collective(c *Curve, r run) (err error) {
 	placedOtherwise := func(row benchlog.Row) bool { return row.Ranks == r.ranks && row.PerNode != r.perNode }
 	if !s.CountsNodes && slices.ContainsFunc(s.Rows, placedOtherwise) {
 		c.Name += fmt.Sprintf(", %d a node", r.perNode)
+	}
+	if r.mapping != "" && r.mapping != inOrder {
+		c.Name += " by " + r.mapping
 	}
 	return nil
 }
@@ -212,6 +234,8 @@ func (s *source) isWhole(kind coll.Collective, ranks int) bool {
 	case s.facts.Whole != nil:
 		s.used.whole = true
 		return *s.facts.Whole
+	case s.Measurements:
+		return false
 	case s.Whole, s.Tool == "osu" && kind == coll.ReduceScatter:
 		return true
 	case s.Tool == benchlog.UCCTool && slices.Contains(uccCountsAll, kind):

@@ -114,10 +114,6 @@ func (c *calibration) fit(ctx context.Context) (*calib.Result, error) {
 			return nil, err
 		}
 		tier := fitted.Tiers[0]
-		// within a host, the ranks' own CPUs move the bytes
-		for i := 0; i < len(tier.Pieces) && l.distance == model.Node; i++ {
-			tier.Pieces[i].ByteOverhead = tier.Pieces[i].ByteGap / 2
-		}
 		base = *fitted.Machine
 		if l.memory == coll.CUDA {
 			c.machine.GPU.Tiers[l.distance] = tier.Tier
