@@ -1,18 +1,15 @@
 package algos_test
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/testkit"
-	"github.com/collsim/collsim/sim"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated part of docs/algorithms.md")
@@ -25,7 +22,7 @@ func TestAlgorithmsPage(t *testing.T) {
 	if !ok {
 		t.Fatalf("%s lacks the line %s", path, generatedMark)
 	}
-	switch want := catalogueTables(t) + parameterTable(); {
+	switch want := catalogue(t); {
 	case *update:
 		if err := os.WriteFile(path, []byte(written+generatedMark+want), 0o644); err != nil {
 			t.Fatal(err)
@@ -35,96 +32,39 @@ func TestAlgorithmsPage(t *testing.T) {
 	}
 }
 
-func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
-
-func header(titles ...string) string {
-	return "\n" + row(titles...) + strings.Repeat("|---", len(titles)) + "|\n"
-}
-
-func catalogueTables(t *testing.T) string {
-	evidence := evidenceByAlgorithm(t)
-	var page strings.Builder
-	for _, name := range coll.CollectiveNames() {
-		ideas := header("algorithm", "idea", "parameters", "limits", "matches")
-		costs := header("algorithm", "α, β, γ on 12 ranks", "on 64 ranks", "guarantees")
-		for _, alg := range registry.Of(testkit.Must(coll.ParseCollective(name))(t)) {
-			var params, guarantees []string
-			for _, p := range alg.Params {
-				params = append(params, fmt.Sprintf("`%s=%s`", p.Name, p.Format(p.Default)))
+// catalogue names the algorithms of each collective, and stars those that are held to recordings.
+func catalogue(t *testing.T) string {
+	recorded := recordedAlgorithms(t)
+	page := "\n"
+	for _, collective := range coll.CollectiveNames() {
+		var names []string
+		for _, alg := range registry.Of(testkit.Must(coll.ParseCollective(collective))(t)) {
+			name := "`" + alg.Name + "`"
+			if recorded[alg.String()] {
+				name += `\*`
 			}
-			if alg.RankOrder {
-				guarantees = append(guarantees, "rank order")
-			}
-			if alg.Identical {
-				guarantees = append(guarantees, "identical")
-			}
-			names := "`" + strings.Join(append([]string{alg.Name}, alg.Aliases...), "`, `") + "`"
-			ideas += row(names, alg.Summary, strings.Join(params, " "), alg.Limits, alg.Source+evidence[alg.String()])
-			if alg.UsesHardware { // its messages depend on more than the team
-				continue
-			}
-			costs += row("`"+alg.Name+"`", costCell(t, alg, 12), costCell(t, alg, 64), strings.Join(guarantees, ", "))
+			names = append(names, name)
 		}
-		fmt.Fprintf(&page, "\n## %s\n%s%s", name, ideas, costs)
+		page += fmt.Sprintf("- **%s:** %s\n", collective, strings.Join(names, ", "))
 	}
-	return page.String()
+	return page
 }
 
-func evidenceByAlgorithm(t *testing.T) map[string]string {
-	counts := map[string]int{}
+func recordedAlgorithms(t *testing.T) map[string]bool {
+	recorded := map[string]bool{}
 	for _, r := range testkit.Recordings[recording](t, "ucc-wire.jsonl.gz") {
 		if r.Status == "ok" {
-			counts[r.Coll+" "+r.Algo]++
+			recorded[r.Coll+" "+r.Algo] = true
 		}
 	}
 	for _, r := range testkit.Recordings[recording](t, "ompi-wire.jsonl.gz") {
-		counts[r.Coll+" ompi_"+r.Algo]++
+		recorded[r.Coll+" ompi_"+r.Algo] = true
 	}
 	for _, r := range testkit.Recordings[recording](t, "ompi-wire-2.jsonl.gz") {
 		collective, name := r.name()
 		alg, _ := variant(t, collective+" "+name)
-		counts[alg.String()]++
+		recorded[alg.String()] = true
 	}
-	counts["alltoallv hybrid"] = len(testkit.Recordings[recording](t, "ucc-hybrid.jsonl.gz"))
-	evidence := map[string]string{}
-	for name, n := range counts {
-		evidence[name] = fmt.Sprintf(", %d recordings", n)
-	}
-	return evidence
-}
-
-func costCell(t *testing.T, alg *coll.Algorithm, ranks int) string {
-	call := coll.Call{Collective: alg.Collective, Ranks: ranks, Count: 48 << 20, Nodes: coll.BlockNodes(ranks, 4)}
-	if alg.Collective.HasBlocks() {
-		call.Count /= ranks
-	}
-	var settings coll.Settings
-	if _, err := alg.Param("simple"); err == nil {
-		settings = coll.Settings{"simple": 1}
-	}
-	p, err := coll.Bind(alg, call, settings)
-	if _, refused := errors.AsType[*coll.UnsupportedError](err); refused {
-		return "unsupported"
-	}
-	cost := testkit.Must(sim.Cost(t.Context(), testkit.Must(p, err)(t)))(t)
-	text := fmt.Sprintf("%.0f, %.3g, %.3g", cost.Alpha, cost.Beta, cost.Gamma)
-	if picked, _ := p.Parts()[0].Choice(); picked != "" {
-		text += " (`" + picked + "`)"
-	}
-	return text
-}
-
-func parameterTable() string {
-	var all [][3]string
-	for _, alg := range registry.All() {
-		for _, p := range alg.Params {
-			all = append(all, [3]string{"`" + p.Name + "`", p.Doc, p.Range()})
-		}
-	}
-	slices.SortFunc(all, func(a, b [3]string) int { return slices.Compare(a[:], b[:]) })
-	table := "\n## Parameters\n" + header("name", "meaning", "values")
-	for _, cells := range slices.Compact(all) {
-		table += row(cells[:]...)
-	}
-	return table
+	recorded["alltoallv hybrid"] = len(testkit.Recordings[recording](t, "ucc-hybrid.jsonl.gz")) > 0
+	return recorded
 }

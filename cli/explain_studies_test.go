@@ -25,18 +25,17 @@ func TestStudiesShowWhatTheCommandsPrint(t *testing.T) {
 	if len(pages) != 5 {
 		t.Fatalf("the studies are %v", pages)
 	}
-	for _, path := range append(pages, filepath.Join(docs, "explaining.md")) {
+	for _, path := range append(pages, filepath.Join(docs, "explaining.md"), filepath.Join(docs, "verification.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			page, all := string(testkit.Must(os.ReadFile(path))(t)), ""
 			for _, session := range block.FindAllStringSubmatch(page, -1) {
-				out := ""
-				for line := range strings.Lines(session[1]) {
-					if command, ok := strings.CutPrefix(line, "$ collsim "); ok {
-						out, _ = explainRun(t, 0, cheaper.Replace(command))
-						all += out
-					} else {
-						explainSays(t, out, strings.Join(strings.Fields(line), " "))
+				for _, step := range strings.Split("\n"+session[1], "\n$ collsim ")[1:] {
+					command, shown, _ := strings.Cut(step, "\n")
+					out, _ := explainRun(t, min(1, strings.Count(shown, "FAULT")), cheaper.Replace(command))
+					all += out
+					for line := range strings.Lines(shown) {
+						explainSays(t, out, strings.Split(strings.Join(strings.Fields(line), " "), " ... ")...)
 					}
 				}
 			}

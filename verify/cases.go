@@ -118,7 +118,7 @@ func (s *sweeper) supports(d draft) bool {
 	return !refused
 }
 
-// cases yields the cases on a team of p, as docs/verification.md describes them.
+// cases yields the cases on a team of p.
 func (s *sweeper) cases(p int) iter.Seq[testCase] {
 	return func(yield func(testCase) bool) {
 		seen := map[fingerprint]bool{}

@@ -11,7 +11,7 @@ func (m *machine) checkCopy(r *rankState, index int32, op *coll.Op) {
 	onDevice := func(s coll.Span) bool { return m.program.MemoryOf(int(r.id), s.Buf, r.recorder.Scratch) != coll.Host }
 	if m.noDeviceCopies && op.Dst.Len > 0 && (onDevice(op.Dst) || onDevice(op.A)) {
 		m.stopAt(Deadlock, r, index, "waits for a copy of device memory, which cannot make progress here; "+
-			"buffering would not help, but a send to oneself does, as with loopback=1")
+			"buffering would not help, but a send to oneself would; loopback=1 uses one for the rank's own block only")
 	}
 	vector := m.program.Vector()
 	if !op.Gaps || !vector.HasGaps(op.Dst.Len) {

@@ -193,7 +193,8 @@ func (k *Kernel) Divide(s transport.Region, n int64) error {
 // launch uses vectors only if the operands reach a multiple of vectorBytes together.
 func (k *Kernel) launch(function uintptr, dst transport.Region, a, b uintptr, together bool) error {
 	const threads, pointers = 256, 64
-	d, size, bytes := k.device, uintptr(k.size), uintptr(dst.Len)
+	d := k.device
+	size, bytes := uintptr(k.size), uintptr(dst.Len)
 	head := bytes
 	if together {
 		head = min(-dst.Address()%vectorBytes, bytes)
