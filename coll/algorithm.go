@@ -36,6 +36,9 @@ type Algorithm struct {
 	// Choose, if set, marks an algorithm that stands for another: it returns
 	// that one's name and the reason for it. It is called like Supports.
 	Choose func(ranks int, a Args) (name, reason string)
+	// Symmetry, if set, returns in which way the ranks of a call do the same. It is called like
+	// Supports. The verifier holds the algorithm to it, and the simulator relies on it.
+	Symmetry func(ranks int, a Args) Symmetry
 
 	// RankOrder claims that operands are reduced in rank order, as operators
 	// that do not commute need. Identical claims that all ranks get the same

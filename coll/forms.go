@@ -43,8 +43,10 @@ func packedLane(w *packed.Writer) *lane {
 }
 
 // PackedClass returns the class of the first of some operations that [Program.Pack] has issued.
-func PackedClass(ops []packed.Op) Class {
-	code := packed.ClassOf(ops)
+func PackedClass(ops []packed.Op) Class { return UnpackClass(packed.ClassOf(ops)) }
+
+// UnpackClass returns the class that has a code in the simulator's private form.
+func UnpackClass(code uint64) Class {
 	return Class{
 		Protocol: Protocol(code), Port: Port(code >> 8), Worker: Worker(code >> 16),
 		Slots: uint8(code >> 24), Group: uint8(code >> 32), Kernel: uint16(code >> 40),

@@ -21,6 +21,7 @@ type Program struct {
 	// plan and members are set by Compose.
 	plan    *order.Plan
 	members *membership
+	fold    *folded // set by Fold
 }
 
 // A Part is one call of a program.
@@ -179,14 +180,21 @@ func (p *Program) Pack(w *packed.Writer, rank int) {
 
 func (p *Program) run(l *lane, rank, repeat int) {
 	c := Comm{lane: l, rank: int32(rank), size: int32(p.ranks)}
+	if p.fold != nil {
+		c.view, c.size = &p.fold.view, int32(p.fold.whole.ranks)
+	}
 	l.buffers, l.scratch = buffers{elem: int64(p.DType().Size()), tally: &l.scratch}, packed.Tally{}
-	if len(p.parts) == 1 && (p.plan == nil || len(p.plan.Tasks) == 1 && !p.plan.Timed) {
+	if p.isOneCall() {
 		if p.parts[0].Layout.members.Member(rank) >= 0 {
 			p.call(c, 0, repeat)
 		}
 		return
 	}
 	p.follow(c, repeat)
+}
+
+func (p *Program) isOneCall() bool {
+	return len(p.parts) == 1 && (p.plan == nil || len(p.plan.Tasks) == 1 && !p.plan.Timed)
 }
 
 func (p *Program) call(c Comm, i, repeat int) {

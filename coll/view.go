@@ -16,6 +16,9 @@ type view struct {
 type settings struct {
 	scratch *Memory // if set, where scratch lies
 	class   Class
+	// These two are those of a Fold.
+	padded bool
+	steps  int32
 }
 
 // derive returns v as a view of c's ranks.

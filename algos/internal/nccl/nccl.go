@@ -109,6 +109,9 @@ func declare(kind coll.Collective, m method) coll.Algorithm {
 			return cmp.Or(m.refusal(newCluster(ranks, a)), m.operatorRefusal(kind, a.Op))
 		}
 	}
+	if m == tuned || m == ring {
+		alg.Symmetry = func(ranks int, a coll.Args) coll.Symmetry { return newPlan(kind, ranks, a, m).ringSymmetry() }
+	}
 	if m == tuned {
 		alg.Choose = func(ranks int, a coll.Args) (name, reason string) { return explain(kind, ranks, a) }
 	}

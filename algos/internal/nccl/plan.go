@@ -88,16 +88,21 @@ type channel struct {
 	start, end, chunk int
 }
 
+func (p *plan) channel(i int) *channel {
+	from, to := i*p.share, (i+1)*p.share
+	if i == p.shares()-1 {
+		to = p.vector
+	}
+	ch := &channel{plan: p, index: i, start: elements(&p.Args, from), end: elements(&p.Args, to)}
+	ch.chunk = elements(&p.Args, p.chunkSize(to-from))
+	return ch
+}
+
 // runChannels runs the channels side by side.
 func (p *plan) runChannels(c coll.Comm, run func(coll.Comm, *channel)) {
 	n := p.shares()
 	c.Window(n, n, func(c coll.Comm, i int) {
-		from, to := i*p.share, (i+1)*p.share
-		if i == n-1 {
-			to = p.vector
-		}
-		ch := &channel{plan: p, index: i, start: elements(&p.Args, from), end: elements(&p.Args, to)}
-		ch.chunk = elements(&p.Args, p.chunkSize(to-from))
+		ch := p.channel(i)
 		class := coll.Class{Protocol: p.protocol, Worker: coll.OnBlock(i)}
 		if p.isSliced() {
 			class.Slots = slots / 2

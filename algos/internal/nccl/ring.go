@@ -39,6 +39,33 @@ func (ch *channel) ringOrder(me int) (position int, rankAt func(position int) in
 	return pattern.Mod(placeOf(me)-first, ch.ranks), rankAt
 }
 
+// ringSymmetry returns the plan's symmetry, if it is for rings. Their walks repeat after a node or two.
+func (p *plan) ringSymmetry() coll.Symmetry {
+	if p.method != ring || p.kind.Rooted() || !p.Nodes.Grouped() || p.fewest*p.nodes != p.ranks {
+		return coll.Symmetry{}
+	}
+	s := coll.Symmetry{Period: p.fewest * (2 - p.fewest%2), Steady: true}
+	if p.nodes == 1 {
+		s.Period = 1
+	}
+	if p.ranks%s.Period != 0 {
+		return coll.Symmetry{}
+	}
+	for i := 0; i < p.shares() && p.kind == coll.Allreduce; i++ {
+		if ch := p.channel(i); ch.paddedEnd() != ch.end {
+			s.Uneven = true
+			s.Sent = 2 * (p.ranks - 1) * p.Count
+		}
+	}
+	return s
+}
+
+// paddedEnd returns where the channel's share of an allreduce would end if no chunk were cut short.
+func (ch *channel) paddedEnd() int {
+	lastLoop := ch.end - (ch.end-ch.start)%(ch.ranks*ch.chunk)
+	return lastLoop + ch.ranks*ch.loopChunk(lastLoop, ch.ranks, ch.chunk)
+}
+
 // A ringLane is one rank's place on a channel's ring.
 type ringLane struct {
 	*channel
@@ -85,7 +112,7 @@ func (r *ringLane) relay(first coll.Span, steps int, hopAt func(step int) hop) {
 	var before hop
 	var arrived coll.Span
 	var arriving, receives [2]coll.Request
-	for step := 0; step <= steps; step++ {
+	for step := 0; step <= steps; step = c.NextStep(step) {
 		var now hop
 		var into coll.Span
 		if step < steps {
@@ -145,11 +172,16 @@ func (r *ringLane) slice(chunk coll.Span, part int) coll.Span {
 	return chunk.Slice(middle, chunk.Len)
 }
 
-// loopOf returns the n chunks of the loop that starts at an element. Those of a last,
-// shorter loop are smaller, and its last ones may be empty.
-func (ch *channel) loopOf(vector coll.Span, from, n, chunk int) coll.Blocks {
+// loopChunk returns the length of the n chunks of the loop that starts at an element.
+// Those of a last, shorter loop are smaller.
+func (ch *channel) loopChunk(from, n, chunk int) int {
 	left := (ch.end - from) * ch.DType.Size()
-	chunk = min(chunk, elements(&ch.Args, roundUp(pattern.CeilDiv(left, n), 16)))
+	return min(chunk, elements(&ch.Args, roundUp(pattern.CeilDiv(left, n), 16)))
+}
+
+// loopOf returns those chunks. The last ones of the last loop may be cut short, or empty.
+func (ch *channel) loopOf(vector coll.Span, from, n, chunk int) coll.Blocks {
+	chunk = ch.loopChunk(from, n, chunk)
 	return coll.BlocksOf(n, func(i int) coll.Span {
 		return vector.Slice(min(from+i*chunk, ch.end), min(from+(i+1)*chunk, ch.end))
 	})
@@ -158,6 +190,9 @@ func (ch *channel) loopOf(vector coll.Span, from, n, chunk int) coll.Blocks {
 // allreduce sums chunk q from position q+1 round to q, and then takes it round again.
 func (r *ringLane) allreduce() {
 	n := r.ranks
+	if r.c.Padded() {
+		r.end = r.paddedEnd()
+	}
 	r.inbox = r.c.Scratch(2 * r.loopOf(r.Src, r.start, n, r.chunk).At(0).Len).Split(2)
 	for from := r.start; from < r.end; from += n * r.chunk {
 		src, dst := r.loopOf(r.Src, from, n, r.chunk), r.loopOf(r.Dst, from, n, r.chunk)

@@ -35,7 +35,7 @@ var allgathers = declare(
 // allgatherAliases are for the decision alone. In the catalogue their names stand for UCC's, which send the same.
 var allgatherAliases = declare(
 	coll.Algorithm{
-		Collective: coll.Allgather, Name: "ompi_ring",
+		Collective: coll.Allgather, Name: "ompi_ring", Symmetry: pattern.RingSymmetry,
 		Run: func(c coll.Comm, a coll.Args) {
 			c.Copy(a.DstBlocks(c).At(c.Rank()), a.Src)
 			pattern.AllgatherRing(c, a.DstBlocks(c))

@@ -87,6 +87,7 @@ var allreduceRing = coll.Algorithm{
 	Limits:   "a count of at least the team size",
 	Supports: func(ranks int, a coll.Args) error { return needsCount(a, ranks, "ompi_recursive_doubling") },
 	Run:      func(c coll.Comm, a coll.Args) { phasedRing(c, a, 1) },
+	Symmetry: pattern.AllreduceRingSymmetry,
 }
 
 var allreduceSegmented = coll.Algorithm{
@@ -109,6 +110,7 @@ var allreduceSegmented = coll.Algorithm{
 		}
 		phasedRing(c, a, phases)
 	},
+	Symmetry: pattern.AllreduceRingSymmetry,
 }
 
 // phasedRing runs the reducing half of the ring on one part of every block at a
@@ -116,6 +118,7 @@ var allreduceSegmented = coll.Algorithm{
 //
 // Cost: (phases+1)(p-1)α + 2(p-1)/p·nβ + (p-1)/p·nγ. Scratch: two parts a phase.
 func phasedRing(c coll.Comm, a coll.Args, phases int) {
+	a = pattern.Padded(c, a)
 	if a.Params.Bool("reorder") {
 		c = c.ByNode(a.Nodes)
 	}

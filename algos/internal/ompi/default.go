@@ -126,6 +126,10 @@ func (d decision) declare(name string, among []*coll.Algorithm) *coll.Algorithm 
 			name, _ := choose(c.Size(), a)
 			pattern.Call(c, pattern.Named(among, kind, name), a, nil)
 		},
+		Symmetry: func(ranks int, a coll.Args) coll.Symmetry {
+			name, _ := choose(ranks, a)
+			return pattern.SymmetryOf(pattern.Named(among, kind, name), ranks, a, nil)
+		},
 	})[0]
 }
 

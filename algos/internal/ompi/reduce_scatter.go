@@ -20,8 +20,9 @@ var reduceScatters = declare(skipEmpty(
 		Run:     func(c coll.Comm, a coll.Args) { linearScatter(c, a.Dst, reduceToFirst(c, a), 0, 1) },
 	},
 	coll.Algorithm{
-		Name:    "ompi_ring",
-		Summary: "partial sums go around the ring, in one direction",
+		Name:     "ompi_ring",
+		Summary:  "partial sums go around the ring, in one direction",
+		Symmetry: pattern.RingSymmetry,
 		Run: func(c coll.Comm, a coll.Args) {
 			sums := c.Scratch(a.Src.Len)
 			c.Copy(sums, a.Src)

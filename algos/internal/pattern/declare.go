@@ -47,6 +47,14 @@ func WithShortcuts(alg coll.Algorithm) *coll.Algorithm {
 			c.Copy(a.Dst, a.Src)
 		}
 	}
+	if symmetry := alg.Symmetry; symmetry != nil {
+		alg.Symmetry = func(ranks int, a coll.Args) coll.Symmetry {
+			if ranks == 1 || a.Count == 0 {
+				return coll.Symmetry{}
+			}
+			return symmetry(ranks, a)
+		}
+	}
 	if supports != nil {
 		alg.Supports = func(ranks int, a coll.Args) error {
 			if ranks == 1 || skipsEmpty && a.Count == 0 {
@@ -113,6 +121,15 @@ func Call(c coll.Comm, alg *coll.Algorithm, a coll.Args, settings coll.Settings)
 		panic(err)
 	}
 	alg.Run(c, a)
+}
+
+// SymmetryOf returns what an algorithm claims when [Call] runs it.
+func SymmetryOf(alg *coll.Algorithm, ranks int, a coll.Args, settings coll.Settings) coll.Symmetry {
+	var err error
+	if a.Params, err = alg.Resolve(settings, ranks, a.Nodes); err != nil || alg.Symmetry == nil {
+		return coll.Symmetry{}
+	}
+	return alg.Symmetry(ranks, a)
 }
 
 // Named returns the algorithm of a list with the given collective, and name or alias.

@@ -9,7 +9,7 @@ import "github.com/collsim/collsim/coll"
 func AllgatherRing(c coll.Comm, blocks coll.Blocks) {
 	me, p := c.Rank(), c.Size()
 	next, prev := (me+1)%p, (me+p-1)%p
-	for step := range p - 1 {
+	for step := 0; step < p-1; step = c.NextStep(step) {
 		c.Wait(
 			c.Send(next, blocks.At(me-step)),
 			c.Recv(prev, blocks.At(me-step-1)),
@@ -33,7 +33,7 @@ func ReduceAround(c coll.Comm, dir Direction, dst coll.Span, blocks coll.Blocks)
 	next, prev := Mod(me+hop, p), Mod(me-hop, p)
 	room, spare := c.Scratch(blocks.Longest()), c.Scratch(blocks.Longest())
 	sum := blocks.At(me - hop)
-	for step := range p - 1 {
+	for step := 0; step < p-1; step = c.NextStep(step) {
 		own := blocks.At(me - (step+2)*hop)
 		arriving := room.First(own.Len)
 		c.Wait(
@@ -48,4 +48,31 @@ func ReduceAround(c coll.Comm, dir Direction, dst coll.Span, blocks coll.Blocks)
 		room, spare = spare, room
 	}
 	c.Copy(dst, sum)
+}
+
+// RingSymmetry is that of a ring in rank order whose blocks are equally long.
+func RingSymmetry(_ int, a coll.Args) coll.Symmetry {
+	if !a.Nodes.Grouped() { // it may then be reordered
+		return coll.Symmetry{}
+	}
+	return coll.Symmetry{Period: 1, Steady: true}
+}
+
+// AllreduceRingSymmetry is that of a ring which cuts the vector into blocks, after [Padded].
+func AllreduceRingSymmetry(ranks int, a coll.Args) coll.Symmetry {
+	s := RingSymmetry(ranks, a)
+	if s.Period > 0 && a.Count%ranks != 0 {
+		s.Uneven = true
+		s.Sent = 2 * (ranks - 1) * a.Count
+	}
+	return s
+}
+
+// Padded lengthens the vectors of an allreduce until the ranks divide them, if c asks for that.
+func Padded(c coll.Comm, a coll.Args) coll.Args {
+	if c.Padded() {
+		a.Src.Len = CeilDiv(a.Src.Len, c.Size()) * c.Size()
+		a.Dst.Len = a.Src.Len
+	}
+	return a
 }

@@ -100,20 +100,27 @@ func limited(alg coll.Algorithm, limits string, supports func(int, coll.Args) er
 
 // declareDefault declares a choice. Its parameters pass on to a chosen algorithm that has them.
 func declareDefault(kind coll.Collective, choose chooser, params ...coll.Param) *coll.Algorithm {
+	chosen := func(ranks int, a coll.Args) (alg *coll.Algorithm, settings coll.Settings) {
+		name, _ := choose(ranks, a)
+		alg = pattern.Named(forced, kind, name)
+		if len(params) > 0 && a.Params.Bool("reorder") {
+			if _, err := alg.Param("reorder"); err == nil {
+				settings = coll.Settings{"reorder": 1}
+			}
+		}
+		return alg, settings
+	}
 	return &coll.Algorithm{
 		Collective: kind, Name: "ucc_default", Source: source, Params: params,
 		Summary: "what UCC chooses by itself, by size and team",
 		Choose:  choose,
 		Run: func(c coll.Comm, a coll.Args) {
-			name, _ := choose(c.Size(), a)
-			chosen := pattern.Named(forced, kind, name)
-			var settings coll.Settings
-			if len(params) > 0 && a.Params.Bool("reorder") {
-				if _, err := chosen.Param("reorder"); err == nil {
-					settings = coll.Settings{"reorder": 1}
-				}
-			}
-			pattern.Call(c, chosen, a, settings)
+			alg, settings := chosen(c.Size(), a)
+			pattern.Call(c, alg, a, settings)
+		},
+		Symmetry: func(ranks int, a coll.Args) coll.Symmetry {
+			alg, settings := chosen(ranks, a)
+			return pattern.SymmetryOf(alg, ranks, a, settings)
 		},
 	}
 }

@@ -29,12 +29,13 @@ var allreduceRing = coll.Algorithm{
 		bidirParam, pattern.ReorderParam,
 		pattern.SwitchParam("precopy", 1, "start by copying the whole input to the output, as UCC does"),
 	},
-	Identical: true,
+	Identical: true, Symmetry: pattern.AllreduceRingSymmetry,
 	Run: func(c coll.Comm, a coll.Args) {
 		if a.Params.Bool("precopy") {
 			c.Copy(a.Dst, a.Src)
 			a.Src = a.Dst
 		}
+		a = pattern.Padded(c, a)
 		blocks := a.Dst.Split(c.Size()) // uneven when ranks do not divide the count
 		if a.Params.Bool("reorder") {
 			c = c.ByNode(a.Nodes)
@@ -47,8 +48,9 @@ var allreduceRing = coll.Algorithm{
 func declareAllgatherRing(kind coll.Collective, loopback int, aliases ...string) coll.Algorithm {
 	return coll.Algorithm{
 		Collective: kind, Name: "ring", Aliases: aliases,
-		Summary: "each block goes once around the ring",
-		Params:  []coll.Param{pattern.LoopbackParam(loopback), pattern.ReorderParam},
+		Summary:  "each block goes once around the ring",
+		Params:   []coll.Param{pattern.LoopbackParam(loopback), pattern.ReorderParam},
+		Symmetry: pattern.RingSymmetry,
 		Run: func(c coll.Comm, a coll.Args) {
 			c, blocks := reordered(c, a, a.DstBlocks(c))
 			pattern.PlaceOwn(c, a, blocks.At(c.Rank()))
@@ -60,8 +62,9 @@ func declareAllgatherRing(kind coll.Collective, loopback int, aliases ...string)
 func declareReduceScatterRing(kind coll.Collective) coll.Algorithm {
 	return coll.Algorithm{
 		Collective: kind, Name: "ring",
-		Summary: "partial sums go around the ring, in one direction or both",
-		Params:  []coll.Param{bidirParam, pattern.ReorderParam},
+		Summary:  "partial sums go around the ring, in one direction or both",
+		Params:   []coll.Param{bidirParam, pattern.ReorderParam},
+		Symmetry: pattern.RingSymmetry,
 		Run: func(c coll.Comm, a coll.Args) {
 			c, blocks := reordered(c, a, a.SrcBlocks(c))
 			reduceScatterRings(c, a, a.Dst, blocks)
