@@ -612,6 +612,7 @@ linters:
             - github.com/collsim/collsim/internal/estimate$
             - github.com/collsim/collsim/internal/spans$
             - github.com/collsim/collsim/internal/stream/coro$
+            - github.com/collsim/collsim/internal/stream/packed$
             - github.com/collsim/collsim/internal/stream/probe$
             - github.com/collsim/collsim/internal/stream/site$
             - github.com/collsim/collsim/internal/sweep$

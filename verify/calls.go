@@ -61,6 +61,11 @@ func (m *machine) settleCalls(p plan, later []int) (findings, error) {
 			found.put(f.inCall(number))
 		}
 	}
+	if err == nil && !found.hasFault() {
+		for _, f := range m.checkSymmetry(p) {
+			found.put(f)
+		}
+	}
 	return found.settled(false), err
 }
 

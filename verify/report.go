@@ -27,6 +27,7 @@ const (
 	Race               = Kind(fault.Race)
 	Uninitialized      = Kind(fault.Uninitialized)
 	WrongResult        = Kind(fault.WrongResult)
+	Symmetry      Kind = "symmetry" // the ranks do not do the same, as the algorithm claims
 )
 
 // The kinds that are warnings, unless Options.Require or the algorithm's own
@@ -57,7 +58,7 @@ var warnings = []Kind{
 // kinds is the order of reporting: a cause before what may follow from it.
 var kinds = []Kind{
 	OutOfBounds, InputModified, Panic, Timeout, Unmatched, SizeMismatch, Deadlock, Race, Uninitialized, WrongResult,
-	Displacements, MixedTypes, SendOverlap, RankOrder, Identical, Int32,
+	Symmetry, Displacements, MixedTypes, SendOverlap, RankOrder, Identical, Int32,
 }
 
 func (k Kind) isWarning() bool { return slices.Contains(warnings, k) }
