@@ -73,6 +73,23 @@ func TestSim(t *testing.T) {
 	}
 }
 
+func TestOutputSaysWhetherSymmetryWasUsed(t *testing.T) {
+	const call = " allgather ring -n 320 --count 8 --machine infiniband --set ranks_per_node=1 --set nodes=320"
+	for line, phrase := range map[string]string{
+		"sim" + call:                "4 ranks were simulated in the place of all 320",
+		"sim --skew 1us" + call:     "not used, because a what-if",
+		"compare --json" + call:     `"folded_ranks": 4`,
+		"compare" + call + " bruck": "a few ranks stood for all in ring, which",
+	} {
+		if out := output(t, line); !strings.Contains(out, phrase) {
+			t.Errorf("%s does not say %q:\n%s", line, phrase, out)
+		}
+	}
+	if out := output(t, "sim --full"+call); strings.Contains(out, "symmetry") {
+		t.Errorf("--full uses the symmetry:\n%s", out)
+	}
+}
+
 func TestMachineFlags(t *testing.T) {
 	time := func(flags string) float64 {
 		return decoded[simulated](t, "sim allgather ring -n 32 --size 64K "+flags).Time

@@ -196,11 +196,25 @@ func (c *comparison) text() string {
 			fmt.Fprintf(&out, "\nWrong (!): %s has the fault %s, so it cannot win.\n", shell.Word(cell.Label), cell.Fault)
 		}
 	}
+	if folded := c.folded(); folded != nil {
+		fmt.Fprintf(&out, "\nSymmetry: a few ranks stood for all in %s, which is right within 1%%.\n",
+			strings.Join(folded, ", "))
+	}
 	if c.interrupted {
 		out.WriteString("\nInterrupted: a row with an unfinished cell (?) has no winner.\n")
 	}
 	fmt.Fprintf(&out, "%s\nWinners (*):\n%v%s", refusalNotes(c.rows), c.winners(), c.crossoverText())
 	return out.String()
+}
+
+// folded lists the contenders of which some time comes from a few of the ranks.
+func (c *comparison) folded() (labels []string) {
+	for i, cell := range c.rows[0].Cells {
+		if slices.ContainsFunc(c.rows, func(row compare.Row) bool { return row.Cells[i].Result.Folded > 0 }) {
+			labels = append(labels, cell.Label)
+		}
+	}
+	return labels
 }
 
 // times returns the table of some of the contenders.
@@ -268,6 +282,7 @@ func (c *comparison) json() any {
 		Gain     float64 `json:"vs_baseline,omitempty"`
 		UCCGain  float64 `json:"vs_ucc_default,omitempty"`
 		Winner   bool    `json:"winner"`
+		Folded   int     `json:"folded_ranks,omitempty"`
 	}
 	results := []result{}
 	for i, row := range c.rows {
@@ -277,7 +292,7 @@ func (c *comparison) json() any {
 				algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
 				results = append(results, result{
 					nameCell(&row, cell), cell.Result.Time.Nanoseconds(), cell.Result.Messages, algorithm, bus,
-					c.gain(i, cell), cell.Gain(c.ucc[i]), len(ranking) > 0 && cell == ranking[0],
+					c.gain(i, cell), cell.Gain(c.ucc[i]), len(ranking) > 0 && cell == ranking[0], cell.Result.Folded,
 				})
 			}
 		}

@@ -39,13 +39,14 @@ For a workload file, predict its time, and each step's own and exposed time.`,
 	s.model.define(cmd)
 	r := simulation{model: &s.model}
 	perRank := cmd.Flags().Bool("per-rank", false, "also show when each rank finishes")
+	full := cmd.Flags().Bool("full", false, "simulate every rank, even where symmetry lets a few stand for all")
 	r.watch.define(cmd, &s.model)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := r.watch.check(); err != nil {
 			return err
 		}
 		err := a.withProgress("simulating", func(progress func(float64)) error {
-			return r.run(cmd.Context(), s, args, sim.Options{PerRank: *perRank, Progress: progress})
+			return r.run(cmd.Context(), s, args, sim.Options{PerRank: *perRank, Full: *full, Progress: progress})
 		})
 		if err != nil {
 			return err
@@ -138,6 +139,12 @@ func (r *simulation) text() string {
 	line("model", "%s", r.model.describe())
 	line("time", "%v", r.Time)
 	line("messages", "%d, with %s", r.Messages, units.Volume(float64(r.Bytes)))
+	if r.Folded > 0 {
+		line("symmetry", "%d ranks were simulated in the place of all %d; --full takes every one", r.Folded,
+			r.program.Ranks())
+	} else if r.Asymmetry != "" {
+		line("symmetry", "not used, because %s", r.Asymmetry)
+	}
 	if host, device := r.Scratch[coll.Host], r.Scratch[coll.CUDA]; r.training == nil && (host > 0 || device > 0) {
 		line("scratch", "at most %s of host and %s of cuda memory on a rank", units.Volume(float64(host)),
 			units.Volume(float64(device)))
@@ -179,13 +186,15 @@ func (r *simulation) json() any {
 		Messages int64            `json:"messages"`
 		Bytes    int64            `json:"bytes_sent"`
 		Scratch  map[string]int64 `json:"peak_scratch_bytes,omitempty"`
+		Folded   int              `json:"folded_ranks,omitempty"`
+		Unfolded string           `json:"asymmetry,omitempty"`
 		Finish   []float64        `json:"finish_ns,omitempty"`
 		Fault    verify.Kind      `json:"fault,omitempty"`
 		Workload any              `json:"workload,omitempty"`
 	}{
 		Call: r.title, Model: r.model.String(), Changes: r.model.changes(),
 		Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes, Fault: r.fault,
-		Workload: r.training.json(),
+		Folded: r.Folded, Unfolded: r.Asymmetry, Workload: r.training.json(),
 	}
 	if part := r.only(); part != nil {
 		out.Params = paramValues(r.program)

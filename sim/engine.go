@@ -143,12 +143,12 @@ func (e *engine) visit(r int32, end model.Time) {
 	c.heads[r], e.arrivals = 0, arrivals
 	// The ports depend on nothing that the rank does, so they can go first.
 	for i := 1; i < len(arrivals); i++ {
-		if a, b := &arrivals[i-1], &arrivals[i]; a.time > b.time || a.time == b.time && a.from > b.from {
+		if a, b := &arrivals[i-1], &arrivals[i]; a.time > b.time || a.time == b.time && e.compareSources(a.from, b.from) > 0 {
 			slices.SortStableFunc(arrivals, func(a, b event) int {
 				if a.time != b.time {
 					return int(a.time - b.time)
 				}
-				return int(a.from - b.from)
+				return e.compareSources(a.from, b.from)
 			})
 			break
 		}
@@ -222,7 +222,7 @@ func (e *engine) instant() {
 	if len(e.jobs) > 1 {
 		slices.SortFunc(e.jobs, func(a, b job) int {
 			if a.source != b.source {
-				return int(a.source - b.source)
+				return e.compareSources(a.source, b.source)
 			}
 			return e.compare(a.opID, b.opID)
 		})

@@ -58,8 +58,13 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 		return nil, err
 	}
 	n := p.Ranks()
-	c := &common{ctx: ctx, program: p, body: p.Pack, options: o, size: size, checksSizes: len(p.Parts()) > 0, fabric: f}
-	if c.whatIf, err = newWhatIf(&f.Machine.WhatIf, n); err != nil {
+	c := &common{ctx: ctx, program: p, body: p.Pack, options: o, size: size, fabric: f}
+	c.checksSizes = len(p.Parts()) > 0 && !o.uneven
+	given := &f.Machine.WhatIf
+	if o.ties == nudged {
+		given = &model.WhatIf{Skew: model.Nanosecond}
+	}
+	if c.whatIf, err = newWhatIf(given, n); err != nil {
 		return nil, err
 	}
 	c.ranks = hugepage.Make[rank](n)

@@ -37,6 +37,14 @@ type Options struct {
 	// Account is private to collsim's fit, and otherwise nil. The fit answers for
 	// the machine and the size of the job, which are then not checked again.
 	Account *fabric.Account
+	// Full simulates every rank, even where the algorithm's [coll.Symmetry] lets a few stand for all.
+	Full bool
+
+	// uneven is set for a fold whose ranks disagree on the lengths of messages.
+	uneven bool
+	ties   ties
+	// eager has tests fold a call of any size.
+	eager bool
 }
 
 func (o *Options) watches() bool { return o.Explain || o.Observe != nil || o.Account != nil }
@@ -58,6 +66,11 @@ type Result struct {
 	Path []Step
 	// Links lists the shared links that carried any bytes.
 	Links []LinkLoad
+	// Folded is how many ranks were simulated in the place of all, by the algorithm's
+	// [coll.Symmetry]. It is 0 if all were. Time is within 1% of theirs.
+	Folded int
+	// Asymmetry says why a large call was simulated in full, though it claims a symmetry.
+	Asymmetry string
 }
 
 // A LinkLoad is the traffic on one direction of a link: all but the first byte of each message.
@@ -93,6 +106,24 @@ func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result
 	if err != nil {
 		return Result{}, err
 	}
+	var result Result
+	f, err := newFolding(ctx, p, m, o)
+	if f != nil {
+		result, err = f.run(ctx, o)
+	}
+	reason, broken := errors.AsType[asymmetry](err)
+	if !broken && (f != nil || err != nil) {
+		return result, err
+	}
+	result, err = runInFull(ctx, p, m, o)
+	if _, refused := errors.AsType[*estimate.TooLargeError](err); refused && broken {
+		return result, fmt.Errorf("%w\nits symmetry cannot be used, because %w", err, reason)
+	}
+	result.Asymmetry = string(reason)
+	return result, err
+}
+
+func runInFull(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result, error) {
 	size, memory, err := measure(p, m)
 	if err == nil && o.Explain { // 40 bytes a step, in an arena that doubles
 		err = size.Check("explain", estimate.SimOps, memory+1000*size.Messages)
@@ -113,6 +144,8 @@ func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result
 // Demand is what a simulation is expected to take.
 type Demand struct {
 	Messages, Bytes float64 // the bytes are of memory
+	// Simulated is how many messages are taken in turn: fewer than Messages where symmetry is used.
+	Simulated float64
 }
 
 // Estimate returns the demand of a simulation from a sample of its ranks, or
@@ -122,14 +155,24 @@ func Estimate(p *coll.Program, m model.Model) (Demand, error) {
 	if err != nil {
 		return Demand{}, err
 	}
+	if f, _ := newFolding(context.Background(), p, m, Options{}); f != nil {
+		_, memory, err := f.measure(f.doubled())
+		return Demand{f.perRank.Messages * float64(p.Ranks()), memory, f.expected()}, err
+	}
 	size, memory, err := measure(p, m)
-	return Demand{size.Messages, memory}, err
+	return Demand{size.Messages, memory, size.Messages}, err
 }
 
 func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64, err error) {
 	if size, err = estimate.Of(p, nil); err != nil {
 		return size, 0, err
 	}
+	memory, err = checkSize(p, m, size)
+	return size, memory, err
+}
+
+// checkSize returns the bytes of memory that a simulation needs, and refuses one that is too large.
+func checkSize(p *coll.Program, m model.Model, size estimate.Size) (memory float64, err error) {
 	// Bytes for each rank, open request, recorded operation, lane and coroutine.
 	ranks, limit := float64(p.Ranks()), estimate.SimOps
 	memory = 140*ranks + 80*size.Open + 12*min(size.Ops, 256*ranks) + 450*size.Lanes + 12000*size.Long
@@ -147,7 +190,7 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 	case model.LogGOPSim:
 		memory, limit = 300*ranks+120*size.Ops, estimate.StoredOps
 	}
-	return size, memory, size.Check("simulate", limit, memory)
+	return memory, size.Check("simulate", limit, memory)
 }
 
 // RunGOAL simulates a GOAL file as it was written, on the loggopsim model. Unlike

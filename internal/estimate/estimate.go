@@ -103,14 +103,15 @@ func Of(p *coll.Program, watch func(rank, ops int)) (Size, error) {
 		before := size.Ops
 		err = size.Add(p, members.Rank((root+offset)%members.Size), 0, float64(others)/float64(samples), watch)
 		if i == 1 && (size.Ops-before)*float64(samples) > SimOps && samples < others {
-			size.scale(float64(samples)) // far too large: more samples would only delay the refusal
+			size.Scale(float64(samples)) // far too large: more samples would only delay the refusal
 			break
 		}
 	}
 	return size, err
 }
 
-func (s *Size) scale(by float64) {
+// Scale multiplies the counts.
+func (s *Size) Scale(by float64) {
 	s.Ops *= by
 	s.Messages *= by
 	s.Open *= by

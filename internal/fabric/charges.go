@@ -71,7 +71,7 @@ type Account struct {
 type Job struct{ Nodes, Fullest int }
 
 // Job returns the size of the fabric's job.
-func (f *Fabric) Job() Job { return Job{f.nodes, f.fullest} }
+func (f *Fabric) Job() Job { return Job{f.nodes + f.absent, f.fullest} }
 
 // Prices are a machine's costs for a job of some size.
 type Prices struct{ f Fabric }

@@ -34,6 +34,7 @@ type Fabric struct {
 	Capacities []float64
 
 	nodes, fullest int // how many are in use, and the most ranks on one
+	absent         int // further nodes of the job, which a fold leaves out
 	seating        model.Seating
 	seats          []seat // by rank
 	// An address has a rank's node, and below that its group at each level, outermost
@@ -64,23 +65,32 @@ func For(p *coll.Program, m model.Model) (*Fabric, error) {
 		f := &Fabric{Machine: m.Machine(), Uniform: true, nodes: p.Ranks(), fullest: 1}
 		return f, f.compile()
 	case *model.Machine:
-		for _, part := range p.Parts() {
-			if part.Call.Nodes != nil {
-				return New(m, part.Call.Nodes)
-			}
-		}
-		nodes, err := m.Place(p.Ranks())
+		all, err := nodesOf(cmp.Or(p.Whole(), p), m)
 		if err != nil {
 			return nil, err
 		}
-		return New(m, nodes)
+		return newPart(m, all, p.Ranks())
 	}
 	return nil, fmt.Errorf("the model %v has no fabric: use loggp or a machine", m)
 }
 
+func nodesOf(p *coll.Program, m *model.Machine) ([]int, error) {
+	for _, part := range p.Parts() {
+		if part.Call.Nodes != nil {
+			return part.Call.Nodes, nil
+		}
+	}
+	return m.Place(p.Ranks())
+}
+
 // New returns the fabric of a machine with each rank on the given node.
-func New(m *model.Machine, nodes []int) (*Fabric, error) {
+func New(m *model.Machine, nodes []int) (*Fabric, error) { return newPart(m, nodes, len(nodes)) }
+
+// newPart is New for the first ranks of a job alone. Costs that grow with a job are those of the whole.
+func newPart(m *model.Machine, all []int, ranks int) (*Fabric, error) {
+	nodes := all[:ranks]
 	f := &Fabric{Machine: m, Nodes: nodes, nodes: slices.Max(nodes) + 1}
+	f.absent = slices.Max(all) + 1 - f.nodes
 	if most := cmp.Or(m.Nodes, coll.MaxRanks); slices.Min(nodes) < 0 || f.nodes > most {
 		return nil, fmt.Errorf("the placement uses nodes %d to %d, and the machine has %s: "+
 			"put more ranks on each, or raise the machine's nodes", slices.Min(nodes), f.nodes-1, units.Plural(most, "node"))

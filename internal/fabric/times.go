@@ -97,7 +97,7 @@ func (f *Fabric) grown(t model.Tier, distance int) model.Tier {
 	}
 	members := f.fullest
 	if distance == f.outermost {
-		members = f.nodes
+		members = f.nodes + f.absent
 	}
 	latency := model.PerByte(1 + float64(t.Growth*math.Log2(float64(max(members, 2))/2)))
 	overhead := latency

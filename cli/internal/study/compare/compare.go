@@ -124,7 +124,7 @@ func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m mode
 			if c.demand, err = sim.Estimate(c.Program, m); err != nil {
 				return nil, fmt.Errorf("%s on %d ranks: %w", c.Label, call.Ranks, err)
 			}
-			messages += c.demand.Messages + float64(call.Ranks)
+			messages += c.demand.Simulated + float64(call.Ranks)
 			if messages > maxMessages {
 				return nil, &estimate.TooLargeError{Reason: fmt.Sprintf(
 					"the comparison is too large: it has more than %s messages, the limit; name fewer algorithms, sizes or team sizes",
@@ -185,4 +185,4 @@ func run(ctx context.Context, contenders []Contender, calls []coll.Call, m model
 	return rows, err
 }
 
-func (c *Cell) weight() float64 { return c.demand.Messages + float64(c.call.Ranks) }
+func (c *Cell) weight() float64 { return c.demand.Simulated + float64(c.call.Ranks) }

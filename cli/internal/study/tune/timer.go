@@ -145,7 +145,7 @@ func (t *timer) learn(k *knowledge, key string, p *coll.Program, limit float64) 
 
 func (t *timer) demand(p *coll.Program) (sim.Demand, error) {
 	demand, err := sim.Estimate(p, t.model)
-	if err == nil && demand.Messages > maxMessages {
+	if err == nil && demand.Simulated > maxMessages {
 		err = &estimate.TooLargeError{}
 	}
 	return demand, err
@@ -157,7 +157,7 @@ func (t *timer) isLight(p *coll.Program) bool {
 		return false
 	}
 	demand, err := t.demand(p)
-	return err == nil && demand.Messages <= 6e5
+	return err == nil && demand.Simulated <= 6e5
 }
 
 func isTooLarge(err error) bool {

@@ -1,0 +1,190 @@
+package sim_test
+
+import (
+	"cmp"
+	"flag"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/fabric"
+	"github.com/collsim/collsim/internal/testkit"
+	"github.com/collsim/collsim/model"
+	"github.com/collsim/collsim/sim"
+)
+
+var (
+	foldCases = flag.Int("folds", 80, "how many random calls to simulate both folded and in full")
+	foldTeams = flag.Int("fold-teams", 2, "how many team sizes those have, in steps of 32 from 64")
+)
+
+func presetWith(t *testing.T, name string, overrides ...string) *model.Machine {
+	t.Helper()
+	return testkit.Must(testkit.Must(model.Preset(name))(t).With(overrides...))(t)
+}
+
+// placed puts a call on a model, in device memory if that has kernels.
+func placed(t *testing.T, call coll.Call, m model.Model) coll.Call {
+	t.Helper()
+	if machine, ok := m.(*model.Machine); ok {
+		call.Nodes = testkit.Must(machine.Place(call.Ranks))(t)
+		if machine.GPU != nil {
+			call.Memory, call.Hardware = coll.CUDA, machine.Hardware()
+		}
+	}
+	return call
+}
+
+func within(got, want model.Time, share float64) bool {
+	return math.Abs(float64(got-want)) <= share*float64(want)
+}
+
+func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
+	models := []model.Model{
+		parse(t, "loggp"), parse(t, "loggp:L=2500,o=1500,g=1000,G=6,O=1,S=4096"),
+		presetWith(t, "h100"), presetWith(t, "a100"), presetWith(t, "mi250x"),
+		presetWith(t, "h100", "ranks_per_node=4", "topology.down=4", "topology.oversubscription=2"),
+		presetWith(t, "h100", "ranks_per_node=1", "topology.down=8", "topology.hop_latency=300ns"),
+		presetWith(t, "ethernet", "topology.down=2", "ranks_per_node=4"),
+		presetWith(t, "ethernet", "topology.down=2", "topology.routing=deterministic", "ranks_per_node=8"),
+		presetWith(t, "infiniband", "ranks_per_node=8", "nodes=1024"),
+		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "tiers.network.growth=0.2",
+			"tiers.socket.rendezvous=pull", "tiers.socket.pull.copy=5GB/s", "tiers.socket.pull.group=50GB/s"),
+		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "page_faults=2GB/s"),
+		presetWith(t, "infiniband", "ranks_per_node=2", "nodes=1024", "tiers.network.transfers=interleaved"),
+		presetWith(t, "infiniband", "ranks_per_node=1", "nodes=1024", "tiers.network.transfers=interleaved"),
+	}
+	claimants := slices.DeleteFunc(registry.All(), func(alg *coll.Algorithm) bool {
+		return alg.Symmetry == nil || !strings.HasSuffix(alg.Name, "ring") || alg.Collective.HasCounts() ||
+			alg.Collective.Rooted()
+	})
+	folded, uneven := 0, 0
+	worst := 0.0
+	for seed := range *foldCases {
+		random := rand.New(rand.NewPCG(uint64(seed), 0))
+		m, alg := models[random.IntN(len(models))], claimants[random.IntN(len(claimants))]
+		call := coll.Call{Collective: alg.Collective, Ranks: 32 * (2 + random.IntN(*foldTeams)), Count: 4 << random.IntN(17)}
+		if alg.Collective == coll.Allreduce {
+			call.Count = call.Count*call.Ranks + random.IntN(2)*random.IntN(call.Count*call.Ranks)
+		}
+		settings := coll.Settings{}
+		for _, p := range alg.Params {
+			if p.Name == "bidir" || p.Name == "proto" || p.Name == "channels" {
+				settings[p.Name] = random.IntN(4) % (max(p.Max, len(p.Choices)-1) + 1)
+			}
+		}
+		p, err := coll.Bind(alg, placed(t, call, m), settings)
+		if err != nil {
+			continue
+		}
+		fold := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(sim.Options{PerRank: true})))(t)
+		if fold.Folded == 0 {
+			continue
+		}
+		folded++
+		if testkit.Must(p.Symmetry())(t).Uneven {
+			uneven++
+		}
+		full := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{PerRank: true, Full: true}))(t)
+		worst = max(worst, math.Abs(float64(fold.Time)/float64(full.Time)-1))
+		near := func(a, b model.Time) bool { return within(a, b, 0.02) } // a single rank may be a step or two off
+		if !within(fold.Time, full.Time, 0.01) || !slices.EqualFunc(fold.Finish, full.Finish, near) || full.Folded != 0 ||
+			fold.Messages != full.Messages || fold.Bytes != full.Bytes || fold.Scratch != full.Scratch {
+			t.Errorf("seed %d, %v on %v: the fold takes %v for %d messages of %d bytes, the team %v for %d of %d",
+				seed, p, m, fold.Time, fold.Messages, fold.Bytes, full.Time, full.Messages, full.Bytes)
+		}
+	}
+	t.Logf("%d of %d calls were folded, %d of them uneven; the worst is %.2f%% off", folded, *foldCases, uneven, 100*worst)
+	if folded < *foldCases/4 || uneven == 0 {
+		t.Error("too few calls were folded to tell")
+	}
+}
+
+func TestWhatBreaksASymmetryIsSimulatedInFull(t *testing.T) {
+	even := coll.Call{Collective: coll.Allreduce, Ranks: 64, Count: 64 << 10}
+	few := []string{"ranks_per_node=2", "topology.down=4"}
+	for _, c := range []struct {
+		reason    string
+		overrides []string
+		count     int
+	}{
+		{reason: "what-if", overrides: []string{"what_if.slow_ranks.40=3"}},
+		{reason: "what-if", overrides: []string{"what_if.slow_links.node20=3"}},
+		{reason: "what-if", overrides: []string{"what_if.skew=1ms"}},
+		{reason: "topology", overrides: []string{"placement=cyclic"}},
+		{reason: "topology", overrides: []string{"topology.down=5", "topology.hop_latency=1us"}},
+		{reason: "topology", overrides: []string{"topology.down=5", "topology.oversubscription=20"}},
+		{reason: "ties", overrides: []string{"ranks_per_node=4"}, count: 64 * 16},
+		// One block is beyond the eager limit.
+		{reason: "differ in length", overrides: []string{"ranks_per_node=1", "tiers.network.O=0"}, count: 64*1024 + 1},
+	} {
+		m := presetWith(t, "ethernet", slices.Concat(few, c.overrides, []string{"tiers.network.S=4096"})...)
+		call := even
+		call.Count = cmp.Or(c.count, even.Count)
+		alg := *testkit.Must(registry.Find(coll.Allreduce, "ring"))(t)
+		claim := alg.Symmetry
+		alg.Symmetry = func(ranks int, a coll.Args) coll.Symmetry { // whatever the placement
+			a.Nodes = coll.EvenPlacement(ranks, 1)
+			return claim(ranks, a)
+		}
+		p := testkit.Must(coll.Bind(&alg, placed(t, call, m), coll.Settings{"bidir": 0}))(t)
+		got := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(sim.Options{})))(t)
+		full := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{Full: true}))(t)
+		if got.Folded != 0 || !strings.Contains(got.Asymmetry, c.reason) || got.Time != full.Time {
+			t.Errorf("%v: folded to %d ranks for %v, in full %v; the reason is %q", c, got.Folded, got.Time, full.Time,
+				got.Asymmetry)
+		}
+	}
+}
+
+func TestAFalseClaimIsNotTrusted(t *testing.T) {
+	alg := *testkit.Must(registry.Find(coll.Allreduce, "dbt"))(t)
+	alg.Symmetry = func(int, coll.Args) coll.Symmetry { return coll.Symmetry{Period: 1} }
+	p := testkit.Must(coll.Bind(&alg, coll.Call{Collective: coll.Allreduce, Ranks: 64, Count: 64}, nil))(t)
+	got := testkit.Must(sim.Run(t.Context(), p, model.Default(), sim.Eagerly(sim.Options{})))(t)
+	if got.Folded != 0 || !strings.Contains(got.Asymmetry, "claim") {
+		t.Errorf("folded to %d ranks, and the reason is %q", got.Folded, got.Asymmetry)
+	}
+}
+
+// The ranks of this ring send alike, but those near the end fault in more of their scratch at once.
+func TestNewPagesCanBreakASymmetry(t *testing.T) {
+	const block = 1 << 20
+	alg := coll.Algorithm{
+		Collective: coll.Barrier, Name: "spread",
+		Symmetry: func(int, coll.Args) coll.Symmetry { return coll.Symmetry{Period: 1} },
+		Run: func(c coll.Comm, _ coll.Args) {
+			me, n := c.Rank(), c.Size()
+			blocks := c.Scratch(n * block).Split(n)
+			for step := range 2 {
+				c.Wait(c.Send((me+1)%n, blocks.At(me-step)), c.Recv((me+n-1)%n, blocks.At(me-step-1)))
+			}
+		},
+	}
+	p := testkit.Must(coll.Bind(&alg, coll.Call{Collective: coll.Barrier, Ranks: 64}, nil))(t)
+	for faults, folds := range map[string]bool{"0": true, "2GB/s": false} {
+		m := presetWith(t, "infiniband", "ranks_per_node=1", "nodes=64", "page_faults="+faults)
+		if got := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(sim.Options{})))(t); got.Folded > 0 != folds {
+			t.Errorf("with page faults at %s it is folded to %d ranks: %s", faults, got.Folded, got.Asymmetry)
+		}
+	}
+}
+
+func TestCostsAreAccountedOnEveryRank(t *testing.T) {
+	alg := testkit.Must(registry.Find(coll.Allgather, "ring"))(t)
+	m := presetWith(t, "infiniband", "ranks_per_node=1", "nodes=64")
+	p := testkit.Must(coll.Bind(alg, coll.Call{Collective: coll.Allgather, Ranks: 64, Count: 64}, nil))(t)
+	weighed := 0
+	account := fabric.Account{Weigh: func(finish []model.Time) [][]float64 {
+		weighed = len(finish)
+		return nil
+	}}
+	plain := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(sim.Options{})))(t)
+	got := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(sim.Options{Account: &account})))(t)
+	if plain.Folded == 0 || got.Folded != 0 || weighed != 64 {
+		t.Errorf("folded to %d ranks, and with an account to %d, of which %d are weighed", plain.Folded, got.Folded, weighed)
+	}
+}
