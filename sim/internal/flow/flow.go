@@ -9,7 +9,10 @@
 // next. So the work follows the flows whose rate changes, not the network.
 package flow
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // tolerance is the relative difference below which rates, and times, count as equal.
 const tolerance = 1e-13
@@ -21,12 +24,22 @@ type ID int32
 
 type flow struct {
 	route       []hop
-	limit, rate float64
+	rate        float64
 	left, since float64 // bytes left at a time
 	position    int32   // in Solver.ends, or -1
-	touched     bool
 	slowed      bool
 }
+
+// A brief is what correcting a link reads of each flow. It is apart from the rest, to stay in the cache.
+type brief struct {
+	links   [briefLinks]int32 // the first of its route, filled up with Solver.nowhere
+	limit   float64
+	ceiling float32 // its rate is no higher, see reserve
+	long    bool    // its route has more links
+	touched bool
+}
+
+const briefLinks = 4
 
 // A hop is a link of a route, with the flow's place among that link's users.
 type hop struct{ link, place int32 }
@@ -34,8 +47,8 @@ type hop struct{ link, place int32 }
 type link struct {
 	capacity float64
 	wanted   float64 // the sum of its flows' limits, where those are finite
+	spare    int64   // its capacity less its flows' ceilings, in quanta
 	greedy   int32   // flows without a limit
-	wrong    bool
 	users    []user
 }
 
@@ -45,25 +58,46 @@ type user struct {
 	hop  int32
 }
 
+// A state has some of these bits for a link.
+type state uint8
+
+const (
+	tight   state = 1 << iota // it has a level
+	crowded                   // it has no room for all that its flows could want
+	wrong                     // it is queued to be put right
+)
+
 // A Solver moves flows through links.
 type Solver struct {
 	work    int // the flows that it has looked at
 	now     float64
 	links   []link
-	levels  []float64 // by link; apart from the rest, since they are read the most
+	levels  []float64 // by link; these two are apart from the rest, since they are read the most
+	states  []state
+	nowhere int32   // a link after all others, which limits nothing
+	quanta  float64 // in a unit of rate
 	flows   []flow
+	briefs  []brief
 	free    []ID
 	ends    ends
 	wrong   []int32 // links, in the order to put them right
 	touched []ID
-	demands []float64
+	// Room for correct.
+	demands  []float64
+	affected []int32
 }
 
 // New returns a solver at time 0 for links with the given capacities.
 func New(capacities []float64) *Solver {
-	s := &Solver{links: make([]link, len(capacities)), levels: make([]float64, len(capacities))}
+	n := len(capacities)
+	s := &Solver{links: make([]link, n), states: make([]state, n+1), nowhere: int32(n)}
+	s.levels = slices.Repeat([]float64{unlimited}, n+1)
+	s.states[n] = wrong
+	for _, c := range capacities {
+		s.quanta = max(s.quanta, leastQuanta/c)
+	}
 	for i, c := range capacities {
-		s.links[i].capacity, s.levels[i] = c, unlimited
+		s.links[i].capacity, s.links[i].spare = c, int64(min(c*s.quanta, mostQuanta))-1
 	}
 	return s
 }
@@ -75,29 +109,43 @@ func (s *Solver) Start(route []int32, bytes, limit float64) ID {
 	if n := len(s.free); n > 0 {
 		id, s.free = s.free[n-1], s.free[:n-1]
 	} else {
-		s.flows = append(s.flows, flow{})
+		s.flows, s.briefs = append(s.flows, flow{}), append(s.briefs, brief{})
 	}
-	f := &s.flows[id]
-	f.route = f.route[:0]
-	f.limit = limit
+	f, b := &s.flows[id], &s.briefs[id]
+	f.route = slices.Grow(f.route[:0], len(route))[:len(route)]
 	f.rate = 0
 	f.left = bytes
 	f.since = s.now
 	f.position = -1
 	f.slowed = false
+	for i := range b.links {
+		b.links[i] = s.nowhere
+		if i < len(route) {
+			b.links[i] = route[i]
+		}
+	}
+	b.limit, b.long = limit, len(route) > briefLinks
+	b.ceiling = ceilingOf(limit, limit)
+	reserved := s.inQuanta(b.ceiling)
 	for i, at := range route {
 		l := &s.links[at]
-		f.route, l.users = append(f.route, hop{at, int32(len(l.users))}), append(l.users, user{id, int32(i)})
+		f.route[i], l.users = hop{at, int32(len(l.users))}, append(l.users, user{id, int32(i)})
+		l.spare -= reserved
 		if limit == unlimited {
 			l.greedy++
 		} else {
 			l.wanted += limit
+		}
+		if l.isCrowded() {
+			s.states[at] |= crowded
 		}
 		s.doubt(at)
 	}
 	s.touch(id)
 	return id
 }
+
+func (l *link) isCrowded() bool { return l.greedy > 0 || l.wanted > l.capacity*(1+tolerance) }
 
 // Next returns when the next flow ends unless others start before; +Inf if there is none.
 func (s *Solver) Next() float64 {
@@ -125,19 +173,30 @@ func (s *Solver) Advance(t float64, ended func(id ID, slowed bool)) {
 func (s *Solver) Rate(id ID) float64 { return s.flows[id].rate }
 
 func (s *Solver) leave(id ID) {
-	f := &s.flows[id]
-	for _, h := range f.route {
+	b := &s.briefs[id]
+	reserved := s.inQuanta(b.ceiling)
+	for _, h := range s.flows[id].route {
 		l := &s.links[h.link]
+		l.spare += reserved
+		if len(l.users) == 1 {
+			l.users = l.users[:0]
+			l.wanted, l.greedy = 0, 0
+			s.levels[h.link] = unlimited
+			s.states[h.link] &= wrong
+			continue
+		}
 		last := l.users[len(l.users)-1]
 		l.users[h.place], s.flows[last.flow].route[last.hop].place = last, h.place
-		if f.limit == unlimited {
+		l.users = l.users[:len(l.users)-1]
+		if b.limit == unlimited {
 			l.greedy--
 		} else {
-			l.wanted -= f.limit
+			l.wanted -= b.limit
 		}
-		if l.users = l.users[:len(l.users)-1]; len(l.users) == 0 {
-			l.wanted, s.levels[h.link] = 0, unlimited
-		} else if s.levels[h.link] != unlimited {
+		if !l.isCrowded() {
+			s.states[h.link] &^= crowded
+		}
+		if s.states[h.link]&tight != 0 {
 			s.doubt(h.link)
 		}
 	}
@@ -146,92 +205,13 @@ func (s *Solver) leave(id ID) {
 
 // doubt queues a link, unless it has room for all that its flows could want.
 func (s *Solver) doubt(at int32) {
-	if l := &s.links[at]; !l.wrong && (s.levels[at] != unlimited || l.greedy > 0 || l.wanted > l.capacity*(1+tolerance)) {
-		l.wrong, s.wrong = true, append(s.wrong, at)
+	if state := s.states[at]; state != 0 && state < wrong {
+		s.states[at], s.wrong = state|wrong, append(s.wrong, at)
 	}
 }
 
 func (s *Solver) touch(id ID) {
-	if f := &s.flows[id]; !f.touched {
-		f.touched, s.touched = true, append(s.touched, id)
-	}
-}
-
-func (s *Solver) settle() {
-	for i := 0; i < len(s.wrong); i++ {
-		s.correct(s.wrong[i])
-	}
-	for _, id := range s.touched {
-		f := &s.flows[id]
-		rate := s.allowed(f, -1)
-		f.touched = false
-		if rate != f.rate {
-			f.left = max(0, f.left-f.rate*(s.now-f.since))
-			f.since = s.now
-			f.rate = rate
-			f.slowed = f.slowed || rate < f.limit
-			s.setEnd(id, s.now+f.left/rate)
-		}
-	}
-	s.wrong, s.touched = s.wrong[:0], s.touched[:0]
-}
-
-// allowed returns the rate that a flow's limit and all its links but one allow it.
-func (s *Solver) allowed(f *flow, but int32) float64 {
-	rate := f.limit
-	for _, h := range f.route {
-		if level := s.levels[h.link]; level < rate && h.link != but {
-			rate = level
-		}
-	}
-	return rate
-}
-
-// correct puts a link's level right, and queues the links that this may put wrong.
-func (s *Solver) correct(at int32) {
-	l := &s.links[at]
-	demands := s.demands[:0]
-	for _, u := range l.users {
-		demands = append(demands, s.allowed(&s.flows[u.flow], at))
-	}
-	s.demands = demands
-	l.wrong = false
-	s.work += len(demands)
-	level := fill(l.capacity, demands)
-	lower := min(level, s.levels[at])
-	if max(level, s.levels[at]) <= lower*(1+tolerance) {
-		return
-	}
-	s.levels[at] = level
-	for i, u := range l.users {
-		if demands[i] <= lower {
-			continue // it is held back elsewhere, before and after
-		}
-		s.touch(u.flow)
-		for _, h := range s.flows[u.flow].route {
-			// A link that had room still has it when a flow slows down.
-			if h.link != at && (level != lower || s.levels[h.link] != unlimited) {
-				s.doubt(h.link)
-			}
-		}
-	}
-}
-
-// fill returns the level at which demands, each cut off there, add up to capacity.
-func fill(capacity float64, demands []float64) float64 {
-	for level, met := capacity/float64(len(demands)), 0; ; {
-		left, below := capacity, 0
-		for _, d := range demands {
-			if d <= level*(1+tolerance) {
-				left, below = left-d, below+1
-			}
-		}
-		if below == len(demands) {
-			return unlimited
-		}
-		if below <= met {
-			return level
-		}
-		level, met = left/float64(len(demands)-below), below
+	if b := &s.briefs[id]; !b.touched {
+		b.touched, s.touched = true, append(s.touched, id)
 	}
 }
