@@ -7,6 +7,7 @@ import (
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
+	"github.com/collsim/collsim/internal/fabric"
 	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
@@ -61,8 +62,11 @@ type engine struct {
 	result       Result
 	running      int // ranks that have not returned
 	untilPoll    int
-	recent       cost
-	pricedForAll int64 // the bytes for which recent holds whatever the peer, or -1
+	costs        [32]cost // by path
+	recent       *cost
+	pricedForAll int64    // the bytes for which recent holds whatever the peer, or -1
+	pair         [2]int32 // the ranks whose path was found last
+	pairPaths    *[4]fabric.Path
 	warmth       int
 
 	mail   [2]outbox

@@ -126,10 +126,15 @@ type departure struct {
 func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
 	c, d := e.cost(j.peer, j.amount, j.flags), &e.departure
 	start, slotEnd := e.occupy(j, c.Send, c.bulk(c.SendBytes))
-	if e.furtherPorts != nil {
-		d.out, d.entry = e.fabric.PortsOf(j.message(c.path, kind == bulkData))
+	transit := int32(0)
+	if e.traffic != nil && (j.beside || !e.fabric.SharesOnlyBeside) {
+		transit, d = e.traffic.add()
 	}
-	d.job, d.cost = *j, *c
+	if e.furtherPorts != nil {
+		d.out, d.entry = j.ports(e.fabric, c.path, kind == bulkData)
+	}
+	d.job = *j
+	d.cost = *c
 	d.kind, d.ref = kind, ref
 	d.port = e.portID(e.me, d.out)
 	d.earliest, d.slotEnd = start+c.Handover, slotEnd
@@ -139,8 +144,8 @@ func (e *engine) transmit(j *job, kind eventKind, ref int32) model.Time {
 	if e.observer != nil {
 		e.observer.handOver(d)
 	}
-	if tr := e.traffic; tr != nil && (d.beside || !e.fabric.SharesOnlyBeside) {
-		tr.enqueue(d)
+	if transit != 0 {
+		e.traffic.enqueue(transit)
 	} else {
 		e.sent(d, e.depart(d, 0, 0)+c.Wire)
 	}

@@ -191,14 +191,16 @@ func (k *kernels) leave(id int32) {
 	d.cost.Wire, _ = p.portTimes(e.fabric, d.cost.Rate)
 	d.cost.busy = d.cost.Gap + d.cost.Wire
 	d.kind, d.ref = bulkData, id
-	d.out, d.entry = e.fabric.PortsOf(d.message(p.path, true))
+	d.out, d.entry = d.ports(e.fabric, p.path, true)
 	d.port = e.portID(e.me, d.out)
 	d.earliest = e.now + e.lookahead
 	if o := e.observer; o != nil {
 		d.seen = sighting{message: p.seen.message, mark: o.then(p.seen.mark, Latency, p.subject(), e.me, d.earliest)}
 	}
 	if tr := e.traffic; tr != nil && (p.path.Shared || tr.lines[d.port].head != 0) {
-		tr.enqueue(d)
+		transit, own := tr.add()
+		*own = *d
+		tr.enqueue(transit)
 	} else {
 		e.sent(d, e.depart(d, 0, 0)+d.cost.Wire)
 	}

@@ -92,7 +92,7 @@ func (e *engine) sendControl(j *job, kind eventKind, send int32) {
 	d.kind, d.ref = kind, send
 	d.cost.path = e.path(j.peer, 0)
 	if kind == sendRequest && e.furtherPorts != nil {
-		d.out, _ = e.fabric.PortsOf(d.message(d.cost.path, false))
+		d.out, _ = d.ports(e.fabric, d.cost.path, false)
 	}
 	d.port = e.portID(e.me, d.out)
 	_, d.earliest = e.occupy(j, d.cost.path.Pieces[0].Overhead, 0)

@@ -87,11 +87,16 @@ func (c *common) port(id portID) *port {
 
 // message describes a job's send to the fabric.
 func (j *job) message(path *fabric.Path, bulk bool) fabric.Message {
-	m := fabric.Message{From: j.source, To: j.peer, Path: path, Bulk: bulk}
+	m := fabric.Message{From: j.source, To: j.peer, Path: path}
 	if bulk {
 		m.Port = j.named
 	}
 	return m
+}
+
+// ports returns the ports by which a job's send leaves and enters.
+func (j *job) ports(f *fabric.Fabric, path *fabric.Path, bulk bool) (out, in int) {
+	return f.PortsOf(j.message(path, bulk), bulk)
 }
 
 // path returns the path between the current rank and a peer. The flags are those of a fabric.Memory.
@@ -103,7 +108,10 @@ func (e *engine) path(peer int32, flags packed.Flags) *fabric.Path {
 }
 
 func (e *engine) findPath(peer int32, flags packed.Flags) *fabric.Path {
-	path := e.fabric.Path(e.me, peer, fabric.Memory(flags))
+	if pair := [2]int32{e.me, peer}; pair != e.pair {
+		e.pair, e.pairPaths = pair, &e.fabric.Paths[e.fabric.Distance(e.me, peer)]
+	}
+	path := &e.pairPaths[int(flags)%len(e.pairPaths)]
 	if path.Pieces == nil {
 		fail(e.fabric.Missing(e.me, peer, fabric.Memory(flags)))
 	}
@@ -111,23 +119,24 @@ func (e *engine) findPath(peer int32, flags packed.Flags) *fabric.Path {
 }
 
 // cost returns the times of a message between the current rank and a peer, valid
-// until the next call. It remembers the last, since the next is often like it.
+// until the next call. It remembers the last on each path, since the next is often like it.
 func (e *engine) cost(peer int32, bytes int64, flags packed.Flags) *cost {
 	if bytes != e.pricedForAll {
 		e.price(peer, bytes, flags)
 	}
-	return &e.recent
+	return e.recent
 }
 
 func (e *engine) price(peer int32, bytes int64, flags packed.Flags) {
-	c := &e.recent
-	if c.bytes == bytes && c.path == e.fabric.Path(e.me, peer, fabric.Memory(flags)) {
-		return
-	}
+	path := e.path(peer, flags)
+	c := &e.costs[path.Number%len(e.costs)]
+	e.recent = c
 	if e.onlyPath != nil {
 		e.pricedForAll = bytes
 	}
-	path := e.path(peer, flags)
+	if c.bytes == bytes && c.path == path {
+		return
+	}
 	p := path.At(bytes)
 	c.Piece = p
 	c.path = path

@@ -180,7 +180,7 @@ func (c *common) hire(n int) {
 		if c.kernels != nil {
 			c.kernels.engine = e
 		}
-		e.pricedForAll = -1
+		e.pricedForAll, e.pairPaths = -1, &c.fabric.Paths[0]
 		e.source.Origins, e.source.Touches = c.pulls != nil, c.fabric.Machine.PageFaults > 0
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}

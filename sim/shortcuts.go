@@ -150,9 +150,16 @@ func (e *engine) isSettled(l *lane, lead model.Time) bool {
 // warm loads what the visits of some ranks will need. The processor overlaps
 // these cache misses, which it cannot do from within the visits.
 func (e *engine) warm(ranks []int32) {
+	if len(ranks) < 4 {
+		return
+	}
 	sum := 0
 	for _, r := range ranks {
 		sum += int(e.ranks[r].cpu) + int(e.calendar.events[e.calendar.heads[r]].rank)
+	}
+	if !e.plain || len(e.lanes.all) > 0 {
+		e.warmth = sum + e.warmEvents(ranks)
+		return
 	}
 	for _, r := range ranks {
 		if box, all := e.ranks[r].posted, e.requests.all; box.head > 0 && box.tail > 0 {
@@ -165,4 +172,21 @@ func (e *engine) warm(ranks []int32) {
 		}
 	}
 	e.warmth = sum
+}
+
+// warmEvents loads what the first event of each rank refers to.
+func (e *engine) warmEvents(ranks []int32) (sum int) {
+	for i := 0; i < len(ranks) && e.graph == nil; i++ {
+		switch ev := &e.calendar.events[e.calendar.heads[ranks[i]]]; ev.kind() {
+		case wake:
+			if ops := e.lane(ev.ref).ops; len(ops) > 0 {
+				sum += int(ops[0] + ops[min(len(ops)-1, 5)])
+			}
+		case cpuReady, sendReply:
+			sum += int(e.requests.all[ev.ref].peer)
+		default:
+			sum += int(e.requests.all[max(0, min(e.ranks[ranks[i]].posted.head, e.ranks[ranks[i]].posted.tail))].peer)
+		}
+	}
+	return sum
 }

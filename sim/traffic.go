@@ -78,9 +78,8 @@ func (tr *traffic) lineOf(d *departure) *line {
 	return tr.pairs[pair]
 }
 
-// enqueue gives a departure of the current rank to its port.
-func (tr *traffic) enqueue(d *departure) {
-	line := tr.lineOf(d)
+// add returns a new transit, whose departure is for the caller to fill in. It may move the others.
+func (tr *traffic) add() (int32, *departure) {
 	id := tr.free
 	if id == 0 {
 		checkRoom(tr.transits)
@@ -89,9 +88,15 @@ func (tr *traffic) enqueue(d *departure) {
 	}
 	t := &tr.transits[id]
 	tr.free = t.next
-	t.departure = *d
 	t.next = 0
 	t.arrived, t.taken = false, false
+	return id, &t.departure
+}
+
+// enqueue gives a transit of the current rank to its port.
+func (tr *traffic) enqueue(id int32) {
+	d := &tr.transits[id].departure
+	line := tr.lineOf(d)
 	if d.kind == eagerData {
 		line.lastEager = id
 	}

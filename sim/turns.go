@@ -48,7 +48,7 @@ func (e *engine) senderOf(j *job) *sender {
 	}
 	port := 0
 	if e.furtherPorts != nil {
-		port, _ = e.fabric.PortsOf(j.message(e.fabric.Path(e.me, j.peer, fabric.Memory(j.flags)), true))
+		port, _ = j.ports(e.fabric, e.fabric.Path(e.me, j.peer, fabric.Memory(j.flags)), true)
 	}
 	return e.sender(e.me, port)
 }

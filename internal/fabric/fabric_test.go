@@ -85,8 +85,8 @@ func TestRoutesWorkedByHand(t *testing.T) {
 		{domains + "tiers.node.shared=1ns", 6, 0, 0, "0 0 0 node0/socket1/out=socket-out"},
 	} {
 		f := compile(t, 8, strings.Split(c.machine, "; ")...)
-		m := fabric.Message{From: c.from, To: c.to, Path: f.Path(c.from, c.to, fabric.Host), Bulk: true, Port: c.port}
-		out, in := f.PortsOf(m)
+		m := fabric.Message{From: c.from, To: c.to, Path: f.Path(c.from, c.to, fabric.Host), Port: c.port}
+		out, in := f.PortsOf(m, true)
 		links, delay := f.Route(nil, m)
 		got := fmt.Sprint(out, in, int(delay))
 		for _, link := range links {
@@ -107,7 +107,7 @@ func TestEveryMessageTakesAPortThatListsItsPath(t *testing.T) {
 		for to := range int32(ranks) {
 			for _, memory := range []fabric.Memory{fabric.Host, fabric.Device} {
 				path := f.Path(1, to, memory)
-				out, in := f.PortsOf(fabric.Message{From: 1, To: to, Path: path, Bulk: true})
+				out, in := f.PortsOf(fabric.Message{From: 1, To: to, Path: path}, true)
 				ports := f.ByPort([]*fabric.Path{path})
 				if !slices.Contains(ports[out], path) || !slices.Contains(ports[in], path) || f.Ports > fabric.MostPorts(m) {
 					t.Errorf("on %s, a message to rank %d takes the ports %d and %d of %v", name, to, out, in, ports)

@@ -49,7 +49,7 @@ func (f *Fabric) Use(pairs []Pair) *Usage {
 type delays struct{ data, request, reply model.Time }
 
 func (f *Fabric) messageOf(s Pair) Message {
-	return Message{From: s.From, To: s.To, Path: f.Path(s.From, s.To, s.Memory), Bulk: true, Port: s.Port}
+	return Message{From: s.From, To: s.To, Path: f.Path(s.From, s.To, s.Memory), Port: s.Port}
 }
 
 func (f *Fabric) controlDelay(from, to int32) (delay model.Time) {
@@ -126,7 +126,7 @@ type ends struct {
 
 func (f *Fabric) endsOf(s Pair) (e ends) {
 	e.distance = f.Distance(s.From, s.To)
-	e.out, e.in = f.PortsOf(f.messageOf(s))
+	e.out, e.in = f.PortsOf(f.messageOf(s), true)
 	if f.seats != nil {
 		e.from, e.to = f.seats[s.From], f.seats[s.To]
 	}

@@ -30,6 +30,8 @@ type Path struct {
 	MatchDelay model.Time
 	// Shared tells whether the messages cross any link.
 	Shared bool
+	// Number counts the paths of a fabric from 0.
+	Number int
 
 	distance int
 	memory   Memory
@@ -69,7 +71,7 @@ func (f *Fabric) addPaths() {
 		for memory := range Memory(memories) {
 			p := &paths[memory]
 			p.MatchDelay = delay
-			p.distance = d
+			p.distance, p.Number = d, d*memories+int(memory)
 			p.memory = memory & Device
 			if memory >= Crossing && f.Machine.GPU != nil {
 				p.Tier = f.crossingTier(&paths[p.memory])

@@ -5,12 +5,10 @@ import (
 	"github.com/collsim/collsim/model"
 )
 
-// A Message is what decides a message's ports and route.
+// A Message is what decides a message's ports and route. With four fields at most it stays in registers.
 type Message struct {
 	From, To int32
 	Path     *Path
-	// Bulk is set for the data of a rendezvous.
-	Bulk bool
 	// Port is the port for the network that the algorithm names. Only bulk data may have one.
 	// It counts modulo the ports that there are. On a torus the numbers run through one rail's links first.
 	Port coll.Port
@@ -51,10 +49,11 @@ func (f *Fabric) portsPerRail() int {
 }
 
 // PortsOf returns the sender's port that a message leaves by, and the receiver's that it enters by.
+// bulk is set for the data of a rendezvous.
 //
 // Eager messages and requests between two ranks have the same ports whatever their
 // memory, which keeps them in the order in which they must match.
-func (f *Fabric) PortsOf(m Message) (out, in int) {
+func (f *Fabric) PortsOf(m Message, bulk bool) (out, in int) {
 	switch {
 	case m.Path.distance == f.outermost && f.firstPort > 0:
 		first := f.firstPort + f.railOf(m)*f.portsPerRail()
@@ -62,7 +61,7 @@ func (f *Fabric) PortsOf(m Message) (out, in int) {
 			out, in = f.direct.ends(f.Nodes[m.From], f.Nodes[m.To], m.Port)
 		}
 		return first + out, first + in
-	case m.Bulk && f.hasGPUPort(m.Path):
+	case bulk && f.hasGPUPort(m.Path):
 		return gpuPort, gpuPort
 	}
 	return 0, 0

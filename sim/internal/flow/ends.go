@@ -37,8 +37,8 @@ func (s *Solver) place(i int, e end) {
 		move((i - 1) / 2)
 	}
 	for child := 2*i + 1; child < len(h); child = 2*i + 1 {
-		if child+1 < len(h) && h[child+1].time < h[child].time {
-			child++
+		if child+1 < len(h) {
+			child += one(h[child+1].time < h[child].time)
 		}
 		if e.time <= h[child].time {
 			break

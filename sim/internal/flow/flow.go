@@ -50,6 +50,7 @@ type link struct {
 	spare    int64   // its capacity less its flows' ceilings, in quanta
 	greedy   int32   // flows without a limit
 	users    []user
+	room     [1]user // for the first of them, in the same cache line
 }
 
 // A user is a flow, with the index of a link in its route.
@@ -97,7 +98,9 @@ func New(capacities []float64) *Solver {
 		s.quanta = max(s.quanta, leastQuanta/c)
 	}
 	for i, c := range capacities {
-		s.links[i].capacity, s.links[i].spare = c, int64(min(c*s.quanta, mostQuanta))-1
+		l := &s.links[i]
+		l.capacity, l.spare = c, int64(min(c*s.quanta, mostQuanta))-1
+		l.users = l.room[:0]
 	}
 	return s
 }

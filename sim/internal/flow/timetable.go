@@ -1,13 +1,11 @@
 package flow
 
-import "github.com/collsim/collsim/internal/base/heap"
-
 // A Timetable is a Solver whose flows are announced before they start, under the caller's numbers.
 type Timetable struct {
 	solver    *Solver
 	announced []announced // by the caller's number
-	starts    []start     // heap
-	numbers   []int32     // by ID
+	starts    starts
+	numbers   []int32 // by ID
 }
 
 type announced struct {
@@ -20,7 +18,34 @@ type start struct {
 	number int32
 }
 
-func sooner(a, b *start) bool { return a.time < b.time }
+// starts is a heap by time, spelled out because every flow passes through it.
+type starts []start
+
+func (h *starts) push(s start) {
+	*h = append(*h, s)
+	all, i := *h, len(*h)-1
+	for ; i > 0 && s.time < all[(i-1)/2].time; i = (i - 1) / 2 {
+		all[i] = all[(i-1)/2]
+	}
+	all[i] = s
+}
+
+func (h *starts) pop() start {
+	all, n := *h, len(*h)-1
+	first, last := all[0], all[n]
+	i := 0
+	for child := 1; child < n; i, child = child, 2*child+1 {
+		if child+1 < n {
+			child += one(all[child+1].time < all[child].time)
+		}
+		if last.time <= all[child].time {
+			break
+		}
+		all[i] = all[child]
+	}
+	all[i], *h = last, all[:n]
+	return first
+}
 
 // NewTimetable returns a timetable for links with the given capacities.
 func NewTimetable(capacities []float64) *Timetable { return &Timetable{solver: New(capacities)} }
@@ -31,7 +56,7 @@ func (t *Timetable) Add(number int32, at float64, route []int32, bytes, limit fl
 		t.announced = append(t.announced, announced{})
 	}
 	t.announced[number] = announced{route, bytes, limit}
-	t.starts = heap.Push(t.starts, start{at, number}, sooner)
+	t.starts.push(start{at, number})
 }
 
 // Next returns when a flow next starts or ends; +Inf if none does.
@@ -48,8 +73,7 @@ func (t *Timetable) Next() float64 {
 func (t *Timetable) Advance(now float64, ended func(number int32, at float64, slowed bool)) (work int) {
 	t.solver.Advance(now, func(id ID, slowed bool) { ended(t.numbers[id], now, slowed) })
 	for len(t.starts) > 0 && t.starts[0].time <= now {
-		var next start
-		t.starts, next = heap.Pop(t.starts, sooner)
+		next := t.starts.pop()
 		f := &t.announced[next.number]
 		id := t.solver.Start(f.route, f.bytes, f.limit)
 		if int(id) == len(t.numbers) {
