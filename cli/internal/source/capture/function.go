@@ -282,7 +282,9 @@ func (f *cFunction) run(c coll.Comm, a coll.Args, get func(job) *trace) {
 	t, call := get(j), a.Repeat
 	if call >= callsInRow && t.failure == nil && t.traits&stateful != 0 && j.call.Collective.HasData() {
 		j.warm = true
-		if warm := get(j); warm.failure == nil || warm.failure.outcome != declined {
+		// The row ends after the short call if that keeps no state.
+		if warm := get(j); warm.failure == nil && len(warm.ranks[0].calls) > 1 ||
+			warm.failure != nil && warm.failure.outcome != declined {
 			const when = ", after a call with the count 1"
 			t, lines = warm, func(at position) string { return f.lines(at) + when }
 			if warm.failure != nil {
