@@ -41,7 +41,8 @@ func (a *app) emitCommand() *cobra.Command {
 --format mpi writes one C file with a function collsim_COLL, which has the arguments of
 MPI's collective. It serves the team sizes of -n, every root, in place or not, and any
 count from some count on. All other calls go to the library. Built with -DCOLLSIM_PMPI,
-it stands in for MPI's own function under LD_PRELOAD. This needs a C compiler.
+it stands in for MPI's own function under LD_PRELOAD, and with -DCOLLSIM_TRACE it says
+which calls it runs. Reading the file back needs a C compiler, and no MPI.
 
 --format msccl writes XML for one team size, root and mode. Its shape is that of a call
 of about a megabyte, or of --size.`,
@@ -140,7 +141,8 @@ func (e *emitter) run(ctx context.Context, args []string) error {
 
 func checkEmittable(kind coll.Collective) error {
 	if mpi.Function(kind) == "" {
-		return fmt.Errorf("%v cannot be emitted: choose allreduce, reduce, bcast, allgather, reduce_scatter or alltoall", kind)
+		return fmt.Errorf("%v cannot be emitted: choose allreduce, reduce, bcast, allgather, reduce_scatter or alltoall",
+			kind)
 	}
 	return nil
 }
@@ -235,7 +237,8 @@ func (e *emitter) emitC(ctx context.Context, t target.Target, teams []int) (*emi
 			return nil, fmt.Errorf("on %d ranks %w", ranks, err)
 		}
 		plans = slices.Insert(plans, 0, plan)
-		if steps += plan.Steps(); steps > emit.MostSteps {
+		steps += plan.Steps()
+		if steps > emit.MostSteps {
 			break
 		}
 	}
@@ -304,9 +307,9 @@ func (s *selection) saveCode(ctx context.Context, format, subject string, out *e
 	}
 	verdict := emitted{Output: out, format: format, subject: subject, path: s.output}
 	if s.output == "" {
-		return s.app.format(s.stderr, verdict)
+		return s.format(s.stderr, verdict)
 	}
-	return textfile.Explain("standard output", s.app.format(s.stdout, verdict))
+	return textfile.Explain("standard output", s.format(s.stdout, verdict))
 }
 
 // refuseToEmit reports why nothing is written.
@@ -320,5 +323,5 @@ func (s *selection) refuseToEmit(subject string, err error) error {
 	if s.output == "" {
 		to = s.stderr
 	}
-	return cmp.Or(s.app.format(to, refused{wrong}), errFaults)
+	return cmp.Or(s.format(to, refused{wrong}), errFaults)
 }

@@ -26,7 +26,7 @@ func (e emitted) scope() []string {
 		return []string{"read back and proved, within the limits of MSCCL's loader"}
 	}
 	return []string{
-		"all other calls go to the library, as do operators that do not commute",
+		"other datatypes are served likewise; all other calls go to the library, as do operators that do not commute",
 		fmt.Sprintf("offsets are inferred from sample counts, and checked against the algorithm on %s",
 			units.Plural(e.Sampled, "count")),
 		fmt.Sprintf("%s of the algorithm proved, and %d of the C file, compiled and read back",

@@ -103,6 +103,9 @@ func (l *lowering) sequence(listing *Listing) ([][]step, error) {
 	for rank, p := range listing.Programs {
 		s := &sequencer{lowering: l, rank: rank, tags: tags, requestOf: map[int]int{}}
 		all[rank] = s.run(p.Ops, times[rank])
+		if !listing.LongerReceives {
+			all[rank] = l.shortened(all[rank])
+		}
 		l.requests = max(l.requests, len(s.busy))
 	}
 	return all, nil

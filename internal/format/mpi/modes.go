@@ -44,7 +44,7 @@ func (l *lowering) bothModes(root int, listings [2]*Listing) (modes [2][][]step,
 	return [2][][]step{apart, inPlace}, nil
 }
 
-// sameBut reports whether all ranks but the root do the same in two calls. They must, since only the root knows its mode.
+// sameBut reports whether all ranks but the root do the same in two calls. They must: only the root knows its mode.
 func sameBut(root int, a, b [][]step) bool {
 	for rank := range a {
 		if rank != root && !slices.Equal(a[rank], b[rank]) {

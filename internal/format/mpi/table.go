@@ -18,7 +18,9 @@ type Amount struct{ PerQ, Column int }
 type Family struct {
 	Collective    coll.Collective
 	Ranks, Period int
-	// Remainders are those of the counts that it serves. Each column of Extras has an entry for each of them.
+	// From and To bound the counts that it serves, and Remainders has theirs. Each column of Extras
+	// has an entry for each remainder.
+	From, To   int
 	Remainders []int
 	Extras     [][]int
 	// Amounts are what the listings' offsets and lengths stand for, and Rooms the scratch of each rank in each.
@@ -34,6 +36,8 @@ type Listing struct {
 	Programs []coll.RankProgram
 	// AtFront is [coll.Call.MPILayout].
 	AtFront bool
+	// LongerReceives is set if a receive may leave the end of its span as it was.
+	LongerReceives bool
 }
 
 // A Table is a family as the C file holds it.

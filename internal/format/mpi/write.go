@@ -261,10 +261,10 @@ func (t *Table) line(s step) string {
 // linear writes perQ·q + rest as in "2q+1".
 func linear(perQ, rest int) string {
 	text := fmt.Sprint(perQ, "q")
-	switch {
-	case perQ == 0:
+	switch perQ {
+	case 0:
 		return strconv.Itoa(rest)
-	case perQ == 1:
+	case 1:
 		text = "q"
 	}
 	if rest != 0 {
@@ -280,7 +280,7 @@ int collsim_%[1]v(%[2]s)
     cs_describe(&c.src, %[5]s);
     cs_describe(&c.dst, %[6]s);
     cs_begin(&c, %[7]s, %[8]s, comm);
-    if (cs_choose(&c, %[9]d))
+    if (cs_trace("%[3]s", comm, cs_choose(&c, %[9]d)))
         return cs_run(&c);
     return CS_LIBRARY(%[3]s)(%[4]s);
 }

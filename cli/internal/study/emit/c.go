@@ -86,11 +86,13 @@ func heading(title string, kinds []coll.Collective, out *Output) []string {
 	lines = append(lines, "Buffers must be in host memory, and all ranks must have one byte order.", "",
 		"Link it into a program, or have it stand in for MPI's own:",
 		"    mpicc -O2 -shared -fPIC -DCOLLSIM_PMPI FILE.c -o libcollsim.so",
-		`    mpiexec -n N env LD_PRELOAD="$PWD"/libcollsim.so ./program`, "", "It runs")
+		`    mpiexec -n N env LD_PRELOAD="$PWD"/libcollsim.so ./program`,
+		"Add -DCOLLSIM_TRACE to see which calls it runs.", "", "It runs")
 	for _, line := range out.Serves {
 		lines = append(lines, "    "+line)
 	}
-	lines = append(lines, "and hands all other calls to the library, as it does operators that do not commute.", "",
+	lines = append(lines, "and likewise on other datatypes. All other calls go to the library,",
+		"as do operators that do not commute.", "",
 		"Offsets were inferred from sample counts, and checked on others. That is no proof for every count.")
 	return append(lines, out.Notes...)
 }
@@ -231,11 +233,12 @@ func (p *Plan) readCall(ctx context.Context, compiled *coll.Algorithm, call coll
 		return 0, err
 	}
 	report, err := verify.Check(ctx, program, verify.Options{SelfTimed: true, Repeat: verify.RepeatNever, Call: 1})
-	if err != nil {
+	switch {
+	case err != nil:
 		return 0, err
-	} else if !report.OK() {
+	case !report.OK():
 		return 0, misread(p.Name, &call, string(report.Faults[0].Kind)+": "+report.Faults[0].Message)
-	} else if p.Largest != 0 && call.Count > p.Largest {
+	case p.Largest != 0 && call.Count > p.Largest:
 		return size.Ops, nil
 	}
 	difference := ""

@@ -268,17 +268,20 @@ func ladder(top, bottom int) (counts []int) {
 
 // lowest returns the count from which a fit holds up to top. It holds there for each remainder.
 func (s *sampler) lowest(f *fit, top int) (int, error) {
-	from := 1
+	from, stride := 1, f.period
+	if stride%s.call.Ranks != 0 && stride*s.call.Ranks <= 64 { // the shape below may be for counts that the team divides
+		stride *= s.call.Ranks
+	}
 	// raise moves from past the last count that fails, among those with the remainder of one that does.
 	raise := func(bad int) error {
-		for periods := (top-bad)/f.period + 1; periods > 1; {
+		for periods := (top-bad)/stride + 1; periods > 1; {
 			half := periods / 2
-			if same, err := s.agrees(f, bad+half*f.period); err != nil {
+			if same, err := s.agrees(f, bad+half*stride); err != nil {
 				return err
 			} else if same {
 				periods = half
 			} else {
-				bad += half * f.period
+				bad += half * stride
 				periods -= half
 			}
 		}
@@ -295,10 +298,10 @@ func (s *sampler) lowest(f *fit, top int) (int, error) {
 			break
 		}
 	}
-	for count := from; count < from+f.period && count <= top; count = max(count+1, from) {
+	for count := from; count < from+stride && count <= top; count = max(count+1, from) {
 		same, err := s.agrees(f, count)
 		if err == nil && !same {
-			same, err = s.agrees(f, min(count+f.period, top)) // mostly the very next holds
+			same, err = s.agrees(f, min(count+stride, top)) // mostly the very next holds
 			from = count + 1
 		}
 		if err == nil && !same {
@@ -312,14 +315,14 @@ func (s *sampler) lowest(f *fit, top int) (int, error) {
 }
 
 // tables returns one for each class that the algorithm supports.
-func (s *sampler) tables(f *fit) (tables []*mpi.Table, err error) {
+func (s *sampler) tables(f stretch) (tables []*mpi.Table, err error) {
 	for _, c := range f.classes {
 		if c.calls == 0 {
 			continue
 		}
 		family := &mpi.Family{
 			Collective: s.call.Collective, Ranks: s.call.Ranks, Period: f.period, Remainders: c.remainders,
-			Extras: c.columns, Rooms: c.rooms, Listings: c.listings,
+			From: f.from, To: f.to, Extras: c.columns, Rooms: c.rooms, Listings: c.listings,
 		}
 		for i, perQ := range c.perQ {
 			family.Amounts = append(family.Amounts, mpi.Amount{PerQ: perQ, Column: c.of[i]})

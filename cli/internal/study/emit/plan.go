@@ -135,13 +135,16 @@ func (s *sampler) follows(stretches []stretch) bool {
 	return true
 }
 
-// top returns the largest count to sample. A collective without an operator counts words, which may pass MPI's counts.
-func (s *sampler) top() int {
-	if s.call.Collective.Reduces() {
-		return cmp.Or(s.Largest, math.MaxInt32)
+// largestCount returns the last that a table serves. Without an operator it counts words, which may pass MPI's counts.
+func largestCount(kind coll.Collective) int {
+	if kind.Reduces() {
+		return math.MaxInt32
 	}
-	return cmp.Or(s.Largest, 1<<38-1)
+	return 1<<38 - 1
 }
+
+// top returns the largest count to sample.
+func (s *sampler) top() int { return cmp.Or(s.Largest, largestCount(s.call.Collective)) }
 
 // stretches returns those of the algorithm, from the longest counts down. The first must reach the top.
 func (s *sampler) stretches() (all []stretch, err error) {
@@ -178,30 +181,51 @@ func (s *sampler) checkGrowth() error {
 	for count := s.top(); count > 16*s.call.Ranks; count /= 4 {
 		counts = slices.Insert(counts, 0, count)
 	}
-	grows := func(times int) bool {
+	grew := func() bool {
 		n := len(ops)
-		for i := n - times; i < n; i++ {
-			if i < 1 || ops[i] < ops[i-1]+ops[i-1]/2 || ops[i-1] == 0 {
-				return false
-			}
-		}
-		return true
+		return n >= 2 && ops[n-2] > 0 && ops[n-1] >= ops[n-2]+ops[n-2]/2
 	}
 	for _, count := range counts {
 		taken, err := s.take(count, false)
-		if err != nil && grows(1) || err == nil && count == s.top() && grows(1) && 2*taken.ops >= 3*ops[len(ops)-1] {
+		switch {
+		case grew() && (err != nil || count == s.top() && 2*taken.ops >= 3*ops[len(ops)-1]):
 			n := len(ops)
-			return fmt.Errorf("its shape is not fixed: it has %d operations at the count %d, and %d at %d; "+
-				"give it a fixed number of segments, not a fixed size", ops[n-2], counts[n-2], ops[n-1], counts[n-1])
-		} else if errors.Is(err, errLong) {
+			return notFixed(ops[n-2:], counts[n-2:])
+		case errors.Is(err, errLong):
 			return fmt.Errorf("it takes more than %s operations at the count %d: give fewer ranks or segments",
 				units.Count(mostInCall), count)
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		ops = append(ops, taken.ops)
 	}
-	return nil
+	return s.checkLateGrowth()
+}
+
+// checkLateGrowth refuses an algorithm whose segments stop growing so late that only the longest counts have more.
+func (s *sampler) checkLateGrowth() error {
+	const steps = 4
+	unit := 60 * s.call.Ranks
+	for 2*unit*steps <= s.top() {
+		unit *= 2
+	}
+	var counts, ops []int
+	for count := unit; count <= min(steps*unit, s.top()); count += unit {
+		taken, err := s.take(count, false)
+		if err != nil || ops != nil && taken.ops <= ops[len(ops)-1] {
+			return err
+		}
+		counts, ops = append(counts, count), append(ops, taken.ops)
+	}
+	if len(ops) < steps {
+		return nil
+	}
+	return notFixed(ops[steps-2:], counts[steps-2:])
+}
+
+func notFixed(ops, counts []int) error {
+	return fmt.Errorf("its shape is not fixed: it has %d operations at the count %d, and %d at %d; "+
+		"give it a fixed number of segments, not a fixed size", ops[0], counts[0], ops[1], counts[1])
 }
 
 // rulesOf proves some stretches, and returns their rules.
@@ -212,12 +236,12 @@ func (p *Plan) rulesOf(s *sampler, stretches []stretch) (rules []mpi.Rule, err e
 		if err := p.prove(s, st); err != nil {
 			return nil, err
 		}
-		tables, err := s.tables(st.fit)
+		if s.Largest != 0 && st.to == s.Largest { // reading it back will try the larger counts
+			st.to = largestCount(s.call.Collective)
+		}
+		tables, err := s.tables(st)
 		if err != nil {
 			return nil, err
-		}
-		if s.Largest != 0 && st.to == s.Largest { // reading it back will try the larger counts
-			st.to = (&sampler{Source: &Source{}, call: s.call}).top()
 		}
 		for _, t := range tables {
 			rules = append(rules, mpi.Rule{Table: t, Name: p.Name, From: st.from, To: st.to})

@@ -134,7 +134,7 @@ type scratchOffset struct{ value, buffer int }
 
 // add takes in all ranks of a program.
 func (s *sample) add(p *coll.Program, keep bool) (*mpi.Listing, error) {
-	listing := &mpi.Listing{AtFront: p.Parts()[0].Call.MPILayout}
+	listing := &mpi.Listing{AtFront: p.Parts()[0].Call.MPILayout, LongerReceives: p.LongerReceives()}
 	r, limit := &rankSample{sample: s}, s.ops+mostInCall
 	recorder := coll.Recorder{Visit: func(op *coll.Op) {
 		s.ops++

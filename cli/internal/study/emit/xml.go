@@ -16,7 +16,7 @@ import (
 )
 
 // MSCCL returns the XML of an algorithm, as it runs the first of some counts that fits the loader. If there are none,
-// it takes counts of about a megabyte that most cuts divide. Unless the mode is given, that is out of place if it can be.
+// it takes counts of about a megabyte that most cuts divide. Unless the mode is given, it prefers out of place.
 func MSCCL(ctx context.Context, s *Source, counts []int) (*Output, error) {
 	call := s.Call
 	if counts == nil {
@@ -92,7 +92,8 @@ func xmlOf(ctx context.Context, name string, p *coll.Program) (*Output, error) {
 	out.Serves = []string{
 		fmt.Sprintf("%v on %s, %s, in the shape that it has at the %v count %d", call.Collective,
 			units.Plural(call.Ranks, "rank"), mode, call.DType, call.Count),
-		fmt.Sprintf("MSCCL takes it for calls of up to 128 MiB that divide into its %s", units.Plural(written.Chunks, "chunk")),
+		fmt.Sprintf("MSCCL takes it for calls of up to 128 MiB that divide into its %s",
+			units.Plural(written.Chunks, "chunk")),
 	}
 	if written.Recut {
 		out.Notes = append(out.Notes, "empty messages are left out and long ones are cut, as MSCCL needs")

@@ -150,3 +150,16 @@ static void cs_begin(cs_call *c, int collective, MPI_Op op, int root, MPI_Comm c
 #else
 #define CS_LIBRARY(name) name
 #endif
+
+#ifdef COLLSIM_TRACE
+#include <stdio.h>
+static int cs_trace(const char *function, MPI_Comm comm, int served)
+{
+    int rank = -1;
+    if (comm != MPI_COMM_NULL && MPI_Comm_rank(comm, &rank) == MPI_SUCCESS && rank == 0)
+        fprintf(stderr, "collsim: %s %s\n", function, served ? "runs the emitted algorithm" : "goes to the library");
+    return served;
+}
+#else
+#define cs_trace(function, comm, served) (served)
+#endif
