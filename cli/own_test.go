@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -67,6 +68,16 @@ func ownBlocks(t *testing.T, page string) [][]string {
 	return blocks
 }
 
+// ownShell runs a line that needs Open MPI. Its output must match a regular expression.
+func ownShell(t *testing.T, line, pattern string) {
+	if runtime.GOOS != "linux" {
+		t.Skip("LD_PRELOAD is for Linux")
+	}
+	if out := openMPI.need(t).execute(t, nil, "sh", "-c", line); !regexp.MustCompile(`(?s)` + pattern).MatchString(out) {
+		t.Errorf("%s: want %s, got:\n%s", line, pattern, out)
+	}
+}
+
 func TestYourAlgorithmPage(t *testing.T) {
 	const script = "my_ring.star"
 	blocks := ownBlocks(t, "your-algorithm.md")
@@ -77,8 +88,14 @@ func TestYourAlgorithmPage(t *testing.T) {
 			for _, session := range strings.Split("\n"+text, "\n$ ")[1:] {
 				line, shown, _ := strings.Cut(session, "\n")
 				pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSpace(shown)), `\.\.\.`, ".*")
-				ownExpect(t, strings.Count(shown, "FAILED"), line, `^`+pattern+`\s*$`)
+				if strings.HasPrefix(line, "collsim ") {
+					ownExpect(t, strings.Count(shown, "FAILED"), line, `^`+pattern+`\s*$`)
+				} else {
+					t.Run(strings.Fields(line)[0], func(t *testing.T) { ownShell(t, line, `^`+pattern+`\s*$`) })
+				}
 			}
+		case "c":
+			ownWrite(t, "app.c", text)
 		case "diff":
 			side := func(other string) string {
 				return regexp.MustCompile(
