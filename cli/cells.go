@@ -81,10 +81,11 @@ func refusalNotes(rows []compare.Row) string {
 func cellTable(rows []compare.Row, columns []string, figures func(*compare.Row, *compare.Cell) []float64) *table.Table {
 	t := table.New(slices.Concat([]string{"algorithm", "params", "ranks", "bytes"}, columns, []string{"unsupported"})...)
 	for _, row := range rows {
-		for _, c := range row.Cells {
-			name, values := nameCell(&row, &c), make([]any, len(columns))
+		for j := range row.Cells {
+			c := &row.Cells[j]
+			name, values := nameCell(&row, c), make([]any, len(columns))
 			if c.Program != nil {
-				for i, v := range figures(&row, &c) {
+				for i, v := range figures(&row, c) {
 					values[i] = number(v)
 				}
 			}

@@ -203,6 +203,12 @@ func (c *comparison) text() string {
 	if c.interrupted {
 		out.WriteString("\nInterrupted: a row with an unfinished cell (?) has no winner.\n")
 	}
+	if compare.Fitted(c.rows) {
+		fmt.Fprintf(&out, "\n%s\n", compare.Trust(c.rows))
+	}
+	if slices.ContainsFunc(c.rows, func(row compare.Row) bool { return row.Rivals() != nil }) {
+		out.WriteString("Ties (~): these are too close to the best for the fitted machine to tell which is faster.\n")
+	}
 	fmt.Fprintf(&out, "%s\nWinners (*):\n%v%s", refusalNotes(c.rows), c.winners(), c.crossoverText())
 	return out.String()
 }
@@ -226,8 +232,9 @@ func (c *comparison) times(lo, hi int) *table.Table {
 	t := table.New(header...)
 	for _, row := range c.rows {
 		line, ranking := []any{row.Call.Ranks, units.Size(compare.Size(&row.Call))}, compare.Ranking(row.Cells)
-		for _, cell := range row.Cells[lo:hi] {
-			switch {
+		tied := row.Tied()
+		for i := lo; i < hi; i++ {
+			switch cell := &row.Cells[i]; {
 			case cell.Unfinished:
 				line = append(line, "? ")
 			case cell.Program == nil:
@@ -236,6 +243,8 @@ func (c *comparison) times(lo, hi int) *table.Table {
 				line = append(line, cell.Result.Time.String()+"!")
 			case len(ranking) > 0 && cell.Result.Time == ranking[0].Result.Time:
 				line = append(line, cell.Result.Time.String()+"*")
+			case tied[cell]:
+				line = append(line, cell.Result.Time.String()+"~")
 			default:
 				line = append(line, cell.Result.Time.String()+" ")
 			}
@@ -250,6 +259,10 @@ func (c *comparison) winners() *table.Table {
 	if c.baseline != "" {
 		header = append(header, ">vs "+c.baseline, "which picks")
 	}
+	fitted, doubts := compare.Fitted(c.rows), len(header)
+	if fitted {
+		header = append(header, ">80% interval", "ties with")
+	}
 	t := table.New(header...)
 	for i, row := range c.rows {
 		line := make([]any, len(header))
@@ -262,14 +275,31 @@ func (c *comparison) winners() *table.Table {
 			if algorithm, bus := compare.Bandwidths(&row.Call, best.Result.Time); algorithm > 0 {
 				line[4], line[5] = units.Rate(algorithm), units.Rate(bus)
 			}
-			if gain := c.gain(i, best); gain > 0 {
+			if gain, base := c.gain(i, best), row.Find(c.baseline); gain > 0 {
 				line[6] = fmt.Sprintf("%.2fx", gain)
-				line[7], _ = row.Find(c.baseline).Choice()
+				if gain != 1 && row.Doubt.Ties(best, base) {
+					line[6] = fmt.Sprintf("a tie, %.2fx", gain)
+				}
+				line[7], _ = base.Choice()
+			}
+			if fitted {
+				line[doubts], line[doubts+1] = row.Interval(best).Text(), rivalNames(&row)
 			}
 		}
 		t.Add(line...)
 	}
 	return t
+}
+
+func rivalNames(row *compare.Row) string {
+	rivals := row.Rivals()
+	switch len(rivals) {
+	case 0:
+		return ""
+	case 1:
+		return rivals[0].Label
+	}
+	return fmt.Sprintf("%s and %d more", rivals[0].Label, len(rivals)-1)
 }
 
 func (c *comparison) json() any {
@@ -283,16 +313,19 @@ func (c *comparison) json() any {
 		UCCGain  float64 `json:"vs_ucc_default,omitempty"`
 		Winner   bool    `json:"winner"`
 		Folded   int     `json:"folded_ranks,omitempty"`
+		Tie      bool    `json:"tie,omitempty"`
+		compare.Interval
 	}
 	results := []result{}
 	for i, row := range c.rows {
-		ranking := compare.Ranking(row.Cells)
+		ranking, tied := compare.Ranking(row.Cells), row.Tied()
 		for j := range row.Cells {
 			if cell := &row.Cells[j]; cell.Program != nil {
 				algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
 				results = append(results, result{
 					nameCell(&row, cell), cell.Result.Time.Nanoseconds(), cell.Result.Messages, algorithm, bus,
 					c.gain(i, cell), cell.Gain(c.ucc[i]), len(ranking) > 0 && cell == ranking[0], cell.Result.Folded,
+					tied[cell], row.Interval(cell),
 				})
 			}
 		}
@@ -311,9 +344,16 @@ func (c *comparison) json() any {
 }
 
 func (c *comparison) csv() *table.Table {
-	return cellTable(c.rows, []string{"time_ns", "algbw_bytes_per_s", "busbw_bytes_per_s"},
-		func(row *compare.Row, cell *compare.Cell) []float64 {
-			algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
-			return []float64{cell.Result.Time.Nanoseconds(), algorithm, bus}
-		})
+	columns := []string{"time_ns", "algbw_bytes_per_s", "busbw_bytes_per_s"}
+	if compare.Fitted(c.rows) {
+		columns = append(columns, "low_ns", "high_ns", "tie")
+	}
+	return cellTable(c.rows, columns, func(row *compare.Row, cell *compare.Cell) []float64 {
+		algorithm, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
+		likely, tie := row.Interval(cell), 0.0
+		if row.Tied()[cell] {
+			tie = 1
+		}
+		return []float64{cell.Result.Time.Nanoseconds(), algorithm, bus, likely.Low, likely.High, tie}[:len(columns)]
+	})
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/collsim/collsim/cli/internal/source/target"
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/cli/internal/study/explain"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/table"
@@ -164,11 +166,35 @@ func (e *explanation) picked() (name, reason string) {
 	return "", ""
 }
 
+func (e *explanation) likely(side int) compare.Interval {
+	return e.sides[side].interval(e.model.Model, &e.accounts[side].Result)
+}
+
+// tie reports whether the two sides are too close for a fitted machine to tell which is faster.
+func (e *explanation) tie() bool {
+	var times [2]float64
+	for i, it := range e.sides {
+		times[i] = float64(e.accounts[i].Time)
+		if it.training != nil { // as for its interval
+			times[i] = float64(it.training.report.Communication)
+		}
+	}
+	a, b := e.accounts[0], e.accounts[1]
+	doubt := compare.DoubtOfRun(e.model.Model, a.Program, &a.Result)
+	least := min(times[0], times[1])
+	return a.Fault == "" && b.Fault == "" && doubt.Close(least, least+math.Abs(float64(a.Time-b.Time)))
+}
+
 func (e *explanation) text() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "call    %s\nmodel   %s\n", e.title, e.model.describe())
 	if first := e.accounts[0]; len(e.accounts) > 1 {
-		fmt.Fprintf(&out, "\n%s", explain.Versus(first, e.accounts[1]))
+		for i, a := range e.accounts {
+			if likely := e.likely(i); likely.Known() {
+				fmt.Fprintf(&out, "time    %s for %s\n", withInterval(a.Time.String(), likely), a.Name)
+			}
+		}
+		fmt.Fprintf(&out, "\n%s", explain.Versus(first, e.accounts[1], e.tie()))
 		for i, it := range e.sides {
 			if it.training != nil {
 				fmt.Fprintf(&out, "\n%s:\n%s", e.accounts[i].Name, it.training.text())
@@ -178,7 +204,7 @@ func (e *explanation) text() string {
 		if name, reason := e.picked(); name != "" {
 			fmt.Fprintf(&out, "picked  %s, because %s\n", name, reason)
 		}
-		fmt.Fprintf(&out, "time    %v\n\n", first.Time)
+		fmt.Fprintf(&out, "time    %s\n\n", withInterval(first.Time.String(), e.likely(0)))
 		if t := e.sides[0].training; t != nil {
 			fmt.Fprintf(&out, "%s%s\n", t.text(), t.reasons())
 		}
@@ -193,6 +219,9 @@ func (e *explanation) text() string {
 // document returns one side's account for JSON.
 func (e *explanation) document(i int) map[string]any {
 	document := e.accounts[i].Document(e.withPath)
+	if likely := e.likely(i); likely.Known() {
+		document["low_ns"], document["high_ns"] = likely.Low, likely.High
+	}
 	if t := e.sides[i].training; t != nil {
 		document["workload"] = t.json()
 	}
@@ -211,10 +240,13 @@ func (e *explanation) json() any {
 	}
 	if a := e.accounts; len(a) > 1 {
 		document["vs"] = e.document(1)
-		document["verdict"] = explain.Verdict(a[0], a[1])
+		document["verdict"] = explain.Verdict(a[0], a[1], e.tie())
 		document["winner"] = nil
 		if fast, slow := explain.Winner(a[0], a[1]); fast.Time < slow.Time && fast.Fault == "" {
 			document["winner"] = fast.Name
+		}
+		if e.tie() {
+			document["tie"] = true
 		}
 	}
 	return document

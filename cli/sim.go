@@ -122,6 +122,8 @@ func (r *simulation) only() *coll.Part {
 	return &r.program.Parts()[0]
 }
 
+func (r *simulation) likely() compare.Interval { return r.interval(r.model.Model, &r.Result) }
+
 func (r *simulation) text() string {
 	var out strings.Builder
 	line := func(name, format string, args ...any) {
@@ -137,7 +139,7 @@ func (r *simulation) text() string {
 		}
 	}
 	line("model", "%s", r.model.describe())
-	line("time", "%v", r.Time)
+	line("time", "%s", withInterval(r.Time.String(), r.likely()))
 	line("messages", "%d, with %s", r.Messages, units.Volume(float64(r.Bytes)))
 	if r.Folded > 0 {
 		line("symmetry", "%d ranks were simulated in the place of all %d; --full takes every one", r.Folded,
@@ -191,10 +193,11 @@ func (r *simulation) json() any {
 		Finish   []float64        `json:"finish_ns,omitempty"`
 		Fault    verify.Kind      `json:"fault,omitempty"`
 		Workload any              `json:"workload,omitempty"`
+		compare.Interval
 	}{
 		Call: r.title, Model: r.model.String(), Changes: r.model.changes(),
 		Time: r.Time.Nanoseconds(), Messages: r.Messages, Bytes: r.Bytes, Fault: r.fault,
-		Folded: r.Folded, Unfolded: r.Asymmetry, Workload: r.training.json(),
+		Folded: r.Folded, Unfolded: r.Asymmetry, Workload: r.training.json(), Interval: r.likely(),
 	}
 	if part := r.only(); part != nil {
 		out.Params = paramValues(r.program)
@@ -214,8 +217,14 @@ func (r *simulation) csv() *table.Table {
 		return r.training.csv()
 	}
 	if r.Finish == nil {
-		t := table.New("time_ns", "messages", "bytes_sent")
-		t.Add(number(r.Time.Nanoseconds()), r.Messages, r.Bytes)
+		header := []string{"time_ns", "messages", "bytes_sent"}
+		line := []any{number(r.Time.Nanoseconds()), r.Messages, r.Bytes}
+		if likely := r.likely(); likely.Known() {
+			header = append(header, "low_ns", "high_ns")
+			line = append(line, number(likely.Low), number(likely.High))
+		}
+		t := table.New(header...)
+		t.Add(line...)
 		return t
 	}
 	t := table.New("rank", "finish_ns")

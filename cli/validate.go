@@ -11,6 +11,7 @@ import (
 
 	"github.com/collsim/collsim/cli/internal/present/figures"
 	"github.com/collsim/collsim/cli/internal/study/calib"
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/cli/internal/study/measure"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/table"
@@ -145,8 +146,8 @@ func (r *validation) text() string {
 	races, outcomes := table.New(">size", "predicted winner", "fastest", "outcome"), map[measure.Outcome]int{}
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
-			trials.Add(units.Size(race.Bytes), t.Label, units.Time(t.Predicted), units.Time(t.Measured),
-				fmt.Sprintf("%+.1f%%", 100*t.Miss()), r.spreadText(t.Spread))
+			trials.Add(units.Size(race.Bytes), t.Label, withInterval(units.Time(t.Predicted), t.Interval),
+				units.Time(t.Measured), fmt.Sprintf("%+.1f%%", 100*t.Miss()), r.spreadText(t.Spread))
 		}
 		if predicted, measured, outcome := race.Winners(); len(race.Trials) > 1 {
 			text := string(outcome)
@@ -193,6 +194,7 @@ func (r *validation) json() any {
 		Measured  float64  `json:"measured_ns"`
 		Error     float64  `json:"error"`
 		Spread    *float64 `json:"spread"`
+		compare.Interval
 	}
 	type winner struct {
 		Bytes     int             `json:"bytes"`
@@ -220,7 +222,7 @@ func (r *validation) json() any {
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
 			out.Results = append(out.Results,
-				trial{t.Label, race.Bytes, t.Predicted / 1e3, t.Measured / 1e3, t.Miss(), r.known(t.Spread)})
+				trial{t.Label, race.Bytes, t.Predicted / 1e3, t.Measured / 1e3, t.Miss(), r.known(t.Spread), t.Interval})
 		}
 		predicted, measured, outcome := race.Winners()
 		out.Winners = append(out.Winners, winner{race.Bytes, predicted.Label, measured.Label, outcome})
@@ -230,14 +232,15 @@ func (r *validation) json() any {
 
 // csv has no error column, whose negative numbers would be escaped like formulas.
 func (r *validation) csv() *table.Table {
-	out := table.New("algorithm", "bytes", "predicted_ns", "measured_ns", "spread")
+	out := table.New("algorithm", "bytes", "predicted_ns", "measured_ns", "spread", "low_ns", "high_ns")
 	for _, race := range r.Races {
 		for _, t := range race.Trials {
 			spread := ""
 			if r.HasSpread {
 				spread = number(t.Spread)
 			}
-			out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), spread)
+			out.Add(t.Label, race.Bytes, number(t.Predicted/1e3), number(t.Measured/1e3), spread,
+				known(t.Interval.Low), known(t.Interval.High))
 		}
 	}
 	return out

@@ -103,7 +103,7 @@ func (c *Comparison) sizes() int {
 func (c *Comparison) Map() *plots.Map {
 	m := &plots.Map{Title: c.Title + ": the winner", Subtitle: c.Subtitle}
 	sizes := c.sizes()
-	noted := false
+	noted, tied := false, false
 	for i, row := range c.Rows {
 		if i < sizes {
 			m.Bytes = append(m.Bytes, compare.Size(&row.Call))
@@ -117,13 +117,26 @@ func (c *Comparison) Map() *plots.Map {
 			if c.Gain != nil && c.Gain(i, ranking[0]) > 0 && math.Abs(c.Gain(i, ranking[0])-1) >= 0.005 {
 				cell.Note, noted = fmt.Sprintf("%.2f", c.Gain(i, ranking[0])), true
 			}
+			if cell.Note != "" && row.Doubt.Ties(ranking[0], row.Find(c.Baseline)) {
+				cell.Note, tied = "tie", true
+			} else if hasRivals(row) {
+				cell.Note = "~" + cell.Note
+			}
 		}
 	}
 	if noted {
 		m.Subtitle += "\nWhere a cell has a number, the winner is that many times faster than " + c.Baseline + "."
 	}
+	if slices.ContainsFunc(c.Rows, hasRivals) {
+		m.Subtitle += "\nA tilde marks a tie with another algorithm, within the fitted machine's margin of error."
+	}
+	if tied {
+		m.Subtitle += "\nThe word tie marks one with " + c.Baseline + "."
+	}
 	return m
 }
+
+func hasRivals(row compare.Row) bool { return row.Rivals() != nil }
 
 // Curves returns time and bus bandwidth, for BySize or ByRanks.
 func (c *Comparison) Curves(name string) *plots.Figure {
@@ -138,6 +151,7 @@ func (c *Comparison) Curves(name string) *plots.Figure {
 		quantities = quantities[:1]
 	}
 	f := &plots.Figure{Title: c.Title, Subtitle: c.Subtitle, Baseline: c.Baseline, Rows: make([][]plots.Panel, n)}
+	f.Subtitle = strings.TrimSpace(f.Subtitle + "\n" + compare.Trust(c.Rows))
 	var columns []int // the contenders with any result
 	for j, cell := range c.Rows[0].Cells {
 		if slices.ContainsFunc(c.Rows, func(row compare.Row) bool { return row.Cells[j].Program != nil }) {
@@ -232,7 +246,11 @@ func (c *Comparison) wins(name string) map[string]string {
 		return units.Size(compare.Size(&c.Rows[i].Call))
 	}
 	ranges, notes := map[string][]string{}, map[string]string{}
+	verbs := map[string]string{}
 	for _, run := range Runs(c.Rows) {
+		if slices.ContainsFunc(c.Rows[run.First:run.Last+1], hasRivals) {
+			verbs[run.Winner] = " or ties"
+		}
 		text := at(run.First)
 		if run.Last > run.First {
 			text += " to " + at(run.Last)
@@ -241,9 +259,9 @@ func (c *Comparison) wins(name string) map[string]string {
 	}
 	unit := map[string]string{ByRanks: " ranks"}[name]
 	for winner, texts := range ranges {
-		notes[winner] = "wins at " + strings.Join(texts, ", ") + unit
+		notes[winner] = "wins" + verbs[winner] + " at " + strings.Join(texts, ", ") + unit
 		if len(texts) > 4 {
-			notes[winner] = fmt.Sprintf("wins in %d ranges", len(texts))
+			notes[winner] = fmt.Sprintf("wins%s in %d ranges", verbs[winner], len(texts))
 		}
 	}
 	return notes

@@ -24,6 +24,7 @@ type page struct {
 	Description string       `json:"description"`
 	Source      string       `json:"source,omitempty"`
 	MachineFile string       `json:"-"`
+	Fitted      bool         `json:"-"`
 	OK          bool         `json:"ok"`
 	SweptRanks  int          `json:"swept_ranks"`
 	Collectives []collective `json:"collectives"`
@@ -55,6 +56,8 @@ type winner struct {
 	Most      float64 `json:"most_vs_baseline,omitempty"`
 	LeastUCC  float64 `json:"least_vs_ucc_default,omitempty"`
 	MostUCC   float64 `json:"most_vs_ucc_default,omitempty"`
+	// Ties come within a fitted machine's margin of it at all those sizes.
+	Ties []string `json:"ties,omitempty"`
 }
 
 // A point is one call, with its results from the fastest down.
@@ -68,6 +71,8 @@ type result struct {
 	Algorithm string  `json:"algorithm"`
 	Time      float64 `json:"time_ns"`
 	Bus       float64 `json:"busbw_bytes_per_s"`
+	Tie       bool    `json:"tie,omitempty"`
+	compare.Interval
 }
 
 type cost struct {
@@ -107,7 +112,7 @@ func (r *Report) page() *page {
 		Changes: r.Changes, Tunings: []settings{}}
 	if machine, ok := r.Model.(*model.Machine); ok {
 		var file strings.Builder
-		p.Source = machine.Source
+		p.Source, p.Fitted = machine.Source, machine.Uncertainty != nil
 		if machine.Write(&file) == nil {
 			p.MachineFile = file.String()
 		}
@@ -142,19 +147,42 @@ func gains(rows []compare.Row, baseline string) (least, most float64) {
 	return slices.Min(all), slices.Max(all)
 }
 
+// rivals names what ties with the winner. The baseline is among them unless it is just as fast.
+func rivals(row *compare.Row, baseline string) (labels []string) {
+	best, base := compare.Ranking(row.Cells)[0], row.Find(baseline)
+	if row.Doubt.Ties(best, base) && best.Gain(base) != 1 {
+		labels = append(labels, baseline)
+	}
+	for _, cell := range row.Rivals() {
+		labels = append(labels, cell.Label)
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels)
+}
+
 func newTeam(rows []compare.Row, costs compare.Row, baseline string) team {
 	t := team{Ranks: rows[0].Call.Ranks}
 	for _, run := range figures.Runs(rows) {
-		w := winner{Algorithm: run.Winner, From: compare.Size(&rows[run.First].Call), To: compare.Size(&rows[run.Last].Call)}
-		w.Least, w.Most = gains(rows[run.First:run.Last+1], baseline)
-		w.LeastUCC, w.MostUCC = gains(rows[run.First:run.Last+1], compare.DefaultBaseline)
-		t.Winners = append(t.Winners, w)
+		for rest := rows[run.First : run.Last+1]; len(rest) > 0; {
+			w := winner{Algorithm: run.Winner, From: compare.Size(&rest[0].Call), Ties: rivals(&rest[0], baseline)}
+			n := 1
+			for n < len(rest) && slices.Equal(rivals(&rest[n], baseline), w.Ties) {
+				n++
+			}
+			w.To = compare.Size(&rest[n-1].Call)
+			w.Least, w.Most = gains(rest[:n], baseline)
+			w.LeastUCC, w.MostUCC = gains(rest[:n], compare.DefaultBaseline)
+			t.Winners = append(t.Winners, w)
+			rest = rest[n:]
+		}
 	}
 	for _, row := range rows {
 		at := point{Ranks: t.Ranks, Bytes: compare.Size(&row.Call)}
+		tied := row.Tied()
 		for _, cell := range compare.Ranking(row.Cells) {
 			_, bus := compare.Bandwidths(&row.Call, cell.Result.Time)
-			at.Results = append(at.Results, result{cell.Label, cell.Result.Time.Nanoseconds(), bus})
+			at.Results = append(at.Results,
+				result{cell.Label, cell.Result.Time.Nanoseconds(), bus, tied[cell], row.Interval(cell)})
 		}
 		t.Points = append(t.Points, at)
 	}
@@ -204,13 +232,20 @@ func (r *Report) Document() any { return r.page() }
 
 // Table returns every time of the report, for CSV.
 func (r *Report) Table() *table.Table {
-	t := table.New("collective", "ranks", "bytes", "algorithm", "time_ns", "busbw_bytes_per_s")
-	for _, c := range r.page().Collectives {
+	p, header := r.page(), []string{"collective", "ranks", "bytes", "algorithm", "time_ns", "busbw_bytes_per_s"}
+	if p.Fitted {
+		header = append(header, "low_ns", "high_ns")
+	}
+	t := table.New(header...)
+	for _, c := range p.Collectives {
 		for _, team := range c.Teams {
 			for _, at := range team.Points {
 				for _, result := range at.Results {
-					t.Add(c.Name, team.Ranks, at.Bytes, result.Algorithm, fmt.Sprintf("%.3f", result.Time),
-						fmt.Sprintf("%.0f", result.Bus))
+					line := []any{
+						c.Name, team.Ranks, at.Bytes, result.Algorithm, fmt.Sprintf("%.3f", result.Time),
+						fmt.Sprintf("%.0f", result.Bus), fmt.Sprintf("%.3f", result.Low), fmt.Sprintf("%.3f", result.High),
+					}
+					t.Add(line[:len(header)]...)
 				}
 			}
 		}

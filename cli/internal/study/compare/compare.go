@@ -49,6 +49,7 @@ type Cell struct {
 type Row struct {
 	Call  coll.Call
 	Cells []Cell
+	Doubt Doubt
 }
 
 // savedCell is a cell in a results file.
@@ -110,7 +111,7 @@ func Costs(ctx context.Context, contenders []Contender, calls []coll.Call, progr
 func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m model.Model) (_ []Row, err error) {
 	rows, messages := make([]Row, len(calls)), 0.0
 	for i, call := range slices.Backward(calls) { // the largest first
-		rows[i] = Row{call, make([]Cell, len(contenders))}
+		rows[i] = Row{call, make([]Cell, len(contenders)), DoubtOf(m, &call)}
 		for j := range contenders {
 			c := &rows[i].Cells[j]
 			c.Contender, c.call = &contenders[j], &rows[i].Call

@@ -13,7 +13,7 @@ import (
 )
 
 // Versus returns what differs between two accounts of one call, and why one wins.
-func Versus(a, b *Account) string {
+func Versus(a, b *Account, tie bool) string {
 	ns := exactly(a, b)
 	difference := func(x, y model.Time) string {
 		if y > x {
@@ -27,7 +27,7 @@ func Versus(a, b *Account) string {
 		parts.Add(c, ns(x.Time), x.Steps, ns(y.Time), y.Steps, difference(x.Time, y.Time))
 	}
 	parts.Add("total", ns(a.Time), len(a.Path), ns(b.Time), len(b.Path), difference(a.Time, b.Time))
-	text := fmt.Sprintf("%s\n\nCritical paths, in ns:\n%s%s", Verdict(a, b), indent(parts), differences(a, b))
+	text := fmt.Sprintf("%s\n\nCritical paths, in ns:\n%s%s", Verdict(a, b, tie), indent(parts), differences(a, b))
 	if a.Bound.Time() == b.Bound.Time() {
 		text += boundText(a, b)
 	}
@@ -43,7 +43,8 @@ func Winner(a, b *Account) (fast, slow *Account) {
 }
 
 // Verdict says which account wins, and names the causes that make up a tenth or more of the difference.
-func Verdict(a, b *Account) string {
+// With tie, the difference is within the model's margin of error.
+func Verdict(a, b *Account, tie bool) string {
 	fast, slow := Winner(a, b)
 	if fast.Fault != "" {
 		return fmt.Sprintf("Neither wins: %s is no slower, but has the fault %s.", fast.Name, fast.Fault)
@@ -65,6 +66,10 @@ func Verdict(a, b *Account) string {
 		}
 	}
 	text := fmt.Sprintf("%s wins by %v", fast.Name, slow.Time-fast.Time)
+	if tie {
+		text = fmt.Sprintf("It is a tie within the fitted machine's margin of error. %s leads by %v",
+			fast.Name, slow.Time-fast.Time)
+	}
 	if fast.Time > 0 {
 		text += fmt.Sprintf(" (%.2fx)", float64(slow.Time)/float64(fast.Time))
 	}

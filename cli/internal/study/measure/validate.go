@@ -22,6 +22,8 @@ type Trial struct {
 	Predicted, Measured float64
 	// Spread is the range of the runs' times, as a fraction of Measured, which is their median.
 	Spread float64
+	// Interval is that of Predicted.
+	Interval compare.Interval
 }
 
 // Miss returns the prediction's error as a fraction of the measurement; above 0 is too slow.
@@ -125,6 +127,7 @@ func (v *Validation) Predict(ctx context.Context, m model.Model) error {
 			return err
 		}
 		t.Predicted = float64(result.Time)
+		t.Interval = compare.DoubtOfRun(m, t.Program, &result).Around(result.Time.Nanoseconds())
 	}
 	return nil
 }
