@@ -50,6 +50,9 @@ func (a *app) keepFilesApart(cmd *cobra.Command) *cobra.Command {
 			if machine := value("machine"); machine != "" && !slices.Contains(model.PresetNames(), machine) {
 				inputs = append(inputs, machine)
 			}
+			if table := value("measured"); table != "" {
+				inputs = append(inputs, table)
+			}
 			for _, path := range inputs {
 				taken = append(taken, [2]string{path, "the input"})
 			}

@@ -52,6 +52,8 @@ type tuneFlags struct {
 	measure *measureFlags
 	// emits is set for --format mpi.
 	emits bool
+	// measured is the path of a measurement table.
+	measured string
 }
 
 func (a *app) tuneCommand() *cobra.Command {
@@ -60,7 +62,9 @@ func (a *app) tuneCommand() *cobra.Command {
 		Short: "Find what to set in UCC, Open MPI or NCCL",
 		Long: `Search the algorithms and parameters that a library has, over sizes and team sizes,
 and show what to set and the gain over the library's own choice. A rule is written only
-where it gains --min-gain; elsewhere, and outside the sizes, the library keeps its choice.
+where it gains --min-gain, and on a fitted machine also more than the margin of error;
+elsewhere, and outside the sizes, the library keeps its choice. With --measured, times of
+the real library decide wherever there are any.
 Without flags it takes the whole machine or 16 ranks, and sizes from 8 B to 64 MiB,
 or to 1 MiB where a size is one rank's block.
 
@@ -86,6 +90,16 @@ catalogue and the ALGOs. It is held against Open MPI, or against --library.`,
 	libraryFlag(cmd, "library", "tune this `LIBRARY`: ucc (default), ompi (4.1), ompi5 or nccl", &f.request.Library)
 	libraryFlag(cmd, "format", "print only the settings, for this `LIBRARY`", &f.format)
 	f.takeMPIFormat(cmd)
+	f.defineGains(cmd)
+	cmd.Flags().StringVar(&f.measured, "measured", "",
+		"let the times in this measurement `TABLE`, such as that of probe --machine, overrule the model")
+	f.measure = a.newMeasureFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return tuneError(f.run(cmd, args)) }
+	return f.asSweep(cmd)
+}
+
+// defineGains adds the flags that say which gains count.
+func (f *tuneFlags) defineGains(cmd *cobra.Command) {
 	cmd.Flags().Func("min-gain", "ignore gains below this `FRACTION`, such as 0.1 or 10% (default 5%)",
 		func(text string) (err error) {
 			f.request.MinGain, err = parseGain(text)
@@ -94,9 +108,6 @@ catalogue and the ALGOs. It is held against Open MPI, or against --library.`,
 	for _, p := range promises {
 		cmd.Flags().Bool(strings.TrimPrefix(tuneNames[p.Promise], "--"), false, p.usage)
 	}
-	f.measure = a.newMeasureFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return tuneError(f.run(cmd, args)) }
-	return f.asSweep(cmd)
 }
 
 func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
@@ -135,7 +146,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 		return errors.New("no setting makes a library run an algorithm that is named: give --library instead of --format")
 	}
 	f.readPromises(cmd)
-	if err := cmp.Or(f.fillRequest(r), f.measure.apply(cmd, r)); err != nil {
+	if err := cmp.Or(f.fillRequest(r), f.readMeasured(cmd), f.measure.apply(cmd, r)); err != nil {
 		return err
 	}
 	out := tuning{model: &f.model}

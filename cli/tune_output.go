@@ -73,8 +73,10 @@ func tunedRanges(t *tune.Table) *table.Table {
 		}
 		gain, runs := "", r.Label
 		if gains != nil && r.Tuned {
-			gain = strings.Join(slices.Compact([]string{fmt.Sprintf("%.2fx", slices.Min(gains)),
-				fmt.Sprintf("%.2fx", slices.Max(gains))}), " to ")
+			gain = tune.Factors(gains)
+			if slices.ContainsFunc(points, func(p tune.Point) bool { return p.Measured }) {
+				gain += " measured"
+			}
 		}
 		if !r.Tuned {
 			runs = "(the default)"
@@ -99,8 +101,12 @@ func bestOwn(t *tune.Table) *table.Table {
 			out.Add(units.Size(p.Bytes), "-", nil, units.Time(1000*p.DefaultTime), nil)
 			continue
 		}
-		out.Add(units.Size(p.Bytes), p.Best, units.Time(1000*p.BestTime), units.Time(1000*p.DefaultTime),
-			fmt.Sprintf("%.2fx", p.DefaultTime/p.BestTime))
+		gain := fmt.Sprintf("%.2fx", p.DefaultTime/p.BestTime)
+		if p.Doubt.Close(p.DefaultTime, p.BestTime) {
+			gain = "a tie, " + gain
+		}
+		out.Add(units.Size(p.Bytes), p.Best, withInterval(units.Time(1000*p.BestTime), p.Doubt.Around(p.BestTime)),
+			units.Time(1000*p.DefaultTime), gain)
 	}
 	return out
 }
@@ -109,7 +115,8 @@ func (t tuning) checks() *table.Table {
 	out := table.New("collective", ">ranks", ">size", "finalist", ">predicted", ">measured", "verdict")
 	for _, c := range t.Checks {
 		for i, f := range c.Finalists {
-			line := []any{nil, nil, nil, f.Label, units.Time(1000 * f.Predicted), units.Time(1000 * f.Measured), nil}
+			predicted := withInterval(units.Time(1000*f.Predicted), f.Interval)
+			line := []any{nil, nil, nil, f.Label, predicted, units.Time(1000 * f.Measured), nil}
 			if i == 0 {
 				line[0] = c.Collective
 				line[1] = c.Ranks
@@ -159,17 +166,13 @@ func (t tuning) json() any {
 
 func (t tuning) csv() *table.Table {
 	out := table.New("collective", "ranks", "bytes", "algorithm", "time_ns", "ucc_default", "ucc_default_ns",
-		"vs_ucc_default", "default", "default_ns", "vs_default", "best_own", "best_own_ns")
-	known := func(v float64) any {
-		if v == 0 {
-			return nil
-		}
-		return number(v)
-	}
+		"vs_ucc_default", "default", "default_ns", "vs_default", "best_own", "best_own_ns",
+		"low_ns", "high_ns", "measured")
 	for _, tuned := range t.Tables {
 		for _, p := range tuned.Points {
 			out.Add(tuned.Collective, tuned.Ranks, p.Bytes, p.Label, number(p.Time), p.UCC, known(p.UCCTime),
-				known(p.UCCGain), p.Default, number(p.DefaultTime), number(p.Gain), p.Best, known(p.BestTime))
+				known(p.UCCGain), p.Default, number(p.DefaultTime), number(p.Gain), p.Best, known(p.BestTime),
+				known(p.Low), known(p.High), p.Measured)
 		}
 	}
 	return out

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 )
 
@@ -24,6 +25,8 @@ type Finalist struct {
 	Label     string  `json:"label"`
 	Predicted float64 `json:"predicted_ns"`
 	Measured  float64 `json:"measured_ns"`
+	// Interval is that of Predicted.
+	compare.Interval
 
 	program *coll.Program
 }
@@ -76,7 +79,9 @@ func (s *search) finalists(at point) (all []Finalist) {
 	add := func(p *coll.Program, name string) {
 		again := slices.ContainsFunc(all, func(f Finalist) bool { return s.variant(f.program) == s.variant(p) })
 		if !again && s.time(p) != never {
-			all = append(all, Finalist{Label: name, Predicted: s.time(p) / 1000, program: p})
+			ns := s.time(p) / 1000
+			likely := compare.DoubtOf(s.Model, at.call()).Around(ns)
+			all = append(all, Finalist{Label: name, Predicted: ns, Interval: likely, program: p})
 		}
 	}
 	_, winner, name := s.chosen(at)

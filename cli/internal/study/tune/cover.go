@@ -68,6 +68,8 @@ type contest struct {
 	*timer
 	options int
 	minGain float64
+	// need returns the least factor that an option has to gain at a size. It is no less than minGain says.
+	need func(size int) float64
 	// cost is a time over the library's own, or never if that is above limit.
 	cost func(option, size int, limit float64) float64
 	// suspects returns the sizes between two at which an option may be worse than at either.
@@ -114,7 +116,7 @@ func (c *contest) holds(option, size int) bool {
 	if option == 0 {
 		return c.cost(0, size, 1) != never
 	}
-	return c.cost(option, size, 1/(1+c.minGain)) != never
+	return c.cost(option, size, 1/c.need(size)) != never
 }
 
 // stands reports whether an option holds at some ascending sizes, and between them.
@@ -146,7 +148,7 @@ func (c *contest) lapse(option, lo, hi int) int {
 // best returns the best option at a size. If some are given, it takes another only where none of them holds.
 func (c *contest) best(size int, among ...int) step {
 	own := c.cost(0, size, 1)
-	best, least := 0, min(1, own)/(1+c.minGain)
+	best, least := 0, min(min(1, own)/(1+c.minGain), 1/c.need(size))
 	for option := 1; option < c.options; option++ {
 		if among != nil && !slices.Contains(among, option) {
 			continue

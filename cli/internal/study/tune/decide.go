@@ -44,6 +44,7 @@ func (s *search) fastestOf(o *offer, at point, limit float64) float64 {
 // decide settles the variables, and under them the rules. It keeps a variable only if
 // the rules then leave no size slower than without any tuning.
 func (s *search) decide(progress func(float64)) {
+	s.trusts = s.WantsTrials || s.hasReadings() // so that the variables are those that the trials were made under
 	for i := range s.offers {
 		s.decideRadix(&s.offers[i])
 	}
@@ -58,6 +59,9 @@ func (s *search) decide(progress func(float64)) {
 	progress(0.7)
 	s.rule()
 	s.dropIdleVariables()
+	if s.hasReadings() {
+		s.heed()
+	}
 }
 
 // addHierarchies decides the rules again, now that the steps of a hierarchy are known.
@@ -86,9 +90,10 @@ func (s *search) rule() (lost point, safe bool) {
 func (s *search) ruleTeam(t *team) (lost int) {
 	c := &contest{
 		axis: t.axis, timer: s.timer, options: 1 + len(s.offers), minGain: s.MinGain,
+		need: func(size int) float64 { return s.need(point{t, size}) },
 		cost: func(option, size int, limit float64) float64 {
 			at := point{t, size}
-			cost := s.ratio(s.option(option, at), s.baseline(at), limit)
+			cost := s.cost(s.option(option, at), at, limit)
 			if cost != never && option > 0 && !s.offers[option-1].isSound() {
 				return never
 			}
@@ -105,7 +110,12 @@ func (s *search) ruleTeam(t *team) (lost int) {
 			return append(sizes, s.suspects(t, lo, hi, pair)...)
 		},
 	}
+	var measured []int
+	for i := 0; i < len(t.readings) && s.heeds; i++ {
+		measured = append(measured, t.readings[i].size)
+	}
 	if s.oneRule(t) != "" {
+		c.samples = ascending(slices.Concat(t.samples, measured))
 		t.choice = c.whole()
 		return s.lossOutside(c, t)
 	}
@@ -120,7 +130,7 @@ func (s *search) ruleTeam(t *team) (lost int) {
 			c.samples = append(c.samples, size-t.unit, size)
 		}
 	}
-	c.samples = ascending(c.samples)
+	c.samples = ascending(append(c.samples, measured...))
 	t.choice = c.cover()
 	if c.lost != 0 {
 		return c.lost

@@ -38,6 +38,12 @@ type Library struct {
 	// program returns what runs if an offer is taken with some settings. Under
 	// untuned, no other variable of the tuning applies either.
 	program func(s *search, o *offer, call *coll.Call, settings coll.Settings, untuned bool) *coll.Program
+	// force returns the variables under which the library runs an offer with some settings at every
+	// size. tuned are those of the tuning, which the steps of a hierarchy read.
+	force func(o *offer, kind coll.Collective, settings coll.Settings, tuned []Variable) []Variable
+	// samples are what a fit is given, at sizes up to largestSample. They reduce, copy and fan out.
+	samples       []sample
+	largestSample int
 	// conclude adds the variables and the notes to a result that has its tables.
 	conclude func(r *Result, searches []*search)
 	// settings writes a result as the library reads it, and usage says how to hand it over.
@@ -154,6 +160,8 @@ type knob struct {
 	// values returns what to try besides the default.
 	values func(s *search) []coll.Settings
 	format func(coll.Settings) string
+	// param is the parameter that it holds, or the first of them.
+	param string
 	// threshold, if set, names the parameter that is a size to bisect.
 	threshold string
 }
@@ -161,8 +169,8 @@ type knob struct {
 // numberKnob returns a variable that holds one parameter.
 func numberKnob(variable, param string, values func(*search) []int, format func(int) string) *knob {
 	return &knob{
-		variable: variable,
-		format:   func(v coll.Settings) string { return format(v[param]) },
+		variable: variable, param: param,
+		format: func(v coll.Settings) string { return format(v[param]) },
 		values: func(s *search) (all []coll.Settings) {
 			for _, v := range values(s) {
 				all = append(all, coll.Settings{param: v})

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -96,8 +97,13 @@ func TestLiveUCC(t *testing.T) {
 		requests = append(requests, r)
 	}
 	seen := ""
-	for _, r := range requests {
+	for i, r := range requests {
 		result := run(t, r)
+		if i == 3 || *everyTrial { // that has radices and fragments
+			checkTrials(t, r, func(variables []string, probes []edge) []traffic {
+				return uccSends(t, wire, "", variables, r, probes)
+			})
+		}
 		seen += result.Settings()
 		for _, ranks := range r.Ranks {
 			probes := edges(result, ranks, 2*slices.Max(r.Sizes), func(table *tune.Table) int {
@@ -129,7 +135,19 @@ func TestLiveUCC(t *testing.T) {
 }
 
 // uccTraffic makes the calls in one process, with the variables that the commands of a result pass on.
-func uccTraffic(t *testing.T, wire string, result *tune.Result, r tune.Request, probes []edge) (all []traffic) {
+func uccTraffic(t *testing.T, wire string, result *tune.Result, r tune.Request, probes []edge) []traffic {
+	t.Helper()
+	prelude, launch, _ := strings.Cut(result.Usage(shell.Word(save(t, result.Settings()))), "mpirun")
+	for _, v := range result.Variables {
+		if !strings.Contains(launch, "-x "+v.Name+" ") {
+			t.Errorf("%s would not reach other nodes by mpirun%s", v.Name, launch)
+		}
+	}
+	return uccSends(t, wire, prelude, nil, r, probes)
+}
+
+// uccSends makes the calls under some variables, and those that a shell's prelude sets.
+func uccSends(t *testing.T, wire, prelude string, variables []string, r tune.Request, probes []edge) (all []traffic) {
 	t.Helper()
 	var input strings.Builder
 	for _, e := range probes {
@@ -142,13 +160,8 @@ func uccTraffic(t *testing.T, wire string, result *tune.Result, r tune.Request, 
 		"UCC_CONFIG_FILE=", "UCC_TLS=ucp,self", "UCC_MC_CPU_MPOOL_MAX_ELEMS=1024",
 		fmt.Sprint("RANKS_PER_NODE=", ranksPerNode(r)),
 	}
-	settings := result.Settings()
-	prelude, launch, _ := strings.Cut(result.Usage(shell.Word(save(t, settings))), "mpirun")
-	for _, v := range result.Variables {
-		if !strings.Contains(launch, "-x "+v.Name+" ") {
-			t.Errorf("%s would not reach other nodes by mpirun%s", v.Name, launch)
-		}
-	}
+	env = append(env, variables...)
+	settings := fmt.Sprintln(prelude, variables)
 	out := execute(t, input.String(), env, "sh", "-c", prelude+`exec "$0" "$1"`, wire, strconv.Itoa(probes[0].table.Ranks))
 	for line := range strings.Lines(out) {
 		var answer struct {
@@ -224,6 +237,11 @@ func (m openMPI) test(t *testing.T) {
 		r.Library = m.library
 		result := run(t, r)
 		seen += result.Settings()
+		if i == 2 || *everyTrial { // that has segments
+			checkTrials(t, r, func(variables []string, probes []edge) []traffic {
+				return m.sends(t, r, "export "+shell.Join(append(variables, "PATH")...)+"; mpirun ./app", 6, probes)
+			})
+		}
 		probes := edges(result, 6, 2*slices.Max(r.Sizes), anyCount)
 		own := m.traffic(t, r, nil, 6, probes)
 		for j, got := range m.traffic(t, r, result, 6, probes) {
@@ -259,16 +277,53 @@ func (m openMPI) traffic(t *testing.T, r tune.Request, result *tune.Result, rank
 	if result != nil {
 		commands = result.Usage(shell.Word(save(t, result.Settings())))
 	}
+	return m.sends(t, r, commands, ranks, probes)
+}
+
+func (m openMPI) sends(t *testing.T, r tune.Request, commands string, ranks int, probes []edge) []traffic {
+	t.Helper()
 	app, all := fmt.Sprint(shell.Word(m.binary), " ", ranksPerNode(r)), make([]traffic, len(probes))
 	for i, e := range probes {
 		app += fmt.Sprint(" ", e.table.Collective, " ", e.count)
 		all[i] = traffic{}
 	}
 	commands = strings.NewReplacer("mpirun", fmt.Sprint("exec ", m.launch, " -n ", ranks), "./app", app).Replace(commands)
-	for line := range strings.Lines(execute(t, "", nil, "sh", "-ec", commands)) {
+	out := strings.ReplaceAll(execute(t, "", nil, "sh", "-ec", commands), "\x00", "") // 5.0 prints one after a warning
+	for line := range strings.Lines(out) {
 		var i, from, to, messages, bytes int
-		testkit.Must(fmt.Sscan(line, &i, &from, &to, &messages, &bytes))(t)
+		if _, err := fmt.Sscan(line, &i, &from, &to, &messages, &bytes); err != nil {
+			t.Fatalf("%s\nprints %q", commands, line)
+		}
 		all[i].add(from, to, messages, bytes)
 	}
 	return all
+}
+
+var everyTrial = flag.Bool("trials", false, "hand the libraries every finalist, and not only a few")
+
+// checkTrials holds what a library sends under the variables of each finalist to what the finalist's label says.
+func checkTrials(t *testing.T, r tune.Request, sends func(variables []string, probes []edge) []traffic) {
+	t.Helper()
+	r.WantsTrials = true
+	trials := run(t, r).Trials
+	if !*everyTrial {
+		trials = trials[len(trials)-1:]
+	}
+	for _, trial := range trials {
+		var variables []string
+		for _, v := range trial.Variables {
+			variables = append(variables, v.String())
+		}
+		for _, team := range trial.Teams {
+			table := &tune.Table{Collective: trial.Collective, Ranks: team.Ranks}
+			probes := []edge{{table, trial.Label, team.Sizes[0] / 4}, {table, trial.Label, slices.Max(team.Sizes) / 4}}
+			for i, got := range sends(variables, probes) {
+				if want := trafficOf(t, program(t, r, table, trial.Label, probes[i].count)); !maps.Equal(got, want) {
+					t.Errorf("%s of %d is not %s under %v: the library sent\n%v, want\n%v", trial.Collective,
+						probes[i].count, trial.Label, variables, got, want)
+				}
+			}
+		}
+	}
+	t.Log(len(trials), "trials")
 }

@@ -23,6 +23,7 @@ var NCCL = &Library{
 		coll.ReduceScatter: ncclOffers("ring", "nvls", "pat"),
 	},
 	admit: ncclAdmit, scale: allBlocks, own: ncclOwn, program: ncclProgram, conclude: ncclConclude,
+	force: ncclForce, samples: ncclSamples, largestSample: 32 << 20,
 	settings: func(r *Result) string { return r.file }, usage: ncclUsage,
 	noJSON: "NCCL's tuner plugin reads no JSON",
 }
@@ -76,6 +77,17 @@ func ncclProgram(s *search, o *offer, call *coll.Call, settings coll.Settings, _
 		}
 	}
 	return s.bind(alg, call, settings)
+}
+
+var ncclSamples = []sample{
+	{kind: coll.Allreduce, name: "nccl_ring", called: "ll"}, {kind: coll.Allreduce, name: "nccl_ring", called: "simple"},
+	{kind: coll.Allreduce, name: "nccl_tree", called: "ll"}, {kind: coll.Allreduce, name: "nccl_tree", called: "simple"},
+	{kind: coll.Allgather, name: "nccl_ring", called: "simple"}, {kind: coll.Bcast, name: "nccl_ring", called: "simple"},
+}
+
+func ncclForce(o *offer, _ coll.Collective, _ coll.Settings, _ []Variable) []Variable {
+	algorithm := strings.NewReplacer("nccl_", "", "_", "").Replace(o.name) // NCCL ignores the letter case
+	return []Variable{{"NCCL_ALGO", algorithm}, {"NCCL_PROTO", o.called}, {"NCCL_TUNER_PLUGIN", "none"}}
 }
 
 func ncclUsage(_ *Result, file string) string {

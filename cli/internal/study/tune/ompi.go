@@ -29,6 +29,7 @@ func newOpenMPI(name, title string, hanLeads bool) *Library {
 	l := &Library{
 		Name: name, Title: title, Format: "ompi", Default: ompiDefault, offers: v.offers(),
 		admit: ompiAdmit, scale: allBlocks, oneRule: ompiOneRule, own: v.own, program: ompiProgram,
+		force: ompiForce, samples: ompiSamples, largestSample: 8 << 20,
 		conclude: v.conclude, settings: v.settings, usage: v.usage, json: ompiJSON,
 	}
 	if hanLeads {

@@ -213,3 +213,38 @@ func ompiJSON(r *Result) (document any, warning string) {
 		Collectives map[string][]block `json:"collectives"`
 	}{3, "tuned", collectives}, warning
 }
+
+var ompiSamples = []sample{
+	{kind: coll.Allreduce, name: "ompi_recursive_doubling"},
+	{kind: coll.Allreduce, name: "ompi_rabenseifner", cuts: true},
+	{kind: coll.Allgather, name: "ompi_bruck"},
+	{kind: coll.Allgather, name: "ompi_ring", quadratic: true},
+	{kind: coll.Alltoall, name: "ompi_linear", quadratic: true},
+	{kind: coll.Bcast, name: "ompi_binomial"},
+	{kind: coll.Bcast, name: "ompi_basic_linear"},
+	{kind: coll.Reduce, name: "ompi_binomial"},
+	{kind: coll.Barrier, name: "ompi_recursive_doubling"},
+}
+
+// ompiForce leaves out the components and the rules that would come before a forced algorithm.
+func ompiForce(o *offer, kind coll.Collective, settings coll.Settings, _ []Variable) (all []Variable) {
+	set := func(name string, value any) { all = append(all, Variable{ompiPrefix + name, fmt.Sprint(value)}) }
+	if o.hierarchical {
+		set("coll", "han,tuned,basic,libnbc,self")
+		set("coll_han_use_simple_"+kind.String(), 1)
+		return all
+	}
+	set("coll", "tuned,basic,libnbc,self")
+	set("coll_tuned_priority", 100)
+	set("coll_tuned_use_dynamic_rules", 1)
+	set("coll_tuned_dynamic_rules_filename", "")
+	algorithm := "coll_tuned_" + kind.String() + "_algorithm"
+	set(algorithm, o.id)
+	if kind.HasData() {
+		set(algorithm+"_segmentsize", settings["segsize"])
+	}
+	if fanout := o.fixed["fanout"]; fanout != 0 {
+		set(algorithm+"_chain_fanout", fanout)
+	}
+	return all
+}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/units"
 	"github.com/collsim/collsim/internal/estimate"
@@ -108,14 +109,29 @@ func (s *search) sample(at point) Point {
 	if time == never || untuned == never {
 		s.stop(tooLarge(at))
 	}
+	m, isMeasured := s.measured(p, at)
+	if isMeasured {
+		time, untuned = m.time, m.own
+	}
 	sample := Point{Bytes: bytesOf(at.call()), Label: name, Time: time / 1000,
-		Default: label(base), DefaultTime: untuned / 1000, Gain: untuned / time}
+		Default: label(base), DefaultTime: untuned / 1000, Gain: untuned / time, Measured: isMeasured}
+	if !isMeasured {
+		sample.Doubt = compare.DoubtOf(s.Model, at.call())
+		sample.Interval = sample.Doubt.Around(sample.Time)
+	}
+	if margin := s.margin(at); margin > 1 {
+		sample.Margin = margin
+	}
 	if s.Own != nil {
 		if best, least := s.bestOwn(at); best != "" {
 			sample.Best, sample.BestTime = best, least/1000
 		}
 	}
-	if ucc := s.uccDefault(at); s.variant(ucc) == s.variant(base) || s.isLight(ucc) {
+	switch ucc := s.uccDefault(at); {
+	case s.variant(ucc) == s.variant(base):
+		sample.UCC, sample.UCCTime = sample.Default, sample.DefaultTime
+		sample.UCCGain = sample.Gain
+	case !isMeasured && s.isLight(ucc):
 		sample.UCC = label(ucc)
 		sample.UCCTime = s.time(ucc) / 1000
 		sample.UCCGain = s.time(ucc) / time
@@ -166,7 +182,7 @@ func (s *search) notePromise(r *Result, promise Promise) {
 		if now == never {
 			_, p, _ := s.chosen(point{t, slices.Max(t.samples)})
 			now = s.time(p) * float64(at.size) / float64(slices.Max(t.samples))
-			least = now / (1 + s.MinGain)
+			least = now / s.need(at)
 		}
 		if p := s.under(o, at.call(), nil); s.isLight(p) && s.within(p, least) != never {
 			best, least = p, s.time(p)
@@ -189,7 +205,7 @@ func (r *Result) addCliff(slow, fast *Table) {
 	worst := Cliff{Collective: slow.Collective, Ranks: slow.Ranks, Against: fast.Ranks}
 	for _, p := range slow.Points {
 		i := slices.IndexFunc(fast.Points, func(q Point) bool { return max(q.Bytes-p.Bytes, p.Bytes-q.Bytes) <= p.Bytes/50 })
-		if i < 0 {
+		if i < 0 || fast.Points[i].Measured != p.Measured {
 			continue
 		}
 		other := &fast.Points[i]

@@ -1,8 +1,11 @@
 package tune
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/collsim/collsim/cli/internal/study/compare"
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/base/remark"
 )
@@ -18,6 +21,8 @@ type Result struct {
 	Variables []Variable `json:"variables"`
 	Cliffs    []Cliff    `json:"cliffs,omitempty"`
 	Checks    []Check    `json:"measured,omitempty"`
+	// Trials are the finalists, if they were asked for.
+	Trials []Trial `json:"-"`
 	// Notes say what was left out, and when a setting would do harm.
 	Notes []remark.Remark `json:"-"`
 
@@ -65,6 +70,13 @@ type Point struct {
 	Default     string  `json:"default"`
 	DefaultTime float64 `json:"default_ns"`
 	Gain        float64 `json:"vs_default"`
+	// Measured is set if those times are the real library's, and not the model's.
+	Measured bool `json:"measured,omitempty"`
+	// Interval is that of Time. Its Doubt holds for all times here, and is zero if they are measured.
+	compare.Interval
+	Doubt compare.Doubt `json:"-"`
+	// Margin is the gain that a rule has to pass for the error of a fitted machine.
+	Margin float64 `json:"margin,omitempty"`
 	// Best is the fastest of the user's own candidates, even if it does not beat the default.
 	Best     string  `json:"best_own,omitempty"`
 	BestTime float64 `json:"best_own_ns,omitempty"`
@@ -115,6 +127,12 @@ func (r *Result) Gains() bool {
 	return slices.ContainsFunc(r.Tables, func(t Table) bool {
 		return slices.ContainsFunc(t.Ranges, func(x Range) bool { return x.Tuned })
 	})
+}
+
+// Factors writes the least and the greatest of some factors.
+func Factors(all []float64) string {
+	ends := []string{fmt.Sprintf("%.2fx", slices.Min(all)), fmt.Sprintf("%.2fx", slices.Max(all))}
+	return strings.Join(slices.Compact(ends), " to ")
 }
 
 func (r *Result) note(format string, args ...any) {

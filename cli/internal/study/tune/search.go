@@ -24,6 +24,8 @@ type search struct {
 	radixSteps map[string]steps
 	// hierarchies is set once all variables are decided, on which hierarchical offers depend.
 	hierarchies bool
+	// trusts is set while the model's gains count whatever its error, and heeds once measurements overrule it.
+	trusts, heeds bool
 }
 
 // A team is one team size.
@@ -34,6 +36,9 @@ type team struct {
 	element int
 	// choice has the offer by size, counted from 1; 0 is the library's own choice.
 	choice steps
+	// readings ascend by size, and lines has the rows that they come from.
+	readings []*reading
+	lines    []measuredLine
 }
 
 func (t *team) roundUp(size int) int { return max(1, (size+t.unit-1)/t.unit) * t.unit }

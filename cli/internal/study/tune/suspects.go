@@ -22,7 +22,7 @@ func (s *search) suspects(t *team, lo, hi int, pair func(point) [2]*coll.Program
 		// A lead that no single jump of either time could eat up needs no closer look.
 		growth := float64(hi) / float64(lo)
 		most := max(s.time(below[0])*growth, s.time(above[0]))
-		if steady && most*(1+s.MinGain) <= min(s.time(below[1]), s.time(above[1])/growth) {
+		if steady && most*max(s.need(point{t, lo}), s.need(point{t, hi})) <= min(s.time(below[1]), s.time(above[1])/growth) {
 			return nil
 		}
 	}

@@ -47,6 +47,10 @@ type Request struct {
 	// Measure, if set, confirms the finalists. It is called once for each team
 	// size, and returns the real time of each program.
 	Measure func(context.Context, []*coll.Program) ([]model.Time, error)
+	// Measured are times of the real library, which overrule the model.
+	Measured []Measurement
+	// WantsTrials asks for the finalists to time. Measurements will then decide, so a gain need not pass the margin.
+	WantsTrials bool
 	// Progress, if set, is called now and then with the fraction done.
 	Progress func(done float64)
 }
@@ -75,6 +79,10 @@ func Run(ctx context.Context, r Request) (*Result, error) {
 		}
 		all.searches = append(all.searches, s)
 	}
+	result := &Result{Library: r.Library, Own: r.Own != nil, Variables: []Variable{}}
+	if err := all.readMeasurements(result); err != nil {
+		return nil, err
+	}
 	// Backwards, so that reduce_scatter decides the variable that allreduce borrows.
 	for i, s := range slices.Backward(all.searches) {
 		before := float64(len(all.searches) - 1 - i)
@@ -87,13 +95,19 @@ func Run(ctx context.Context, r Request) (*Result, error) {
 	if all.job.Sharded() {
 		return nil, cmp.Or(all.err(), sweep.ErrShardSaved)
 	}
-	result := &Result{Library: r.Library, Own: r.Own != nil, Variables: []Variable{}}
 	for _, s := range all.searches {
 		s.addHierarchies()
 		s.report(result)
+		s.noteUnselectable(result)
 	}
+	all.noteDoubt(result)
 	if all.err() == nil && r.Own == nil {
 		r.Library.conclude(result, all.searches)
+	}
+	for i := 0; i < len(all.searches) && r.WantsTrials && all.err() == nil; i++ {
+		if err := all.searches[i].addTrials(result); err != nil {
+			return nil, err
+		}
 	}
 	if err := all.err(); err != nil {
 		return nil, err
@@ -128,6 +142,7 @@ func (r *Request) complete() error {
 	} else if r.Place == nil {
 		r.Place = func(int) ([]int, error) { return nil, nil }
 	}
+	r.adoptMeasured()
 	if r.Ranks == nil && machine != nil && machine.Capacity() > 0 {
 		r.Ranks = []int{machine.Capacity()}
 	} else if r.Ranks == nil {
@@ -149,6 +164,24 @@ func (r *Request) complete() error {
 		return fmt.Errorf("a least gain of %g%% is not possible: give more than 0%%, and at most 1000%%", 100*r.MinGain)
 	}
 	return nil
+}
+
+// adoptMeasured takes the collectives and the teams of the measurements, unless others are given.
+func (r *Request) adoptMeasured() {
+	var kinds []coll.Collective
+	var teams []int
+	for _, m := range r.Measured {
+		if r.Library.offers[m.Collective] != nil && (r.Collectives == nil || slices.Contains(r.Collectives, m.Collective)) {
+			kinds = append(kinds, m.Collective)
+			teams = append(teams, m.Ranks)
+		}
+	}
+	if r.Collectives == nil {
+		r.Collectives = kinds
+	}
+	if r.Ranks == nil {
+		r.Ranks = teams
+	}
 }
 
 func (r *Request) promises(p Promise) bool { return p == "" || slices.Contains(r.Promises, p) }

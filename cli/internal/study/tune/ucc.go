@@ -20,6 +20,7 @@ var UCC = &Library{
 	Name: "ucc", Title: "UCC", Format: "ucc", Default: compare.DefaultBaseline,
 	offers: uccOffers, rare: []coll.Collective{coll.Fanin, coll.Fanout},
 	admit: uccAdmit, scale: uccScale, own: uccOwn, namesOwn: true, program: uccProgram,
+	force: uccForce, samples: uccSamples, largestSample: 8 << 20,
 	conclude: uccConclude, settings: uccSettings, usage: uccUsage,
 	json: func(r *Result) (any, string) {
 		environment := map[string]string{}
@@ -238,7 +239,7 @@ var orderNames = [...]string{sequential: "sequential", ordered: "ordered", paral
 // caches, which no model has, and make large vectors slow to simulate.
 func pipelineKnob(owner string) *knob {
 	return &knob{
-		variable: uccPrefix + owner + "_PIPELINE", threshold: "thresh",
+		variable: uccPrefix + owner + "_PIPELINE", param: "nfrags", threshold: "thresh",
 		format: func(v coll.Settings) string {
 			return fmt.Sprintf("thresh=%s:nfrags=%d:pdepth=%d:%s", uccSize(v["thresh"]), v["nfrags"], v["pdepth"],
 				orderNames[v["order"]])

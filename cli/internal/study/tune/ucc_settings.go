@@ -159,3 +159,41 @@ func uccRadices(r *Result, s *search, o *offer) string {
 	}
 	return strings.Join(items, ",")
 }
+
+var uccSamples = []sample{
+	{kind: coll.Allreduce, name: "knomial", settings: coll.Settings{"radix": 2}},
+	{kind: coll.Allreduce, name: "sra_knomial", settings: coll.Settings{"radix": 2}, cuts: true},
+	{kind: coll.Allgather, name: "bruck"},
+	{kind: coll.Allgather, name: "ring", quadratic: true},
+	{kind: coll.Alltoall, name: "pairwise", quadratic: true},
+	{kind: coll.Bcast, name: "knomial", settings: coll.Settings{"radix": 2}},
+	{kind: coll.Bcast, name: "knomial", settings: coll.Settings{"radix": 16}},
+	{kind: coll.Reduce, name: "knomial", settings: coll.Settings{"radix": 2}},
+	{kind: coll.Barrier, name: "knomial", settings: coll.Settings{"radix": 2}},
+}
+
+// uccForce leaves out a site's file, and the layers that would come before the algorithm.
+func uccForce(o *offer, kind coll.Collective, settings coll.Settings, tuned []Variable) []Variable {
+	all := []Variable{{"UCC_CONFIG_FILE", ""}, {"UCC_TLS", "ucp,self"}}
+	rule := fmt.Sprintf("%v:0-inf:host:@%s", kind, o.name)
+	if o.hierarchical {
+		all = append(all, Variable{"UCC_CLS", "basic,hier"}, Variable{"UCC_CL_HIER_TUNE", rule + "#barrier:0"})
+		return append(all, slices.DeleteFunc(slices.Clone(tuned), func(v Variable) bool {
+			return !strings.HasPrefix(v.Name, uccPrefix) || strings.HasSuffix(v.Name, "TUNE") ||
+				strings.Contains(v.Name, "BARRIER")
+		})...)
+	}
+	if len(uccOffers[kind]) == 1 { // UCC refuses a rule where it has no choice
+		rule = ""
+	}
+	all = append(all, Variable{"UCC_CLS", "basic"}, Variable{uccPrefix + "TUNE", rule})
+	if o.radix != "" {
+		all = append(all, Variable{o.radix, strconv.Itoa(settings["radix"])})
+	}
+	for _, k := range o.knobs {
+		if _, given := settings[k.param]; given {
+			all = append(all, Variable{k.variable, k.format(settings)})
+		}
+	}
+	return all
+}

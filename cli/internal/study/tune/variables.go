@@ -98,6 +98,12 @@ func (s *search) radixBySize(o *offer) steps {
 	}
 	radices := append([]int{0}, s.radices(o.maxRadix)...)
 	c := &contest{axis: joint, timer: s.timer, options: len(radices), minGain: s.MinGain}
+	c.need = func(size int) (most float64) {
+		for _, t := range s.teams {
+			most = max(most, s.need(point{t, size}))
+		}
+		return most
+	}
 	c.suspects = func(_, _, _ int) []int { return nil } // the rules are checked under the finished table
 	c.cost = func(option, size int, limit float64) float64 {
 		if option == 0 {
@@ -173,7 +179,11 @@ func (s *search) turn(k *knob) {
 	}
 	merits := make([]float64, len(values))
 	for j := range values {
-		if slices.ContainsFunc(gains, func(gain []float64) bool { return gain[j] >= 1+s.MinGain }) {
+		matters := false
+		for i, gain := range gains {
+			matters = matters || gain[j] >= s.need(points[i])
+		}
+		if matters {
 			for _, gain := range gains {
 				merits[j] += math.Log(gain[j])
 			}
