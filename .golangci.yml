@@ -72,6 +72,7 @@ linters:
             - "!${base-path}/cli/internal/study/explain/*.go"
             - "!${base-path}/cli/internal/study/exposure/*.go"
             - "!${base-path}/cli/internal/study/measure/*.go"
+            - "!${base-path}/cli/internal/study/probe/*.go"
             - "!${base-path}/cli/internal/study/proof/*.go"
             - "!${base-path}/cli/internal/study/tune/*.go"
             - "!${base-path}/cmd/collsim/*.go"
@@ -179,6 +180,7 @@ linters:
             - github.com/collsim/collsim/cli/internal/study/explain$
             - github.com/collsim/collsim/cli/internal/study/exposure$
             - github.com/collsim/collsim/cli/internal/study/measure$
+            - github.com/collsim/collsim/cli/internal/study/probe$
             - github.com/collsim/collsim/cli/internal/study/proof$
             - github.com/collsim/collsim/cli/internal/study/tune$
             - github.com/collsim/collsim/coll$
@@ -339,6 +341,12 @@ linters:
             - github.com/collsim/collsim/model$
             - github.com/collsim/collsim/real$
             - github.com/collsim/collsim/sim$
+        cli-internal-study-probe:
+          <<: *rule
+          files: ["${base-path}/cli/internal/study/probe/*.go", "!$test"]
+          allow:
+            - *base
+            - github.com/collsim/collsim/cli/internal/study/tune$
         cli-internal-study-proof:
           <<: *rule
           files: ["${base-path}/cli/internal/study/proof/*.go", "!$test"]

@@ -143,13 +143,15 @@ C (.c), a script (.star), a schedule (.json), GOAL (.goal) or MSCCL XML (.xml).`
 		"the `N` that random cases and data are drawn from; only if given does it replace a machine's seed")
 	for _, cmd := range []*cobra.Command{
 		a.listCommand(), a.simCommand(), a.compareCommand(), a.costCommand(), a.scheduleCommand(), a.verifyCommand(),
-		a.diffCommand(), a.emitCommand(), a.explainCommand(), a.tuneCommand(),
+		a.diffCommand(), a.emitCommand(), a.explainCommand(), a.tuneCommand(), a.probeCommand(),
 		a.reportCommand(), a.mergeCommand(), a.fitCommand(), a.runCommand(), a.calibrateCommand(), a.validateCommand(),
 		a.newCommand(), a.versionCommand(),
 	} {
 		if s := a.selections[cmd]; s != nil {
 			s.warnAfter(cmd)
-			s.takeCompiledCode(cmd)
+			if cmd.Name() != "probe" { // it takes no target
+				s.takeCompiledCode(cmd)
+			}
 		}
 		root.AddCommand(a.keepFilesApart(cmd))
 	}
