@@ -12,12 +12,14 @@ import (
 //
 // Misuse, such as a peer outside the team, panics. The back ends report that
 // as a fault of the algorithm, with its source line.
-type Comm struct { // four words at most, so that it stays in registers
-	lane       *lane
-	view       *view
-	tag        int64
-	rank, size int32
+type Comm struct { // four words and four fields at most, so that it stays in registers
+	lane *lane
+	view *view
+	tag  int64
+	seat
 }
+
+type seat struct{ rank, size int32 }
 
 // A Request is a send or receive in flight. The zero Request is already complete.
 type Request struct {

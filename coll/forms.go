@@ -94,7 +94,7 @@ func (s badSpan) String() string {
 
 func (l *lane) post(v *view, kind packed.Kind, peer int, tag int64, s Span) int64 {
 	if l.writer == nil {
-		return l.graph.post(v.classOf(), kind, peer, tag, s)
+		return l.graph.post(v, kind, peer, tag, s)
 	}
 	flags := l.flags(s)
 	if l.writer.WantsOrigins() && kind == packed.Send {
@@ -205,7 +205,15 @@ func (l *lane) drops(kind packed.Kind) bool { return l.writer != nil && l.writer
 // compute issues a reduction, or a division by n.
 func (l *lane) compute(v *view, kind OpKind, dst, a, b Span, n int) {
 	if l.writer == nil {
-		l.graph.work(&Op{Kind: kind, Class: v.classOf(), Dst: dst, A: a, B: b, N: int64(n)})
+		op := &l.graph.recorder.op
+		*op = Op{}
+		if v != nil {
+			op.Class = v.class
+		}
+		op.Kind = kind
+		op.A, op.B = a, b
+		op.Dst, op.N = dst, int64(n)
+		l.graph.follow(l.graph.emit())
 		return
 	}
 	l.touch(dst)

@@ -179,7 +179,7 @@ func (p *Program) Pack(w *packed.Writer, rank int) {
 }
 
 func (p *Program) run(l *lane, rank, repeat int) {
-	c := Comm{lane: l, rank: int32(rank), size: int32(p.ranks)}
+	c := Comm{lane: l, seat: seat{int32(rank), int32(p.ranks)}}
 	if p.fold != nil {
 		c.view, c.size = &p.fold.view, int32(p.fold.whole.ranks)
 	}

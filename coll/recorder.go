@@ -83,7 +83,7 @@ func (g *graphLane) emit() int {
 		panic(packed.ForkedMessage)
 	}
 	r := g.recorder
-	if len(g.after) > 1 {
+	if n := len(g.after); n > 2 || n == 2 && g.after[0] >= g.after[1] {
 		slices.Sort(g.after)
 		g.after = slices.Compact(g.after)
 	}
@@ -98,11 +98,18 @@ func (g *graphLane) emit() int {
 	return r.count - 1
 }
 
-func (g *graphLane) post(class Class, kind packed.Kind, peer int, tag int64, s Span) int64 {
+func (g *graphLane) post(v *view, kind packed.Kind, peer int, tag int64, s Span) int64 {
+	// Field by field: a literal is built on the stack, and copying it stalls the processor.
+	op := &g.recorder.op
+	*op = Op{}
+	if v != nil {
+		op.Class = v.class
+	}
+	op.Peer, op.Tag = peer, tag
 	if kind == packed.Send {
-		g.recorder.op = Op{Kind: OpSend, Class: class, Peer: peer, Tag: tag, A: s}
+		op.Kind, op.A = OpSend, s
 	} else {
-		g.recorder.op = Op{Kind: OpRecv, Class: class, Peer: peer, Tag: tag, Dst: s}
+		op.Kind, op.Dst = OpRecv, s
 	}
 	g.started = g.emit()
 	return g.request(g.started)

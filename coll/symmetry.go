@@ -78,11 +78,14 @@ func (p *Program) Fold(f Fold) *Program {
 	v := &short.fold.view
 	v.size = int32(f.Ranks)
 	v.padded, v.steps = f.Padded, int32(f.Steps)
-	v.rank = func(i int) int {
-		if i > (p.ranks+f.Ranks)/2 { // it lies before rank 0
-			i += f.Ranks - p.ranks%f.Ranks
+	v.stride = 1
+	if f.Ranks != p.ranks {
+		v.rank = func(i int) int {
+			if i > (p.ranks+f.Ranks)/2 { // it lies before rank 0
+				i += f.Ranks - p.ranks%f.Ranks
+			}
+			return int(uint32(i) % uint32(f.Ranks))
 		}
-		return int(uint32(i) % uint32(f.Ranks))
 	}
 	call := &short.parts[0].Call
 	call.Ranks = f.Ranks

@@ -40,6 +40,11 @@ func (r *Requests) Close(n int64) bool {
 	if i < 0 {
 		return false
 	}
+	if i == 0 && len(r.waited) == 0 {
+		r.base++
+		r.open--
+		return true
+	}
 	for len(r.waited) <= i {
 		r.waited = append(r.waited, false)
 	}
