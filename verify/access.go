@@ -27,7 +27,7 @@ func (m *machine) fillInputs(r *rankState) {
 		if in := ro.args.Src; ro.args.InPlace() && in.Len > 0 && m.program.Parts()[ro.part].Layout.HasInput(ro.member) {
 			at := ro.dst.cut(in.Off)
 			ro.dst.cut(in.End())
-			*ro.dst.at(at) = cell{end: in.End(), shift: -in.Off, value: ro.input}
+			*ro.dst.at(at) = entry{end: in.End(), shift: m.shifts.pack(-in.Off), value: ro.input}
 		}
 		m.cells += ro.dst.len()
 	}
@@ -48,7 +48,11 @@ func (m *machine) memoryOf(r *rankState, b coll.Buffer) *memory {
 // isolate returns the cells that make up a span, from i up to j.
 func (m *machine) isolate(b *memory, s coll.Span) (i, j int) {
 	m.cells -= b.len()
-	i, j = b.cut(s.Off), b.cut(s.End())
+	i = b.cut(s.Off)
+	j = i + 1
+	if b.at(i).end != s.End() {
+		j = b.cut(s.End())
+	}
 	m.cells += b.len()
 	return i, j
 }
@@ -61,9 +65,9 @@ func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
 		return data
 	}
 	if s.Buf.Kind() == coll.SrcBuffer { // nothing may write it, so there is nothing to note
-		data = append(data, cell{end: s.Len, shift: s.Off, value: r.role(s.Buf).input})
+		data = appendNew(data, s.Len, s.Off, r.role(s.Buf).input)
 		if m.trace != nil {
-			m.trace.read(m, n, 0, &data[0])
+			m.trace.read(m, n, 0, &data[0], 0)
 		}
 		return data
 	}
@@ -75,24 +79,52 @@ func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
 			m.checkOrder(r, c.writer, n, b, i, s.Buf, "writes", "reads")
 			checked = c.writer
 		}
-		if c.reader != 0 && c.reader != n.owner+1 && !m.completesBefore(r, c.reader-1, n.owner) {
-			m.reads, c.readers = append(m.reads, readNote{c.reader, c.readers}), int32(len(m.reads))
+		if c.reader == 0 {
+			c.reader = n.owner + 1
+		} else {
+			m.addReader(r, c, n.owner)
 		}
-		c.reader = n.owner + 1
 		if m.trace != nil {
-			m.trace.read(m, n, b.startOf(i), c)
+			m.trace.read(m, n, b.startOf(i), new(m.shifts.cell(c)), c.writer)
 		}
-		data = appendCell(data, cell{end: c.end - s.Off, shift: c.shift + s.Off, value: c.value})
+		data = appendCell(data, c.end-s.Off, m.shifts.unpack(c.shift)+s.Off, c.value)
 	}
 	return data
 }
 
-func appendCell(data []cell, c cell) []cell {
-	if n := len(data); n > 0 && data[n-1].value == c.value && data[n-1].shift == c.shift {
-		data[n-1].end = c.end
+// readersOf returns the head of the list of an entry's readers.
+func (m *machine) readersOf(e *entry) readNote {
+	if e.reader < 0 {
+		return m.reads[-e.reader]
+	}
+	return readNote{reader: e.reader}
+}
+
+// addReader makes an operation the last reader of an entry that has one. That stays unless it is over by then.
+func (m *machine) addReader(r *rankState, e *entry, index int32) {
+	last := m.readersOf(e)
+	if last.reader == index+1 {
+		return
+	}
+	earlier := last.next
+	if !m.completesBefore(r, last.reader-1, index) {
+		earlier = -e.reader
+		if e.reader > 0 {
+			earlier, m.reads = int32(len(m.reads)), append(m.reads, last)
+		}
+	}
+	e.reader = index + 1
+	if earlier != 0 {
+		e.reader, m.reads = -int32(len(m.reads)), append(m.reads, readNote{index + 1, earlier})
+	}
+}
+
+func appendCell(data []cell, end, shift int, value int32) []cell {
+	if n := len(data); n > 0 && data[n-1].value == value && data[n-1].shift == shift {
+		data[n-1].end = end
 		return data
 	}
-	return append(data, c)
+	return appendNew(data, end, shift, value)
 }
 
 // write stores data in a span.
@@ -106,7 +138,7 @@ func (m *machine) write(n *node, s coll.Span, data []cell) {
 	for k := i; k < j; k++ {
 		c := b.at(k)
 		m.checkOrder(r, c.writer, n, b, k, s.Buf, "writes", "writes")
-		for note := (readNote{c.reader, c.readers}); note.reader != 0; note = m.reads[note.next] {
+		for note := m.readersOf(c); note.reader != 0; note = m.reads[note.next] {
 			m.checkOrder(r, note.reader, n, b, k, s.Buf, "reads", "writes")
 		}
 	}
@@ -116,7 +148,10 @@ func (m *machine) write(n *node, s coll.Span, data []cell) {
 	b.resize(i, j, len(data))
 	m.cells += len(data) - (j - i)
 	for k, c := range data {
-		*b.at(i + k) = cell{end: c.end + s.Off, shift: c.shift - s.Off, value: c.value, writer: n.owner + 1}
+		e := b.at(i + k)
+		e.end, e.shift = c.end+s.Off, m.shifts.pack(c.shift-s.Off)
+		e.value = c.value
+		e.writer, e.reader = n.owner+1, 0
 	}
 	if len(data) > 1<<8 {
 		m.watch()

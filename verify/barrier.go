@@ -50,7 +50,7 @@ func (m *machine) voice(rank int) int {
 }
 
 func (m *machine) hearAtStart(r *rankState, n *node) {
-	r.heard = append(r.heard, make([][2]runs, len(r.ops)-len(r.heard))...)
+	r.heard = append(r.heard, make([][2]runs, r.ops.len()-len(r.heard))...)
 	var heard runs
 	for _, d := range r.depsOf(n.index) {
 		if d.index() >= r.runningFrom {

@@ -1,13 +1,13 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"runtime"
 	"slices"
 
 	"github.com/collsim/collsim/coll"
-	"github.com/collsim/collsim/internal/stream/probe"
 )
 
 // An algorithm sees how often its call has run before. Each call has new input,
@@ -37,6 +37,8 @@ func (o *Options) LaterCalls(ranks int) []int {
 
 // settleCalls runs the first call of a plan, and the later ones that differ from it.
 func (m *machine) settleCalls(p plan, later []int) (findings, error) {
+	s := newSkim(p, later, m.pulse)
+	defer s.stop()
 	found, err := m.settle(p)
 	proved := []fingerprint{m.fingerprint()}
 	if p.log != nil && p.log.Source != nil && !p.log.SawNumber {
@@ -49,7 +51,7 @@ func (m *machine) settleCalls(p plan, later []int) (findings, error) {
 		if err != nil || found.hasFault() || len(p.program.Parts()) == 0 {
 			break
 		}
-		mark, ends := m.fingerprintOf(p, number)
+		mark, ends := s.fingerprint(number, m.ranks)
 		if ends && slices.Contains(proved, mark) {
 			continue
 		}
@@ -62,11 +64,11 @@ func (m *machine) settleCalls(p plan, later []int) (findings, error) {
 		}
 	}
 	if err == nil && !found.hasFault() {
-		for _, f := range m.checkSymmetry(p) {
+		for _, f := range s.symmetry() {
 			found.put(f)
 		}
 	}
-	return found.settled(false), err
+	return found.settled(false), cmp.Or(err, p.ctx.Err())
 }
 
 // shed frees what only a run in progress needs, so that the next pass does not grow on top of it.
@@ -108,10 +110,18 @@ func (f *fingerprint) addOp(op *coll.Op) {
 	kind |= int(op.Class.Protocol)<<60 | int(op.Class.Port)<<8 | int(op.Class.Worker)<<16
 	kind ^= int(op.Class.Slots)<<50 ^ int(op.Class.Group)<<56
 	f.add(kind|op.Peer<<24, int(op.Tag)+int(op.N))
-	spans, n := op.Spans()
-	for i := range n {
-		f.add(spans[i].Off, spans[i].Len)
-		f.add(int(spans[i].Buf), 0)
+	switch op.Kind {
+	case coll.OpSend:
+		f.addSpan(&op.A)
+	case coll.OpRecv, coll.OpDivide:
+		f.addSpan(&op.Dst)
+	case coll.OpReduce:
+		f.addSpan(&op.B)
+		fallthrough
+	case coll.OpCopy:
+		f.addSpan(&op.Dst)
+		f.addSpan(&op.A)
+	default:
 	}
 	for _, d := range op.After {
 		f.add(d, 1)
@@ -119,6 +129,11 @@ func (f *fingerprint) addOp(op *coll.Op) {
 	for _, d := range op.AfterStart {
 		f.add(d, 2)
 	}
+}
+
+func (f *fingerprint) addSpan(s *coll.Span) {
+	f.add(s.Off, s.Len)
+	f.add(int(s.Buf), 0)
 }
 
 // addEnd takes in what a rank has left in its recorder.
@@ -135,32 +150,6 @@ func (m *machine) fingerprint() (all fingerprint) {
 		all.add(int(r.fingerprint), 0)
 	}
 	return all
-}
-
-// fingerprintOf lists a later call without running it. It gives up if that
-// fails or is much longer than the first, and a run then tells why.
-func (m *machine) fingerprintOf(p plan, number int) (all fingerprint, ends bool) {
-	defer m.pulse.at.Store(idle)
-	var one fingerprint
-	rank, ops := 0, 0
-	recorder := coll.Recorder{Repeat: number, Probe: p.log, Visit: func(op *coll.Op) {
-		ops++
-		if ops > len(m.ranks[rank].ops) {
-			panic(probe.ErrCostly)
-		}
-		one.addOp(op)
-		m.pulse.beat(rank, ops)
-	}}
-	for ; rank < len(m.ranks); rank++ {
-		one, ops = 0, 0
-		m.pulse.beat(rank, 0)
-		if recorder.Record(p.program, rank) != nil || p.ctx.Err() != nil {
-			return 0, false
-		}
-		one.addEnd(&recorder)
-		all.add(int(one), 0)
-	}
-	return all, true
 }
 
 // A shape sums up a run's operations without their lengths and offsets: which

@@ -126,13 +126,27 @@ type pulse struct {
 	beats atomic.Int64
 	at    atomic.Int64 // the rank in the upper half and its operations so far; idle outside its code
 	large atomic.Bool  // the machine holds the lock of that name
+	// coarse is set for a large program, where a beat for each operation would show in its time.
+	coarse bool
 }
 
 const idle = -1
 
 func (p *pulse) beat(rank, ops int) {
 	p.beats.Add(1)
+	if p.coarse {
+		ops = 0
+	}
 	p.at.Store(int64(rank)<<32 | int64(ops))
+}
+
+// step is a cheaper beat, for the next operation of the same rank.
+func (p *pulse) step(rank, ops int) {
+	if !p.coarse {
+		p.at.Store(int64(rank)<<32 | int64(ops))
+	} else if ops%32 == 0 {
+		p.beats.Add(1)
+	}
 }
 
 func (c *checker) check(ctx context.Context, p *coll.Program, a attempt) (Report, error) {
@@ -168,7 +182,7 @@ func (c *checker) guard(ctx context.Context, work func(*machine)) (at int64, fin
 	const patience = 10
 	ticker := time.NewTicker(max(c.options.timeout()/patience, time.Millisecond))
 	defer ticker.Stop()
-	for last, still := int64(-1), 0; ; {
+	for last, still := [2]int64{}, 0; ; {
 		select {
 		case <-done:
 			return idle, true
@@ -176,8 +190,8 @@ func (c *checker) guard(ctx context.Context, work func(*machine)) (at int64, fin
 		}
 		at, beats := m.pulse.at.Load(), m.pulse.beats.Load()
 		still++
-		if at == idle || beats != last {
-			last, still = beats, 0
+		if at == idle || last != [2]int64{at, beats} {
+			last, still = [2]int64{at, beats}, 0
 		}
 		if still >= patience && !c.options.SelfTimed || still > 0 && ctx.Err() != nil {
 			c.machine = nil

@@ -46,17 +46,9 @@ func doneOf(index int32) dep  { return dep(index<<1 | 1) }
 func (d dep) index() int32    { return int32(d >> 1) }
 func (d dep) isDone() bool    { return d&1 == 1 }
 
-// opInfo is all that is kept of every operation.
-type opInfo struct {
-	// slot is the node while the operation is not complete, and then minus its observer.
-	slot int32
-	// strand is, for a copy that counts as a receive, the complement of that receive's index.
-	strand int32
-}
-
 // add makes a node of an operation.
 func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
-	index := int32(len(r.ops))
+	index := int32(r.ops.len())
 	if len(deps) == 0 && r.listingFrom > 0 {
 		deps = append(deps, doneOf(r.listingFrom-1)) // the return from the call before
 	}
@@ -93,10 +85,10 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	if n.owner == index {
 		m.order(r, id, deps)
 	} else {
-		r.ops = append(r.ops, opInfo{id, ^n.owner})
+		r.ops.add(id, ^n.owner)
 	}
 	for _, d := range deps {
-		if slot := r.ops[d.index()].slot; slot > 0 {
+		if slot := r.ops.slot(d.index()); slot > 0 {
 			if on := m.nodes.at(slot); d.isDone() {
 				m.wait(n, id, &on.onDone)
 			} else if on.state == unstarted {
@@ -119,11 +111,11 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 
 // order gives the rank's next operation, which is node id, its place in the rank's own order.
 func (m *machine) order(r *rankState, id int32, deps []dep) {
-	index := int32(len(r.ops))
+	index := int32(r.ops.len())
 	if r.several.scatters {
 		deps = r.owners(deps)
 	}
-	r.ops = append(r.ops, opInfo{id, m.clocks.place(r, index, deps)})
+	r.ops.add(id, m.clocks.place(r, index, deps))
 	for _, d := range deps {
 		if d.isDone() {
 			m.observe(r, d.index(), index)
@@ -193,7 +185,7 @@ func (m *machine) start(id int32) {
 func (m *machine) complete(n *node) {
 	r := m.ranks[n.rank]
 	r.live--
-	r.ops[n.index].slot = -n.observer
+	r.ops.setObserver(n.index, n.observer)
 	m.release(&n.onDone)
 	if m.history {
 		m.noteDone(r, n)

@@ -21,7 +21,7 @@ const opReturn coll.OpKind = 255
 func (m *machine) list(r *rankState) {
 	r.spans.Reset(m.program, int(r.id))
 	for r.listingCall = 0; r.listingCall < m.calls(); r.listingCall++ {
-		r.recorder.Repeat, r.listingFrom = r.listingCall*m.later, int32(len(r.ops))
+		r.recorder.Repeat, r.listingFrom = r.listingCall*m.later, int32(r.ops.len())
 		r.several.buffer = 0
 		if r.listingCall == 1 {
 			r.laterFrom = r.listingFrom
@@ -40,7 +40,7 @@ func (m *machine) list(r *rankState) {
 			})
 		}
 		deps := m.clocks.deps[:0]
-		for i := r.listingFrom; int(i) < len(r.ops); i++ {
+		for i := r.listingFrom; int(i) < r.ops.len(); i++ {
 			if m.observer(r, i) == 0 {
 				deps = append(deps, doneOf(i))
 			}
@@ -66,7 +66,7 @@ func (m *machine) crashed(err error) {
 
 // visit receives each operation of a rank.
 func (m *machine) visit(r *rankState, op *coll.Op) {
-	index := int32(len(r.ops))
+	index := int32(r.ops.len())
 	m.checkSpans(r, index, op)
 	r.fingerprint.addOp(op)
 	if m.log != nil {
@@ -103,7 +103,7 @@ func (m *machine) visit(r *rankState, op *coll.Op) {
 				a.rank, kind, peer, t.step(a), t.step(b))
 		})
 	}
-	if len(r.ops) == suspicious {
+	if r.ops.len() == suspicious {
 		m.checkEnds(r)
 	}
 	r.burst++
@@ -111,7 +111,7 @@ func (m *machine) visit(r *rankState, op *coll.Op) {
 		r.burst = 0
 		r.task.Yield()
 	}
-	m.pulse.beat(int(r.id), len(r.ops)-int(r.listingFrom))
+	m.pulse.step(int(r.id), r.ops.len()-int(r.listingFrom))
 }
 
 // suspicious is the number of operations at which a rank is first run to its

@@ -52,6 +52,7 @@ type machine struct {
 	ready  []int32
 	values values
 	cells  int // in all buffers
+	shifts shifts
 	reads  []readNote
 	work   [3][]cell
 	clocks clockWork
@@ -79,7 +80,7 @@ type rankState struct {
 	burst    int // operations listed since the task last yielded
 	live     int // operations listed but not complete
 
-	ops       []opInfo
+	ops       ledger
 	observers map[int32][]int32 // beyond each operation's first
 	strands   []strand
 	past      []past
@@ -173,7 +174,7 @@ func (m *machine) reset(p plan) {
 	m.edges.reset()
 	m.values.reset()
 	m.values.integers = isInteger(p.program.DType())
-	m.shape = shape{}
+	m.shape, m.shifts = shape{}, shifts{}
 	m.links = m.links[:0]
 	m.ready = m.ready[:0]
 	m.reads = append(m.reads[:0], readNote{})
@@ -193,7 +194,7 @@ func (m *machine) reset(p plan) {
 		}
 		*r = rankState{
 			id: int32(i), later: p.later, stored: p.program.Stored() != nil, recorder: r.recorder,
-			ops: slices.Grow(r.ops[:0], perRank), strands: r.strands[:0],
+			ops: r.ops.emptied(perRank), strands: r.strands[:0],
 			past: r.past[:0], pastDeps: r.pastDeps[:0], roles: r.roles[:0], scratch: r.scratch[:0],
 			spans: r.spans,
 		}
@@ -222,7 +223,7 @@ func (m *machine) pull(r *rankState) (last bool) {
 	if r.task == nil {
 		r.task = m.pool.Go(func(*coro.Task) { m.list(r) })
 	}
-	m.pulse.beat(int(r.id), len(r.ops)-int(r.listingFrom))
+	m.pulse.beat(int(r.id), r.ops.len()-int(r.listingFrom))
 	last = r.task.Resume()
 	m.pulse.at.Store(idle)
 	m.drain()
@@ -231,8 +232,8 @@ func (m *machine) pull(r *rankState) (last bool) {
 
 // watch keeps a run within its limits. It is called now and then.
 func (m *machine) watch() {
-	const nodeBytes, cellBytes, valueBytes, opBytes, pastBytes = 150, 40, 40, 10, 50
-	bytes := nodeBytes*m.nodes.size() + cellBytes*m.cells + valueBytes*m.values.size() + opBytes*m.listed
+	const nodeBytes, cellBytes, valueBytes, opBytes, pastBytes = 150, 30, 24, 10, 50
+	bytes := nodeBytes*m.nodes.size() + cellBytes*(m.cells+2*len(m.shifts.far)) + valueBytes*m.values.size() + opBytes*m.listed
 	if m.history {
 		bytes += pastBytes * m.listed
 	}

@@ -11,15 +11,67 @@ import (
 type cell struct {
 	end, shift int
 	value      int32
-	// The operations that last wrote it and last read it, each plus 1, and a
-	// list of earlier readers that the last does not follow.
-	writer, reader, readers int32
 }
+
+// appendNew adds a cell field by field. Copying one that was just put together would stall the processor.
+func appendNew(data []cell, end, shift int, value int32) []cell {
+	data = append(data, cell{})
+	c := &data[len(data)-1]
+	c.end, c.shift = end, shift
+	c.value = value
+	return data
+}
+
+// An entry is a cell of a buffer. Large teams have millions.
+type entry struct {
+	end   int
+	shift int32 // as shifts has packed it
+	value int32
+	// The operations that last wrote it and last read it, each plus 1. If there are earlier
+	// readers that the last does not follow, reader is minus the start of a list of them all.
+	writer, reader int32
+}
+
+// shifts packs those of entries into 32 bits. The rare ones that do not fit get a number from the lowest on.
+type shifts struct {
+	far     []int
+	numbers map[int]int32
+}
+
+const leastShift = math.MinInt32 / 2
+
+func (s *shifts) pack(shift int) int32 {
+	if shift >= leastShift && shift <= math.MaxInt32 {
+		return int32(shift)
+	}
+	return s.number(shift)
+}
+
+func (s *shifts) number(shift int) int32 {
+	number, ok := s.numbers[shift]
+	if !ok {
+		if s.numbers == nil {
+			s.numbers = map[int]int32{}
+		}
+		number, s.far = math.MinInt32+int32(len(s.far)), append(s.far, shift)
+		s.numbers[shift] = number
+	}
+	return number
+}
+
+func (s *shifts) unpack(shift int32) int {
+	if shift < leastShift {
+		return s.far[shift-math.MinInt32]
+	}
+	return int(shift)
+}
+
+func (s *shifts) cell(e *entry) cell { return cell{e.end, s.unpack(e.shift), e.value} }
 
 // memory is the cells of one buffer, in a gap buffer: algorithms mostly work
 // next to where they last did.
 type memory struct {
-	cells       []cell
+	cells       []entry
 	gap, gapEnd int
 	hint        int
 	// likely is the number of cells that it will probably reach, or 0. Growing
@@ -30,9 +82,9 @@ type memory struct {
 // reset makes all of the buffer one value.
 func (b *memory) reset(value int32) {
 	if b.cells = b.cells[:cap(b.cells)]; len(b.cells) == 0 {
-		b.cells = make([]cell, 4)
+		b.cells = make([]entry, 4)
 	}
-	b.cells[0] = cell{end: math.MaxInt, value: value}
+	b.cells[0] = entry{end: math.MaxInt, value: value}
 	b.gap = 1
 	b.gapEnd = len(b.cells)
 	b.hint = 0
@@ -40,7 +92,7 @@ func (b *memory) reset(value int32) {
 
 func (b *memory) len() int { return len(b.cells) - (b.gapEnd - b.gap) }
 
-func (b *memory) at(i int) *cell {
+func (b *memory) at(i int) *entry {
 	if i >= b.gap {
 		i += b.gapEnd - b.gap
 	}
@@ -100,10 +152,10 @@ func (b *memory) resize(i, j, n int) {
 	if after := len(b.cells) - b.gapEnd; b.gapEnd-b.gap < n {
 		need := i + n + after
 		size := need*3/2 + 2
-		if need <= b.likely && 8*need > b.likely {
+		if need <= b.likely && (8*need > b.likely || need > 64 && 64*need > b.likely) {
 			size = b.likely
 		}
-		grown := make([]cell, size)
+		grown := make([]entry, size)
 		copy(grown, b.cells[:i])
 		copy(grown[len(grown)-after:], b.cells[b.gapEnd:])
 		b.cells, b.gapEnd = grown, len(grown)-after

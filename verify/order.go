@@ -44,11 +44,11 @@ func (w *clockWork) learn(t tick) {
 // place returns the strand of a new operation: one whose tail it follows, or else a new one.
 func (w *clockWork) place(r *rankState, index int32, deps []dep) int32 {
 	if len(deps) > 0 {
-		s := r.ops[deps[0].index()].strand
+		s := r.ops.strand(deps[0].index())
 		last := int32(0)
 		same := true
 		for _, d := range deps {
-			last, same = max(last, d.index()), same && r.ops[d.index()].strand == s
+			last, same = max(last, d.index()), same && r.ops.strand(d.index()) == s
 		}
 		if same && r.strands[s].tail == last {
 			r.strands[s].tail = index
@@ -76,7 +76,7 @@ func (w *clockWork) merge(r *rankState, deps []dep) []tick {
 	}
 	w.known, w.touched = append(w.known, make([]int32, max(0, len(r.strands)-len(w.known)))...), w.touched[:0]
 	for _, d := range deps {
-		w.learn(tick{r.ops[d.index()].strand, d.index()})
+		w.learn(tick{r.ops.strand(d.index()), d.index()})
 	}
 	for _, s := range w.touched { // the range is over those touched so far
 		for _, t := range r.clockOf(w.known[s] - 1) {
@@ -100,7 +100,7 @@ func (w *clockWork) merge(r *rankState, deps []dep) []tick {
 }
 
 func (r *rankState) clockOf(index int32) []tick {
-	marks := r.strands[r.ops[index].strand].marks
+	marks := r.strands[r.ops.strand(index)].marks
 	if i := sort.Search(len(marks), func(i int) bool { return marks[i].from > index }); i > 0 {
 		return marks[i-1].clock
 	}
@@ -109,8 +109,8 @@ func (r *rankState) clockOf(index int32) []tick {
 
 // startsBefore reports whether operation a has started when b starts.
 func (r *rankState) startsBefore(a, b int32) bool {
-	s := r.ops[a].strand
-	if a > b || s == r.ops[b].strand {
+	s := r.ops.strand(a)
+	if a > b || s == r.ops.strand(b) {
 		return a <= b
 	}
 	clock := r.clockOf(b)
@@ -120,19 +120,19 @@ func (r *rankState) startsBefore(a, b int32) bool {
 
 // observer returns the first operation that waits for the completion of a, or 0.
 func (m *machine) observer(r *rankState, a int32) int32 {
-	if slot := r.ops[a].slot; slot > 0 {
+	if slot := r.ops.slot(a); slot > 0 {
 		return m.nodes.at(slot).observer
 	}
-	return -r.ops[a].slot
+	return -r.ops.slot(a)
 }
 
 // observe notes that operation by waits for the completion of a.
 func (m *machine) observe(r *rankState, a, by int32) {
-	switch first, slot := m.observer(r, a), r.ops[a].slot; {
+	switch first, slot := m.observer(r, a), r.ops.slot(a); {
 	case first == 0 && slot > 0:
 		m.nodes.at(slot).observer = by
 	case first == 0:
-		r.ops[a].slot = -by
+		r.ops.setObserver(a, by)
 	case !r.startsBefore(first, by):
 		if r.observers == nil {
 			r.observers = map[int32][]int32{}
@@ -143,7 +143,7 @@ func (m *machine) observe(r *rankState, a, by int32) {
 
 // completesBefore reports whether the rank's own dependencies have a complete before b starts.
 func (m *machine) completesBefore(r *rankState, a, b int32) bool {
-	if a < r.runningFrom {
+	if a < r.runningFrom || r.ops.isLongSettled(a, b) {
 		return true
 	}
 	if first := m.observer(r, a); first == 0 || r.startsBefore(first, b) {

@@ -51,15 +51,16 @@ func (m *machine) checkResult(r *rankState, ro *role) {
 		for i := b.find(piece.At.Off); b.startOf(i) < piece.At.End(); i++ {
 			c := b.at(i)
 			v := m.values.at(c.value)
-			right := v.pure && v.origin == want.origin && c.shift == want.shift && v.divisor == want.divisor &&
+			right := v.is(pure) && v.origin == want.origin && v.divisor == want.divisor &&
+				m.shifts.unpack(c.shift) == want.shift &&
 				v.lo == want.first && v.hi == want.last && v.count == v.hi-v.lo+1 && m.values.isDistinct(c.value)
-			if right && (v.ordered || m.found.has(RankOrder)) {
+			if right && (v.is(ordered) || m.found.has(RankOrder)) {
 				continue
 			}
 			off := max(b.startOf(i), piece.At.Off)
 			where := coll.Span{Buf: piece.At.Buf, Off: off, Len: min(c.end, piece.At.End()) - off}
 			if !right {
-				wrong = append(wrong, wrongRange{where, *c, want})
+				wrong = append(wrong, wrongRange{where, m.shifts.cell(c), c.writer, want})
 				continue
 			}
 			rank, id := r.id, c.value
@@ -103,7 +104,7 @@ func (m *machine) checkGaps(r *rankState, ro *role) {
 // reference is the result of the first rank to return from a call.
 type reference struct {
 	rank  int32
-	cells []cell
+	cells []entry
 }
 
 func (m *machine) checkIdentical(r *rankState, ro *role) {

@@ -36,7 +36,7 @@ func (s *several) note(n *node, op *coll.Op) {
 func (r *rankState) owners(deps []dep) []dep {
 	owners := r.several.deps[:0]
 	for _, d := range deps {
-		if strand := r.ops[d.index()].strand; strand < 0 {
+		if strand := r.ops.strand(d.index()); strand < 0 {
 			d = doneOf(^strand)
 		}
 		owners = append(owners, d)

@@ -9,15 +9,15 @@ import (
 )
 
 // checkSymmetry holds a program that is otherwise right to the symmetry that its algorithm claims.
-func (m *machine) checkSymmetry(p plan) (found findings) {
-	claim, err := p.program.Symmetry()
+func (s *skim) checkSymmetry() (found findings) {
+	claim, err := s.program.Symmetry()
 	if crash, ok := errors.AsType[*coll.PanicError](err); ok {
 		return findings{crashFinding(crash)}
 	}
 	if claim.Period == 0 {
 		return nil
 	}
-	if flaw := m.breach(p, claim); flaw != "" {
+	if flaw := s.breach(claim); flaw != "" {
 		found.add(Symmetry, func(*teller) string {
 			return fmt.Sprintf("the algorithm claims a symmetry with a period of %d, but %s\n"+
 				"a simulation that relies on it would be wrong: correct the claim, or drop it", claim.Period, flaw)
@@ -27,34 +27,34 @@ func (m *machine) checkSymmetry(p plan) (found findings) {
 }
 
 // breach says how a program departs from a claim, or returns "".
-func (m *machine) breach(p plan, claim coll.Symmetry) (flaw string) {
-	n := p.program.Ranks()
+func (s *skim) breach(claim coll.Symmetry) (flaw string) {
+	n := s.program.Ranks()
 	if claim.Period < 0 || n%claim.Period != 0 {
 		return fmt.Sprintf("that does not divide the team of %d", n)
 	}
 	source := packed.Source{Channels: &packed.Channels{}}
 	defer source.Close()
-	defer m.pulse.at.Store(idle)
+	defer s.pulse.at.Store(idle)
 	defer func() {
 		if r := recover(); r != nil {
 			flaw = fmt.Sprint("with padded blocks it fails: ", r)
 		}
 	}()
-	regular, when := p.program, ""
+	regular, when := s.program, ""
 	if claim.Uneven {
-		regular, when = p.program.Fold(coll.Fold{Ranks: n, Padded: true}), "with padded blocks "
+		regular, when = s.program.Fold(coll.Fold{Ranks: n, Padded: true}), "with padded blocks "
 	}
 	period := make([]packed.Outline, claim.Period)
 	sent := int64(0)
 	for rank := 0; rank < n; rank++ {
-		if p.ctx.Err() != nil {
+		if s.ctx.Err() != nil {
 			return ""
 		}
-		m.pulse.beat(rank, 0)
+		s.pulse.beat(rank, 0)
 		outline := source.Outline(regular.Pack, rank, n, nil)
 		if rank < claim.Period {
 			period[rank] = outline
-			if claim.Steady && !isSteady(&source, p.program, claim, rank, outline) {
+			if claim.Steady && !isSteady(&source, s.program, claim, rank, outline) {
 				return fmt.Sprintf("%sthe steps that rank %d takes by NextStep are not all alike", when, rank)
 			}
 		} else if outline != period[rank%claim.Period] {
@@ -63,13 +63,13 @@ func (m *machine) breach(p plan, claim coll.Symmetry) (flaw string) {
 		if !claim.Uneven {
 			continue
 		}
-		own := source.Outline(p.program.Pack, rank, n, nil)
+		own := source.Outline(s.program.Pack, rank, n, nil)
 		if own.Messages != outline.Messages || own.Sent > outline.Sent {
 			return fmt.Sprintf("padding does more than lengthen the messages of rank %d", rank)
 		}
 		sent += own.Sent
 	}
-	if elements := sent / int64(p.program.DType().Size()); claim.Uneven && elements != int64(claim.Sent) {
+	if elements := sent / int64(s.program.DType().Size()); claim.Uneven && elements != int64(claim.Sent) {
 		return fmt.Sprintf("its ranks send %d elements in all, and not %d", elements, claim.Sent)
 	}
 	return ""

@@ -58,11 +58,11 @@ func (m *machine) blame(t *teller, p plan, d *diagnosis, writer step, w wrongRan
 	} else if tr.replaced != nil {
 		text += "\n" + share + " was there until " + t.step(*tr.replaced)
 	}
-	moved := c.writer != 0 && (len(d.misplaced) > 0 || !want.part.Call.Collective.Reduces())
+	moved := w.writer != 0 && (len(d.misplaced) > 0 || !want.part.Call.Collective.Reduces())
 	if moved {
 		text += tr.ways(t, d, share)
 	} else if tr.arrived != nil &&
-		(c.writer == 0 || p.program.Stored() != nil && tr.replaced == nil && tr.destroyed == nil) {
+		(w.writer == 0 || p.program.Stored() != nil && tr.replaced == nil && tr.destroyed == nil) {
 		text += "\n" + share + " gets as far as " + t.step(*tr.arrived)
 	}
 	if len(d.doubled) > 0 {
@@ -88,10 +88,10 @@ func (tr *trace) ways(t *teller, d *diagnosis, share string) (text string) {
 	return text
 }
 
-// read is told of each cell that a node reads, with where it starts.
-func (tr *trace) read(m *machine, n *node, start int, c *cell) {
-	tr.missing.read(&m.values, m.ranks[n.rank], n.index, start, c)
-	tr.stray.read(&m.values, m.ranks[n.rank], n.index, start, c)
+// read is told of each cell that a node reads, with where it starts and its writer.
+func (tr *trace) read(m *machine, n *node, start int, c *cell, writer int32) {
+	tr.missing.read(&m.values, m.ranks[n.rank], n.index, start, c, writer)
+	tr.stray.read(&m.values, m.ranks[n.rank], n.index, start, c, writer)
 }
 
 func (tr *trace) transfer(send, recv step) {
@@ -144,7 +144,7 @@ func (tr *trace) overwrite(m *machine, at step, s coll.Span, b *memory, i, j int
 	gained := 0
 	start := 0
 	for ; i < j; i++ {
-		lost += tr.copiesIn(&m.values, b.startOf(i), b.at(i))
+		lost += tr.copiesIn(&m.values, b.startOf(i), new(m.shifts.cell(b.at(i))))
 	}
 	for k := range data {
 		gained, start = gained+tr.copiesIn(&m.values, start, &data[k]), data[k].end

@@ -44,13 +44,13 @@ func (w *way) holds(vs *values, id int32) bool {
 }
 
 // read is told of each cell that an operation reads.
-func (w *way) read(vs *values, r *rankState, reader int32, start int, c *cell) {
+func (w *way) read(vs *values, r *rankState, reader int32, start int, c *cell, writer int32) {
 	if !w.isIn(vs, start, c) {
 		return
 	}
 	from := reader
-	if c.writer != 0 {
-		from = c.writer - 1
+	if writer != 0 {
+		from = writer - 1
 	}
 	w.source[r.step(reader)] = r.step(from)
 }

@@ -116,9 +116,10 @@ func (m *machine) inputText(origin, expected, member int32, from, n int) string 
 
 // A wrongRange is a range of a result that does not hold what it should.
 type wrongRange struct {
-	where coll.Span
-	cell  cell
-	want  expectation
+	where  coll.Span
+	cell   cell
+	writer int32 // plus 1
+	want   expectation
 }
 
 // wrong records the wrong ranges of a rank's result. It explains the first in
@@ -126,11 +127,11 @@ type wrongRange struct {
 func (m *machine) wrong(r *rankState, ranges []wrongRange) {
 	const shown = 4
 	first, kind := ranges[0], WrongResult
-	d, written := m.diagnose(first), first.cell.writer != 0
+	d, written := m.diagnose(first), first.writer != 0
 	if written && len(d.garbage) > 0 {
 		kind = Uninitialized
 	}
-	writer, plan := r.step(first.cell.writer-1), m.plan
+	writer, plan := r.step(first.writer-1), m.plan
 	m.found.add(kind, func(t *teller) string {
 		text := fmt.Sprintf("%s, %v %s", t.about(writer.rank), first.where, m.sentence(&d, first))
 		if written {
@@ -176,7 +177,7 @@ func (m *machine) layoutHint(p plan) string {
 
 func (m *machine) sentence(d *diagnosis, w wrongRange) string {
 	where := w.where
-	written := w.cell.writer != 0
+	written := w.writer != 0
 	want := w.want
 	members := want.part.Call.Members()
 	ranks := make([]int, len(d.lacking))
