@@ -184,6 +184,8 @@ var jsonCommands = []string{
 	"list",
 	"sim allreduce ucc_default --per-rank",
 	"compare allgather ucc_default neighbor -n 3 --sizes 8,1M --machine h100 --mem cuda",
+	"sim bcast dbt --machine laptop -n 4 --set uncertainty.error=1.5",
+	"compare bcast dbt knomial --machine laptop -n 4 --size 8 --set uncertainty.error=9",
 	"cost allgather ucc_default neighbor -n 3",
 	"verify allreduce broken_remainder -n 2:3",
 	"verify allreduce ompi_ring -n 2:3",
