@@ -74,7 +74,7 @@ func fitFolder(t *testing.T) {
 func TestFitWritesAMachineThatSimReproduces(t *testing.T) {
 	fitFolder(t)
 	out, errs, status := fitRun(t, "fit near.txt far.txt --tier node,network --ppn 4 -o m.yaml --plot m.svg")
-	if status != 0 || !strings.Contains(out, "rendezvous") || !strings.Contains(out, "not o against L") {
+	if status != 0 || !strings.Contains(out, "rendezvous") || !strings.Contains(out, "do not determine") {
 		t.Fatalf("status %d\n%s%s", status, out, errs)
 	}
 	if svg := testkit.Must(os.ReadFile("m.svg"))(t); !strings.Contains(string(svg), "error of the prediction") {

@@ -120,8 +120,8 @@ func (l *lane) touch(s Span) {
 	if l.pages == nil || s.Buf.Kind() != ScratchBuffer {
 		return
 	}
-	if bytes := l.pages.Touch(s.Buf.Index()>>1, int64(s.Off)*l.elem, int64(s.End())*l.elem); bytes > 0 {
-		l.writer.Work(packed.Touch, 0, bytes)
+	if flags, bytes := l.pages.Touch(s.Buf.Index()>>1, int64(s.Off)*l.elem, int64(s.End())*l.elem); bytes > 0 {
+		l.writer.Work(packed.Touch, flags, bytes)
 	}
 }
 

@@ -34,8 +34,7 @@ type Machine struct {
 	Reduce, Copy PerByte
 	// WorkBySize multiplies Reduce and Copy.
 	WorkBySize Curve
-	// PageFaults is what a byte of scratch costs when it is first written, if malloc has to get it from the system.
-	PageFaults PerByte
+	PageFaults PageFaults
 	GPU        *GPU
 
 	Ports    Ports

@@ -36,7 +36,9 @@ func (m *Machine) schema() schema.Section {
 		schema.Key("reduce", perByte(&m.Reduce)),
 		schema.Key("copy", perByte(&m.Copy)),
 		schema.Key("work_by_size", curveValue{&m.WorkBySize}),
-		schema.Key("page_faults", perByte(&m.PageFaults)),
+		schema.Key("page_faults", schema.Section{
+			schema.Key("mapped", perByte(&m.PageFaults.Mapped)), schema.Key("heap", perByte(&m.PageFaults.Heap)),
+		}),
 		schema.Key("tiers", m.tiersSchema(false)),
 		schema.Key("gpu", schema.Optional(&m.GPU, m.gpuSchema)),
 		schema.Key("ports", m.Ports.schema()),

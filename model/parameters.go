@@ -40,7 +40,8 @@ func (m *Machine) Parameters() []Parameter {
 	}
 	rate("reduce", &m.Reduce)
 	rate("copy", &m.Copy)
-	rate("page_faults", &m.PageFaults)
+	rate("page_faults.mapped", &m.PageFaults.Mapped)
+	rate("page_faults.heap", &m.PageFaults.Heap)
 	for tier, t := range m.tiers {
 		for i := range t.Pieces {
 			p := &t.Pieces[i]

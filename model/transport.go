@@ -21,8 +21,8 @@ type Transport struct {
 	Interleaved bool
 	// Pull has the costs of a rendezvous by [Pulled].
 	Pull Pull
-	// Growth is the fraction by which the fixed costs grow with each doubling of the job beyond two.
-	// Inside a node those are L and o, and ranks count. Between nodes it is L, and nodes count.
+	// Growth is the fraction by which fixed costs grow. Inside a node L and o do, with each doubling of its
+	// ranks beyond two. Between nodes L does, with each doubling of the difference between their numbers.
 	Growth float64
 	BySize SizeCurves
 }
@@ -56,8 +56,16 @@ type Pull struct {
 	Readers, Group, Uplink PerByte
 }
 
-// SizeCurves multiply a tier's costs for each byte.
+// PageFaults has what a byte of scratch costs when it is first written, if malloc gets it from the system in each call.
+type PageFaults struct {
+	// Mapped is for a buffer of 32 MiB or more. Heap is for shorter ones, if there are so many that the heap is trimmed.
+	Mapped, Heap PerByte
+}
+
+// SizeCurves multiply a tier's costs.
 type SizeCurves struct {
+	// Latency is for the L of data. What it adds keeps neither a CPU nor a port busy.
+	Latency Curve
 	// Wire is for G, CPU for the O of both ends, and Copy and Fresh for those of [Pull].
 	Wire, CPU, Copy, Fresh Curve
 	// Opposed is for the G of a rendezvous whose receiver has just one under way itself, to the same rank.
@@ -82,6 +90,7 @@ func (t *Transport) schema() schema.Section {
 		}),
 		schema.Key("growth", schema.Scalar(&t.Growth, 0, parseFraction, formatFloat)),
 		schema.Key("by_size", schema.Section{
+			schema.Key("L", curveValue{&c.Latency}),
 			schema.Key("G", curveValue{&c.Wire}), schema.Key("O", curveValue{&c.CPU}),
 			schema.Key("copy", curveValue{&c.Copy}), schema.Key("fresh", curveValue{&c.Fresh}),
 			schema.Key("opposed", curveValue{&c.Opposed}),
@@ -102,8 +111,10 @@ func (t *Transport) check(key string, canPull bool) error {
 		return refuse("rendezvous", "a pull needs its rate: add pull: {copy: 10GB/s}")
 	case t.Rendezvous != Pulled && (t.Pull != Pull{} || c.Copy != nil || c.Fresh != nil):
 		return refuse("pull", "this tier pulls nothing: add rendezvous: pull, or leave its costs out")
+	case c.Latency.Least() < 1:
+		return refuse("by_size.L", "no message has less latency than an empty one: give factors of 1 or more, and lower L")
 	case c.Opposed.Least() < 1:
 		return refuse("by_size.opposed", "an opposite message cannot speed one up: give factors of 1 or more")
 	}
-	return errors.Join(c.Wire.check(), c.CPU.check(), c.Copy.check(), c.Fresh.check(), c.Opposed.check())
+	return errors.Join(c.Latency.check(), c.Wire.check(), c.CPU.check(), c.Copy.check(), c.Fresh.check(), c.Opposed.check())
 }

@@ -45,7 +45,7 @@ func (o *observer) settle(e *engine, account *fabric.Account) {
 		}
 		before := l.previous
 		charge := o.charge(e, l, memory)
-		if charge.Term == fabric.Links && o.links[before].term == fabric.Wire {
+		if (charge.Term == fabric.Links || charge.Term == fabric.OpposedLinks) && o.links[before].term == fabric.Wire {
 			before = o.links[before].previous // the links decide all of that time
 		}
 		weights[before] += weight

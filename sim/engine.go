@@ -363,9 +363,14 @@ func (e *engine) compute(t opID, work coll.OpKind, d model.Time, bytes int64) {
 }
 
 // touch has the current rank's CPU bring in new pages.
-func (e *engine) touch(t opID, bytes int64) {
-	if d := e.fabric.Machine.PageFaults.For(bytes); d > 0 {
-		e.claim(t, faulting, int64(d)).work = coll.OpCopy
+func (e *engine) touch(t opID, flags packed.Flags, bytes int64) {
+	cost := e.fabric.Machine.PageFaults.Mapped
+	if flags == packed.OnHeap {
+		cost = e.fabric.Machine.PageFaults.Heap
+	}
+	if d := cost.For(bytes); d > 0 {
+		j := e.claim(t, faulting, int64(d))
+		j.work, j.flags = coll.OpCopy, flags
 	}
 }
 

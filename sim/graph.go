@@ -123,7 +123,8 @@ func (e *engine) begin(t opID, op *coll.Op) (later bool) {
 	}
 	if e.source.Touches && op.Dst.Buf.Kind() == coll.ScratchBuffer && !op.InMessage {
 		elem := e.graph.elem
-		e.touch(t, e.graph.pagesOf(e.me).Touch(op.Dst.Buf.Index(), int64(op.Dst.Off)*elem, int64(op.Dst.End())*elem))
+		flags, touched := e.graph.pagesOf(e.me).Touch(op.Dst.Buf.Index(), int64(op.Dst.Off)*elem, int64(op.Dst.End())*elem)
+		e.touch(t, flags, touched)
 	}
 	switch op.Kind {
 	case coll.OpSend:

@@ -226,7 +226,7 @@ func (e *engine) perform(id int32, l *lane, op packed.Op, size int64) bool {
 		e.calc(id, l, op.Flags(), model.Time(size))
 		return false
 	case packed.Touch:
-		e.touch(opID{id, l.issued}, size)
+		e.touch(opID{id, l.issued}, op.Flags(), size)
 	case packed.Mark:
 		e.mark(size)
 	case packed.Return:

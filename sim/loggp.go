@@ -116,9 +116,10 @@ type departure struct {
 	kind              eventKind
 	ref               int32
 	port              portID
-	out, entry        int        // which of the sender's ports that is, and which of the receiver's it enters by
-	earliest, slotEnd model.Time // for its first byte; of its CPU slot
-	seen              sighting   // for an observer
+	out, entry        int         // which of the sender's ports that is, and which of the receiver's it enters by
+	earliest, slotEnd model.Time  // for its first byte; of its CPU slot
+	seen              sighting    // for an observer
+	heldBy            fabric.Term // the cost of a flow that ends late, if not that of the links
 }
 
 // transmit has the CPU hand a job's bytes to a port, and returns when that slot ends.
@@ -180,9 +181,17 @@ func (e *engine) depart(d *departure, delay model.Time, transit int32) model.Tim
 	if e.observer != nil {
 		e.observer.depart(e, d, firstByte)
 	}
-	at := firstByte + delay + d.cost.path.MatchDelay
+	at := firstByte + delay + e.farther(d) + d.cost.path.MatchDelay
 	e.post(d.peer, at).set(at, d.amount, d.peer, d.source, ref, code)
 	return firstByte
+}
+
+// farther returns what the distance between its nodes adds to the latency of a message.
+func (e *engine) farther(d *departure) model.Time {
+	if !e.fabric.Reaches {
+		return 0
+	}
+	return e.fabric.Reach(d.cost.path, d.source, d.peer)
 }
 
 // sent completes a rendezvous send.

@@ -1,10 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/fabric"
+	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
 
@@ -147,6 +149,9 @@ func (o *observer) slot(e *engine, j *job, t slot) {
 	case faulting:
 		kind, message = j.work, 0
 		cause, s.term = Copying, fabric.Faulting
+		if j.flags == packed.OnHeap {
+			s.term = fabric.FaultingHeap
+		}
 	case pullData:
 		kind, message = coll.OpRecv, 0
 		cause = Bandwidth
@@ -258,19 +263,28 @@ func (o *observer) depart(e *engine, d *departure, firstByte model.Time) {
 	if d.kind == eagerData {
 		port.ordered = d.seen.mark
 	}
-	if d.stage == onBlock {
-		e.kernels.parcels[d.request].seen = d.seen
+	if seen := o.farther(e, d, firstByte); d.stage == onBlock {
+		e.kernels.parcels[d.request].seen = seen
 	} else {
 		way := way{d.source, d.peer, int32(d.entry), d.kind}
-		o.onWire[way] = append(o.onWire[way], d.seen)
+		o.onWire[way] = append(o.onWire[way], seen)
 	}
 	d.seen.mark = o.then(d.seen.mark, Bandwidth, about(&d.job, d.source).as(fabric.Wire), d.source, firstByte+d.cost.Wire)
 	d.seen.time = firstByte
 }
 
+// farther returns the sighting of a message that leaves at a time, after what its distance adds to L.
+func (o *observer) farther(e *engine, d *departure, leaves model.Time) sighting {
+	seen := d.seen
+	if delay := e.farther(d); delay > 0 {
+		seen.mark = o.then(seen.mark, Latency, about(&d.job, d.source).as(fabric.Reach), d.peer, leaves+delay)
+	}
+	return seen
+}
+
 func (o *observer) sent(d *departure, lastByte model.Time) {
 	s := about(&d.job, d.source)
-	d.seen.mark = o.then(d.seen.mark, Contention, s.as(fabric.Links), d.source, lastByte)
+	d.seen.mark = o.then(d.seen.mark, Contention, s.as(cmp.Or(d.heldBy, fabric.Links)), d.source, lastByte)
 	if !d.beside {
 		o.ports[d.port].out = o.then(d.seen.mark, Overhead, s.as(fabric.Gap), d.source, lastByte+d.cost.Gap)
 	}
@@ -289,7 +303,7 @@ func (o *observer) sent(d *departure, lastByte model.Time) {
 }
 
 // departControl sees a request or a reply leave.
-func (o *observer) departControl(d *departure, leaves model.Time) {
+func (o *observer) departControl(e *engine, d *departure, leaves model.Time) {
 	port := &o.ports[d.port]
 	if leaves > d.earliest {
 		d.seen.mark = port.ordered
@@ -297,7 +311,7 @@ func (o *observer) departControl(d *departure, leaves model.Time) {
 	if d.kind == sendRequest {
 		port.ordered = d.seen.mark
 	}
-	o.asking[d.ref] = d.seen
+	o.asking[d.ref] = o.farther(e, d, leaves)
 }
 
 // arriveControl sees a request or a reply land.

@@ -115,14 +115,14 @@ func (e *engine) departControl(d *departure) {
 	if d.kind == sendRequest {
 		leaves = e.port(d.port).inOrder(leaves)
 	}
-	at := leaves + d.cost.path.MatchDelay
+	at := leaves + e.farther(d) + d.cost.path.MatchDelay
 	if tr := e.traffic; tr != nil && e.fabric.Delays() {
 		var delay model.Time
 		tr.route, delay = e.fabric.Route(tr.route[:0], d.message(d.cost.path, false))
 		at += delay
 	}
 	if e.observer != nil {
-		e.observer.departControl(d, leaves)
+		e.observer.departControl(e, d, leaves)
 	}
 	code := uint32(d.kind) | uint32(d.flags)*deviceBit | d.channel<<channelShift
 	e.post(d.peer, at).set(at, d.amount, d.peer, d.source, d.ref, code)

@@ -84,7 +84,7 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	}
 	if p.Stored() != nil {
 		c.graph = newGraph(p)
-		if f.Machine.PageFaults > 0 {
+		if f.Machine.PageFaults != (model.PageFaults{}) {
 			c.graph.pages = make([]*packed.Pages, n)
 		}
 	}
@@ -126,7 +126,7 @@ func (c *common) survey() {
 		c.kernels = newKernels(c, costs)
 	}
 	c.runsAhead = c.lookahead > 0 && c.traffic == nil && c.furtherPorts == nil && c.kernels == nil && c.pulls == nil
-	c.plain = undisturbed && c.runsAhead && overhead > 0 && c.graph == nil && !c.program.LongerReceives()
+	c.plain = undisturbed && c.runsAhead && !c.fabric.Reaches && overhead > 0 && c.graph == nil && !c.program.LongerReceives()
 }
 
 // Below these, a further thread costs more than it gains: ranks and operations
@@ -181,7 +181,7 @@ func (c *common) hire(n int) {
 			c.kernels.engine = e
 		}
 		e.pricedForAll, e.pairPaths = -1, &c.fabric.Paths[0]
-		e.source.Origins, e.source.Touches = c.pulls != nil, c.fabric.Machine.PageFaults > 0
+		e.source.Origins, e.source.Touches = c.pulls != nil, c.fabric.Machine.PageFaults != model.PageFaults{}
 		e.calendar = newCalendar(max(c.lookahead, 1), heads)
 		e.mail = [2]outbox{newOutbox(len(c.engines)), newOutbox(len(c.engines))}
 		if m := c.fabric.Machine; m.GPU == nil {

@@ -132,7 +132,7 @@ type contacts [][]packed.Contact
 // survey runs the ranks of one period, and holds a few others to the claim. Nobody may have verified that,
 // and it says nothing of what only some machines charge for: new pages, and where pulled data comes from.
 func (f *folding) survey(ctx context.Context, whole *fabric.Fabric) (all contacts, err error) {
-	source := packed.Source{Channels: &packed.Channels{}, Touches: whole.Machine.PageFaults > 0}
+	source := packed.Source{Channels: &packed.Channels{}, Touches: whole.Machine.PageFaults != model.PageFaults{}}
 	for _, path := range whole.Priced {
 		source.Origins = source.Origins || path.Rendezvous == model.Pulled
 	}

@@ -51,9 +51,10 @@ func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
 		presetWith(t, "ethernet", "topology.down=2", "ranks_per_node=4"),
 		presetWith(t, "ethernet", "topology.down=2", "topology.routing=deterministic", "ranks_per_node=8"),
 		presetWith(t, "infiniband", "ranks_per_node=8", "nodes=1024"),
-		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "tiers.network.growth=0.2",
+		presetWith(t, "infiniband", "ranks_per_node=1", "nodes=1024", "tiers.network.growth=0.2"),
+		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "tiers.socket.growth=0.2",
 			"tiers.socket.rendezvous=pull", "tiers.socket.pull.copy=5GB/s", "tiers.socket.pull.group=50GB/s"),
-		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "page_faults=2GB/s"),
+		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "page_faults.heap=2GB/s"),
 		presetWith(t, "infiniband", "ranks_per_node=2", "nodes=1024", "tiers.network.transfers=interleaved"),
 		presetWith(t, "infiniband", "ranks_per_node=1", "nodes=1024", "tiers.network.transfers=interleaved"),
 	}
@@ -166,7 +167,7 @@ func TestNewPagesCanBreakASymmetry(t *testing.T) {
 	}
 	p := testkit.Must(coll.Bind(&alg, coll.Call{Collective: coll.Barrier, Ranks: 64}, nil))(t)
 	for faults, folds := range map[string]bool{"0": true, "2GB/s": false} {
-		m := presetWith(t, "infiniband", "ranks_per_node=1", "nodes=64", "page_faults="+faults)
+		m := presetWith(t, "infiniband", "ranks_per_node=1", "nodes=64", "page_faults.heap="+faults)
 		if got := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(sim.Options{})))(t); got.Folded > 0 != folds {
 			t.Errorf("with page faults at %s it is folded to %d ranks: %s", faults, got.Folded, got.Asymmetry)
 		}

@@ -132,10 +132,10 @@ func (tr *traffic) launch(line *line) {
 		t.followers = t.followers[:0]
 		if flowing != 0 {
 			gap := t.cost.Rate
-			t.tail = delay + t.cost.Latency + t.cost.Take - t.cost.TakeBytes
+			t.tail = delay + tr.engine.farther(&t.departure) + t.cost.Latency + t.cost.Take - t.cost.TakeBytes
 			f := tr.engine.fabric
 			route := f.Contended(t.route, gap, t.stage == onBlock && f.EndsAtOwnNIC(t.message(t.cost.path, true)))
-			tr.links.Add(id, float64(firstByte), route, t.flowBytes(), 1/float64(gap))
+			tr.links.Add(id, float64(firstByte), route, t.flowBytes()*tr.stretch(t), 1/float64(gap))
 			return
 		}
 		tr.engine.sent(&t.departure, t.lastByte)
@@ -168,12 +168,25 @@ func (t *transit) flowBytes() float64 {
 	return min(float64(t.amount-1), float64(t.cost.Wire)/float64(t.cost.Rate))
 }
 
+// stretch returns the factor by which the opposite message, if there is one, lengthens a transit's flow.
+func (tr *traffic) stretch(t *transit) float64 {
+	t.heldBy = fabric.NoTerm
+	if t.stage != sendBulk || t.cost.path.BySize.Opposed == nil || !tr.engine.requests.all[t.ref].opposed {
+		return 1
+	}
+	t.heldBy = fabric.Opposed
+	return t.cost.path.BySize.Opposed.At(tr.engine.requests.all[t.ref].bytes)
+}
+
 // land ends a transit's flow.
 func (tr *traffic) land(id int32, at float64, slowed bool) {
 	t := &tr.transits[id]
 	t.arrived = true
-	if slowed {
+	if slowed || t.heldBy == fabric.Opposed {
 		t.lastByte = max(t.lastByte, model.Time(at+0.5))
+	}
+	if slowed && t.heldBy == fabric.Opposed {
+		t.heldBy = fabric.OpposedLinks
 	}
 	tr.engine.sent(&t.departure, t.lastByte)
 	line := tr.lineOf(&t.departure)

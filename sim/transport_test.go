@@ -34,7 +34,12 @@ func TestTransportTimesWorkedByHand(t *testing.T) {
 		{"~O=1ns|~by_size.O={1: 3}", one, 3120},
 		{"~S=0|~by_size.opposed={1: 2}", both, 240 + 2120},
 		{"~S=0|~by_size.opposed={1: 2}", [][3]int{{0, 1, 1001}, {1, 2, 1001}}, 240 + 1120},
-		{"~growth=50%", one, 1170},
+		{"~growth=50%", one, 1120},
+		{"~growth=50%", [][3]int{{0, 2, 1001}}, 1170},
+		{"~growth=50%|~S=0", [][3]int{{0, 2, 1001}}, 340 + 1170},
+		{"~by_size.L={1: 3}", one, 1320},
+		{"~by_size.L={1: 3}", [][3]int{{0, 1, 1001}, {0, 1, 1001}}, 2320},
+		{"topology.kind=switch|ranks_per_node=2|tiers.node={}|~S=0|~by_size.opposed={1: 2}", [][3]int{{0, 2, 1001}, {2, 0, 1001}, {1, 3, 1001}, {3, 1, 1001}}, 240 + 4120},
 		{pull, fan[:1], 120 + 500 + 1000 + 120},
 		{pull, fan, 10 + 1740},
 		{pull + "|tiers.node.growth=100%", fan[:1], 240 + 500 + 1000 + 240},
@@ -76,13 +81,57 @@ func TestOnlyDataThatWasReceivedIsFresh(t *testing.T) {
 	}
 }
 
+func TestInterleavedTransfersEndTogether(t *testing.T) {
+	for transfers, first := range map[string]model.Time{"in_turn": 1360, "interleaved": 2340} {
+		m := machine(t, "topology.kind=switch", "tiers.network.S=0", "tiers.network.transfers="+transfers)
+		got := finish(t, messages(t, 3, [3]int{0, 1, 1001}, [3]int{0, 2, 1001}), m)
+		if got[1] != first*model.Nanosecond || got[2] != 2360*model.Nanosecond {
+			t.Errorf("%s: the ranks end at %v, want %d and 2360 ns", transfers, got, first)
+		}
+	}
+}
+
+func TestScratchPaysForNewPages(t *testing.T) {
+	const mib = 1 << 20
+	m := machine(t, "copy=1ps", "page_faults={mapped: 100ps, heap: 10ps}")
+	for _, c := range []struct {
+		buffers []int
+		want    model.Time // beyond the copies
+	}{
+		{[]int{31 * mib}, 0}, // malloc keeps it for the next call
+		{[]int{32 * mib}, 3200 * mib},
+		{[]int{mib, mib}, 20 * mib},
+		{[]int{2 * mib, mib}, 0},
+		{[]int{128 << 10, 128 << 10}, 0},
+	} {
+		copied := 0
+		twice := &coll.Algorithm{Collective: coll.Allreduce, Name: "twice", Run: func(comm coll.Comm, a coll.Args) {
+			var all []coll.Span
+			for _, n := range c.buffers {
+				all = append(all, comm.Scratch(n))
+			}
+			copied = 0
+			for _, s := range slices.Repeat(all, 2) {
+				comm.Copy(s, a.Src.First(s.Len))
+				copied += s.Len
+			}
+		}}
+		p := testkit.Must(coll.Bind(twice, coll.Call{Collective: coll.Allreduce, Ranks: 1, Count: 32 * mib, DType: coll.Uint8}, nil))(t)
+		for _, p := range []*coll.Program{p, testkit.Must(testkit.Must(p.Schedule())(t).Program())(t)} {
+			if got := run(t, p, m).Time - model.Time(copied); got != c.want {
+				t.Errorf("buffers of %v pay %v, want %v", c.buffers, got, c.want)
+			}
+		}
+	}
+}
+
 // randomTransport has all terms, with values that seldom tie.
 func randomTransport(t *testing.T, random *rand.Rand) *model.Machine {
 	time := func() string { return fmt.Sprint(1000+random.IntN(40000), "ps") }
 	rate := func() string { return fmt.Sprint(50+random.IntN(900), "ps") }
 	tier := func(rest string) string {
 		return fmt.Sprintf("{L: %s, o: %s, g: %s, G: %s, O: %s, S: %d, receive: {o: %s, O: %s}, fragment: %d, setup: %s, "+
-			"growth: 10%%, by_size: {G: {4: 2, 64: 0.5}, O: {8: 0.5, 256: 2}, opposed: {8: 1.1, 256: 2}}, %s}",
+			"growth: 10%%, by_size: {L: {4: 1, 64: 3}, G: {4: 2, 64: 0.5}, O: {8: 0.5, 256: 2}, opposed: {8: 1.1, 256: 2}}, %s}",
 			time(), time(), time(), rate(), rate(), pick(random, 0, 16, 1000), time(), rate(), pick(random, 0, 16), time(), rest)
 	}
 	pull := fmt.Sprintf("rendezvous: pull, pull: {copy: %s, fresh: %s, readers: %s, group: %s, uplink: %s}",
@@ -90,7 +139,7 @@ func randomTransport(t *testing.T, random *rand.Rand) *model.Machine {
 	inside := pick(random, pull, pull, "rendezvous: push")
 	return machine(t, "sockets=2", "reduce="+rate(), "copy="+rate(), "work_by_size={4: 2, 128: 1}",
 		"tiers.socket="+tier(inside), "tiers.node="+tier(inside),
-		"tiers.network="+tier(pick(random, "rendezvous: rdma", "rendezvous: push")),
+		"tiers.network="+tier(pick(random, "rendezvous: rdma", "rendezvous: push", "rendezvous: rdma, transfers: interleaved")),
 		pick(random, "topology.kind=none", "topology.kind=switch"))
 }
 

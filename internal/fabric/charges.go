@@ -21,8 +21,10 @@ const (
 	Rest // what is left of Wire after Stream
 	Gap
 	Latency
+	Reach
 	Opposed
 	Links // Wire, for a message that shared links hold back
+	OpposedLinks
 
 	SendingControl
 	TakingControl
@@ -38,6 +40,7 @@ const (
 	Reducing
 	Copying
 	Faulting
+	FaultingHeap
 
 	Launch
 	BlockWork
@@ -67,18 +70,18 @@ type Account struct {
 	Job   Job
 }
 
-// A Job has the number of nodes in use, and the most ranks on one.
-type Job struct{ Nodes, Fullest int }
+// A Job has the most ranks on one node.
+type Job struct{ Fullest int }
 
 // Job returns the size of the fabric's job.
-func (f *Fabric) Job() Job { return Job{f.nodes + f.absent, f.fullest} }
+func (f *Fabric) Job() Job { return Job{f.fullest} }
 
 // Prices are a machine's costs for a job of some size.
 type Prices struct{ f Fabric }
 
 // NewPrices is far cheaper than [New], since it lays out neither ranks nor links.
 func NewPrices(m *model.Machine, job Job) *Prices {
-	p := &Prices{Fabric{Machine: m, nodes: job.Nodes, fullest: job.Fullest, Levels: m.AllLevels()}}
+	p := &Prices{Fabric{Machine: m, fullest: job.Fullest, Levels: m.AllLevels()}}
 	p.f.outermost = len(p.f.Levels) - 1
 	p.f.addPaths()
 	return p
@@ -105,7 +108,9 @@ func (p *Prices) Of(c Charge) float64 {
 	case Uplink:
 		return float64(host.Pull.Uplink)
 	case Faulting:
-		return float64(m.PageFaults)
+		return float64(m.PageFaults.Mapped)
+	case FaultingHeap:
+		return float64(m.PageFaults.Heap)
 	case Reducing, Copying:
 		return p.ofWork(c)
 	case Launch, BlockWork, BlockPass, Signal, SignalLatency:
@@ -169,6 +174,11 @@ func (p *Prices) ofMessage(path *Path, c Charge) float64 {
 		return float64(piece.Gap)
 	case Latency:
 		return float64(piece.Latency)
+	case Reach:
+		return float64(path.Pieces[0].Latency) * path.Growth
+	case OpposedLinks:
+		c.Term = Links
+		return p.ofMessage(path, c) * path.BySize.Opposed.At(c.Bytes)
 	case Opposed:
 		return float64(t.Rate) * (path.BySize.Opposed.At(c.Bytes) - 1)
 	case Links:

@@ -32,9 +32,10 @@ type Fabric struct {
 	Ports int
 	// Capacities has the rate of each link in bytes a picosecond. It is nil if nothing is shared.
 	Capacities []float64
+	// Reaches tells whether L depends on how far apart two nodes are.
+	Reaches bool
 
 	nodes, fullest int // how many are in use, and the most ranks on one
-	absent         int // further nodes of the job, which a fold leaves out
 	seating        model.Seating
 	seats          []seat // by rank
 	// An address has a rank's node, and below that its group at each level, outermost
@@ -69,7 +70,7 @@ func For(p *coll.Program, m model.Model) (*Fabric, error) {
 		if err != nil {
 			return nil, err
 		}
-		return newPart(m, all, p.Ranks())
+		return New(m, all[:p.Ranks()])
 	}
 	return nil, fmt.Errorf("the model %v has no fabric: use loggp or a machine", m)
 }
@@ -84,13 +85,8 @@ func nodesOf(p *coll.Program, m *model.Machine) ([]int, error) {
 }
 
 // New returns the fabric of a machine with each rank on the given node.
-func New(m *model.Machine, nodes []int) (*Fabric, error) { return newPart(m, nodes, len(nodes)) }
-
-// newPart is New for the first ranks of a job alone. Costs that grow with a job are those of the whole.
-func newPart(m *model.Machine, all []int, ranks int) (*Fabric, error) {
-	nodes := all[:ranks]
+func New(m *model.Machine, nodes []int) (*Fabric, error) {
 	f := &Fabric{Machine: m, Nodes: nodes, nodes: slices.Max(nodes) + 1}
-	f.absent = slices.Max(all) + 1 - f.nodes
 	if most := cmp.Or(m.Nodes, coll.MaxRanks); slices.Min(nodes) < 0 || f.nodes > most {
 		return nil, fmt.Errorf("the placement uses nodes %d to %d, and the machine has %s: "+
 			"put more ranks on each, or raise the machine's nodes", slices.Min(nodes), f.nodes-1, units.Plural(most, "node"))

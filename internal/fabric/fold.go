@@ -33,6 +33,7 @@ func (f *Fabric) Use(pairs []Pair) *Usage {
 	for i, s := range pairs {
 		first := len(links)
 		links, u.delays[i].data = f.Route(links, f.messageOf(s))
+		u.delays[i].data += f.Reach(f.messageOf(s).Path, s.From, s.To)
 		u.routes[i] = links[first:]
 		u.delays[i].request, u.delays[i].reply = f.controlDelay(s.From, s.To), f.controlDelay(s.To, s.From)
 	}
@@ -56,7 +57,7 @@ func (f *Fabric) controlDelay(from, to int32) (delay model.Time) {
 	if f.Delays() {
 		_, delay = f.Route(nil, Message{From: from, To: to, Path: f.Path(from, to, Host)})
 	}
-	return delay
+	return delay + f.Reach(f.Path(from, to, Host), from, to)
 }
 
 // isBetweenNICs reports whether a link is one of the topology's.

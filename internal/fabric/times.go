@@ -49,6 +49,9 @@ func (p *Path) Price(t *Times, piece *model.Piece, bytes int64) {
 	}
 	t.Handover = piece.Overhead + first
 	t.Stream = max(0, max(t.Wire, t.SendBytes-first)-(t.TakeBytes-last))
+	if c := p.BySize.Latency; c != nil {
+		t.Stream += model.PerByte(c.At(bytes) - 1).For(int64(piece.Latency))
+	}
 }
 
 // BulkNeedsCPU reports whether the data of a rendezvous costs a CPU anything for each byte as it passes a port.
@@ -95,24 +98,30 @@ func (f *Fabric) grown(t model.Tier, distance int) model.Tier {
 	if t.Growth == 0 || distance == 0 {
 		return t
 	}
-	members := f.fullest
 	if distance == f.outermost {
-		members = f.nodes + f.absent
+		f.Reaches = true
+		return t
 	}
-	latency := model.PerByte(1 + float64(t.Growth*math.Log2(float64(max(members, 2))/2)))
-	overhead := latency
-	if distance == f.outermost {
-		overhead = 1
-	}
+	factor := model.PerByte(1 + float64(t.Growth*math.Log2(float64(max(f.fullest, 2))/2)))
 	t.Pieces = slices.Clone(t.Pieces)
 	for i := range t.Pieces {
 		p := &t.Pieces[i]
-		p.Latency, p.Overhead = latency.For(int64(p.Latency)), overhead.For(int64(p.Overhead))
+		p.Latency, p.Overhead = factor.For(int64(p.Latency)), factor.For(int64(p.Overhead))
 	}
 	if t.Receive != nil {
-		t.Receive = &model.Receiver{Overhead: overhead.For(int64(t.Receive.Overhead)), ByteOverhead: t.Receive.ByteOverhead}
+		t.Receive = &model.Receiver{Overhead: factor.For(int64(t.Receive.Overhead)), ByteOverhead: t.Receive.ByteOverhead}
 	}
 	return t
+}
+
+// Reach returns what the distance between the nodes of two ranks adds to L. Schedulers
+// number nodes as they are wired, so the number of switches between them grows with its logarithm.
+func (f *Fabric) Reach(p *Path, from, to int32) model.Time {
+	if p.Growth == 0 || p.distance != f.outermost {
+		return 0
+	}
+	apart := math.Abs(float64(f.Nodes[from] - f.Nodes[to]))
+	return model.PerByte(p.Growth * math.Log2(apart)).For(int64(p.Pieces[0].Latency))
 }
 
 // cheapest returns the least that a piece costs either end at any size.

@@ -52,6 +52,9 @@ const (
 	SentBefore = Packs      // it has the span of its lane's last send
 )
 
+// OnHeap is the flag of a Touch whose buffer is too short for a mapping of its own.
+const OnHeap = Packs
+
 // CopyFlags returns the flags of a copy, from those of its two buffers.
 func CopyFlags(dst, src Flags, packs bool) Flags {
 	if packs {

@@ -29,16 +29,19 @@ func (p *Pages) Allocate(buffer int, bytes int64) {
 	p.total, p.longest = min(p.total+bytes, 1<<62-1), max(p.longest, bytes)
 }
 
-// Touch notes that a range of a buffer is written, and returns how many bytes that faults in.
-func (p *Pages) Touch(buffer int, from, to int64) int64 {
+// Touch notes that a range of a buffer is written, and returns the flags and the size of that operation, or 0.
+func (p *Pages) Touch(buffer int, from, to int64) (flags Flags, bytes int64) {
 	e := p.buffers[buffer]
 	if e == nil || from >= to || e.length < neverKept && p.total/2 < p.longest {
-		return 0
+		return 0, 0
+	}
+	if e.length < neverKept {
+		flags = OnHeap
 	}
 	if e.from == e.to {
 		e.from, e.to = from, from
 	}
 	before := e.to - e.from
 	e.from, e.to = min(e.from, from), max(e.to, to)
-	return e.to - e.from - before
+	return flags, e.to - e.from - before
 }

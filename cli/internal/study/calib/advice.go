@@ -62,7 +62,7 @@ func (p *plan) advise(trials []trial, open []string) (advice []string) {
 	}
 	for _, l := range p.start.AllLevels()[1:] {
 		pinged := has(func(t trial) bool {
-			return t.curve.Algorithm == nil && !t.curve.Stream && (t.curve.level() == l.Name || l.Count == 1 && t.nodes() == 1)
+			return t.curve.Algorithm == nil && !t.curve.Stream && (t.curve.level() == l.Name || l.Count == 1 && p.start.Sockets <= 1 && t.nodes() == 1)
 		})
 		exists := l.Count > 1 || l.Name == model.Node.String() && p.start.RanksPerNode > 1 || l.Count == 0
 		if exists && !pinged && !p.kernels {

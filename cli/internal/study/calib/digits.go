@@ -2,7 +2,6 @@ package calib
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/collsim/collsim/internal/base/units"
@@ -12,14 +11,7 @@ import (
 // finish returns the machine for some settings, as it is written to a file.
 func (p *plan) finish(x []float64) *model.Machine {
 	b := builder{plan: p, x: x}
-	m := b.machine()
-	for k, names := range p.levels {
-		for _, name := range names {
-			t := *place(m, name, k.device)
-			t.Pieces = slices.CompactFunc(t.Pieces, func(a, b model.Piece) bool { return a.Latency == b.Latency })
-		}
-	}
-	return m
+	return b.machine()
 }
 
 func threeDigits(v float64) float64 {

@@ -57,22 +57,14 @@ func (f *fitter) note(format string, args ...any) {
 
 // Fit returns the machine that best explains the curves, by the simulator.
 func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
-	defer prof()()
 	f := &fitter{Options: o}
 	p, trials, err := f.prepare(curves)
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := affordable(trials)
+	steering, err := f.steering(p, trials)
 	if err != nil {
 		return nil, err
-	}
-	steering := make([]trial, len(chosen))
-	for i, at := range chosen {
-		steering[i] = trials[at]
-	}
-	if left := len(trials) - len(chosen); left > 0 {
-		f.note("the %s with the most messages would take too long to fit, and are only compared", units.Plural(left, "row"))
 	}
 	const searching = 0.9
 	s, err := search(ctx, p, steering, o.progress(0, searching))
@@ -132,6 +124,19 @@ func (f *fitter) prepare(curves []Curve) (p *plan, trials []trial, err error) {
 	}
 	p, err = newPlan(&f.Options, f.start, trials)
 	return p, trials, err
+}
+
+// steering returns the trials that the search goes by. The others are only compared.
+func (f *fitter) steering(p *plan, trials []trial) ([]trial, error) {
+	sound := slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return p.collectives && t.isMisleading() })
+	if len(sound) < len(trials) {
+		f.note("ping-pongs between 8 KiB and 256 KiB are only compared, since their blocking sends may use another protocol")
+	}
+	chosen, err := affordable(sound)
+	if left := len(sound) - len(chosen); left > 0 {
+		f.note("the %s with the most messages would take too long to fit, and are only compared", units.Plural(left, "row"))
+	}
+	return chosen, err
 }
 
 func (p *plan) tiersOf(m *model.Machine) (tiers []NamedTier) {

@@ -98,38 +98,22 @@ func (b *builder) machine() *model.Machine {
 	if nic := float64(m.NIC.ByteGap); !math.IsInf(fastest, 1) && (nic > 0 || b.sharedNIC || m.GPU != nil) {
 		m.NIC.ByteGap = model.PerByte(min(cmp.Or(nic, fastest), fastest))
 		if b.sharedNIC {
-			m.NIC.ByteGap = b.rate(m.NIC.ByteGap, b.factor("nic", tune("nic", 0.7)))
+			m.NIC.ByteGap = b.rate(m.NIC.ByteGap, b.factor("nic", firm))
 		}
 	}
 	if b.collectives && b.levels[kind{}] != nil || b.collectives && b.levels[kind{network: true}] != nil {
 		m.Reduce = b.rate(cmp.Or(m.Reduce, usualReduce), b.factor("reduce", firm))
 		m.Copy = b.rate(cmp.Or(m.Copy, usualCopy), b.factor("copy", firm))
-		m.PageFaults = b.rate(cmp.Or(m.PageFaults, usualPageFaults), b.factor("page faults", firm))
-		m.WorkBySize = b.curve("work", 14, int(tune("anchor", 26)), 26, m.WorkBySize)
+		m.PageFaults.Mapped = b.rate(cmp.Or(m.PageFaults.Mapped, usualPageFaults), b.factor("page faults", firm))
+		// Some sites stop malloc from trimming its heap, and others do not.
+		odds := b.factor("heap", 3*loose)
+		m.PageFaults.Heap = b.rate(m.PageFaults.Mapped, odds/(1+odds))
+		m.WorkBySize = b.workCurve()
 	}
 	if b.collectives && (b.levels[kind{device: true}] != nil || b.levels[kind{true, true}] != nil) {
 		b.gpu(m.GPU)
 	}
 	return &m
-}
-
-// curve returns one with a knot at each doubling, by the exponents of its first size, of
-// that at which it is as the old curve, and of its last.
-func (b *builder) curve(what string, first, anchor, last int, old model.Curve) model.Curve {
-	if tune("curves", 1) == 0 {
-		return nil
-	}
-	logs := make([]float64, last-first+1)
-	for i := 1; i < len(logs); i++ {
-		logs[i] = logs[i-1] + b.turn(what, first+i, curveStep)
-	}
-	c := make(model.Curve, len(logs))
-	for i := range c {
-		bytes := int64(1) << (first + i)
-		factor := math.Exp(logs[i]-logs[anchor-first]) * old.At(bytes)
-		c[i] = model.Knot{Bytes: bytes, Factor: b.round(min(max(factor, 0.01), 100))}
-	}
-	return b.trim(c)
 }
 
 // A ladder is one cost over the levels of a kind. Each level has a factor on that of the one inside it.
@@ -141,9 +125,12 @@ func (b *builder) ladder(what string, deviation, common float64) ladder {
 		switch i {
 		case 0:
 		case 1:
-			deviation = tune("lev1", 1)
+			deviation = loose
 		default:
-			deviation = levelDeviation
+			deviation = tight
+		}
+		if i > 0 && b.Base == nil && b.start.Sockets > 1 && b.levels[b.kind][i] == model.Node.String() {
+			sum += socketStep - levelStep
 		}
 		sum += b.turn(what, i, deviation)
 		factors[i] = math.Exp(sum)
@@ -177,8 +164,7 @@ func (b *builder) tiers() (tiers []*model.Tier) {
 	if k.network {
 		deviation = firm
 	}
-	// Hardware that is slow in one respect is often slow in others.
-	times, rates := b.turn("times", 0, tune("common", 0.5)), b.turn("rates", 0, tune("common", 0.5))
+	times, rates := b.turn("times", 0, alike), b.turn("rates", 0, alike)
 	b.fixedCosts(tiers, deviation, times)
 	b.byteCosts(tiers, deviation, rates)
 	if b.protocols[k].mover == model.Pulled {
@@ -190,7 +176,7 @@ func (b *builder) tiers() (tiers []*model.Tier) {
 func (b *builder) fixedCosts(tiers []*model.Tier, deviation, common float64) {
 	latency, sending := b.ladder("L", deviation, common), b.ladder("o", deviation, common)
 	taking, setup := b.ladder("receive.o", deviation, common), b.ladder("setup", deviation, common)
-	gap, growth := b.factor("g", 2*loose), b.factor("growth", loose)
+	gap, growth := b.factor("g", 2*loose), b.factor("growth", tight)
 	for i, t := range tiers {
 		p := &t.Pieces[0]
 		if b.streams[b.kind] {
@@ -203,24 +189,8 @@ func (b *builder) fixedCosts(tiers []*model.Tier, deviation, common float64) {
 		}
 		t.Setup = b.time(t.Setup, setup[i])
 		t.Growth = b.round(min(t.Growth*growth, 1))
-		if !b.collectives || b.kind.device {
+		if !b.collectives || b.kind.device && !b.kind.network {
 			t.Growth = 0
-		}
-	}
-	if s := tune("lsteps", 0.1); s > 0 && !b.kind.device {
-		b.latencySteps(tiers, s)
-	}
-}
-
-// latencySteps lets L change at the sizes where a short message may need another packet or cache line.
-func (b *builder) latencySteps(tiers []*model.Tier, deviation float64) {
-	sum := 0.0
-	for exponent := 5; exponent <= 10; exponent++ {
-		sum += b.turn("L by size", exponent, deviation)
-		for _, t := range tiers {
-			p := t.Pieces[0]
-			p.From, p.Latency = 1<<exponent, b.time(p.Latency, math.Exp(sum))
-			t.Pieces = append(t.Pieces, p)
 		}
 	}
 }
@@ -231,7 +201,13 @@ func (b *builder) byteCosts(tiers []*model.Tier, deviation, common float64) {
 	if b.protocols[b.kind].mover == model.Pushed {
 		last = 24
 	}
-	curves := model.SizeCurves{CPU: b.curve("O by size", 4, 12, last, nil)}
+	var curves model.SizeCurves
+	if !b.kind.device {
+		curves.CPU = b.curve("O by size", 4, 12, last, curveStep)
+	}
+	if !b.kind.device || b.pairs[b.kind] {
+		curves.Latency = b.latencyCurve()
+	}
 	wire := make(ladder, len(tiers))
 	if b.kind.network || b.kind.device {
 		wire = b.ladder("G", loose, common)
@@ -239,7 +215,7 @@ func (b *builder) byteCosts(tiers []*model.Tier, deviation, common float64) {
 			curves.Wire = b.wireCurve()
 		}
 	}
-	if b.kind.network && !b.kind.device && b.collectives && b.protocols[b.kind].mover == model.RDMA && usualOpposed > 0 {
+	if b.kind.network && !b.kind.device && b.collectives && b.protocols[b.kind].limit != model.Unlimited {
 		curves.Opposed = b.opposedCurve()
 	}
 	for i, t := range tiers {
@@ -255,35 +231,11 @@ func (b *builder) byteCosts(tiers []*model.Tier, deviation, common float64) {
 	}
 }
 
-// wireCurve lets no short message be faster than the fastest long one, which shows the rate of the NIC.
-func (b *builder) wireCurve() model.Curve {
-	const long = 64 << 10
-	c, fastest := b.curve("G by size", 8, 22, int(tune("wlast", 22)), nil), math.Inf(1)
-	for _, k := range c {
-		if k.Bytes >= long {
-			fastest = min(fastest, k.Factor)
-		}
-	}
-	for i := range c {
-		c[i].Factor = max(c[i].Factor, min(fastest, c.At(long)))
-	}
-	return b.trim(c)
-}
-
-func (b *builder) opposedCurve() (c model.Curve) {
-	most, half := usualOpposed*b.factor("opposed", loose), usualOpposedBytes*b.factor("opposed bytes", loose)
-	for bytes := int64(16 << 10); bytes <= 256<<20; bytes *= 4 {
-		share := float64(bytes) / (float64(bytes) + half)
-		c = append(c, model.Knot{Bytes: bytes, Factor: b.round(1 + min(most, 10)*share)})
-	}
-	return c
-}
-
 // pullCosts completes the tiers inside a node, whose groups have so many ranks.
 func (b *builder) pullCosts(tiers []*model.Tier, groups []int, common float64) {
 	copying, fresh := b.ladder("pull.copy", loose, common), b.ladder("pull.fresh", loose, common)
 	readers := b.factor("pull.readers", loose)
-	copies, freshCopies := b.curve("copy by size", 14, 18, 24, nil), b.curve("fresh by size", 14, 18, 24, nil)
+	copies, freshCopies := b.curve("copy by size", 14, 18, 24, curveStep), b.curve("fresh by size", 14, 18, 24, curveStep)
 	for i, t := range tiers {
 		p := &t.Pull
 		p.Copy, p.Fresh = b.rate(p.Copy, copying[i]), b.rate(p.Fresh, fresh[i])
@@ -318,8 +270,8 @@ func (b *builder) gpu(g *model.GPU) {
 		common := b.factor("signals", firm)
 		for protocol := coll.LL; protocol <= coll.Simple; protocol++ {
 			s, i := k.Of(protocol).Over(network), int(protocol)
-			s.Overhead = b.time(s.Overhead, common*math.Exp(b.turn("signal.o", i, levelDeviation)))
-			s.Latency = b.time(s.Latency, common*math.Exp(b.turn("signal.L", i, levelDeviation)))
+			s.Overhead = b.time(s.Overhead, common*math.Exp(b.turn("signal.o", i, tight)))
+			s.Latency = b.time(s.Latency, common*math.Exp(b.turn("signal.L", i, tight)))
 			s.ByteGap = b.rate(s.ByteGap, math.Exp(b.turn("signal.G", i, firm)))
 		}
 	}

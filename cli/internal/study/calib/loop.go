@@ -36,7 +36,7 @@ type rounds struct {
 
 // lateStart is how late one rank enters a loop with barriers. Ranks never arrive
 // together, and a barrier that they did would release them more evenly than a real one.
-var lateStart = model.Time(tune("late", 10)) * model.Microsecond
+const lateStart = 100 * model.Microsecond
 
 // around puts a call into the loop. A small one is repeated until the ranks' skew has settled. With
 // more messages skew matters less, and costs more to simulate, so there are fewer rounds. The calls of a
@@ -64,8 +64,10 @@ func (l Loop) around(p *coll.Program, call coll.Call) (rounds, error) {
 	switch {
 	case l.BackToBack && each <= few:
 		r.calls, r.timed = 12, 8
-	case l.BackToBack && each <= many, each <= few:
-		r.calls, r.timed = int(tune("calls", 5)), 2
+	case l.BackToBack && each <= many:
+		r.calls, r.timed = 5, 2
+	case each <= few:
+		r.calls, r.timed = 3, 2
 	case each <= many:
 		r.calls, r.timed = 2, 1
 	case l.BackToBack || r.messages > swamping*size.Messages:

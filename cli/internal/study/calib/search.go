@@ -3,8 +3,6 @@ package calib
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
 	"slices"
 
 	"github.com/collsim/collsim/internal/base/remark"
@@ -14,97 +12,114 @@ import (
 // The limits of a fit's effort. They count simulated messages, so that its result is the same on every computer.
 const (
 	// mostInARound is for the trials that steer the fit, which are simulated dozens of times.
-	mostInARound = 1.2e6
-	// mostInSearch is for all of those simulations, and mostInAll for one of all trials.
-	mostInSearch = 2e7
-	mostInAll    = 1e8
+	mostInARound = 7e5
+	// mostInAll is for one simulation of all trials.
+	mostInAll = 1e8
 )
 
-// The most simulations for finding the way with a protocol, and for settling at the end.
+// The most simulations for finding the way, for comparing another protocol, and for settling at the end.
 const (
-	toExplore = 6
-	toSettle  = 16
+	toExplore = 7
+	toCompare = 3
+	toSettle  = 10
 )
 
-// affordable returns the indices of the trials that steer the fit: all but the most costly.
-func affordable(trials []trial) (chosen []int, err error) {
-	for i := range trials {
-		chosen = append(chosen, i)
+// So many other protocols of a kind are compared, unless they promise a loss that is hopeless times too high.
+// The best has to be clearly better, since it is less usual and gets more steps.
+const (
+	finalists           = 2
+	hopeless            = 1.1
+	clearly, usualBonus = 0.97, 2
+)
+
+// affordable returns the trials that steer the fit: all but the most costly.
+func affordable(trials []trial) ([]trial, error) {
+	byCost := slices.SortedStableFunc(slices.Values(trials), func(a, b trial) int { return cmp.Compare(a.messages, b.messages) })
+	sum, n := 0.0, 0
+	for ; n < len(byCost) && sum+cost(byCost[n:n+1]) <= mostInARound; n++ {
+		sum += cost(byCost[n : n+1])
 	}
-	slices.SortStableFunc(chosen, func(a, b int) int { return cmp.Compare(trials[a].messages, trials[b].messages) })
-	sum := 0.0
-	for n, i := range chosen {
-		sum += cost(trials[i : i+1])
-		if sum > mostInARound {
-			chosen = chosen[:n]
-			break
-		}
-	}
-	if total := cost(trials); total > mostInAll || len(chosen) == 0 {
+	if total := cost(trials); total > mostInAll || n == 0 {
 		limit := map[bool]float64{true: mostInAll, false: mostInARound}[total > mostInAll]
 		return nil, remark.New("the calls to fit have %s messages, and the limit is %s: "+
 			"choose fewer with %v or %v, or measure a smaller team", units.Count(total), units.Count(limit),
 			SizesOption, RanksOption)
 	}
-	slices.Sort(chosen)
-	return chosen, nil
+	return byCost[:n], nil
+}
+
+// isMisleading reports whether a ping-pong may have used another protocol than a collective would.
+// Its sends block, and UCX keeps those eager up to 256 KiB, while the model has one limit for all.
+func (t *trial) isMisleading() bool {
+	return t.curve.Algorithm == nil && !t.curve.Stream && !t.curve.Device && t.Bytes > 8<<10 && t.Bytes < 256<<10
 }
 
 // search returns the solver of the best protocols that it can afford to try, at its minimum.
 func search(ctx context.Context, p *plan, trials []trial, progress func(float64)) (*solver, error) {
-	round, spent := cost(trials), 0.0
-	var others []func(*plan) *plan
-	for _, k := range slices.Backward(kinds) {
-		for _, choice := range p.alternatives(k) {
-			others = append(others, func(p *plan) *plan { return p.with(k, choice) })
+	planned, spent := 1.0+toExplore+toSettle, 0.0
+	for _, k := range kinds {
+		if n := len(p.alternatives(k)); n > 0 {
+			planned += float64(n + finalists*toCompare)
 		}
 	}
-	const exploring = 1 + toExplore
-	others = others[:min(len(others), max(0, int(mostInSearch/round)-exploring-toSettle)/exploring)]
-	planned := round * float64(exploring*(1+len(others))+toSettle)
-	start := &solver{scale: p.scale(), spend: func(messages float64) {
-		spent += messages
-		progress(min(spent/planned, 1))
+	start := &solver{trust: p.trust(), spend: func() {
+		spent++
+		progress(spent / planned)
 	}}
-	best, err := start.explore(ctx, p, trials)
+	best, err := start.on(ctx, p, trials)
+	if err == nil {
+		err = best.descend(ctx, softL1, toExplore)
+	}
+	for _, k := range slices.Backward(kinds) {
+		if err == nil {
+			best, err = best.choose(ctx, k)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	for _, change := range others {
-		other, err := best.explore(ctx, change(best.plan), trials)
+	return best, best.descend(ctx, cauchy, toSettle)
+}
+
+// choose returns the solver with the best protocol for a kind. Each is simulated once, and those
+// whose sketches promise most are followed further.
+func (s *solver) choose(ctx context.Context, k kind) (*solver, error) {
+	promise := map[*solver]float64{}
+	var others []*solver
+	for _, choice := range s.plan.alternatives(k) {
+		other, err := s.on(ctx, s.plan.with(k, choice), s.trials)
 		if err != nil {
 			return nil, err
 		}
-		// An unusual protocol has to be clearly better, since it also had more steps.
-		if other.loss(cauchy) < best.loss(cauchy)*tune("clear", 0.95)-2 {
-			best = other
+		x := other.propose(softL1, firstDamping)
+		others, promise[other] = append(others, other), other.total(softL1, x, other.logTimes(x))
+	}
+	slices.SortStableFunc(others, func(a, b *solver) int { return cmp.Compare(promise[a], promise[b]) })
+	best, toBeat := s, s.loss(softL1)*clearly-usualBonus
+	for _, other := range others[:min(len(others), finalists)] {
+		if promise[other] > toBeat*hopeless {
+			break
+		}
+		if err := other.descend(ctx, softL1, toCompare); err != nil {
+			return nil, err
+		}
+		if loss := other.loss(softL1); loss < toBeat {
+			best, toBeat = other, loss
 		}
 	}
-	err = best.descend(ctx, cauchy, toSettle)
-	if tune("v", 0) > 0 {
-		fmt.Fprintf(os.Stderr, "final %v %.1f round %.0f spent %.0f knobs %d\n", best.plan.protocols, best.loss(cauchy), round, spent, len(best.x))
-	}
-	return best, err
-}
-
-func (s *solver) explore(ctx context.Context, p *plan, trials []trial) (*solver, error) {
-	other, err := s.on(ctx, p, trials)
-	if err != nil {
-		return nil, err
-	}
-	err = other.descend(ctx, softL1, toExplore)
-	if tune("v", 0) > 0 && err == nil {
-		fmt.Fprintf(os.Stderr, "explore %v %.1f\n", p.protocols, other.loss(cauchy))
-	}
-	return other, err
+	return best, nil
 }
 
 // alternatives returns the protocols of a kind that are worth trying beside the plan's own.
 func (p *plan) alternatives(k kind) (others []protocol) {
-	if p.levels[k] == nil || k.device && !p.pairs[k] && p.kernels || tune("scan", 1) == 0 {
+	if p.levels[k] == nil || k.device && !p.pairs[k] && p.kernels {
 		return nil
 	}
-	for _, choice := range k.protocols() {
+	choices := slices.Clone(k.protocols())
+	for limit := int64(1 << 10); limit < 256<<10 && !p.collectives; limit *= 2 { // two ranks are quick to simulate
+		choices = append(choices, protocol{choices[0].mover, limit - 1})
+	}
+	for _, choice := range choices {
 		if choice = p.given(choice); choice != p.protocols[k] && !slices.Contains(others, choice) {
 			others = append(others, choice)
 		}
@@ -112,10 +127,10 @@ func (p *plan) alternatives(k kind) (others []protocol) {
 	return others
 }
 
-// scale returns how closely the model can be expected to follow a row. Two ranks are far simpler than a collective.
-func (p *plan) scale() float64 {
+// trust returns how closely the model can be expected to follow a row. Two ranks are far simpler than a collective.
+func (p *plan) trust() trust {
 	if p.collectives {
-		return tune("scale", 0.1)
+		return trust{scale: 0.15, worth: 1}
 	}
-	return 0.02
+	return trust{scale: 0.03, worth: 5}
 }

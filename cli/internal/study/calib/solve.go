@@ -2,9 +2,7 @@ package calib
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"os"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -22,20 +20,25 @@ func softL1(square float64) (cost, weight float64) {
 
 func cauchy(square float64) (cost, weight float64) { return math.Log1p(square), 1 / (1 + square) }
 
+// trust says how much rows count against the priors.
+type trust struct {
+	// scale is the miss, as a logarithm, up to which a row counts in full, and worth multiplies its loss.
+	scale, worth float64
+}
+
 // A solver looks for the settings of a plan's knobs that best explain some trials.
 type solver struct {
 	*sketch
 	trials []trial
 	knobs  []knob
-	// scale is the miss, as a logarithm, up to which a row counts in full.
-	scale float64
-	// spend is told of the work of each simulation.
-	spend func(messages float64)
+	trust
+	// spend is told of each simulation of the trials.
+	spend func()
 }
 
 // on returns a solver for a plan and some trials. It starts from this one's settings of the knobs that both have.
 func (s *solver) on(ctx context.Context, p *plan, trials []trial) (other *solver, err error) {
-	other = &solver{trials: trials, knobs: p.knobs(), scale: s.scale, spend: s.spend}
+	other = &solver{trials: trials, knobs: p.knobs(), trust: s.trust, spend: s.spend}
 	x := make([]float64, len(other.knobs))
 	for i, k := range other.knobs {
 		old := slices.IndexFunc(s.knobs, func(old knob) bool { return old.knobName == k.knobName })
@@ -44,7 +47,7 @@ func (s *solver) on(ctx context.Context, p *plan, trials []trial) (other *solver
 			x[i] = s.x[old]
 		}
 	}
-	s.spend(cost(trials))
+	s.spend()
 	other.sketch, err = simulate(ctx, p, trials, x)
 	return other, err
 }
@@ -62,7 +65,7 @@ func (s *solver) misses(logTimes []float64) []float64 {
 func (s *solver) total(l loss, x, logTimes []float64) (sum float64) {
 	for _, miss := range s.misses(logTimes) {
 		cost, _ := l(miss * miss / (s.scale * s.scale))
-		sum += cost
+		sum += s.worth * cost
 	}
 	for i, k := range s.knobs {
 		sum += x[i] * x[i] / (k.deviation * k.deviation)
@@ -93,7 +96,7 @@ func (s *solver) expand(l loss, x []float64) *quadratic {
 	}
 	for row, miss := range q.misses {
 		_, weight := l(miss * miss / (s.scale * s.scale))
-		q.weights = append(q.weights, weight/(s.scale*s.scale))
+		q.weights = append(q.weights, s.worth*weight/(s.scale*s.scale))
 		q.count(row, 1)
 	}
 	return q
@@ -149,20 +152,19 @@ func (s *solver) propose(l loss, damping float64) []float64 {
 // settled is the fraction of the loss below which a gain is not worth another step.
 const settled = 0.002
 
+const firstDamping = 2.0
+
 // descend improves the settings with at most so many simulations of the trials.
 func (s *solver) descend(ctx context.Context, l loss, simulations int) error {
 	const mostDamping = 3000
-	damping, best, idle := 2.0, s.loss(l), 0
+	damping, best, idle := firstDamping, s.loss(l), 0
 	for i := 0; i < simulations && damping < mostDamping && idle < 2; i++ {
-		s.spend(cost(s.trials))
+		s.spend()
 		next, err := simulate(ctx, s.plan, s.trials, s.propose(l, damping))
 		if err != nil {
 			return err
 		}
 		total := s.total(l, next.x, next.logTimes(next.x))
-		if tune("v", 0) > 1 {
-			fmt.Fprintf(os.Stderr, "  %.1f -> %.1f damping %.1f\n", best, total, damping)
-		}
 		if total > best {
 			damping = 6*damping + 3
 			continue

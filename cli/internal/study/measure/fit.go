@@ -114,7 +114,7 @@ func (c *calibration) fit(ctx context.Context) (*calib.Result, error) {
 			return nil, err
 		}
 		tier := fitted.Tiers[0]
-		base = *fitted.Machine
+		base, c.machine.Uncertainty = *fitted.Machine, fitted.Machine.Uncertainty
 		if l.memory == coll.CUDA {
 			c.machine.GPU.Tiers[l.distance] = tier.Tier
 		} else {
