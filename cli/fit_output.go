@@ -131,7 +131,7 @@ func (r *fitReport) rowsTable(c calib.Comparison) *table.Table {
 func (r *fitReport) text() string {
 	var out strings.Builder
 	percent := func(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }
-	summary := table.New("curve", ">sizes", ">median error", ">held out", ">worst")
+	summary := table.New("curve", ">rows", ">median error", ">held out", ">worst")
 	add := func(name string, all, heldOut calib.Residuals) {
 		worst, held := all.Worst(), "-"
 		if heldOut != nil {
@@ -208,7 +208,10 @@ func (r *fitReport) json() any {
 		Open    []string `json:"undetermined,omitempty"`
 		Advice  []string `json:"measure_next,omitempty"`
 		Machine string   `json:"machine_file,omitempty"`
-	}{Median: r.Residuals().MedianError(), Notes: r.Notes, Open: r.Undetermined, Advice: r.Advice, Machine: r.machineFile()}
+	}{
+		Median: r.Residuals().MedianError(), Notes: r.Notes,
+		Open: r.Undetermined, Advice: r.Advice, Machine: r.machineFile(),
+	}
 	for _, c := range r.Comparisons {
 		one := curve{Name: c.Name, Median: c.Residuals.MedianError()}
 		if c.HeldOut != nil {

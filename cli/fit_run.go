@@ -117,6 +117,13 @@ func (f *fitFlags) target(s *selection, kind coll.Collective, text string) (*cal
 func (f *fitFlags) fit(ctx context.Context, tables []benchlog.Table, idle []remark.Remark) error {
 	s := &selection{app: f.app}
 	f.facts.Resolve = func(kind coll.Collective, text string) (*calib.Target, error) { return f.target(s, kind, text) }
+	f.facts.Named = func(kind coll.Collective, text string) (*calib.Target, error) {
+		if !target.IsName(text) {
+			return nil, fmt.Errorf("%[1]s is no name from the catalogue, and a table cannot run a file by itself: "+
+				"if you trust it, add --algorithm %[1]s=%[1]s", text)
+		}
+		return f.target(s, kind, text)
+	}
 	f.facts.RanksPerNode = f.options.RanksPerNode
 	curves, notes, err := calib.Curves(tables, f.facts)
 	if err != nil {

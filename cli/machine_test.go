@@ -102,8 +102,9 @@ func TestEveryFieldOfAMachineHasAnExtremeValue(t *testing.T) {
 	noteSet(reflect.ValueOf(testkit.Must(model.Default().Machine().With(overrides...))(t)), "Machine", set)
 	for field, isSet := range set {
 		// A level's tiers have the keys of any other.
-		// The tests of package sim hold the terms of a transport to their formulas.
-		elsewhere := strings.Contains(field, ".Transport") || strings.Contains(field, ".Uncertainty")
+		// The tests of package sim hold the terms of a transport, and page faults, to their formulas.
+		elsewhere := strings.Contains(field, ".Transport") || strings.Contains(field, ".PageFaults") ||
+			strings.Contains(field, ".Uncertainty")
 		if !isSet && !elsewhere && !strings.Contains(field, "Tier.") && field != "Machine.Cyclic" {
 			t.Errorf("no key of extremeValues sets %s", field)
 		}

@@ -73,7 +73,7 @@ func (f *tuneFlags) addMeasured(kind coll.Collective, rows []benchlog.Row) error
 		case name == "":
 			f.warnf("%s: rows without an algorithm are not used", f.measured)
 			continue
-		case strings.ContainsAny(name, "@/") || target.Inputs(name) != nil:
+		case !target.IsName(name):
 			return fmt.Errorf("%s: line %d: %q is no algorithm of a library: give its name in the catalogue",
 				f.measured, row.Line, row.Algorithm)
 		case name != "default":

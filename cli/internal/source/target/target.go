@@ -128,6 +128,9 @@ func Path(arg string) string {
 	return path
 }
 
+// IsName reports whether an argument is a name from the catalogue, which reads no file and runs no code.
+func IsName(arg string) bool { return !strings.ContainsAny(arg, "@/") && Inputs(arg) == nil }
+
 // Inputs returns all files that an argument or a parameter has read: its own, the
 // scripts that are steps of a hierarchy, and what those load.
 func Inputs(arg string) (paths []string) {

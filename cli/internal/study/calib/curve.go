@@ -88,8 +88,8 @@ type Residual struct {
 	Spread float64
 }
 
-// distrusted is the ratio of two times from which a fit gives a row less than a twentieth of its weight.
-const distrusted = 1.55
+// distrusted is the ratio of two times from which a fit gives a row less than a tenth of its weight.
+const distrusted = 1.57
 
 // IsDistrusted reports whether a fit takes the row for an outlier.
 func (r Residual) IsDistrusted() bool {

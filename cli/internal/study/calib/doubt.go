@@ -165,7 +165,7 @@ func (p *posterior) leftOpen(ctx context.Context, nodes []int, device bool) (ope
 	return open, nil
 }
 
-// undetermined returns the keys of the costs that keep more than half of the variance of their prior.
+// undetermined returns the keys of the costs that keep more than a third of the variance of their prior.
 func (p *posterior) undetermined() (keys []string) {
 	values := func(x []float64) (logs []float64) {
 		for _, parameter := range p.plan.build(x).Parameters() {
@@ -179,7 +179,7 @@ func (p *posterior) undetermined() (keys []string) {
 		for j, k := range p.knobs {
 			prior += math.Pow(all.At(i, j)*k.deviation, 2)
 		}
-		if left := p.deviation(all.RowView(i)); prior > 0 && left*left > prior/2 {
+		if left := p.deviation(all.RowView(i)); prior > 0 && left*left > prior/3 {
 			keys = append(keys, parameter.Key)
 		}
 	}

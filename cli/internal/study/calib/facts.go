@@ -27,8 +27,8 @@ type Facts struct {
 	Memory *coll.Memory
 	// Algorithms are ALGO, or LABEL=ALGO for the rows, benchmark or file with that name.
 	Algorithms []string
-	// Resolve finds an ALGO.
-	Resolve func(kind coll.Collective, text string) (*Target, error)
+	// Resolve finds an ALGO. Named does so for the text in a table, which must not make collsim run a file.
+	Resolve, Named func(kind coll.Collective, text string) (*Target, error)
 }
 
 // The fields of Facts and Options, and what a caller offers beside them, as errors and notes call them.

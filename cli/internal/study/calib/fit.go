@@ -132,6 +132,7 @@ func (f *fitter) steering(p *plan, trials []trial) ([]trial, error) {
 	if len(sound) < len(trials) {
 		f.note("ping-pongs between 8 KiB and 256 KiB are only compared, since their blocking sends may use another protocol")
 	}
+	sound = slices.DeleteFunc(sound, func(t trial) bool { return t.isSpike() })
 	chosen, err := affordable(sound)
 	if left := len(sound) - len(chosen); left > 0 {
 		f.note("the %s with the most messages would take too long to fit, and are only compared", units.Plural(left, "row"))

@@ -38,12 +38,12 @@ func (b *builder) workCurve() model.Curve {
 // latencyCurve returns the factors on L, which grows with the size.
 func (b *builder) latencyCurve() model.Curve {
 	c, choice := model.Curve{{Bytes: 16, Factor: 1}}, b.protocols[b.kind]
-	last := 18
+	last, common := 18, b.factor("L at all sizes", loose)
 	if choice.mover == model.Pulled {
 		last = bits.Len64(uint64(min(choice.limit, 1<<last))) - 1
 	}
 	for exponent, factor := 5, 1.0; exponent <= last; exponent++ {
-		factor += usualDelay(b.kind, choice, 1<<exponent) * math.Exp(b.turn("L by size", exponent, loose))
+		factor += common * usualDelay(b.kind, choice, 1<<exponent) * math.Exp(b.turn("L by size", exponent, loose))
 		c = append(c, model.Knot{Bytes: 1 << exponent, Factor: b.round(min(factor, 100))})
 	}
 	return c

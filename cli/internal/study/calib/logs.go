@@ -85,7 +85,10 @@ func Curves(tables []benchlog.Table, f Facts) (curves []Curve, notes []remark.Re
 			curves = append(curves, c)
 		}
 		for _, note := range s.Notes {
-			notes = append(notes, remark.New("%s: %v", s.name, note))
+			note = remark.New("%s: %v", s.name, note)
+			if !slices.ContainsFunc(notes, func(r remark.Remark) bool { return r.Error() == note.Error() }) {
+				notes = append(notes, note)
+			}
 		}
 	}
 	if err := used.checkLabels(f.Algorithms, unusable == nil); err != nil {

@@ -59,8 +59,8 @@ func firstLine(points []Point) int {
 // for, so that the others are labels too, and no names from the catalogue.
 func (s *source) mapsLabels() bool {
 	return slices.ContainsFunc(s.facts.Algorithms, func(text string) bool {
-		label, _ := splitLabel(text)
-		return slices.ContainsFunc(s.Rows, func(r benchlog.Row) bool { return strings.EqualFold(r.Algorithm, label) })
+		label, algorithm := splitLabel(text)
+		return !strings.EqualFold(label, algorithm) && slices.ContainsFunc(s.Rows, func(r benchlog.Row) bool { return strings.EqualFold(r.Algorithm, label) })
 	})
 }
 
@@ -72,7 +72,7 @@ func (s *source) describeMethod(c *Curve, m method) error {
 	}
 	c.Loop = Loop{Slowest: m.statistic == benchlog.Maximum, BackToBack: m.loop == benchlog.BackToBack}
 	if loop, named, _ := strings.Cut(m.loop, ":"); loop == benchlog.Barrier {
-		barrier, err := s.facts.Resolve(coll.Barrier, cmp.Or(named, usualBarrier))
+		barrier, err := s.facts.Named(coll.Barrier, cmp.Or(named, usualBarrier))
 		if err != nil && named != "" { // a program's own catalogue may lack the usual one
 			return remark.New("line %d: its loop: %v", firstLine(c.Points), err)
 		}

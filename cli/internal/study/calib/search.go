@@ -54,6 +54,16 @@ func (t *trial) isMisleading() bool {
 	return t.curve.Algorithm == nil && !t.curve.Stream && !t.curve.Device && t.Bytes > 8<<10 && t.Bytes < 256<<10
 }
 
+// isSpike reports whether a row between two ranks is far slower than both of its neighbours allow.
+// A curve of costs could follow it, since nothing else has that size.
+func (t *trial) isSpike() bool {
+	const far = 1.3
+	all := pooled(t.curve.Points)
+	i := slices.IndexFunc(all, func(p Point) bool { return p.Bytes == t.Bytes })
+	return t.curve.Algorithm == nil && i > 0 && i+1 < len(all) && t.Time > far*all[i+1].Time &&
+		t.Time*float64(all[i-1].Bytes) > far*all[i-1].Time*float64(t.Bytes)
+}
+
 // search returns the solver of the best protocols that it can afford to try, at its minimum.
 func search(ctx context.Context, p *plan, trials []trial, progress func(float64)) (*solver, error) {
 	planned, spent := 1.0+toExplore+toSettle, 0.0

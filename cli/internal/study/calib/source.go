@@ -179,9 +179,9 @@ func (s *source) pair(c *Curve, r run) {
 
 func (s *source) collective(c *Curve, r run) (err error) {
 	kind, _ := benchlog.CollectiveOf(s.Benchmark)
-	text := s.algorithm(r.label)
+	text, resolve := s.algorithm(r.label), s.facts.Resolve
 	if text == "" && s.Measurements && !s.mapsLabels() {
-		text = r.label
+		text, resolve = r.label, s.facts.Named
 	}
 	c.Ranks = r.ranks
 	switch {
@@ -198,7 +198,7 @@ func (s *source) collective(c *Curve, r run) (err error) {
 	case c.Ranks == 0:
 		c.Ranks = s.facts.Ranks[0]
 	}
-	if c.Algorithm, err = s.facts.Resolve(kind, text); err != nil && text == r.label {
+	if c.Algorithm, err = resolve(kind, text); err != nil && text == r.label {
 		return remark.New("line %d: %v", firstLine(c.Points), err)
 	} else if err != nil {
 		return err
