@@ -17,6 +17,8 @@ func (v *verifier) keepWithin(b *target.Bounds, space *verify.Space) {
 	space.Search = cmp.Or(v.search, b.Search)
 	space.Room, space.MostRanks = b.Room, b.MostRanks
 	space.Memory = cmp.Or(space.Memory, b.Memory)
+	// Compiled code sees an active set only as another team size and root, which the user may have ruled out.
+	space.Set = cmp.Or(space.Set, &coll.ActiveSet{})
 	hasData := len(v.usage.kinds) == 1 && v.usage.kinds[0].HasData()
 	if v.vector == nil && hasData {
 		space.Vector = coll.Vector{Block: 1, Stride: 1}
