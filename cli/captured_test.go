@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -13,13 +12,15 @@ import (
 	"testing"
 
 	"github.com/collsim/collsim/internal/base/shell"
+	"github.com/collsim/collsim/internal/testkit"
 )
 
 func needCompiler(t *testing.T, name string) {
 	t.Helper()
-	if _, err := exec.LookPath(name); err != nil || runtime.GOOS != "linux" {
-		t.Skip("it needs Linux and", name)
+	if runtime.GOOS != "linux" {
+		t.Skip("it needs Linux")
 	}
+	testkit.NeedProgram(t, name, "install it")
 }
 
 // inFull is set in CI. Each file costs a second to compile, so other runs take only some.
@@ -87,6 +88,12 @@ func TestWhatRealCodeUses(t *testing.T) {
 		{"cc", "ok_scatterv", "", "uneven counts"},
 		{"cc", "ok_reduce_scatter", "", "in place and not"},
 		{"cc", "out_of_bounds_kept_bcast", "out-of-bounds", "memcpy(kept"},
+		{"cc", "ok_groups_bcast", "", "kept state"},
+		{"cc", "ok_narrow_bcast --root 0", "", "team sizes 3"},
+		{"cc", "ok_narrow_bcast --root 0 --count 2", "refused", "(MPI_ERR_COUNT)"},
+		{"cc", "ok_loops_allreduce", "", "team sizes 3"},
+		{"cc", "out_of_bounds_static_bcast", "out-of-bounds", "memcpy(small"},
+		{"cc", "timeout_blocked_bcast --timeout 200ms", "timeout", "pause()"},
 		{"cc", "race_forgotten_bcast", "race", "MPI_Isend"},
 		{"cc", "panic_assert_bcast", "panic", "assert("},
 		{"cc", "timeout_loop_bcast --timeout 200ms", "timeout", "i "},

@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define TEAM int rank, size, width; MPI_Comm_rank(comm, &rank); MPI_Comm_size(comm, &size); MPI_Type_size(type, &width)
 #define BCAST(name) int name##_bcast(void *buf, int n, MPI_Datatype type, int root, MPI_Comm comm)
@@ -140,3 +141,58 @@ ALLREDUCE(refused_branch, long)
 }
 
 BCAST(refused_call) { return MPI_Win_fence(0, 0); }
+
+BCAST(ok_groups)
+{
+    TEAM;
+    static long calls;
+    __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED);
+    MPI_Group all, others;
+    MPI_Comm rest;
+    const int next = (root + 1) % size;
+    int leader;
+    MPI_Comm_group(comm, &all);
+    MPI_Group_excl(all, 1, &root, &others);
+    MPI_Group_translate_ranks(all, 1, &next, others, &leader);
+    MPI_Comm_create(comm, others, &rest);
+    if (rank == root)
+        return size > 1 ? MPI_Send(buf, n, type, next, 0, comm) : MPI_SUCCESS;
+    if (rank == next)
+        MPI_Recv(buf, n, type, root, 0, comm, MPI_STATUS_IGNORE);
+    return MPI_Bcast(buf, n, type, leader, rest);
+}
+
+BCAST(out_of_bounds_static)
+{
+    TEAM;
+    static char before[4096], small[16], after[4096];
+    if ((size_t)n * width <= 64)
+        memcpy(small, buf, (size_t)n * width);
+    return MPI_Bcast(buf, n, type, root, comm) + before[0] + after[0];
+}
+
+BCAST(timeout_blocked) { for (;;) pause(); }
+
+/* The rounds of the second loop depend on each other, so they cannot be taken side by side. */
+ALLREDUCE(ok_loops, long)
+{
+    long *room = malloc((2 * n + 1) * sizeof *room), *copy = room + n + 1;
+    MPI_Allreduce(in == MPI_IN_PLACE ? out : in, copy, n, type, op, comm);
+    for (size_t i = 0; i < n; i++) {
+        room[i + 1] = copy[n - 1 - i];
+        out[i] = copy[i];
+    }
+    room[0] = n > 0 ? out[0] : 0;
+    for (size_t i = 0; i + 1 < n; i++) {
+        out[i] = room[i];
+        room[i + 1] = copy[i + 1];
+    }
+    return MPI_SUCCESS;
+}
+
+BCAST(ok_narrow)
+{
+    TEAM;
+    assert(size == 3 && root == 0);
+    return n == 2 ? MPI_ERR_COUNT : MPI_Bcast(buf, n, type, root, comm);
+}

@@ -149,7 +149,7 @@ func (g *gpuState) usesOf(first chunkRef, count int) (uses []*use) {
 	return uses
 }
 
-// add appends a part to a thread block, after the steps that use its chunks. A local one, whose b is nil, finds its own.
+// add appends a part to a thread block, after the steps that use its chunks. If b is nil, it finds a block itself.
 func (a *arrangement) add(p *part, b *blockState) {
 	g := a.gpus[p.rank]
 	s := step{

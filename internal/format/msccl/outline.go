@@ -105,9 +105,9 @@ func (o *outline) addRank(programs []coll.RankProgram, rank int, times []lockste
 		}
 		o.actions = append(o.actions, a)
 	}
-	local := func(time int, name string, dst, src coll.Span) {
-		if dst.Len > 0 && (dst != src || name == "re") {
-			add(time, 0, &part{rank: rank, name: name, src: src, dst: dst})
+	copyAt := func(time int, dst, src coll.Span) {
+		if dst.Len > 0 && dst != src {
+			add(time, 0, &part{rank: rank, name: "cpy", src: src, dst: dst})
 		}
 	}
 	buffers := len(programs[rank].Scratch)
@@ -120,17 +120,18 @@ func (o *outline) addRank(programs []coll.RankProgram, rank int, times []lockste
 			if op.Buffered {
 				src = coll.Span{Buf: coll.ScratchBuffer.At(buffers), Len: src.Len}
 				buffers++
-				local(now, "cpy", src, op.A)
+				copyAt(now, src, op.A)
 			}
-			if op.Peer == rank {
-				local(met, "cpy", dst, src)
-			} else if src.Len == 0 {
+			switch {
+			case op.Peer == rank:
+				copyAt(met, dst, src)
+			case src.Len == 0:
 				o.recut = true
-			} else {
+			default:
 				add(met, op.Tag, &part{rank: rank, name: "s", src: src}, &part{rank: op.Peer, name: "r", dst: dst})
 			}
 		case coll.OpCopy:
-			local(now, "cpy", op.Dst, op.A)
+			copyAt(now, op.Dst, op.A)
 		case coll.OpReduce:
 			first, second := op.A, op.B
 			if op.Dst == second {
@@ -147,7 +148,7 @@ func (o *outline) addRank(programs []coll.RankProgram, rank int, times []lockste
 	}
 	if c := &o.call; c.Collective == coll.ReduceScatter && c.InPlace && c.MPILayout {
 		front := coll.Span{Buf: coll.DstBuffer.At(0), Len: c.Count}
-		local(math.MaxInt, "cpy", front.Slice(rank*c.Count, (rank+1)*c.Count), front)
+		copyAt(math.MaxInt, front.Slice(rank*c.Count, (rank+1)*c.Count), front)
 	}
 	return nil
 }
@@ -217,7 +218,7 @@ func fusible(parts []*part, at int, arriving, own coll.Span) *part {
 	return receive
 }
 
-// packScratch puts the scratch buffers of a rank one after the other, as far as they are used, and returns their length.
+// packScratch joins a rank's scratch buffers, as far as they are used, and returns their length.
 func packScratch(parts []*part) (total int) {
 	var spans []*coll.Span
 	used, starts := map[coll.Buffer]int{}, map[coll.Buffer]int{}

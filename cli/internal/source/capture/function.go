@@ -43,7 +43,7 @@ const callsInRow = 3
 var (
 	wrapped = []string{
 		"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "free", "memcpy", "memmove", "memset", "memcmp",
-		"exit", "abort", "__assert_fail",
+		"exit", "abort", "__assert_fail", "sleep", "usleep", "nanosleep",
 	}
 	forbidden = []string{
 		"fork", "vfork", "system", "popen", "pthread_create", "thrd_create", "mmap", "mmap64", "shmat", "memalign",
@@ -75,7 +75,8 @@ func Compile(ctx context.Context, path string, o Options) (*Source, error) {
 	var group errgroup.Group
 	group.Go(func() error {
 		return w.compileRecorder([]string{
-			"wire.c", "memory.c", "values.c", "types.c", "messages.c", "requests.c", "comms.c", "collectives.c", "main.c",
+			"wire.c", "memory.c", "local.c", "values.c", "types.c", "messages.c", "requests.c", "comms.c", "groups.c",
+			"collectives.c", "threads.c", "main.c",
 		})
 	})
 	err = f.compile(w, path, o)
@@ -237,6 +238,8 @@ func (f *cFunction) request(j job, layout *coll.Layout, work int) (r request) {
 	nodes := make([]int, call.Ranks)
 	copy(nodes, call.Nodes)
 	r.add(nodes...)
+	r.add(len(f.statics) / 2)
+	r.add(f.statics...)
 	row := slices.Repeat([]*coll.Layout{layout}, callsInRow)
 	if j.warm {
 		small := *call
@@ -289,6 +292,7 @@ func (f *cFunction) run(c coll.Comm, a coll.Args, get func(job) *trace) {
 			t, lines = warm, func(at position) string { return f.lines(at) + when }
 			if warm.failure != nil {
 				told := *warm.failure
+				told.text = strings.Replace(told.text, ", in call 1 of a row that starts with call 0", "", 1)
 				told.site += when
 				t = &trace{failure: &told}
 			}

@@ -21,6 +21,8 @@ type library struct {
 	imports   []string
 	functions []function
 	rows      []row // by address
+	// statics has the address and the size of each variable in turn.
+	statics []int
 }
 
 // A row says that the code from an address on belongs to a line, or to none.
@@ -59,6 +61,13 @@ func readLibrary(object, mainFile string) (*library, error) {
 	for _, s := range symbols {
 		if s.Section == elf.SHN_UNDEF {
 			l.imports = append(l.imports, s.Name)
+		}
+	}
+	symbols, _ = file.Symbols() // a stripped file has none
+	for _, s := range symbols {
+		if elf.ST_TYPE(s.Info) == elf.STT_OBJECT && s.Size > 0 && int(s.Section) < len(file.Sections) &&
+			file.Sections[s.Section].Flags&elf.SHF_WRITE != 0 {
+			l.statics = append(l.statics, int(s.Value), int(s.Size))
 		}
 	}
 	data, err := file.DWARF()

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/collsim/collsim/coll"
 	"github.com/collsim/collsim/internal/estimate"
@@ -22,6 +23,8 @@ type Source struct {
 
 	code   code
 	traces cache
+	// stalls is set once the code has hung without working. Each further glance would then take the whole timeout.
+	stalls atomic.Bool
 
 	mu      sync.Mutex
 	traits  trait
@@ -135,6 +138,9 @@ func (s *Source) supports(ranks int, a coll.Args) error {
 	if err := s.code.supports(ranks, a); err != nil {
 		return err
 	}
+	if s.stalls.Load() {
+		return nil
+	}
 	get := func(j job) *trace { return s.get(j, glance(ranks)) }
 	j := s.code.job(ranks, a.Root, a)
 	switch f := get(j).failure; {
@@ -142,6 +148,8 @@ func (s *Source) supports(ranks int, a coll.Args) error {
 		return s.code.check(j, get)
 	case f.outcome == declined || f.outcome == refused:
 		return f
+	case f.outcome == endless:
+		s.stalls.Store(true)
 	}
 	return nil // a run will tell
 }

@@ -76,7 +76,7 @@ static const Wish *meet(const Comm *comm, int color, int key)
     return meeting->wishes;
 }
 
-static MPI_Comm split(const Comm *old, int color, int key)
+MPI_Comm split(const Comm *old, int color, int key)
 {
     const Wish *wishes = meet(old, color, key);
     Comm comm = {.members = malloc(old->size * sizeof(int))};
@@ -181,12 +181,27 @@ int MPI_Comm_test_inter(MPI_Comm comm, int *is_inter)
     return MPI_SUCCESS;
 }
 
+/* The numbers are those of collsim's mpi.h, which its users do not know. */
+const char *error_name(int code)
+{
+#define NAMED(class) [MPI_ERR_##class] = " (MPI_ERR_" #class ")"
+    static const char *const names[MPI_ERR_LASTCODE] = {
+        NAMED(BUFFER), NAMED(COUNT), NAMED(TYPE), NAMED(TAG), NAMED(COMM), NAMED(RANK), NAMED(REQUEST), NAMED(ROOT),
+        NAMED(GROUP), NAMED(OP), NAMED(TOPOLOGY), NAMED(DIMS), NAMED(ARG), NAMED(UNKNOWN), NAMED(TRUNCATE),
+        NAMED(OTHER), NAMED(INTERN), NAMED(IN_STATUS), NAMED(PENDING), NAMED(KEYVAL), NAMED(NO_MEM), NAMED(SIZE),
+        NAMED(UNSUPPORTED_OPERATION),
+    };
+    static char text[80];
+    snprintf(text, sizeof text, "the error code %d%s", code, code > 0 && code < MPI_ERR_LASTCODE ? names[code] : "");
+    return text;
+}
+
 int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) { return MPI_SUCCESS; }
 
 int MPI_Comm_call_errhandler(MPI_Comm comm, int code)
 {
     ENTER();
-    stop(CRASHED, "calls the error handler with the code %d", code);
+    stop(CRASHED, "calls the error handler with %s", error_name(code));
 }
 
 int MPI_Comm_create_keyval(MPI_Comm_copy_attr_function *copy, MPI_Comm_delete_attr_function *delete, int *key,

@@ -84,6 +84,13 @@ Step *add_step(enum step_kind kind)
     return LAST(*me->steps);
 }
 
+void drop_steps(int count)
+{
+    budget.steps -= count;
+    for (; count > 0; count--)
+        free(me->steps->at[--me->steps->len].spans.at);
+}
+
 static void on_tick(int signal)
 {
     struct rusage usage;
@@ -240,9 +247,9 @@ static void check_ranks(bool has_status)
     }
     me = first;
     if (failed == world.size)
-        stop(DECLINED, "returns the error code %d", me->status);
+        stop(DECLINED, "returns %s", error_name(me->status));
     if (failed > 0)
-        stop(CRASHED, "returns the error code %d, and other ranks do not", me->status);
+        stop(CRASHED, "returns %s, and other ranks do not", error_name(me->status));
     EACH_RANK {
         if (!me->returned && me->blocked_in)
             stop(DEADLOCK, "%s", me->blocked_in);
@@ -292,6 +299,10 @@ static void run_case(void)
     world.ranks = calloc(world.size, sizeof(Rank));
     EACH_RANK
         create_rank();
+    for (long count = next_word(); count > 0; count--) {
+        long offset = world.code + next_word() - statics.start;
+        APPEND(world.variables, (Span){STATICS, offset, next_word()});
+    }
     int wanted = next_word(), calls = 1;
     while (run_call(calls - 1, has_status) && calls < wanted)
         calls++;

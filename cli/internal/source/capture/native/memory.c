@@ -64,17 +64,29 @@ static long buffer_at(const char *at)
     return NOTHING;
 }
 
+/* Returns what a span must stay within: its buffer, or among the statics the variable in which it starts. */
+static Span bounds_of(Span span)
+{
+    if (span.buffer == STATICS)
+        EACH(variable, world.variables)
+            if (span.offset >= variable->offset && span.offset < variable->offset + variable->length)
+                return *variable;
+    return (Span){span.buffer, 0, me->buffers.at[span.buffer].length};
+}
+
 static void refuse_span(Span span, enum access access)
 {
+    const Span bounds = bounds_of(span);
     const Buffer *b = &me->buffers.at[span.buffer];
-    const char *names[] = {"the send buffer", "the receive buffer", "its stack", "its static variables"};
+    const char *names[] = {"the send buffer", "the receive buffer", "its stack", "a static variable"};
     const char *verb = access == READ ? "reads" : "writes";
     char text[200];
     if (b->freed)
         snprintf(text, sizeof text, "%s memory that it has freed", verb);
     else
         snprintf(text, sizeof text, "%s %lu bytes at offset %ld of %s, which has %ld bytes", verb, span.length,
-                 span.offset, span.buffer < REGISTERS ? names[span.buffer] : "an allocation", b->length);
+                 span.offset - bounds.offset, span.buffer < REGISTERS ? names[span.buffer] : "an allocation",
+                 bounds.length);
     stop_with(span.buffer < REGISTERS ? (Site){0} : b->site, OUT_OF_BOUNDS, text);
 }
 
@@ -86,7 +98,8 @@ Span locate(const void *at, long length, enum access access)
         return (Span){NOTHING, (long)at, length};
     const Buffer *b = &me->buffers.at[index];
     Span span = {index, (const char *)at - b->start, length};
-    if (b->freed || length < 0 || span.offset < 0 || length > b->length - span.offset)
+    const Span bounds = length > 1 ? bounds_of(span) : (Span){index, 0, b->length};
+    if (b->freed || length < 0 || span.offset < 0 || length > bounds.offset + bounds.length - span.offset)
         refuse_span(span, access);
     if (index == STATICS && access == WRITE)
         world.traits |= STATEFUL;
@@ -97,7 +110,11 @@ Span locate(const void *at, long length, enum access access)
 long room_after(const void *at)
 {
     long index = buffer_at(at);
-    return index == NOTHING ? -1 : me->buffers.at[index].start + me->buffers.at[index].length - (const char *)at;
+    if (index == NOTHING)
+        return -1;
+    const long offset = (const char *)at - me->buffers.at[index].start;
+    const Span bounds = bounds_of((Span){index, offset, 0});
+    return bounds.offset + bounds.length - offset;
 }
 
 char *address(Span span)
@@ -178,39 +195,6 @@ Span temporary(long length)
     Buffer *b = &me->buffers.at[REGISTERS];
     b->length += length;
     return (Span){REGISTERS, b->length - length, length};
-}
-
-/* Lengthens the step of a loop's earlier rounds by one more, forwards or backwards, if that means the same. */
-static bool extend(Step *step, const Span *spans)
-{
-    long shift = spans[0].offset - step->spans.at[0].offset;
-    if (shift != step->spans.at[0].length && shift != -spans[0].length)
-        return false;
-    Span longer[3];
-    for (int i = 0; i < step->spans.len; i++) {
-        Span old = step->spans.at[i];
-        if (old.buffer != spans[i].buffer || (old.buffer != NOTHING && spans[i].offset - old.offset != shift))
-            return false;
-        longer[i] = (Span){old.buffer, MIN(old.offset, spans[i].offset), old.length + spans[0].length};
-        if (overlap(longer[0], longer[i]) && longer[0].offset != longer[i].offset)
-            return false;
-    }
-    memcpy(step->spans.at, longer, step->spans.len * sizeof(Span));
-    return true;
-}
-
-/* Notes target = a, or target = a + b. */
-void record(enum step_kind kind, Span target, Span a, Span b, bool by_loop)
-{
-    Span spans[] = {target, a, b};
-    mark(target, a.buffer != NOTHING || kind == REDUCE);
-    Step *last = me->steps->len ? LAST(*me->steps) : NULL;
-    if (by_loop && last && last->by_loop && last->kind == kind && extend(last, spans))
-        return;
-    Step *step = add_step(kind);
-    step->by_loop = by_loop;
-    for (int i = 0; i < (kind == REDUCE ? 3 : 2); i++)
-        APPEND(step->spans, spans[i]);
 }
 
 static Span advance(Span span, long by) { return (Span){span.buffer, span.offset + by, span.length - by}; }

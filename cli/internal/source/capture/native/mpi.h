@@ -15,6 +15,7 @@ typedef int MPI_Group;
 typedef int MPI_Info;
 typedef int MPI_Op;
 typedef int MPI_Request;
+typedef int MPI_File, MPI_Fint, MPI_Message, MPI_Win; /* for other functions in the same file */
 typedef ptrdiff_t MPI_Aint;
 typedef long long MPI_Count;
 typedef long long MPI_Offset;
@@ -138,6 +139,15 @@ COLLSIM_CALL(Comm_free_keyval, int *);
 COLLSIM_CALL(Comm_set_attr, MPI_Comm, int, void *);
 COLLSIM_CALL(Comm_get_attr, MPI_Comm, int, void *, int *);
 COLLSIM_CALL(Comm_delete_attr, MPI_Comm, int);
+
+COLLSIM_CALL(Comm_group, MPI_Comm, MPI_Group *);
+COLLSIM_CALL(Comm_create, MPI_Comm, MPI_Group, MPI_Comm *);
+COLLSIM_CALL(Group_incl, MPI_Group, int, const int *, MPI_Group *);
+COLLSIM_CALL(Group_excl, MPI_Group, int, const int *, MPI_Group *);
+COLLSIM_CALL(Group_size, MPI_Group, int *);
+COLLSIM_CALL(Group_rank, MPI_Group, int *);
+COLLSIM_CALL(Group_translate_ranks, MPI_Group, int, const int *, MPI_Group, int *);
+COLLSIM_CALL(Group_free, MPI_Group *);
 
 COLLSIM_CALL(Barrier, MPI_Comm);
 COLLSIM_CALL(Bcast, void *, int, MPI_Datatype, int, MPI_Comm);

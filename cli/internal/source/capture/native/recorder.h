@@ -82,6 +82,7 @@ typedef struct Rank {
     Requests unmatched; /* its receives, and the sends to it */
     const char *blocked_in;
     LIST(Comm *) comms;
+    LIST(Comm) groups;
     LIST(Key) keys;
     long contexts;
 } Rank;
@@ -97,6 +98,7 @@ typedef struct {
     long traits;
     long deeds; /* counts what is done with data */
     bool eager, progress;
+    Spans variables; /* the static ones */
     char *code; /* where the user's library is loaded */
 } World;
 
@@ -113,6 +115,7 @@ void spend(long work);
 void yield(void);
 uint64_t draw(void);
 Step *add_step(enum step_kind kind);
+void drop_steps(int count);
 
 /* memory.c */
 enum access { READ, WRITE };
@@ -127,11 +130,13 @@ long run_length(Span span, bool *is_data);
 bool has_data(Span span);
 void mark(Span span, bool is_data);
 Span temporary(long length);
-void record(enum step_kind kind, Span target, Span a, Span b, bool by_loop);
 void overwrite(Span span);
 void copy_span(Span target, Span source);
 void set_bytes(void *target, const void *source, long length);
 #define SET(pointer, value) set_bytes(pointer, &(__typeof__(*(pointer))){value}, sizeof *(pointer))
+
+/* local.c */
+void record(enum step_kind kind, Span target, Span a, Span b, bool by_loop);
 
 /* values.c */
 void enter(void *return_address);
@@ -157,5 +162,7 @@ void check_open(Span span, enum access access);
 /* comms.c */
 void define_comms(void);
 Comm *comm_of(MPI_Comm handle);
+const char *error_name(int code);
+MPI_Comm split(const Comm *old, int color, int key);
 
 #endif

@@ -292,32 +292,6 @@ EXPORT void __sanitizer_cov_trace_pc(void)
 
 EXPORT void __tsan_init(void) {}
 
-/* Ranks take turns, so an atomic int, such as the key of an attribute, is a plain one. */
-EXPORT int __tsan_atomic32_load(const int *at, int order) { return *at; }
-
-EXPORT int __tsan_atomic32_fetch_add(int *at, int more, int order)
-{
-    int old = *at;
-    SET(at, old + more);
-    return old;
-}
-
-EXPORT int __tsan_atomic32_compare_exchange_val(int *at, int expected, int value, int order, int failure_order)
-{
-    int old = *at;
-    if (old == expected)
-        SET(at, value);
-    return old;
-}
-
-EXPORT int __tsan_atomic32_compare_exchange_strong(int *at, int *expected, int value, int order, int failure_order)
-{
-    int old = __tsan_atomic32_compare_exchange_val(at, *expected, value, order, failure_order);
-    bool swapped = old == *expected;
-    SET(expected, old);
-    return swapped;
-}
-
 EXPORT void __tsan_func_entry(void *caller)
 {
     if (!me)
