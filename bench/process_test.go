@@ -6,6 +6,7 @@ package bench_test
 
 import (
 	"bytes"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,10 +53,16 @@ func measure(b *testing.B, runs int, program string, args ...string) (best usage
 	return best
 }
 
+// orFaster returns the faster of two runs, with the lesser CPU time.
 func (u usage) orFaster(other usage) usage {
-	if u.wall == 0 || other.wall < u.wall {
+	if u.wall == 0 {
 		return other
 	}
+	cpu := min(u.cpu, other.cpu)
+	if other.wall < u.wall {
+		u = other
+	}
+	u.cpu = cpu
 	return u
 }
 
@@ -80,15 +87,34 @@ func peerBinary(b *testing.B, variable string) string {
 func (u usage) report(b *testing.B, who string) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(u.wall.Seconds(), who+"-s")
+	b.ReportMetric(u.cpu.Seconds(), who+"-cpu-s")
 	b.ReportMetric(u.megabytes, who+"-MB")
 }
 
-// reportBeside reports how many times faster and smaller a run is than a peer's.
-func (u usage) reportBeside(b *testing.B, peer usage) (faster, smaller float64) {
-	faster, smaller = float64(peer.wall)/float64(u.wall), peer.megabytes/u.megabytes
-	u.report(b, "our")
+// ratios collects those of several cases to their peers, by unit.
+type ratios map[string][]float64
+
+// add reports how many times faster and smaller a run is than a peer's. The units start with who.
+func (r ratios) add(b *testing.B, who string, u, peer usage) {
+	u.report(b, who)
 	peer.report(b, "peer")
-	b.ReportMetric(faster, "x-faster")
-	b.ReportMetric(smaller, "x-smaller")
-	return faster, smaller
+	for unit, ratio := range map[string]float64{
+		who + "-x-faster":   float64(peer.wall) / float64(u.wall),
+		who + "-x-less-cpu": float64(peer.cpu) / float64(u.cpu),
+		who + "-x-smaller":  peer.megabytes / u.megabytes,
+	} {
+		b.ReportMetric(ratio, unit)
+		r[unit] = append(r[unit], ratio)
+	}
+}
+
+func (r ratios) reportGeomean(b *testing.B) {
+	b.ReportMetric(0, "ns/op")
+	for unit, all := range r {
+		mean := 1.0
+		for _, ratio := range all {
+			mean *= math.Pow(ratio, 1/float64(len(all)))
+		}
+		b.ReportMetric(mean, unit)
+	}
 }
