@@ -23,15 +23,21 @@ func BenchmarkTypicalWork(b *testing.B) {
 	run("new allreduce -o " + script)
 	for b.Loop() {
 		for line, times := range map[string]int{
-			"sim allreduce ring -p bidir=0 -n 1024 --size 1M" + loggp:      10,
-			"sim allreduce knomial -p radix=2 -n 65536 --size 8" + loggp:   10,
-			"sim bcast knomial -p radix=2 -n 1M --size 8" + loggp:          8,
-			"sim alltoall pairwise -n 1000 --size 8" + loggp:               4,
-			"compare allreduce -n 256":                                     1,
-			"compare allreduce ring sra_knomial -n 128 --machine ethernet": 1,
-			"verify allreduce -n 1:9":                                      1,
-			"verify allreduce ring -n 1024 --count 100000":                 1,
-			"verify -n 256 --count 1000 " + script:                         3,
+			"sim allreduce ring -p bidir=0 -n 1024 --size 1M --full" + loggp:         10,
+			"sim allreduce ring --machine h100 --mem cuda -n 512 --size 64M --full":  2,
+			"sim allreduce ring -p bidir=0 --machine a100 -n 512 --size 1M --full":   3,
+			"sim allreduce nccl_default --machine h100 --mem cuda -n 64 --size 256M": 3,
+			"sim alltoall pairwise -n 512 --size 32K --machine h100":                 4,
+			"sim alltoall pairwise -n 512 --size 32K --machine ethernet":             1,
+			"sim allreduce knomial -p radix=2 -n 65536 --size 8" + loggp:             10,
+			"sim bcast knomial -p radix=2 -n 1M --size 8" + loggp:                    8,
+			"sim alltoall pairwise -n 1000 --size 8" + loggp:                         4,
+			"compare allreduce -n 256":                                               1,
+			"compare allreduce ring sra_knomial -n 128 --machine ethernet":           1,
+			"verify allreduce -n 1:9":                                                1,
+			"verify allreduce ring -n 512 --count 100000":                            1,
+			"verify allreduce ring -p bidir=0 -n 1024 --count 100000":                1,
+			"verify -n 256 --count 1000 " + script:                                   3,
 		} {
 			for range times {
 				run(line)
