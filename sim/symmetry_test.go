@@ -62,12 +62,15 @@ func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
 		return alg.Symmetry == nil || !strings.HasSuffix(alg.Name, "ring") || alg.Collective.HasCounts() ||
 			alg.Collective.Rooted()
 	})
-	folded, uneven := 0, 0
+	var folded, uneven, skipping int
 	worst := 0.0
 	for seed := range *foldCases {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		m, alg := models[random.IntN(len(models))], claimants[random.IntN(len(claimants))]
 		call := coll.Call{Collective: alg.Collective, Ranks: 32 * (2 + random.IntN(*foldTeams)), Count: 4 << random.IntN(17)}
+		if seed%8 == 7 { // long enough to skip steps
+			call.Ranks += 192
+		}
 		if alg.Collective == coll.Allreduce {
 			call.Count = call.Count*call.Ranks + random.IntN(2)*random.IntN(call.Count*call.Ranks)
 		}
@@ -86,6 +89,9 @@ func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
 			continue
 		}
 		folded++
+		if testkit.Must(sim.SkipsSteps(p, m))(t) {
+			skipping++
+		}
 		if testkit.Must(p.Symmetry())(t).Uneven {
 			uneven++
 		}
@@ -98,8 +104,9 @@ func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
 				seed, p, m, fold.Time, fold.Messages, fold.Bytes, full.Time, full.Messages, full.Bytes)
 		}
 	}
-	t.Logf("%d of %d calls were folded, %d of them uneven; the worst is %.2f%% off", folded, *foldCases, uneven, 100*worst)
-	if folded < *foldCases/4 || uneven == 0 {
+	t.Logf("%d of %d calls were folded, %d uneven and %d skipping steps; the worst is %.2f%% off",
+		folded, *foldCases, uneven, skipping, 100*worst)
+	if folded < *foldCases/4 || uneven == 0 || skipping == 0 {
 		t.Error("too few calls were folded to tell")
 	}
 }

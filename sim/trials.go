@@ -16,8 +16,8 @@ import (
 const (
 	// stepsApart is the least difference in steps between two trials.
 	stepsApart = 64
-	// leastSkipped is the number of messages in a fold from which it skips steps.
-	leastSkipped = 2e5
+	// leastSkipped is the number of messages in a fold from which it skips steps, if its time need not be exact.
+	leastSkipped = 3e4
 	// Two extrapolations must agree within the first of these, and a result with its bounds within the second.
 	settled, bounded = 0.002, 0.004
 )
@@ -28,7 +28,7 @@ func (f *folding) lap() int { return f.program.Ranks() - 1 }
 // stepsOf returns the steps of a lap in trial i, counted from 0, or 0 for all. They about double, and
 // leave out whole rounds of the fold's ring, so that every trial ends at the same point of it.
 func (f *folding) stepsOf(i int) int {
-	apart, skips := stepsApart, f.perRank.Messages*float64(f.ranks) >= leastSkipped
+	apart, skips := stepsApart, f.mayBound && f.perRank.Messages*float64(f.ranks) >= leastSkipped
 	if f.eager {
 		apart, skips = stepsApart/4, true
 	}
