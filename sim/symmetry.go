@@ -63,10 +63,16 @@ func newFolding(ctx context.Context, p *coll.Program, m model.Model, o Options) 
 	case isMachine && tellsRanksApart(&machine.WhatIf):
 		return nil, asymmetry("a what-if tells the ranks apart")
 	}
-	if err := f.choose(ctx); err != nil {
+	if err := f.choose(ctx); err != nil || !f.pays() {
 		return nil, err
 	}
 	return f, nil
+}
+
+// pays reports whether the trials cost little beside the whole team, which has to run after all if they fail.
+func (f *folding) pays() bool {
+	const share = 0.25
+	return f.eager || f.expected() <= share*f.perRank.Messages*float64(f.program.Ranks())
 }
 
 func tellsRanksApart(w *model.WhatIf) bool {

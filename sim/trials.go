@@ -19,7 +19,7 @@ const (
 	// leastSkipped is the number of messages in a fold from which it skips steps, if its time need not be exact.
 	leastSkipped = 3e4
 	// Two extrapolations must agree within the first of these, and a result with its bounds within the second.
-	settled, bounded = 0.002, 0.004
+	settled, bounded = 0.002, 0.001
 )
 
 // lap returns the steps in one lap of a steady loop.
