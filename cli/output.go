@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 	"strconv"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -73,22 +73,31 @@ func (a *app) withProgress(title string, work func(progress func(float64)) error
 		return work(func(float64) {})
 	}
 	const steps = 1000
-	var mutex sync.Mutex
 	bar := progressbar.NewOptions(steps, progressbar.OptionSetWriter(file), progressbar.OptionSetDescription(title),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(30))
-	started := time.Now()
-	shown := false
-	err := work(func(done float64) {
-		mutex.Lock()
-		defer mutex.Unlock()
-		if shown = time.Since(started) > time.Second/2; shown {
-			_ = bar.Set(min(int(done*steps), steps-1)) // a bar that cannot be drawn harms nothing
-		}
-	})
-	if shown {
-		err = errors.Join(err, bar.Clear())
+		progressbar.OptionSetWidth(30))
+	var reached atomic.Int64
+	over, cleared := make(chan struct{}), make(chan error)
+	go func() { cleared <- drawUntil(over, bar, &reached) }()
+	err := work(func(done float64) { reached.Store(min(int64(done*steps), steps-1)) })
+	close(over)
+	return errors.Join(err, <-cleared)
+}
+
+// drawUntil keeps a bar up to date, also while the work has nothing to report, and then clears it.
+func drawUntil(over <-chan struct{}, bar *progressbar.ProgressBar, reached *atomic.Int64) error {
+	select {
+	case <-over:
+		return nil
+	case <-time.After(time.Second / 2):
 	}
-	return err
+	for {
+		_, _ = bar.Set64(reached.Load()), bar.RenderBlank() // a bar that cannot be drawn harms nothing
+		select {
+		case <-over:
+			return bar.Clear()
+		case <-time.After(time.Second / 5):
+		}
+	}
 }
 
 // paramValue returns a value for JSON: a number, or the text of a choice or of inf.

@@ -24,9 +24,10 @@ type training struct {
 	*workload.Job
 	variants map[*workload.Step]*target.Variant
 	// choices has what each step's algorithm stands for in its first call, if it is a library's default.
-	choices map[*workload.Step]choice
-	marks   order.Log
-	report  *exposure.Report
+	choices  map[*workload.Step]choice
+	marks    order.Log
+	report   *exposure.Report
+	progress func(done float64) // of its simulation, or nil
 }
 
 type choice struct{ name, reason string }
@@ -131,10 +132,17 @@ func (s *selection) vouchForSteps(ctx context.Context, t *training) (first verif
 	return first, err
 }
 
+// wholeShare is about the part of the time that the whole workload takes, beside its calls alone.
+const wholeShare = 0.8
+
 // watch has a simulation keep the times of the steps. Like study, it does nothing without a training.
 func (t *training) watch(o sim.Options) sim.Options {
 	if t != nil {
 		o.Marks = t.marks
+		t.progress = o.Progress
+		if t.progress != nil {
+			o.Progress = func(done float64) { t.progress(done * wholeShare) }
+		}
 	}
 	return o
 }
@@ -142,7 +150,11 @@ func (t *training) watch(o sim.Options) sim.Options {
 // study splits the time of the simulation that was watched.
 func (t *training) study(ctx context.Context, m model.Model) (err error) {
 	if t != nil {
-		t.report, err = exposure.Of(ctx, t.Job, m, t.marks)
+		t.report, err = exposure.Of(ctx, t.Job, m, t.marks, func(done float64) {
+			if t.progress != nil {
+				t.progress(wholeShare + done*(1-wholeShare))
+			}
+		})
 	}
 	return err
 }

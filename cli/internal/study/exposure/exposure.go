@@ -30,8 +30,9 @@ type Row struct {
 }
 
 // Of returns the report on a simulation that has filled a log.
-func Of(ctx context.Context, job *workload.Job, m model.Model, log order.Log) (*Report, error) {
-	own, err := ownTimes(ctx, job, m)
+func Of(ctx context.Context, job *workload.Job, m model.Model, log order.Log,
+	progress func(done float64)) (*Report, error) {
+	own, err := ownTimes(ctx, job, m, progress)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +60,8 @@ func Of(ctx context.Context, job *workload.Job, m model.Model, log order.Log) (*
 }
 
 // ownTimes simulates each site alone, with all ranks on time.
-func ownTimes(ctx context.Context, job *workload.Job, m model.Model) (map[*workload.Site]model.Time, error) {
+func ownTimes(ctx context.Context, job *workload.Job, m model.Model,
+	progress func(float64)) (map[*workload.Site]model.Time, error) {
 	if machine, ok := m.(*model.Machine); ok {
 		punctual := *machine
 		punctual.WhatIf.Skew, punctual.WhatIf.Late = 0, nil
@@ -67,7 +69,7 @@ func ownTimes(ctx context.Context, job *workload.Job, m model.Model) (map[*workl
 	}
 	own := map[*workload.Site]model.Time{}
 	alike := map[string]model.Time{}
-	for _, site := range job.Sites {
+	for i, site := range job.Sites {
 		if site.Kind == workload.Compute {
 			own[site] = model.Time(site.Duration)
 			continue
@@ -80,7 +82,9 @@ func ownTimes(ctx context.Context, job *workload.Job, m model.Model) (map[*workl
 			if err != nil {
 				return nil, err
 			}
-			result, err := sim.Run(ctx, p, m, sim.Options{})
+			result, err := sim.Run(ctx, p, m, sim.Options{Progress: func(done float64) {
+				progress((float64(i) + done) / float64(len(job.Sites)))
+			}})
 			if err != nil {
 				return nil, job.Errorf(site.Step, "%w", err)
 			}
