@@ -20,7 +20,7 @@ func BenchmarkEmitted(b *testing.B) {
 	collsim, dir := buildCollsim(b), b.TempDir()
 	program := filepath.Join(dir, "emitted")
 	measure(b, 1, "mpicc", "-O2", "-o", program, "testdata/emitted.c")
-	sizes := []int{8, 64, 512, 4 << 10, 32 << 10, 256 << 10, 2 << 20, 16 << 20}
+	sizes := []int{8, 64, 512, 4 << 10, 32 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20}
 	for _, c := range []struct{ kind, algorithm, theirs string }{
 		{"allreduce", "ompi_ring", "allreduce_algorithm ring"},
 		{"allreduce", "ompi_recursive_doubling", "allreduce_algorithm recursive_doubling"},

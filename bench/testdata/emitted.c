@@ -35,7 +35,7 @@ int main(int argc, char **argv) {
 	for (int arg = 2; arg < argc; arg++) {
 		size_t bytes = atol(argv[arg]), room = (2 * bytes + 4095) / 4096 * 4096;
 		int n = bytes / sizeof(float), repeats = bytes > 1 << 16 ? 1 : bytes > 1 << 10 ? 10 : 100;
-		int turns = bytes > 1 << 20 ? 100 : 300;
+		int turns = bytes > 1 << 20 ? 150 : 300;
 		float *src = aligned_alloc(4096, room), *dst = aligned_alloc(4096, room);
 		double least[2] = {1e9, 1e9};
 		for (int i = 0; i < 2 * n; i++) src[i] = dst[i] = i % 100;

@@ -207,7 +207,7 @@ static void check_served(call c, int served)
 /* Takes every type through both modes, with roots and counts in turn. In mixed calls each rank has another type. */
 static void check_types(MPI_Comm comm, int rank, int size, int rounds)
 {
-    const int counts[] = {0, 1, 2, size, 2 * size + 1, 97, 1001, 3 * size - 1, 4099, 64 * size, 20011};
+    const int counts[] = {0, 1, 2, size, 2 * size + 1, 97, 1001, 3 * size - 1, 4099, 64 * size, 40009};
     static int shift; /* so that each library gets other pairs of type and count */
     shift += 3;
     for (int i = 0; i < rounds; i++) {

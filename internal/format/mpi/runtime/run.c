@@ -106,6 +106,14 @@ static int cs_reduce(const cs_call *c, uintptr_t to, uintptr_t from, size_t coun
     return MPI_SUCCESS;
 }
 
+/* The C library writes a long copy past the cache, where the next step wants it. So what may fit there goes in parts. */
+static void cs_copy(uintptr_t to, uintptr_t from, size_t bytes)
+{
+    const size_t most = bytes <= 1 << 25 && to - from >= bytes ? 1 << 17 : bytes;
+    for (size_t done = 0; done < bytes; done += most)
+        memmove((void *)(to + done), (void *)(from + done), bytes - done < most ? bytes - done : most);
+}
+
 static size_t cs_elements(const cs_call *c, cs_amount a) { return (size_t)(a.per_q * c->q + c->extras[a.column]); }
 
 static uintptr_t cs_address(const cs_call *c, const cs_place *p)
@@ -144,9 +152,7 @@ static int cs_run_steps(const cs_call *c)
         } else if (s->what == CS_REDUCE) {
             CS_TRY(cs_reduce(c, cs_address(c, &s->to), cs_address(c, &s->from), cs_elements(c, s->length)));
         } else if (s->what == CS_COPY) {
-            const size_t bytes = cs_elements(c, s->length) * c->width;
-            if (bytes > 0)
-                memmove((void *)cs_address(c, &s->to), (void *)cs_address(c, &s->from), bytes);
+            cs_copy(cs_address(c, &s->to), cs_address(c, &s->from), cs_elements(c, s->length) * c->width);
         } else {
             CS_TRY(cs_message(c, s));
         }
