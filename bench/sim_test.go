@@ -101,6 +101,7 @@ func BenchmarkSimGrid(b *testing.B) {
 			peer := measure(b, 1, "smpirun", append([]string{
 				"-np", "1024", "-platform", "testdata/fat_tree.xml", "-hostfile", filepath.Join(dir, "hosts"),
 				"--cfg=smpi/simulate-computation:no", "--cfg=smpi/privatization:no", "--cfg=smpi/allreduce:lr",
+				"--cfg=contexts/stack-size:256", // in KiB; the default reserves 8 GiB in all
 				filepath.Join(dir, "ring"),
 			}, variant[1:]...)...)
 			line := "sim " + peerCases[0][1] + " --machine testdata/fat_tree.yaml"
