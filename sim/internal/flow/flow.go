@@ -73,7 +73,7 @@ type Solver struct {
 	work    int // the flows that it has looked at
 	now     float64
 	links   []link
-	levels  []float64 // by link; these two are apart from the rest, since they are read the most
+	levels  []bits // by link; these two are apart from the rest, since they are read the most
 	states  []state
 	nowhere int32   // a link after all others, which limits nothing
 	quanta  float64 // in a unit of rate
@@ -84,7 +84,7 @@ type Solver struct {
 	wrong   []int32 // links, in the order to put them right
 	touched []ID
 	// Room for correct.
-	demands  []float64
+	demands  []bits
 	affected []int32
 }
 
@@ -92,7 +92,7 @@ type Solver struct {
 func New(capacities []float64) *Solver {
 	n := len(capacities)
 	s := &Solver{links: make([]link, n), states: make([]state, n+1), nowhere: int32(n)}
-	s.levels = slices.Repeat([]float64{unlimited}, n+1)
+	s.levels = slices.Repeat([]bits{bitsOf(unlimited)}, n+1)
 	s.states[n] = wrong
 	for _, c := range capacities {
 		s.quanta = max(s.quanta, leastQuanta/c)
@@ -128,7 +128,7 @@ func (s *Solver) Start(route []int32, bytes, limit float64) ID {
 		}
 	}
 	b.limit, b.long = limit, len(route) > briefLinks
-	b.ceiling = ceilingOf(limit, limit)
+	b.ceiling = ceilingOf(b.allowed(s.levels).rate(), limit)
 	reserved := s.inQuanta(b.ceiling)
 	for i, at := range route {
 		l := &s.links[at]
@@ -144,7 +144,9 @@ func (s *Solver) Start(route []int32, bytes, limit float64) ID {
 		}
 		s.doubt(at)
 	}
-	s.touch(id)
+	if !b.touched {
+		b.touched, s.touched = true, append(s.touched, id)
+	}
 	return id
 }
 
@@ -184,7 +186,7 @@ func (s *Solver) leave(id ID) {
 		if len(l.users) == 1 {
 			l.users = l.users[:0]
 			l.wanted, l.greedy = 0, 0
-			s.levels[h.link] = unlimited
+			s.levels[h.link] = bitsOf(unlimited)
 			s.states[h.link] &= wrong
 			continue
 		}
@@ -210,11 +212,5 @@ func (s *Solver) leave(id ID) {
 func (s *Solver) doubt(at int32) {
 	if state := s.states[at]; state != 0 && state < wrong {
 		s.states[at], s.wrong = state|wrong, append(s.wrong, at)
-	}
-}
-
-func (s *Solver) touch(id ID) {
-	if b := &s.briefs[id]; !b.touched {
-		b.touched, s.touched = true, append(s.touched, id)
 	}
 }

@@ -6,7 +6,13 @@ import (
 )
 
 // This file puts levels right. Its loops avoid branches, since no processor can guess which
-// link holds a flow back. Rates are not negative, so their bits have the same order as they do.
+// link holds a flow back. They are functions of their own, since inlined they run out of registers.
+
+// bits are those of a rate. Rates are not negative, so these have the same order, and are quicker to compare.
+type bits uint64
+
+func bitsOf(rate float64) bits { return bits(math.Float64bits(rate)) }
+func (r bits) rate() float64   { return math.Float64frombits(uint64(r)) }
 
 func (s *Solver) settle() {
 	for i := 0; i < len(s.wrong); i++ {
@@ -18,10 +24,11 @@ func (s *Solver) settle() {
 	}
 	for _, id := range s.touched {
 		f, b := &s.flows[id], &s.briefs[id]
-		rate := b.allowed(s.levels)
+		allowed := b.allowed(s.levels)
 		if b.long {
-			rate = s.allowedFurther(id, rate)
+			allowed = s.allowedFurther(id, allowed)
 		}
+		rate := allowed.rate()
 		b.touched = false
 		if rate == f.rate {
 			continue
@@ -42,43 +49,55 @@ func (s *Solver) settle() {
 }
 
 // allowed returns the rate that a flow's limit and its first links allow it.
-func (b *brief) allowed(levels []float64) float64 {
-	return math.Float64frombits(min(math.Float64bits(b.limit),
-		math.Float64bits(levels[b.links[0]]), math.Float64bits(levels[b.links[1]]),
-		math.Float64bits(levels[b.links[2]]), math.Float64bits(levels[b.links[3]])))
+func (b *brief) allowed(levels []bits) bits {
+	return min(bitsOf(b.limit), levels[b.links[0]], levels[b.links[1]], levels[b.links[2]], levels[b.links[3]])
 }
 
 // allowedFurther lowers a rate to what the other links of a long route allow.
-func (s *Solver) allowedFurther(id ID, rate float64) float64 {
-	least := math.Float64bits(rate)
+func (s *Solver) allowedFurther(id ID, least bits) bits {
 	for _, h := range s.flows[id].route[briefLinks:] {
-		least = min(least, math.Float64bits(s.levels[h.link]))
+		least = min(least, s.levels[h.link])
 	}
-	return math.Float64frombits(least)
+	return least
 }
 
-// correct puts a link's level right, and queues the links that this may put wrong.
-func (s *Solver) correct(at int32) {
-	users, before := s.links[at].users, s.levels[at]
-	s.work += len(users)
-	s.demands = slices.Grow(s.demands[:0], 2*len(users))
-	demands, room := s.demands[:len(users)], s.demands[len(users):2*len(users)]
-	levels, briefs := s.levels, s.briefs
-	levels[at] = unlimited
+// ask fills in what the first links of some users allow them, and reports whether any has more.
+//
+//go:noinline
+func ask(demands []bits, users []user, briefs []brief, levels []bits) (long bool) {
+	demands = demands[:len(users)]
 	for i, u := range users {
 		b := &briefs[u.flow]
 		demands[i] = b.allowed(levels)
 		if b.long {
-			demands[i] = s.allowedFurther(u.flow, demands[i])
+			long = true
+		}
+	}
+	return long
+}
+
+// correct puts a link's level right, and queues the links that this may put wrong.
+func (s *Solver) correct(at int32) {
+	users, before := s.links[at].users, s.levels[at].rate()
+	s.work += len(users)
+	s.demands = slices.Grow(s.demands[:0], 2*len(users))
+	demands, room := s.demands[:len(users)], s.demands[len(users):2*len(users)]
+	levels, briefs := s.levels, s.briefs
+	levels[at] = bitsOf(unlimited)
+	if ask(demands, users, briefs, levels) {
+		for i, u := range users {
+			if briefs[u.flow].long {
+				demands[i] = s.allowedFurther(u.flow, demands[i])
+			}
 		}
 	}
 	level := fill(s.links[at].capacity, demands, room)
 	lower := min(level, before)
 	if max(level, before) <= lower*(1+tolerance) {
-		levels[at] = before
+		levels[at] = bitsOf(before)
 		return
 	}
-	levels[at] = level
+	levels[at] = bitsOf(level)
 	s.states[at] |= tight
 	if level == unlimited {
 		s.states[at] &^= tight
@@ -88,19 +107,26 @@ func (s *Solver) correct(at int32) {
 	affected, n := s.affected, 0
 	for i, d := range demands {
 		affected[n] = int32(i)
-		n += one(d > lower)
+		n += one(d > bitsOf(lower))
 	}
+	touched, count := slices.Grow(s.touched, n)[:len(s.touched)+n], len(s.touched)
 	for _, i := range affected[:n] {
 		id := users[i].flow
-		s.touch(id)
-		if ceiling := float64(briefs[id].ceiling); level > ceiling && demands[i] > ceiling {
-			s.reserve(id, min(level, demands[i]))
+		b := &briefs[id]
+		touched[count] = id
+		count += one(!b.touched)
+		b.touched = true
+		if ceiling := float64(b.ceiling); level > ceiling && demands[i].rate() > ceiling {
+			s.reserve(id, min(level, demands[i].rate()))
 		}
 	}
+	s.touched = touched[:count]
 	s.doubtRoutes(users, affected[:n], level == lower)
 }
 
 // doubtRoutes queues the links of some users. A link that had room still has it when they slow down.
+//
+//go:noinline
 func (s *Solver) doubtRoutes(users []user, some []int32, slower bool) {
 	doubted := uint(1<<tight | 1<<(tight|crowded)) // a bit for each state
 	if !slower {
@@ -138,13 +164,9 @@ func one(yes bool) int {
 }
 
 // fill returns the level at which demands, each cut off there, add up to capacity. room is as long as they are.
-func fill(capacity float64, demands, room []float64) float64 {
+func fill(capacity float64, demands, room []bits) float64 {
 	for level, met := capacity/float64(len(demands)), 0; ; {
-		below, most := 0, level*(1+tolerance)
-		for _, d := range demands {
-			room[below] = d
-			below += one(d <= most)
-		}
+		below := gather(room, demands, bitsOf(level*(1+tolerance)))
 		if below == len(demands) {
 			return unlimited
 		}
@@ -153,10 +175,21 @@ func fill(capacity float64, demands, room []float64) float64 {
 		}
 		left := capacity
 		for _, d := range room[:below] {
-			left -= d
+			left -= d.rate()
 		}
 		level, met = left/float64(len(demands)-below), below
 	}
+}
+
+// gather copies the demands up to most into room, and returns how many they are.
+//
+//go:noinline
+func gather(room, demands []bits, most bits) (n int) {
+	for _, d := range demands {
+		room[n] = d
+		n += one(d <= most)
+	}
+	return n
 }
 
 // Each flow has a ceiling some way above its rate, which seldom has to move. A link that has room for all
