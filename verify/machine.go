@@ -233,7 +233,8 @@ func (m *machine) pull(r *rankState) (last bool) {
 // watch keeps a run within its limits. It is called now and then.
 func (m *machine) watch() {
 	const nodeBytes, cellBytes, valueBytes, opBytes, pastBytes = 150, 30, 24, 10, 50
-	bytes := nodeBytes*m.nodes.size() + cellBytes*(m.cells+2*len(m.shifts.far)) + valueBytes*m.values.size() + opBytes*m.listed
+	cells := m.cells + 2*len(m.shifts.far)
+	bytes := nodeBytes*m.nodes.size() + cellBytes*cells + valueBytes*m.values.size() + opBytes*m.listed
 	if m.history {
 		bytes += pastBytes * m.listed
 	}
