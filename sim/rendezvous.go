@@ -27,9 +27,10 @@ func (c *cost) opposed(whole int64) *cost {
 	return &slower
 }
 
-// interleaves reports whether the data of a send needs no turn, since links share the NIC out.
+// interleaves reports whether the data of a send needs no turn, since links share the NIC out. Among many
+// transfers that changes little, and sharing links out among all of an alltoall would take minutes.
 func (e *engine) interleaves(j *job) bool {
-	if e.outgoing == nil {
+	if e.outgoing == nil || e.outgoing[e.me].count > strands {
 		return false
 	}
 	path := e.path(j.peer, j.flags)
@@ -37,7 +38,11 @@ func (e *engine) interleaves(j *job) bool {
 }
 
 func (e *engine) sendAsk(j *job) {
-	if !e.isPulled(j.peer, j.amount, j.flags) && !e.interleaves(j) {
+	switch {
+	case e.isPulled(j.peer, j.amount, j.flags):
+	case e.interleaves(j):
+		e.requests.all[j.request].interleaved = true
+	default:
 		e.takeTurn(j)
 	}
 	e.sendControl(j, sendRequest, j.request)

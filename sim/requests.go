@@ -11,18 +11,19 @@ type request struct {
 	opID
 	bytes int64
 	// time is when the CPU may take an unexpected message.
-	time    model.Time
-	peer    int32
-	channel uint32
-	next    int32 // in a mailbox, or among the free
-	other   int32 // the request at the other end, and at last the transit of the data
-	stage   stage
-	flags   packed.Flags
-	partial bool      // it stands for a part of the data that is not the last
-	named   coll.Port // by the class of a send
-	fresh   bool      // its data is pulled, and was written during the call
-	opposed bool      // its data meets a message the other way
-	turn    uint32    // of a send: its place among its rank's rendezvous, or if it is pulled, its buffer
+	time        model.Time
+	peer        int32
+	channel     uint32
+	next        int32 // in a mailbox, or among the free
+	other       int32 // the request at the other end, and at last the transit of the data
+	stage       stage
+	flags       packed.Flags
+	partial     bool      // it stands for a part of the data that is not the last
+	named       coll.Port // by the class of a send
+	fresh       bool      // its data is pulled, and was written during the call
+	opposed     bool      // its data meets a message the other way
+	interleaved bool      // its data needs no turn
+	turn        uint32    // of a send: its place among its rank's rendezvous, or if it is pulled, its buffer
 }
 
 // A mailbox is a list of requests, oldest first. One that has to be searched

@@ -52,30 +52,35 @@ type traffic struct {
 	landed   func(transit int32, at float64, slowed bool) // is land, bound once
 	transits []transit
 	free     int32
-	lines    []line             // by portID
-	pairs    map[[2]int32]*line // by sender and receiver, while they have interleaved data
-	route    []int32            // of the latest request or reply
+	lines    []line          // by portID
+	strands  [][strands]line // by sender, for interleaved data; nil until there is some
+	route    []int32         // of the latest request or reply
 }
 
 func newTraffic(f *fabric.Fabric, ranks int) *traffic {
 	tr := &traffic{links: flow.NewTimetable(f.Capacities), lines: make([]line, ranks*f.Ports)}
 	tr.transits = make([]transit, 1, 2*ranks)
-	tr.landed, tr.pairs = tr.land, map[[2]int32]*line{}
+	tr.landed = tr.land
 	return tr
 }
 
 func (tr *traffic) remove(id int32) { tr.transits[id].next, tr.free = tr.free, id }
 
-// lineOf returns the line that a departure waits in. Data that is interleaved waits only for that to the same peer.
+// strands is how many transfers a rank interleaves at most. The ten distances of a binomial tree,
+// and eleven in a row, all differ modulo this.
+const strands = 11
+
+// lineOf returns the line that a departure joins. That of interleaved data goes by the distance to its peer.
 func (tr *traffic) lineOf(d *departure) *line {
 	if !d.beside {
 		return &tr.lines[d.port]
 	}
-	pair := [2]int32{d.source, d.peer}
-	if tr.pairs[pair] == nil {
-		tr.pairs[pair] = &line{}
+	ranks := len(tr.engine.ranks)
+	if tr.strands == nil {
+		tr.strands = make([][strands]line, ranks)
 	}
-	return tr.pairs[pair]
+	ahead := (int(d.peer-d.source)+ranks+(ranks-1)/2)%ranks - (ranks-1)/2 // the shorter way round
+	return &tr.strands[d.source][(ahead%strands+strands)%strands]
 }
 
 // add returns a new transit, whose departure is for the caller to fill in. It may move the others.
@@ -191,12 +196,9 @@ func (tr *traffic) land(id int32, at float64, slowed bool) {
 	tr.engine.sent(&t.departure, t.lastByte)
 	line := tr.lineOf(&t.departure)
 	line.head = t.next
-	switch {
-	case !t.beside:
+	if !t.beside {
 		tr.engine.port(t.port).out = t.lastByte + t.cost.Gap
-	case t.next == 0:
-		delete(tr.pairs, [2]int32{t.source, t.peer})
-	default:
+	} else if t.next != 0 {
 		tr.transits[t.next].follow(t)
 	}
 	tr.endTransit(id)

@@ -91,6 +91,21 @@ func TestInterleavedTransfersEndTogether(t *testing.T) {
 	}
 }
 
+func TestManyTransfersTakeTurns(t *testing.T) {
+	var fan [][3]int
+	for peer := 1; peer <= 12; peer++ {
+		fan = append(fan, [3]int{0, peer, 1001})
+	}
+	m := machine(t, "topology.kind=switch", "tiers.network.S=0")
+	interleaved := testkit.Must(m.With("tiers.network.transfers=interleaved"))(t)
+	for n, alike := range map[int]bool{11: false, 12: true} {
+		p := messages(t, 13, fan[:n]...)
+		if got := finish(t, p, interleaved); slices.Equal(got, finish(t, p, m)) != alike {
+			t.Errorf("%d transfers end at %v", n, got)
+		}
+	}
+}
+
 func TestScratchPaysForNewPages(t *testing.T) {
 	const mib = 1 << 20
 	m := machine(t, "copy=1ps", "page_faults={mapped: 100ps, heap: 10ps}")

@@ -63,7 +63,7 @@ func (e *engine) takeTurn(j *job) {
 // sendInTurn serves a send whose reply is in, and those that waited only for it.
 func (e *engine) sendInTurn(j *job) {
 	s, turn := e.senderOf(j), e.requests.all[j.request].turn
-	if e.interleaves(j) {
+	if e.requests.all[j.request].interleaved {
 		j.beside = e.outgoing[e.me].count+s.leaving > 0
 		e.sendData(s, j)
 		return
