@@ -67,6 +67,15 @@ func TestSomeCollectivesPredictOthers(t *testing.T) {
 	}
 }
 
+// The root of a reduce reaches the barrier last and leaves it first, so it has to wait for its whole tree.
+func TestALargeTeamHasTheSkewOfItsLoop(t *testing.T) {
+	m := machine(t, "tiers: {network: {L: 1us, o: 10ns}}")
+	c := collective(t, coll.Reduce, "ompi_binomial", 1024)
+	c.Loop = calib.Loop{Slowest: true, Barrier: collective(t, coll.Barrier, "ompi_recursive_doubling", 1024).Algorithm}
+	c.Points = []calib.Point{{Bytes: 4, Time: 1}}
+	near(t, "the time", check(t, m, c)[0].Predicted, 20*1.02e6, 0.02)
+}
+
 func TestLoopsAndStatisticsWorkedByHand(t *testing.T) {
 	m := machine(t, "tiers: {network: {L: 1us, o: 100ns}}")
 	barrier := collective(t, coll.Barrier, "ompi_linear", 2).Algorithm

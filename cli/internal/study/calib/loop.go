@@ -30,6 +30,8 @@ type rounds struct {
 	program *coll.Program
 	// The last timed of so many calls count. If there are 0, the program is one call, and leaves no marks.
 	calls, timed int
+	// leadIn is 1 if a call without a barrier comes before those, to set which rank reaches the barrier last.
+	leadIn int
 	// messages is about how many the program sends.
 	messages float64
 }
@@ -72,14 +74,17 @@ func (l Loop) around(p *coll.Program, call coll.Call) (rounds, error) {
 		r.calls, r.timed = 2, 1
 	case l.BackToBack || r.messages > swamping*size.Messages:
 		return r, nil
+	case r.messages < size.Messages:
+		r.calls, r.timed, r.leadIn = 1, 1, 1
 	default:
 		r.calls, r.timed = 1, 1
 	}
 	plan := &order.Plan{Timed: true}
-	for i := range r.calls * len(programs) {
-		plan.Tasks = append(plan.Tasks, &order.Task{First: i % len(programs), End: i%len(programs) + 1})
+	for i := range r.leadIn + r.calls*len(programs) {
+		first := (i + r.leadIn) % len(programs)
+		plan.Tasks = append(plan.Tasks, &order.Task{First: first, End: first + 1})
 	}
-	r.messages = each * float64(r.calls)
+	r.messages = each*float64(r.calls) + r.messages*float64(r.leadIn)
 	r.program, err = coll.Compose(call.Ranks, plan, len(programs), func(i int) (*coll.Program, error) {
 		return programs[i], nil
 	})
@@ -148,7 +153,7 @@ func (t *trial) stopwatches() (all []stopwatch, count int) {
 		return []stopwatch{{2 * (t.calls - t.timed), 2*t.calls - 1}}, t.timed
 	}
 	for round := t.calls - t.timed; round < t.calls; round++ { // the barrier has the first two marks of each
-		all = append(all, stopwatch{4*round + 2, 4*round + 3})
+		all = append(all, stopwatch{2*t.leadIn + 4*round + 2, 2*t.leadIn + 4*round + 3})
 	}
 	return all, t.timed
 }
