@@ -215,7 +215,7 @@ func TestClusterAccuracyIsAsDocumented(t *testing.T) {
 	}
 	f := &plots.Figure{
 		Title: "Predicted over measured, less 1", Subtitle: "rows that were not fitted",
-		Series: []string{"median", "90th percentile", "10th percentile"}, Rows: slices.Collect(slices.Chunk(panels, 3)),
+		Series: []string{"median", "90th percentile", "10th percentile"}, Rows: slices.Collect(slices.Chunk(panels, 2)),
 	}
 	picture := testkit.Must(os.Create(filepath.Join(testkit.Root(), "docs", "img", "clusters.png")))(t)
 	defer picture.Close()
