@@ -280,7 +280,9 @@ linters:
             - *base
             - github.com/collsim/collsim/cli/internal/source/benchlog$
             - github.com/collsim/collsim/coll$
+            - github.com/collsim/collsim/internal/estimate$
             - github.com/collsim/collsim/internal/fabric$
+            - github.com/collsim/collsim/internal/stream/order$
             - github.com/collsim/collsim/model$
             - github.com/collsim/collsim/sim$
         cli-internal-study-compare:

@@ -84,7 +84,8 @@ func writeMeasured(t *testing.T, path string, rows []measuredRow) {
 // predictSet fits a set's rows of that role, and predicts all cells of the teams that are judged.
 func predictSet(t *testing.T, rows []measuredRow, flags string) (cells []*measuredCell) {
 	t.Chdir(t.TempDir())
-	writeMeasured(t, "fit.csv", slices.DeleteFunc(slices.Clone(rows), func(r measuredRow) bool { return r["role"] != "fit" }))
+	unseen := func(r measuredRow) bool { return r["role"] != "fit" }
+	writeMeasured(t, "fit.csv", slices.DeleteFunc(slices.Clone(rows), unseen))
 	if _, errs, status := fitRun(t, "fit fit.csv -o m.yaml "+flags); status != 0 {
 		t.Fatal(errs)
 	}
@@ -117,7 +118,8 @@ func predictSet(t *testing.T, rows []measuredRow, flags string) (cells []*measur
 	for _, curve := range fitJSON[answer](t, "fit ask.csv --check --machine m.yaml "+flags).Curves {
 		for _, r := range curve.Rows {
 			c := cells[r.Line-2]
-			c.predicted, c.low, c.high = r.Predicted/1e3, r.Low/1e3, r.High/1e3
+			c.predicted = r.Predicted / 1e3
+			c.low, c.high = r.Low/1e3, r.High/1e3
 		}
 	}
 	return cells

@@ -163,7 +163,8 @@ func startTier(tree *yaml.Node, path string, m *Machine) {
 		key, outer := tierKey(l, device), TierOf(levels[i:], device)
 		if at := strings.Split(key, "."); strings.HasPrefix(path, key+".") && outer != nil && schema.Get(tree, at) == nil {
 			own := *outer
-			own.Shared, own.Pull.Group, own.Pull.Uplink = 0, 0, 0
+			own.Shared = 0
+			own.Pull.Group, own.Pull.Uplink = 0, 0
 			node, _ := tierValue{Tier: &own}.Write()
 			schema.Set(tree, at, node)
 		}

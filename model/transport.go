@@ -116,5 +116,6 @@ func (t *Transport) check(key string, canPull bool) error {
 	case c.Opposed.Least() < 1:
 		return refuse("by_size.opposed", "an opposite message cannot speed one up: give factors of 1 or more")
 	}
-	return errors.Join(c.Latency.check(), c.Wire.check(), c.CPU.check(), c.Copy.check(), c.Fresh.check(), c.Opposed.check())
+	return errors.Join(c.Latency.check(), c.Wire.check(), c.CPU.check(),
+		c.Copy.check(), c.Fresh.check(), c.Opposed.check())
 }

@@ -247,10 +247,16 @@ func tile(c draw.Canvas, grid [][]*plot.Plot) [][]draw.Canvas {
 	return plot.Align(grid, draw.Tiles{Rows: len(grid), Cols: len(grid[0]), PadX: 2 * margin, PadY: 2 * margin}, c)
 }
 
+// drawGrid leaves the end of a short row empty.
 func drawGrid(c draw.Canvas, grid ...[]*plot.Plot) {
-	for i, row := range tile(c, grid) {
-		for j, cell := range row {
-			grid[i][j].Draw(cell)
+	widest := len(slices.MaxFunc(grid, func(a, b []*plot.Plot) int { return len(a) - len(b) }))
+	var padded [][]*plot.Plot
+	for _, row := range grid {
+		padded = append(padded, slices.Concat(row, make([]*plot.Plot, widest-len(row))))
+	}
+	for i, cells := range tile(c, padded) {
+		for j, p := range grid[i] {
+			p.Draw(cells[j])
 		}
 	}
 }

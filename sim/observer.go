@@ -70,7 +70,10 @@ type sighting struct {
 func newObserver(e *engine) *observer {
 	n := len(e.ranks)
 	o := &observer{
-		chains: chains{off: !e.options.Explain && e.options.Account == nil, links: newLinks(e.options.Account != nil), completions: make([][]completion, n)},
+		chains: chains{
+			off:   !e.options.Explain && e.options.Account == nil,
+			links: newLinks(e.options.Account != nil), completions: make([][]completion, n),
+		},
 		report: e.options.Observe, ranks: make([]watchedRank, n), onWire: map[way][]sighting{},
 		landed: map[int32]sighting{},
 	}

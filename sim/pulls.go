@@ -117,7 +117,8 @@ func (e *engine) joinCrowds(own *puller, sender int32, path *fabric.Path) {
 
 // pull serves the next stretch of the current rank's copy.
 func (e *engine) pull(j *job) {
-	own, path, q := &e.pulls.ranks[e.me], e.path(j.peer, 0), &e.requests.all[j.request]
+	own := &e.pulls.ranks[e.me]
+	path, q := e.path(j.peer, 0), &e.requests.all[j.request]
 	bytes := j.amount*int64(own.done+1)/stretches - j.amount*int64(own.done)/stretches
 	d := path.PullRate(j.amount, q.fresh).For(bytes)
 	for _, c := range own.member {

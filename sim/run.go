@@ -126,7 +126,8 @@ func (c *common) survey() {
 		c.kernels = newKernels(c, costs)
 	}
 	c.runsAhead = c.lookahead > 0 && c.traffic == nil && c.furtherPorts == nil && c.kernels == nil && c.pulls == nil
-	c.plain = undisturbed && c.runsAhead && !c.fabric.Reaches && overhead > 0 && c.graph == nil && !c.program.LongerReceives()
+	c.plain = undisturbed && c.runsAhead && !c.fabric.Reaches && overhead > 0 &&
+		c.graph == nil && !c.program.LongerReceives()
 }
 
 // Below these, a further thread costs more than it gains: ranks and operations

@@ -39,7 +39,8 @@ func TestTransportTimesWorkedByHand(t *testing.T) {
 		{"~growth=50%|~S=0", [][3]int{{0, 2, 1001}}, 340 + 1170},
 		{"~by_size.L={1: 3}", one, 1320},
 		{"~by_size.L={1: 3}", [][3]int{{0, 1, 1001}, {0, 1, 1001}}, 2320},
-		{"topology.kind=switch|ranks_per_node=2|tiers.node={}|~S=0|~by_size.opposed={1: 2}", [][3]int{{0, 2, 1001}, {2, 0, 1001}, {1, 3, 1001}, {3, 1, 1001}}, 240 + 4120},
+		{"topology.kind=switch|ranks_per_node=2|tiers.node={}|~S=0|~by_size.opposed={1: 2}",
+			[][3]int{{0, 2, 1001}, {2, 0, 1001}, {1, 3, 1001}, {3, 1, 1001}}, 240 + 4120},
 		{pull, fan[:1], 120 + 500 + 1000 + 120},
 		{pull, fan, 10 + 1740},
 		{pull + "|tiers.node.growth=100%", fan[:1], 240 + 500 + 1000 + 240},
@@ -131,7 +132,8 @@ func TestScratchPaysForNewPages(t *testing.T) {
 				copied += s.Len
 			}
 		}}
-		p := testkit.Must(coll.Bind(twice, coll.Call{Collective: coll.Allreduce, Ranks: 1, Count: 32 * mib, DType: coll.Uint8}, nil))(t)
+		call := coll.Call{Collective: coll.Allreduce, Ranks: 1, Count: 32 * mib, DType: coll.Uint8}
+		p := testkit.Must(coll.Bind(twice, call, nil))(t)
 		for _, p := range []*coll.Program{p, testkit.Must(testkit.Must(p.Schedule())(t).Program())(t)} {
 			if got := run(t, p, m).Time - model.Time(copied); got != c.want {
 				t.Errorf("buffers of %v pay %v, want %v", c.buffers, got, c.want)
@@ -154,7 +156,8 @@ func randomTransport(t *testing.T, random *rand.Rand) *model.Machine {
 	inside := pick(random, pull, pull, "rendezvous: push")
 	return machine(t, "sockets=2", "reduce="+rate(), "copy="+rate(), "work_by_size={4: 2, 128: 1}",
 		"tiers.socket="+tier(inside), "tiers.node="+tier(inside),
-		"tiers.network="+tier(pick(random, "rendezvous: rdma", "rendezvous: push", "rendezvous: rdma, transfers: interleaved")),
+		"tiers.network="+tier(pick(random, "rendezvous: rdma", "rendezvous: push",
+			"rendezvous: rdma, transfers: interleaved")),
 		pick(random, "topology.kind=none", "topology.kind=switch"))
 }
 
@@ -187,7 +190,8 @@ func TestAccountsHoldAllTime(t *testing.T) {
 			t.Errorf("%v: %g ps are in no account", p, left)
 		}
 		stored := testkit.Must(testkit.Must(p.Schedule())(t).Program())(t)
-		placed := testkit.Must(m.With(fmt.Sprint("placement=", strings.ReplaceAll(fmt.Sprint(p.Parts()[0].Call.Nodes), " ", ","))))(t)
+		placement := strings.ReplaceAll(fmt.Sprint(p.Parts()[0].Call.Nodes), " ", ",")
+		placed := testkit.Must(m.With("placement=" + placement))(t)
 		if strings.HasPrefix(alg.Name, "ompi") && !slices.Equal(finish(t, stored, placed), finish(t, p, placed)) {
 			t.Errorf("%v: lanes and stored schedule differ", p)
 		}

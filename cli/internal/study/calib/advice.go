@@ -32,10 +32,10 @@ func briefly(keys []string) string {
 	for _, key := range keys {
 		parts := strings.SplitN(key, ".", 3+strings.Count(key[:min(len(key), 4)], "."))
 		section, name := strings.Join(parts[:len(parts)-1], "."), parts[len(parts)-1]
-		switch {
-		case section == "":
+		switch section {
+		case "":
 			groups = append(groups, key)
-		case section == last:
+		case last:
 			groups[len(groups)-1] += ", " + name
 		default:
 			groups = append(groups, section+" "+name)
@@ -62,11 +62,16 @@ func (p *plan) advise(trials []trial, open []string) (advice []string) {
 	}
 	for _, l := range p.start.AllLevels()[1:] {
 		pinged := has(func(t trial) bool {
-			return t.curve.Algorithm == nil && !t.curve.Stream && (t.curve.level() == l.Name || l.Count == 1 && p.start.Sockets <= 1 && t.nodes() == 1)
+			across := t.curve.level() == l.Name || l.Count == 1 && p.start.Sockets <= 1 && t.nodes() == 1
+			return across && t.curve.Algorithm == nil && !t.curve.Stream
 		})
 		exists := l.Count > 1 || l.Name == model.Node.String() && p.start.RanksPerNode > 1 || l.Count == 0
-		if exists && !pinged && !p.kernels {
-			advice = append(advice, "a ping-pong "+map[bool]string{true: "between nodes", false: "across one " + l.Name}[l.Count == 0])
+		switch {
+		case !exists || pinged || p.kernels:
+		case l.Count == 0:
+			advice = append(advice, "a ping-pong between nodes")
+		default:
+			advice = append(advice, "a ping-pong across one "+l.Name)
 		}
 	}
 	const large = 1 << 20

@@ -38,7 +38,8 @@ func TestSomeCollectivesPredictOthers(t *testing.T) {
 		seen = append(seen, disturb(measure(t, truth, c), uint64(i), 0.02, 4<<(2*i)))
 	}
 	var progress []float64
-	r := fit(t, calib.Options{RanksPerNode: 4, Progress: func(done float64) { progress = append(progress, done) }}, seen...)
+	record := func(done float64) { progress = append(progress, done) }
+	r := fit(t, calib.Options{RanksPerNode: 4, Progress: record}, seen...)
 	if !slices.IsSorted(progress) || progress[len(progress)-1] != 1 {
 		t.Errorf("the progress is %v", progress)
 	}

@@ -71,7 +71,7 @@ func (p *posterior) heldOut() []float64 {
 		}
 		way := mat.NewVecDense(len(p.x), without.step())
 		for _, row := range rows {
-			misses[row] = p.quadratic.misses[row] + mat.Dot(p.quadratic.slopes.RowView(row), way)
+			misses[row] = p.quadratic.misses[row] + mat.Dot(p.slopes.RowView(row), way)
 		}
 	}
 	return misses

@@ -170,7 +170,8 @@ func (f *fitter) comment(result *Result) {
 		f.note("%s", rows)
 	}
 	if result.Undetermined != nil {
-		f.note("the measurements do not determine these costs, which stay near usual values: %s", briefly(result.Undetermined))
+		f.note("the measurements do not determine these costs, which stay near usual values: %s",
+			briefly(result.Undetermined))
 	}
 	if result.Advice != nil {
 		f.note("measure next: %s", strings.Join(result.Advice, "; "))

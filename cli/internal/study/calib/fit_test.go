@@ -71,7 +71,8 @@ func reproduces(t *testing.T, m *model.Machine, c calib.Curve, tolerance float64
 	t.Helper()
 	all := check(t, m, c)
 	step := all.Worst()
-	if worst := slices.DeleteFunc(all, func(r calib.Residual) bool { return r == step }).Worst(); math.Abs(worst.Miss()) > tolerance {
+	worst := slices.DeleteFunc(all, func(r calib.Residual) bool { return r == step }).Worst()
+	if math.Abs(worst.Miss()) > tolerance {
 		t.Errorf("the fit misses by %+.1f%% at %d bytes", 100*worst.Miss(), worst.Bytes)
 	}
 }
@@ -122,7 +123,8 @@ func TestLatencyGivesTheProtocolAndTheRate(t *testing.T) {
 		if !slices.Contains(r.Undetermined, "tiers.network.o") || slices.Contains(r.Undetermined, "tiers.network.G") {
 			t.Errorf("a ping-pong determines G and not o, and the fit leaves open %v", r.Undetermined)
 		}
-		if c := r.Comparisons[0]; len(c.HeldOut) != len(c.Residuals)-2 || c.HeldOut.MedianError() <= c.Residuals.MedianError() {
+		c := r.Comparisons[0]
+		if len(c.HeldOut) != len(c.Residuals)-2 || c.HeldOut.MedianError() <= c.Residuals.MedianError() {
 			t.Errorf("%d sizes were held out, with the error %g", len(c.HeldOut), c.HeldOut.MedianError())
 		}
 	}
@@ -138,7 +140,8 @@ func TestBandwidthGivesTheGap(t *testing.T) {
 		reproduces(t, r.Machine, latency, 0.15) // a fit has fragments, and this truth has none
 		reproduces(t, r.Machine, stream, 0.1)
 	}
-	notes(t, fit(t, calib.Options{}, measure(t, truth, calib.Curve{Stream: true, Window: 64})), "a ping-pong between nodes")
+	notes(t, fit(t, calib.Options{}, measure(t, truth, calib.Curve{Stream: true, Window: 64})),
+		"a ping-pong between nodes")
 }
 
 func TestGivenOverheadAndLimitGiveL(t *testing.T) {

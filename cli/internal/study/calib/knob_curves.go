@@ -27,7 +27,8 @@ func (b *builder) curve(what string, first, anchor, last int, step float64) mode
 // workCurve returns the factors on local work, which gets no faster as it outgrows the caches.
 func (b *builder) workCurve() model.Curve {
 	const first, last, usualStep = 14, 26, 0.06
-	c, factor, common := make(model.Curve, last-first+1), 1.0, b.factor("work", firm)
+	c := make(model.Curve, last-first+1)
+	factor, common := 1.0, b.factor("work", firm)
 	for i := last; i >= first; i-- {
 		c[i-first] = model.Knot{Bytes: 1 << i, Factor: b.round(max(factor, 0.01))}
 		factor /= 1 + usualStep*common*math.Exp(b.turn("work step", i, 1.5*loose))

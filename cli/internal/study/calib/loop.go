@@ -75,7 +75,8 @@ func (l Loop) around(p *coll.Program, call coll.Call) (rounds, error) {
 	case l.BackToBack || r.messages > swamping*size.Messages:
 		return r, nil
 	case r.messages < size.Messages:
-		r.calls, r.timed, r.leadIn = 1, 1, 1
+		r.leadIn = 1
+		fallthrough
 	default:
 		r.calls, r.timed = 1, 1
 	}

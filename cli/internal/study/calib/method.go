@@ -60,7 +60,8 @@ func firstLine(points []Point) int {
 func (s *source) mapsLabels() bool {
 	return slices.ContainsFunc(s.facts.Algorithms, func(text string) bool {
 		label, algorithm := splitLabel(text)
-		return !strings.EqualFold(label, algorithm) && slices.ContainsFunc(s.Rows, func(r benchlog.Row) bool { return strings.EqualFold(r.Algorithm, label) })
+		return !strings.EqualFold(label, algorithm) &&
+			slices.ContainsFunc(s.Rows, func(r benchlog.Row) bool { return strings.EqualFold(r.Algorithm, label) })
 	})
 }
 

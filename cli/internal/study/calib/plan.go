@@ -106,10 +106,9 @@ func (p *plan) chooseLevels(k kind, used map[string]bool) {
 	}
 	whole := p.Base == nil && !k.device && slices.ContainsFunc(inside, func(l model.Level) bool { return used[l.Name] })
 	for i, l := range inside {
-		// The one socket of a node needs no tier of its own.
-		if l.Count == 1 && i+1 < len(inside) && model.TierOf(inside[i:i+1], k.device) == nil {
-			used[inside[i+1].Name] = used[l.Name]
-		} else if k.device && i+1 < len(inside) && model.TierOf(inside[i:i+1], true) == nil && !p.pairs[k] {
+		// The one socket of a node needs no tier of its own, nor does a level of GPUs without a ping-pong.
+		tierless := i+1 < len(inside) && model.TierOf(inside[i:i+1], k.device) == nil
+		if tierless && (l.Count == 1 || k.device && !p.pairs[k]) {
 			used[inside[i+1].Name] = used[inside[i+1].Name] || used[l.Name]
 		} else if used[l.Name] || whole {
 			p.levels[k] = append(p.levels[k], l.Name)

@@ -108,7 +108,8 @@ func believed(t model.Tier, base *model.Tier) model.Tier {
 	if base == nil {
 		return t
 	}
-	p, small, large := t.Pieces[0], base.Pieces[0], base.Pieces[len(base.Pieces)-1]
+	p := t.Pieces[0]
+	small, large := base.Pieces[0], base.Pieces[len(base.Pieces)-1]
 	p.Latency, p.Overhead = cmp.Or(small.Latency, p.Latency), cmp.Or(small.Overhead, p.Overhead)
 	p.Gap, p.ByteOverhead = cmp.Or(small.Gap, p.Gap), cmp.Or(small.ByteOverhead, p.ByteOverhead)
 	rate := max(large.ByteGap*model.PerByte(base.BySize.Wire.At(math.MaxInt64)), large.ByteOverhead/2)

@@ -34,7 +34,8 @@ const (
 
 // affordable returns the trials that steer the fit: all but the most costly.
 func affordable(trials []trial) ([]trial, error) {
-	byCost := slices.SortedStableFunc(slices.Values(trials), func(a, b trial) int { return cmp.Compare(a.messages, b.messages) })
+	byCost := slices.SortedStableFunc(slices.Values(trials),
+		func(a, b trial) int { return cmp.Compare(a.messages, b.messages) })
 	sum, n := 0.0, 0
 	for ; n < len(byCost) && sum+cost(byCost[n:n+1]) <= mostInARound; n++ {
 		sum += cost(byCost[n : n+1])

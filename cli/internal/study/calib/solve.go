@@ -9,7 +9,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-// A loss says what a miss costs, and how much its row then weighs. It is given the square of the miss in units of the scale.
+// A loss says what a miss costs, and how much its row then weighs.
+// It is given the square of the miss in units of the scale.
 type loss func(square float64) (cost, weight float64)
 
 // softL1 has one minimum, and so finds the way from afar. cauchy all but ignores an outlier.
@@ -157,7 +158,8 @@ const firstDamping = 2.0
 // descend improves the settings with at most so many simulations of the trials.
 func (s *solver) descend(ctx context.Context, l loss, simulations int) error {
 	const mostDamping = 3000
-	damping, best, idle := firstDamping, s.loss(l), 0
+	damping, best := firstDamping, s.loss(l)
+	idle := 0
 	for i := 0; i < simulations && damping < mostDamping && idle < 2; i++ {
 		s.spend()
 		next, err := simulate(ctx, s.plan, s.trials, s.propose(l, damping))

@@ -119,8 +119,8 @@ func (c *Curve) checkLevels(m *model.Machine) error {
 	if name == "" || slices.ContainsFunc(m.AllLevels()[1:], func(l model.Level) bool { return l.Name == name }) {
 		return nil
 	}
-	return remark.New("%s names the level %s, which the machine lacks: fit it with %v %s=N, for the N ranks that share one",
-		c.where(), name, LevelsOption, name)
+	return remark.New("%s names the level %s, which the machine lacks: "+
+		"fit it with %v %s=N, for the N ranks that share one", c.where(), name, LevelsOption, name)
 }
 
 func isUnsupported(err error) bool {

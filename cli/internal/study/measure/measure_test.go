@@ -79,8 +79,9 @@ func TestCalibrationRecoversAKnownMachine(t *testing.T) {
 		t.Errorf("S is %d, on a machine with %d ranks a node", tier.EagerLimit, m.RanksPerNode)
 	}
 	for name, c := range map[string][2]float64{
-		"o": {float64(small.Overhead), float64(truth.Overhead)},
-		"g": {float64(small.Gap), float64(truth.Gap)}, "G": {float64(large.ByteGap) * tier.BySize.Wire.At(1<<20), float64(truth.ByteGap)},
+		"o":      {float64(small.Overhead), float64(truth.Overhead)},
+		"g":      {float64(small.Gap), float64(truth.Gap)},
+		"G":      {float64(large.ByteGap) * tier.BySize.Wire.At(1<<20), float64(truth.ByteGap)},
 		"reduce": {float64(m.Reduce), float64(truth.Gamma)}, "copy": {float64(m.Copy), float64(truth.Copy)},
 	} {
 		if !near(c[0], c[1]) {
