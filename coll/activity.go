@@ -17,6 +17,7 @@ type Activity struct {
 	// the lowest number that was free when it started. Activities on one track do not overlap.
 	Track int
 	// Peer and Bytes are those of a message. Message numbers it from 1, the same at both ends.
+	// Data that a receiver pulls has no number, and comes in a few receives that each have a part of it.
 	Peer           int
 	Bytes, Message int64
 	// Start and End are in picoseconds.

@@ -190,8 +190,11 @@ func (o *observer) slot(e *engine, j *job, t slot) {
 	} else {
 		cpu.free = o.then(cpu.free, cause, s, e.me, t.free)
 	}
-	if j.stage == computing {
+	switch j.stage {
+	case computing:
 		s.bytes = 0
+	case pullData:
+		s.bytes = e.pulls.ranks[e.me].stretch(j.amount)
 	}
 	o.show(kind, e.me, o.trackOf(e, j, t), s, message, t.start, t.end)
 }

@@ -115,11 +115,16 @@ func (e *engine) joinCrowds(own *puller, sender int32, path *fabric.Path) {
 	}
 }
 
+// stretch returns the bytes in the next stretch of a copy.
+func (p *puller) stretch(whole int64) int64 {
+	return whole*int64(p.done+1)/stretches - whole*int64(p.done)/stretches
+}
+
 // pull serves the next stretch of the current rank's copy.
 func (e *engine) pull(j *job) {
 	own := &e.pulls.ranks[e.me]
 	path, q := e.path(j.peer, 0), &e.requests.all[j.request]
-	bytes := j.amount*int64(own.done+1)/stretches - j.amount*int64(own.done)/stretches
+	bytes := own.stretch(j.amount)
 	d := path.PullRate(j.amount, q.fresh).For(bytes)
 	for _, c := range own.member {
 		cost := c.Cost

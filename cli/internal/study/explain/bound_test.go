@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/collsim/collsim/algos"
@@ -101,8 +102,39 @@ func randomProgram(t *testing.T, random *rand.Rand, alg *coll.Algorithm, m model
 	return testkit.Must(program, err)(t)
 }
 
+// withTransports has the terms that a fit writes.
+func withTransports(t *testing.T) *model.Machine {
+	return testkit.Must(model.ReadMachine(strings.NewReader(`
+format: collsim-machine
+version: 1
+ranks_per_node: 4
+reduce: 6GB/s
+work_by_size: {16KiB: 0.5, 64MiB: 1}
+tiers:
+  node: {L: 50ns, o: 110ns, O: 9GB/s, S: 8KiB, receive: {o: 30ns, O: 16GB/s}, fragment: 8KiB, growth: 0.1,
+    rendezvous: pull, pull: {copy: 18GB/s, fresh: 40GB/s}, by_size: {O: {16: 1.2, 4KiB: 0.5}}}
+  network: {L: 900ns, o: 130ns, G: 12GB/s, O: 10GB/s, S: 32767, receive: {o: 80ns, O: 18GB/s}, fragment: 8KiB,
+    rendezvous: rdma, transfers: interleaved, growth: 0.1, by_size: {L: {16: 1, 8KiB: 5}, G: {128KiB: 0.5, 4MiB: 1}}}
+`), "fitted"))(t)
+}
+
+func TestPulledDataCountsAsSentAndReceived(t *testing.T) {
+	const bytes = 1<<20 + 3
+	call := coll.Call{Collective: coll.Bcast, Ranks: 4, Nodes: make([]int, 4), Count: bytes, DType: coll.Uint8}
+	a := testkit.Must(explain.Run(t.Context(), "", bind(t, "knomial", call, nil), withTransports(t), sim.Options{}))(t)
+	for _, r := range a.Ranks {
+		sent, received := int64(0), int64(bytes)
+		if r.Rank == 0 {
+			sent, received = 3*bytes, 0
+		}
+		if r.Sent != sent || r.Received != received {
+			t.Errorf("rank %d sends %d bytes and receives %d, want %d and %d", r.Rank, r.Sent, r.Received, sent, received)
+		}
+	}
+}
+
 func TestNoAlgorithmBeatsTheBound(t *testing.T) {
-	var presets []*model.Machine
+	presets := []*model.Machine{withTransports(t)}
 	for _, name := range model.PresetNames() {
 		presets = append(presets, preset(t, name))
 		if name != "laptop" {

@@ -94,6 +94,10 @@ func Run(ctx context.Context, name string, p *coll.Program, m model.Model, o sim
 	}
 	o.Explain, o.Observe = true, func(activity *coll.Activity) {
 		loads()[activity.Rank].add(activity)
+		if activity.Kind == coll.OpRecv && activity.Message == 0 { // pulled, so its sender shows nothing
+			a.Ranks[activity.Rank].Received += activity.Bytes
+			a.Ranks[activity.Peer].Sent += activity.Bytes
+		}
 		if observe != nil {
 			observe(activity)
 		}
