@@ -2,6 +2,7 @@ package figures
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/collsim/collsim/cli/internal/study/calib"
@@ -13,13 +14,17 @@ import (
 const mostFittedCurves = 4
 
 // OfFit draws each curve with its prediction, and beside it the misses. Of many
-// curves it draws only the misses, in one panel.
+// curves it draws each algorithm's median miss, by size and by team.
 func OfFit(r *calib.Result) *plots.Figure {
 	f := &plots.Figure{
 		Title:    "Predicted against measured",
 		Subtitle: fmt.Sprintf("machine: %s; median error %.1f%%", r.Machine.Name, 100*r.Residuals().MedianError()),
 	}
-	all := plots.Panel{X: plots.Bytes, Y: plots.Miss}
+	if len(r.Comparisons) > mostFittedCurves {
+		drawFamilies(f, r.Comparisons)
+		return f
+	}
+	f.Series, f.Baseline = []string{"measured", "predicted"}, "measured"
 	for _, c := range r.Comparisons {
 		var measured, predicted, misses []plots.Point
 		for _, at := range c.Residuals {
@@ -36,14 +41,43 @@ func OfFit(r *calib.Result) *plots.Figure {
 			{Title: c.Name, X: plots.Bytes, Y: plots.Picoseconds, Curves: [][]plots.Point{measured, predicted}},
 			{Title: median, X: plots.Bytes, Y: plots.Miss, Curves: [][]plots.Point{nil, misses}},
 		})
-		f.Series, all.Curves = append(f.Series, c.Name), append(all.Curves, misses)
-	}
-	if len(f.Rows) > mostFittedCurves {
-		f.Rows = [][]plots.Panel{{all}}
-	} else {
-		f.Series, f.Baseline = []string{"measured", "predicted"}, "measured"
 	}
 	return f
+}
+
+func drawFamilies(f *plots.Figure, comparisons []calib.Comparison) {
+	var bySize, byTeam []map[int]calib.Residuals // for each series
+	for _, c := range comparisons {
+		i := slices.Index(f.Series, c.Family)
+		if i < 0 {
+			i, f.Series = len(f.Series), append(f.Series, c.Family)
+			bySize, byTeam = append(bySize, map[int]calib.Residuals{}), append(byTeam, map[int]calib.Residuals{})
+		}
+		byTeam[i][c.Ranks] = append(byTeam[i][c.Ranks], c.Residuals...)
+		for _, at := range c.Residuals {
+			if at.Bytes > 0 {
+				bySize[i][at.Bytes] = append(bySize[i][at.Bytes], at)
+			}
+		}
+	}
+	panels := []plots.Panel{
+		{Title: "median over teams and placements", X: plots.Bytes, Y: plots.Miss, Curves: medianMisses(bySize)},
+		{Title: "median over sizes and placements", X: plots.Ranks, Y: plots.Miss, Curves: medianMisses(byTeam)},
+	}
+	if slices.Concat(panels[0].Curves...) == nil { // barriers have no size
+		panels = panels[1:]
+	}
+	f.Rows = [][]plots.Panel{panels}
+}
+
+func medianMisses(series []map[int]calib.Residuals) [][]plots.Point {
+	curves := make([][]plots.Point, len(series))
+	for i, rows := range series {
+		for _, x := range slices.Sorted(maps.Keys(rows)) {
+			curves[i] = append(curves[i], plots.Point{X: float64(x), Y: rows[x].MedianMiss()})
+		}
+	}
+	return curves
 }
 
 // OfValidation draws the measured times, the predicted ones and the misses side by side.

@@ -60,18 +60,15 @@ func (p *plan) advise(trials []trial, open []string) (advice []string) {
 	if len(algorithms) < 3 {
 		advice = append(advice, "collectives with three or more known algorithms, such as a tree, a ring and a linear one")
 	}
-	for _, l := range p.start.AllLevels()[1:] {
+	levels := p.start.AllLevels()
+	for i, l := range levels[1:] {
 		pinged := has(func(t trial) bool {
 			across := t.curve.level() == l.Name || l.Count == 1 && p.start.Sockets <= 1 && t.nodes() == 1
 			return across && t.curve.Algorithm == nil && !t.curve.Stream
 		})
 		exists := l.Count > 1 || l.Name == model.Node.String() && p.start.RanksPerNode > 1 || l.Count == 0
-		switch {
-		case !exists || pinged || p.kernels:
-		case l.Count == 0:
-			advice = append(advice, "a ping-pong between nodes")
-		default:
-			advice = append(advice, "a ping-pong across one "+l.Name)
+		if exists && !pinged && !p.kernels {
+			advice = append(advice, "a ping-pong "+apart(l, levels[1:i+1]))
 		}
 	}
 	const large = 1 << 20
@@ -83,6 +80,19 @@ func (p *plan) advise(trials []trial, open []string) (advice []string) {
 		advice = append(advice, "a large alltoall on full nodes, for the rate of the NIC")
 	}
 	return advice
+}
+
+// apart says where two ranks are that share a level, and none of those inside it.
+func apart(l model.Level, inside []model.Level) string {
+	if l.Count == 0 {
+		return "between nodes"
+	}
+	for _, part := range slices.Backward(inside) {
+		if part.Count > l.Count {
+			return fmt.Sprintf("from one %s to another in the same %s", part.Name, l.Name)
+		}
+	}
+	return "inside one " + l.Name
 }
 
 // mostNamed is how many distrusted rows a note names.

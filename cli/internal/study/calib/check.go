@@ -135,7 +135,7 @@ func cost(trials []trial) (total float64) {
 func compare(trials []trial, times, heldOut []float64, m *model.Machine) (all []Comparison) {
 	for i, t := range trials {
 		if i == 0 || t.curve != trials[i-1].curve {
-			all = append(all, Comparison{Name: t.curve.Name})
+			all = append(all, Comparison{Name: t.curve.Name, Family: t.curve.family(), Ranks: t.call.Ranks})
 		}
 		c, spread := &all[len(all)-1], m.Spread(t.call.Ranks, t.nodes(), int64(t.call.Count*t.call.DType.Size()))
 		for _, p := range t.curve.Points {

@@ -1,6 +1,7 @@
 package calib_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -62,6 +63,15 @@ func TestSomeCollectivesPredictOthers(t *testing.T) {
 	m := r.Machine
 	if measured, far := m.Spread(8, 2, 1024), m.Spread(1024, 256, 1024); measured < 1.1 || measured > 1.4 || far < 1.8 {
 		t.Errorf("the interval is a factor of %.2f where the machine was measured, and %.2f far from that", measured, far)
+	}
+	// One more row, which the machine already explains, leaves the rest of it as it was.
+	row := measure(t, m, inLoop(t, coll.Allgather, "ring", 8))
+	row.Points = row.Points[:1]
+	again := fit(t, calib.Options{Base: m}, row).Machine
+	for _, c := range seen {
+		if worst := check(t, again, measure(t, m, c)).Worst(); math.Abs(worst.Miss()) > 0.02 {
+			t.Errorf("a refit moves a time at %d bytes by %+.1f%%", worst.Bytes, 100*worst.Miss())
+		}
 	}
 	if pairs := fit(t, calib.Options{RanksPerNode: 4}, seen[:2]...).Machine; pairs.Spread(2, 2, 1024) < 1.5 {
 		t.Errorf("ping-pongs alone give an interval of %.2f", pairs.Spread(2, 2, 1024))

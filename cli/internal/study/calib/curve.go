@@ -55,6 +55,14 @@ type Curve struct {
 // level names the distance of a curve between two ranks.
 func (c *Curve) level() string { return cmp.Or(c.Level, cmp.Or(c.Distance, model.Network).String()) }
 
+// family names the curve's algorithm. One between two ranks is a family by itself.
+func (c *Curve) family() string {
+	if c.Algorithm == nil {
+		return c.Name
+	}
+	return c.Algorithm.Collective.String() + " " + c.Algorithm.Name
+}
+
 // where names the curve for a message, with its first line.
 func (c *Curve) where() string {
 	if len(c.Points) == 0 || c.Points[0].Line == 0 {
@@ -92,9 +100,10 @@ type Residual struct {
 const distrusted = 1.57
 
 // IsDistrusted reports whether a fit takes the row for an outlier.
-func (r Residual) IsDistrusted() bool {
-	return max(r.Predicted/r.Time, r.Time/r.Predicted) > distrusted
-}
+func (r Residual) IsDistrusted() bool { return r.factor() > distrusted }
+
+// factor returns the longer of the two times over the shorter.
+func (r Residual) factor() float64 { return max(r.Predicted/r.Time, r.Time/r.Predicted) }
 
 // Miss returns the prediction's error as a fraction of the measurement; above 0 is too slow.
 func (r Residual) Miss() float64 { return r.Predicted/r.Time - 1 }
@@ -104,11 +113,18 @@ type Residuals []Residual
 
 // MedianError returns the median of the absolute misses, or 0 if there are none.
 func (rs Residuals) MedianError() float64 {
-	misses := make([]float64, len(rs))
+	return rs.median(func(r Residual) float64 { return math.Abs(r.Miss()) })
+}
+
+// MedianMiss returns the median of the misses with their signs.
+func (rs Residuals) MedianMiss() float64 { return rs.median(Residual.Miss) }
+
+func (rs Residuals) median(of func(Residual) float64) float64 {
+	values := make([]float64, len(rs))
 	for i, r := range rs {
-		misses[i] = math.Abs(r.Miss())
+		values[i] = of(r)
 	}
-	return median(misses)
+	return median(values)
 }
 
 // Worst returns the residual with the largest absolute miss. There must be one.
@@ -118,7 +134,10 @@ func (rs Residuals) Worst() Residual {
 
 // A Comparison sets a machine's predictions beside a curve.
 type Comparison struct {
-	Name      string
+	Name string
+	// Family is shared by the curves of one algorithm, and Ranks is the team.
+	Family    string
+	Ranks     int
 	Residuals Residuals
 	// HeldOut has the rows of a fit as predicted without them: for a collective without
 	// any row of its algorithm, and for two ranks without every sixth size.

@@ -84,9 +84,22 @@ const (
 	untriedError = 1.5
 )
 
+// guessedNode is the least factor for calls inside a node whose messages cost what the network's do.
+// Shared memory is usually about that much faster.
+const guessedNode = 5
+
+// errorOf returns the factor that holds 80% of some misses, which are logarithms, unless that is below least.
+func errorOf(misses []float64, least float64) float64 {
+	for i, miss := range misses {
+		misses[i] = math.Abs(miss)
+	}
+	slices.Sort(misses)
+	return threeDigits(min(max(math.Exp(stat.Quantile(0.8, stat.Empirical, misses, nil)), least), 100))
+}
+
 // uncertainty returns that of the fitted machine.
 func (p *posterior) uncertainty(ctx context.Context, heldOut []float64) (*model.Uncertainty, error) {
-	u := &model.Uncertainty{Error: untriedError}
+	u := &model.Uncertainty{Error: errorOf(slices.Clone(p.quadratic.misses), untriedError)}
 	var misses []float64
 	algorithms, device := map[fold]bool{}, true
 	for i, t := range p.trials {
@@ -94,18 +107,20 @@ func (p *posterior) uncertainty(ctx context.Context, heldOut []float64) (*model.
 		u.Bytes = max(u.Bytes, t.call.Count*t.call.DType.Size())
 		device = device && t.curve.Device
 		if alg := t.curve.Algorithm; alg != nil {
-			misses = append(misses, math.Abs(heldOut[i]))
+			misses = append(misses, heldOut[i])
 			algorithms[fold{collective: alg.Collective, algorithm: alg.Name}] = true
 		}
 	}
 	if len(algorithms) > 1 {
-		slices.Sort(misses)
-		u.Error = threeDigits(min(max(math.Exp(stat.Quantile(0.8, stat.Empirical, misses, nil)), leastError), 100))
+		u.Error = errorOf(misses, leastError)
 	}
 	m := p.plan.build(p.x)
 	var err error
 	if perNode := min(max(m.RanksPerNode, 1), probeRanks); perNode > 1 {
 		u.InNode, err = p.leftOpen(ctx, coll.BlockNodes(perNode, perNode), device)
+	}
+	for i := 0; i < len(u.InNode) && lacksNodeTier(m); i++ {
+		u.InNode[i].Factor = max(u.InNode[i].Factor, guessedNode)
 	}
 	if err == nil && m.Nodes != 1 {
 		perNode := min(max(m.RanksPerNode, 1), 4)

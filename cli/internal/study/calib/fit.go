@@ -32,6 +32,9 @@ type Options struct {
 	Progress func(done float64)
 }
 
+// isRefit reports whether the base is the result of a fit, whose protocols and curves are then to start from.
+func (o *Options) isRefit() bool { return o.Base != nil && o.Base.Uncertainty != nil }
+
 // progress returns a function that reports on a part of the work.
 func (o *Options) progress(from, to float64) func(float64) {
 	return func(done float64) {
@@ -42,7 +45,11 @@ func (o *Options) progress(from, to float64) func(float64) {
 }
 
 // poorFit is the median error from which a machine does not even explain the curves that it was made from.
-const poorFit = 0.15
+// One that misses most of them by the factor failedFit has nothing to do with them.
+const poorFit, failedFit = 0.15, 10
+
+const poorFitRemedy = "check the unit of the times, the algorithms, the ranks and their placement, " +
+	"and that all rows are of one machine"
 
 // A fitter makes a machine from the one that it starts with.
 type fitter struct {
@@ -95,6 +102,10 @@ func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 		Machine: m, Comparisons: compare(trials, times, heldOut, m), Tiers: s.plan.tiersOf(m),
 		Notes: append(o.Names.Texts(o.Notes), notes...), Undetermined: wholeTiers(belief.undetermined()),
 	}
+	if factor := result.Residuals().median(Residual.factor); factor > failedFit {
+		return nil, remark.New("no machine explains these times, since the best misses half of them by a factor of %.0f "+
+			"or more: %s", factor, poorFitRemedy)
+	}
 	result.Advice = s.plan.advise(trials, result.Undetermined)
 	f.comment(result)
 	f.sign(result)
@@ -108,6 +119,9 @@ func (f *fitter) prepare(curves []Curve) (p *plan, trials []trial, err error) {
 	}
 	if f.start, err = f.shaped(curves); err != nil {
 		return nil, nil, err
+	}
+	if f.isRefit() && f.start.Nodes == 1 && slices.ContainsFunc(curves, spansNodes) {
+		f.start.Nodes = 0 // it was one only for want of such curves
 	}
 	f.start.WhatIf, f.start.Uncertainty = model.WhatIf{}, nil
 	switch device := slices.ContainsFunc(curves, func(c Curve) bool { return c.Device }); {
@@ -153,25 +167,50 @@ func (p *plan) tiersOf(m *model.Machine) (tiers []NamedTier) {
 	return tiers
 }
 
+// lacksNodeTier reports whether messages inside a node have no costs of their own.
+func lacksNodeTier(m *model.Machine) bool {
+	levels := m.AllLevels()
+	return m.RanksPerNode > 1 && model.TierOf(levels[1:len(levels)-1], false) == nil
+}
+
+func (t NamedTier) shortMessage() model.Time {
+	return t.Pieces[0].Overhead + t.Pieces[0].Latency + t.Receive.Overhead
+}
+
+// isUnlikely reports whether a fitted tier is as fast or as slow as times in the wrong unit would make it.
+func (t NamedTier) isUnlikely() bool {
+	least, most := 10*ns, 100*us
+	if strings.HasSuffix(t.Name, model.Network.String()) {
+		least, most = 100*ns, 500*us
+	}
+	return t.shortMessage() < least || t.shortMessage() > most
+}
+
 // comment adds the notes on a fit's outcome.
 func (f *fitter) comment(result *Result) {
 	m := result.Machine
 	if old := f.start.NIC.ByteGap; m.NIC.ByteGap < old {
 		f.note("nic.bandwidth is raised to the fitted rate, %s", units.Rate(1e12/float64(m.NIC.ByteGap)))
 	}
-	if levels := m.AllLevels(); m.RanksPerNode > 1 && model.TierOf(levels[1:len(levels)-1], false) == nil {
+	if lacksNodeTier(m) {
 		f.note("nothing was measured inside a node, so those messages cost what the network's do")
 	}
 	if miss := result.Residuals().MedianError(); miss > poorFit {
-		f.note("the fit is poor, with a median error of %.0f%%: check the algorithms, the ranks and their placement, "+
-			"and that all rows are of one machine", 100*miss)
+		f.note("the fit is poor, with a median error of %.0f%%: %s", 100*miss, poorFitRemedy)
+	}
+	if i := slices.IndexFunc(result.Tiers, NamedTier.isUnlikely); i >= 0 {
+		f.note("a short message takes %v in the %s tier, which is unlike usual hardware: check the unit of the times",
+			result.Tiers[i].shortMessage(), result.Tiers[i].Name)
 	}
 	if rows := distrustedRows(result.Comparisons); rows != "" {
 		f.note("%s", rows)
 	}
 	if result.Undetermined != nil {
-		f.note("the measurements do not determine these costs, which stay near usual values: %s",
-			briefly(result.Undetermined))
+		prior := "usual values"
+		if f.Base != nil {
+			prior = "those of " + cmp.Or(f.Base.Name, "the base")
+		}
+		f.note("the measurements do not determine these costs, which rest on %s: %s", prior, briefly(result.Undetermined))
 	}
 	if result.Advice != nil {
 		f.note("measure next: %s", strings.Join(result.Advice, "; "))

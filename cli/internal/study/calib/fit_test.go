@@ -204,12 +204,57 @@ func TestRefiningTheNodeOfAMachineWithOneSocket(t *testing.T) {
 	reproduces(t, m, pair, 0.02)
 }
 
+func TestARefitAddsANetworkToOneNode(t *testing.T) {
+	far := measure(t, machine(t, threePieces), calib.Curve{})
+	within := far
+	within.Distance = model.Node
+	base := fit(t, calib.Options{RanksPerNode: 4}, within).Machine
+	if m := fit(t, calib.Options{Base: base}, far).Machine; base.Capacity() != 4 || m.Capacity() != 0 {
+		t.Errorf("the machine has room for %d ranks, and with a network for %d", base.Capacity(), m.Capacity())
+	}
+}
+
 func TestWhatWasNotMeasuredIsNoted(t *testing.T) {
 	far := measure(t, machine(t, threePieces), calib.Curve{})
 	within := far
 	within.Distance = model.Socket
-	notes(t, fit(t, calib.Options{RanksPerNode: 4, Sockets: 2}, within, far), "a ping-pong across one node")
-	notes(t, fit(t, calib.Options{RanksPerNode: 4}, far), "nothing was measured inside a node")
+	notes(t, fit(t, calib.Options{RanksPerNode: 4, Sockets: 2}, within, far),
+		"a ping-pong from one socket to another in the same node")
+	r := fit(t, calib.Options{RanksPerNode: 4}, far)
+	notes(t, r, "nothing was measured inside a node", "a ping-pong inside one node")
+	if inside, between := r.Machine.Spread(2, 1, 8), r.Machine.Spread(2, 2, 8); inside < 5 || between > 1.6 {
+		t.Errorf("the interval is a factor of %.2f inside a node, and %.2f between nodes", inside, between)
+	}
+}
+
+func TestTimesInTheWrongUnit(t *testing.T) {
+	scaled := func(factor float64) calib.Curve {
+		c := measure(t, machine(t, threePieces), calib.Curve{})
+		for i := range c.Points {
+			c.Points[i].Time *= factor
+		}
+		return c
+	}
+	if r := fit(t, calib.Options{}, scaled(1)); strings.Contains(r.Machine.Source, "unit") {
+		t.Errorf("right times are doubted:\n%s", r.Machine.Source)
+	}
+	notes(t, fit(t, calib.Options{}, scaled(1e3)), "check the unit of the times")
+	notes(t, fit(t, calib.Options{}, scaled(1e-3)), "check the unit of the times")
+	_, err := calib.Fit(t.Context(), []calib.Curve{scaled(1e-6)}, calib.Options{})
+	if err == nil || !strings.Contains(err.Error(), "no machine explains") {
+		t.Errorf("seconds for microseconds give the error %v", err)
+	}
+}
+
+func TestTheIntervalOfAPoorFitHoldsItsOwnRows(t *testing.T) {
+	ring := measure(t, machine(t, threePieces), collective(t, coll.Allgather, "ring", 4))
+	rows := fit(t, calib.Options{RanksPerNode: 1}, disturb(ring, 1, 1.5)).Residuals()
+	outside := slices.DeleteFunc(slices.Clone(rows), func(r calib.Residual) bool {
+		return r.Time > r.Predicted/r.Spread && r.Time < r.Predicted*r.Spread
+	})
+	if len(outside) > len(rows)/5 {
+		t.Errorf("%d of %d rows are outside their interval", len(outside), len(rows))
+	}
 }
 
 // Whatever the numbers, a fit ends with a machine that a file can hold, or with an error.
@@ -225,7 +270,7 @@ func TestAnyCurveGivesAValidMachine(t *testing.T) {
 				calib.Point{Bytes: 4 * random.IntN(1<<random.IntN(30)), Time: math.Pow(10, 4+6*random.Float64())})
 		}
 		if _, err := calib.Fit(t.Context(), []calib.Curve{c}, calib.Options{RanksPerNode: 1}); err != nil &&
-			!strings.Contains(err.Error(), "no call that moves data") {
+			!strings.Contains(err.Error(), "no call that moves data") && !strings.Contains(err.Error(), "no machine explains") {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}

@@ -97,6 +97,10 @@ func (b *builder) machine() *model.Machine {
 	// A NIC is no slower than a message was seen to be, unless ranks that share it show otherwise.
 	if nic := float64(m.NIC.ByteGap); !math.IsInf(fastest, 1) && (nic > 0 || b.sharedNIC || m.GPU != nil) {
 		m.NIC.ByteGap = model.PerByte(min(cmp.Or(nic, fastest), fastest))
+		if t := b.earlier(kind{network: true}); t != nil && t.Pieces[0].ByteGap > 0 && nic > 0 && m.GPU == nil {
+			// They may have shown that to an earlier fit, so the two rates keep their ratio.
+			m.NIC.ByteGap = b.rate(model.PerByte(nic), fastest/(float64(t.Pieces[0].ByteGap)*t.BySize.Wire.Least()))
+		}
 		if b.sharedNIC {
 			m.NIC.ByteGap = b.rate(m.NIC.ByteGap, b.factor("nic", firm))
 		}
@@ -107,6 +111,9 @@ func (b *builder) machine() *model.Machine {
 		m.PageFaults.Mapped = b.rate(cmp.Or(m.PageFaults.Mapped, usualPageFaults), b.factor("page faults", firm))
 		// Some sites stop malloc from trimming its heap, and others do not.
 		odds := b.factor("heap", 3*loose)
+		if old := b.start.PageFaults; b.isRefit() && old.Heap > 0 && old.Mapped > 0 {
+			odds *= float64(old.Heap / max(old.Mapped-old.Heap, old.Mapped/1000))
+		}
 		m.PageFaults.Heap = b.rate(m.PageFaults.Mapped, odds/(1+odds))
 		m.WorkBySize = b.workCurve()
 	}
@@ -203,7 +210,7 @@ func (b *builder) byteCosts(tiers []*model.Tier, deviation, common float64) {
 	}
 	var curves model.SizeCurves
 	if !b.kind.device {
-		curves.CPU = b.curve("O by size", 4, 12, last, curveStep)
+		curves.CPU = b.curve("O by size", b.earlierCurves().CPU, 4, 12, last, curveStep)
 	}
 	if !b.kind.device || b.pairs[b.kind] {
 		curves.Latency = b.latencyCurve()
@@ -235,7 +242,8 @@ func (b *builder) byteCosts(tiers []*model.Tier, deviation, common float64) {
 func (b *builder) pullCosts(tiers []*model.Tier, groups []int, common float64) {
 	copying, fresh := b.ladder("pull.copy", loose, common), b.ladder("pull.fresh", loose, common)
 	readers := b.factor("pull.readers", loose)
-	copies, freshCopies := b.curve("copy by size", 14, 18, 24, curveStep), b.curve("fresh by size", 14, 18, 24, curveStep)
+	copies := b.curve("copy by size", b.earlierCurves().Copy, 14, 18, 24, curveStep)
+	freshCopies := b.curve("fresh by size", b.earlierCurves().Fresh, 14, 18, 24, curveStep)
 	for i, t := range tiers {
 		p := &t.Pull
 		p.Copy, p.Fresh = b.rate(p.Copy, copying[i]), b.rate(p.Fresh, fresh[i])

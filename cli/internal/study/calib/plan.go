@@ -60,6 +60,9 @@ func newPlan(o *Options, start *model.Machine, trials []trial) (*plan, error) {
 	for _, k := range kinds {
 		p.chooseLevels(k, used[k.device])
 		p.protocols[k] = p.given(k.protocols()[0])
+		if t := p.earlier(k); t != nil {
+			p.protocols[k] = p.given(protocol{t.Rendezvous, t.EagerLimit})
+		}
 	}
 	if len(p.levels) == 0 {
 		return nil, remark.New("%s sends no message, so there is nothing to fit: give a log of 2 ranks or more",
@@ -114,6 +117,16 @@ func (p *plan) chooseLevels(k kind, used map[string]bool) {
 			p.levels[k] = append(p.levels[k], l.Name)
 		}
 	}
+}
+
+// earlier returns a tier of a kind that an earlier fit has made, or nil.
+func (p *plan) earlier(k kind) *model.Tier {
+	for i := 0; i < len(p.levels[k]) && p.isRefit(); i++ {
+		if t := *place(p.start, p.levels[k][i], k.device); t != nil && t.Receive != nil {
+			return t
+		}
+	}
+	return nil
 }
 
 // given returns a protocol with the eager limit that the user knows.

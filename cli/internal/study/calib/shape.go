@@ -64,6 +64,11 @@ func mostOnANode(nodes []int) (most int) {
 	return most
 }
 
+// spansNodes reports whether a curve is known to have ranks on several nodes.
+func spansNodes(c Curve) bool {
+	return c.Algorithm == nil && c.level() == model.Network.String() || mostOnANode(c.Nodes) < len(c.Nodes)
+}
+
 // idleShape notes what of the shape a check has no use for.
 func (o *Options) idleShape(curves []Curve) (notes []remark.Remark) {
 	some := func(is func(c Curve) bool) bool { return slices.ContainsFunc(curves, is) }
@@ -92,7 +97,7 @@ func (f *fitter) startMachine(curves []Curve) error {
 		case c.Nodes == nil && m.RanksPerNode == 0:
 			return remark.New("%s does not say how its ranks lay on nodes: add %v, or %v",
 				c.where(), RanksPerNodeOption, BaseOption)
-		case c.Nodes == nil && c.Ranks > m.RanksPerNode, mostOnANode(c.Nodes) < len(c.Nodes):
+		case c.Nodes == nil && c.Ranks > m.RanksPerNode, spansNodes(*c):
 			network = true
 		}
 	}

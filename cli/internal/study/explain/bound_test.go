@@ -16,9 +16,9 @@ import (
 	"github.com/collsim/collsim/sim"
 )
 
-func bind(t *testing.T, name string, call coll.Call, settings coll.Settings) *coll.Program {
+func bind(t *testing.T, name string, call coll.Call) *coll.Program {
 	t.Helper()
-	return testkit.Must(coll.Bind(testkit.Must(algos.Registry().Find(call.Collective, name))(t), call, settings))(t)
+	return testkit.Must(coll.Bind(testkit.Must(algos.Registry().Find(call.Collective, name))(t), call, nil))(t)
 }
 
 func parse(t *testing.T, text string) model.Model { return testkit.Must(model.Parse(text))(t) }
@@ -121,7 +121,7 @@ tiers:
 func TestPulledDataCountsAsSentAndReceived(t *testing.T) {
 	const bytes = 1<<20 + 3
 	call := coll.Call{Collective: coll.Bcast, Ranks: 4, Nodes: make([]int, 4), Count: bytes, DType: coll.Uint8}
-	a := testkit.Must(explain.Run(t.Context(), "", bind(t, "knomial", call, nil), withTransports(t), sim.Options{}))(t)
+	a := testkit.Must(explain.Run(t.Context(), "", bind(t, "knomial", call), withTransports(t), sim.Options{}))(t)
 	for _, r := range a.Ranks {
 		sent, received := int64(0), int64(bytes)
 		if r.Rank == 0 {
@@ -209,7 +209,7 @@ func TestBoundsWorkedByHand(t *testing.T) {
 		{call(coll.Barrier, 8, 0), nodes, "network", 14},
 		{call(coll.Alltoall, 8, 100), nodes, "network", 14 + (16*100-4)/3}, // a link of 1 B/ns, and 4 first bytes every 2 ns
 	} {
-		got := testkit.Must(explain.LowerBound(bind(t, "ucc_default", c.call, nil), c.m, 0))(t)
+		got := testkit.Must(explain.LowerBound(bind(t, "ucc_default", c.call), c.m, 0))(t)
 		if len(got) == 0 || got[0].Name != c.term || (got.Time()+1)/model.Nanosecond != c.ns {
 			t.Errorf("%v %s on %v: got %v, want %d ns of %s", c.call.Collective, c.call.Flags(), c.m, got, int64(c.ns), c.term)
 		}
@@ -225,7 +225,7 @@ func TestTheBoundIsTightWhereMessagesAreFree(t *testing.T) {
 	}
 	for _, m := range models {
 		for _, dtype := range []coll.DType{coll.Uint8, coll.Float32} {
-			p := bind(t, "ring", coll.Call{Collective: coll.Allreduce, Ranks: 8, Count: 1 << 26, DType: dtype}, nil)
+			p := bind(t, "ring", coll.Call{Collective: coll.Allreduce, Ranks: 8, Count: 1 << 26, DType: dtype})
 			a := testkit.Must(explain.Run(t.Context(), "ring", p, m, sim.Options{}))(t)
 			if ratio := float64(a.Time) / float64(a.Bound.Time()); ratio < 1 || ratio > 1.02 {
 				t.Errorf("a ring of %v on %v takes %.3f times the bound %v", dtype, m, ratio, a.Bound)
@@ -284,7 +284,7 @@ func TestNoAlgorithmBeatsTheBoundByRendezvous(t *testing.T) {
 func TestTheDocumentHasEveryLinkAndSumsEachClass(t *testing.T) {
 	m := preset(t, "infiniband", "ranks_per_node=1",
 		"topology={kind: dragonfly, nodes_per_router: 2, routers_per_group: 2, global_links: 2}")
-	p := bind(t, "pairwise", coll.Call{Collective: coll.Alltoall, Ranks: 12, Count: 101, DType: coll.Uint8}, nil)
+	p := bind(t, "pairwise", coll.Call{Collective: coll.Alltoall, Ranks: 12, Count: 101, DType: coll.Uint8})
 	a := testkit.Must(explain.Run(t.Context(), "", p, m, sim.Options{}))(t)
 	text := testkit.Must(json.Marshal(a.Document(false)))(t)
 	var got struct {
