@@ -203,7 +203,7 @@ func TestBadInputNamesCauseAndRemedy(t *testing.T) {
 		"sim allreduce ring -n 1e30":                       "too large",
 		"sim allreduce ring -n 2,3":                        "use compare",
 		"sim bcast knomial --grid 4096x4096":               "too large to simulate",
-		"sim allreduce ring -n 1M":                         "too large to simulate",
+		"sim allreduce ring -n 1M --full":                  "too large to simulate",
 		"sim allreduce ring --size NaN":                    "not a number",
 		"sim allreduce ring --size 3us":                    "unknown unit",
 		"sim allreduce ring --size 7":                      "multiple of 4",
