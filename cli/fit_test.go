@@ -227,6 +227,7 @@ func TestFitNotesWhatItDoesNotUse(t *testing.T) {
 	const check = "in_place.txt --check --machine h100 --algorithm "
 	for line, want := range map[string]string{
 		"near.txt --benchmark bcast":                        "--benchmark bcast is not used",
+		"nccl.txt --table 1 --algorithm ring --ppn 1":       "more ranks on a node than --ppn",
 		"near.txt -n 4":                                     "-n 4 is not used",
 		"near.txt --size-is whole":                          "--size-is is not used",
 		"near.txt --seed 3":                                 "--seed is not used",

@@ -142,9 +142,9 @@ func compare(trials []trial, times, heldOut []float64, m *model.Machine) (all []
 			if p.Bytes != t.Bytes {
 				continue
 			}
-			c.Residuals = append(c.Residuals, Residual{p, times[i], spread})
+			c.Residuals = append(c.Residuals, Residual{p, times[i], spread, t.aside})
 			if heldOut != nil && heldOut[i] > 0 {
-				c.HeldOut = append(c.HeldOut, Residual{p, heldOut[i], spread})
+				c.HeldOut = append(c.HeldOut, Residual{p, heldOut[i], spread, t.aside})
 			}
 		}
 	}

@@ -94,13 +94,15 @@ type Residual struct {
 	Predicted float64
 	// Spread is the factor of the prediction's 80% interval. It is 1 on a machine that was not fitted.
 	Spread float64
+	// Aside is set for a row that a fit only compares, whatever its time.
+	Aside bool
 }
 
 // distrusted is the ratio of two times from which a fit gives a row less than a tenth of its weight.
 const distrusted = 1.57
 
 // IsDistrusted reports whether a fit takes the row for an outlier.
-func (r Residual) IsDistrusted() bool { return r.factor() > distrusted }
+func (r Residual) IsDistrusted() bool { return !r.Aside && r.factor() > distrusted }
 
 // factor returns the longer of the two times over the shorter.
 func (r Residual) factor() float64 { return max(r.Predicted/r.Time, r.Time/r.Predicted) }

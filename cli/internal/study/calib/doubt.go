@@ -100,6 +100,11 @@ func errorOf(misses []float64, least float64) float64 {
 // uncertainty returns that of the fitted machine.
 func (p *posterior) uncertainty(ctx context.Context, heldOut []float64) (*model.Uncertainty, error) {
 	u := &model.Uncertainty{Error: errorOf(slices.Clone(p.quadratic.misses), untriedError)}
+	if p.plan.isRefit() { // what the base has seen still counts as measured
+		old := p.plan.Base.Uncertainty
+		u.Ranks, u.Nodes = old.Ranks, old.Nodes
+		u.Bytes = old.Bytes
+	}
 	var misses []float64
 	algorithms, device := map[fold]bool{}, true
 	for i, t := range p.trials {

@@ -93,6 +93,7 @@ func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 	}
 	heldOut := make([]float64, len(trials))
 	for i, t := range trials {
+		trials[i].aside = p.collectives && t.isMisleading()
 		at := slices.IndexFunc(steering, func(s trial) bool { return s.curve == t.curve && s.Bytes == t.Bytes })
 		if at >= 0 && !math.IsNaN(misses[at]) {
 			heldOut[i] = t.Time * math.Exp(misses[at])
@@ -119,6 +120,10 @@ func (f *fitter) prepare(curves []Curve) (p *plan, trials []trial, err error) {
 	}
 	if f.start, err = f.shaped(curves); err != nil {
 		return nil, nil, err
+	}
+	fuller := func(c Curve) bool { return c.Algorithm != nil && mostOnANode(c.Nodes) > f.RanksPerNode }
+	if i := slices.IndexFunc(curves, fuller); i >= 0 && f.RanksPerNode > 0 {
+		f.note("%s has more ranks on a node than %v gives the machine", curves[i].where(), RanksPerNodeOption)
 	}
 	if f.isRefit() && f.start.Nodes == 1 && slices.ContainsFunc(curves, spansNodes) {
 		f.start.Nodes = 0 // it was one only for want of such curves

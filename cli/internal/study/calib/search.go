@@ -42,9 +42,9 @@ func affordable(trials []trial) ([]trial, error) {
 	}
 	if total := cost(trials); total > mostInAll || n == 0 {
 		limit := map[bool]float64{true: mostInAll, false: mostInARound}[total > mostInAll]
-		return nil, remark.New("the calls to fit have %s messages, and the limit is %s: "+
-			"choose fewer with %v or %v, or measure a smaller team", units.Count(total), units.Count(limit),
-			SizesOption, RanksOption)
+		return nil, remark.New("the calls to fit have %s messages, most of all in %s, and the limit is %s: "+
+			"choose fewer with %v or %v, or measure a smaller team",
+			units.Count(total), byCost[len(byCost)-1].curve.where(), units.Count(limit), SizesOption, RanksOption)
 	}
 	return byCost[:n], nil
 }

@@ -18,6 +18,7 @@ type trial struct {
 	curve *Curve
 	call  coll.Call
 	rounds
+	aside bool // as in a Residual
 }
 
 // endlessWindow stands for a stream without acknowledgements.
