@@ -11,7 +11,8 @@
 #error "C99 has no atomic operations: use a compiler with the extensions of GCC, such as gcc, clang, icx or nvc"
 #endif
 
-typedef struct { char *start; size_t size; } cs_memory;
+/* It starts on a cache line within its block, since copies between other offsets are slower. */
+typedef struct { char *block, *start; size_t size; } cs_memory;
 
 typedef struct {
     MPI_Comm comm; /* a twin of the application's, so that their messages cannot meet */
@@ -36,8 +37,8 @@ static int cs_delete_team(MPI_Comm comm, int key, void *value, void *unused)
     (void)comm, (void)key, (void)unused;
     CS_INCREMENT(cs_freed);
     const int err = MPI_Comm_free(&team->comm);
-    free(team->tmp.start);
-    free(team->packed.start);
+    free(team->tmp.block);
+    free(team->packed.block);
     free(team);
     return err;
 }
@@ -139,8 +140,8 @@ static cs_team *cs_create_team(MPI_Comm comm, const cs_rule *rules)
 
 static void cs_release(cs_memory *memory)
 {
-    free(memory->start);
-    memory->start = NULL;
+    free(memory->block);
+    memory->block = memory->start = NULL;
     memory->size = 0;
 }
 
@@ -151,9 +152,12 @@ static int cs_grow(cs_memory *memory, unsigned long long needed)
     if (needed > SIZE_MAX / 4)
         return 0;
     const size_t size = (size_t)(needed + needed / 4 + 4096);
-    memory->start = (char *)malloc(size);
-    memory->size = memory->start ? size : 0;
-    return memory->start != NULL;
+    memory->block = (char *)malloc(size + 63);
+    if (!memory->block)
+        return 0;
+    memory->start = memory->block + (64 - (uintptr_t)memory->block % 64) % 64;
+    memory->size = size;
+    return 1;
 }
 
 /* All ranks need the same, so they grow together, and give the same answer. */
