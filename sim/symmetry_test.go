@@ -51,7 +51,7 @@ func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
 		presetWith(t, "ethernet", "topology.down=2", "ranks_per_node=4"),
 		presetWith(t, "ethernet", "topology.down=2", "topology.routing=deterministic", "ranks_per_node=8"),
 		presetWith(t, "infiniband", "ranks_per_node=8", "nodes=1024"),
-		presetWith(t, "infiniband", "ranks_per_node=1", "nodes=1024", "tiers.network.growth=0.2"),
+		presetWith(t, "infiniband", "ranks_per_node=1", "nodes=1024", "tiers.socket.growth=0.2"),
 		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "tiers.socket.growth=0.2",
 			"tiers.socket.rendezvous=pull", "tiers.socket.pull.copy=5GB/s", "tiers.socket.pull.group=50GB/s"),
 		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "page_faults.heap=2GB/s"),
@@ -125,6 +125,7 @@ func TestWhatBreaksASymmetryIsSimulatedInFull(t *testing.T) {
 		{reason: "topology", overrides: []string{"placement=cyclic"}},
 		{reason: "topology", overrides: []string{"topology.down=5", "topology.hop_latency=1us"}},
 		{reason: "topology", overrides: []string{"topology.down=5", "topology.oversubscription=20"}},
+		{reason: "topology", overrides: []string{"tiers.network.growth=0.2"}},
 		{reason: "ties", overrides: []string{"ranks_per_node=4"}, count: 64 * 16},
 		// One block is beyond the eager limit.
 		{reason: "differ in length", overrides: []string{"ranks_per_node=1", "tiers.network.O=0"}, count: 64*1024 + 1},

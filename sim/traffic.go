@@ -93,7 +93,7 @@ func (tr *traffic) add() (int32, *departure) {
 	}
 	t := &tr.transits[id]
 	tr.free = t.next
-	t.next = 0
+	t.next, t.heldBy = 0, fabric.NoTerm
 	t.arrived, t.taken = false, false
 	return id, &t.departure
 }
