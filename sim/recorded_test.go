@@ -12,7 +12,7 @@ import (
 	"github.com/collsim/collsim/sim"
 )
 
-// A recordedCall is what an engine without levels and ports gave for a call.
+// A recordedCall is what an engine gave for a call. A line changes only with its algorithm.
 type recordedCall struct {
 	Collective, Algorithm string
 	Settings              coll.Settings
@@ -49,7 +49,7 @@ func (c *recordedCall) prepare(t *testing.T) (*coll.Program, model.Model) {
 
 // A saved machine keeps its times. The digest covers each rank's time, the timeline, the path and the links.
 func TestRecordedTimesStay(t *testing.T) {
-	for _, c := range testkit.Lines[recordedCall](t, "testdata/times.jsonl.gz") {
+	for i, c := range testkit.Lines[recordedCall](t, "testdata/times.jsonl.gz") {
 		p, m := c.prepare(t)
 		r, digest := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{PerRank: true}))(t), fnv.New32a()
 		fmt.Fprintf(digest, "%d %d %d", r.Finish, r.Messages, r.Bytes)
@@ -64,7 +64,7 @@ func TestRecordedTimesStay(t *testing.T) {
 			}
 		}
 		if got := fmt.Sprintf("%x", digest.Sum32()); r.Time != c.Time || got != c.Digest {
-			t.Errorf("%+v now takes %d ps, with the digest %s", c, r.Time, got)
+			t.Errorf("line %d, %+v, now takes %d ps, with the digest %s", i+1, c, r.Time, got)
 		}
 	}
 }

@@ -35,7 +35,11 @@ func TestHandshakesDoNotWaitForBulkData(t *testing.T) {
 		// 22.22 ms for the data, and 127 handshakes one after the other, most of them across rails.
 		{"pairwise", onGPUs(coll.Alltoall, 128, 8<<20), h100, nil, 22.89},
 	} {
-		p := bind(t, c.name, c.call, nil)
+		var settings coll.Settings
+		if c.call.Collective == coll.Allreduce {
+			settings = coll.Settings{"precopy": 0} // the figures are of messages and sums alone
+		}
+		p := bind(t, c.name, c.call, settings)
 		got := run(t, p, testkit.Must(c.m.With(c.overrides...))(t)).Time
 		if math.Abs(float64(got)/millisecond/c.want-1) > 0.002 {
 			t.Errorf("%v with %v takes %v, want %v ms", p, c.overrides, got, c.want)
