@@ -25,10 +25,14 @@ func (e *PanicError) Error() string {
 	if e.Rank >= 0 {
 		who = fmt.Sprintf("rank %d", e.Rank)
 	}
-	if errors.Is(e, ErrEndless) {
-		return fmt.Sprintf("%s is stopped at %s: %v", who, e.Site, e.Value)
+	where := ""
+	if e.Site != "" {
+		where = " at " + e.Site
 	}
-	return fmt.Sprintf("%s panics at %s: %v", who, e.Site, e.Value)
+	if errors.Is(e, ErrEndless) {
+		return fmt.Sprintf("%s is stopped%s: %v", who, where, e.Value)
+	}
+	return fmt.Sprintf("%s panics%s: %v", who, where, e.Value)
 }
 
 // Unwrap returns the panic's value if that is an error.
