@@ -76,8 +76,9 @@ func TestSim(t *testing.T) {
 func TestOutputSaysWhetherSymmetryWasUsed(t *testing.T) {
 	const call = " allgather ring -n 320 --count 8 --machine infiniband --set ranks_per_node=1 --set nodes=320"
 	for line, phrase := range map[string]string{
-		"sim" + call:                "4 ranks were simulated in the place of all 320",
-		"sim --skew 1us" + call:     "not used, because a what-if",
+		"sim" + call:            "4 ranks were simulated in the place of all 320",
+		"sim --skew 1us" + call: "not used, because a what-if",
+		"sim allgather ring -n 1500 --count 8 --active-set 0:1:1499": "not used, because none is claimed",
 		"compare --json" + call:     `"folded_ranks": 4`,
 		"compare" + call + " bruck": "a few ranks stood for all in ring, which",
 	} {
@@ -87,6 +88,20 @@ func TestOutputSaysWhetherSymmetryWasUsed(t *testing.T) {
 	}
 	if out := output(t, "sim --full"+call); strings.Contains(out, "symmetry") {
 		t.Errorf("--full uses the symmetry:\n%s", out)
+	}
+}
+
+func TestTuneAndFitSayWhenSymmetryWasUsed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	table := "collective,algorithm,ranks,ppn,bytes,time_us\nallgather,ring,512,16,65536,29000\n"
+	if err := os.WriteFile("table.csv", []byte(table), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const tune = "tune allgather ring -n 320 --sizes 64K --results saved.jsonl"
+	for _, line := range []string{"fit table.csv --check --machine ethernet", tune, tune} { // the second resumes
+		if out := output(t, line); !strings.Contains(out, "a few ranks stood for all") {
+			t.Errorf("%s does not say that it folded:\n%s", line, out)
+		}
 	}
 }
 

@@ -69,7 +69,7 @@ type Result struct {
 	// Folded is how many ranks were simulated in the place of all, by the algorithm's
 	// [coll.Symmetry]. It is 0 if all were. Time is within 1% of theirs.
 	Folded int
-	// Asymmetry says why a large call was simulated in full, though it claims a symmetry.
+	// Asymmetry says why a large call was simulated in full, though its algorithm declares a symmetry.
 	Asymmetry string
 }
 
@@ -118,6 +118,9 @@ func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result
 	result, err = runInFull(ctx, p, m, o)
 	if _, refused := errors.AsType[*estimate.TooLargeError](err); refused && broken {
 		return result, fmt.Errorf("%w\nits symmetry cannot be used, because %w", err, reason)
+	}
+	if !broken && !o.Full && result.Messages >= leastOnMachine {
+		reason = whyUntried(p, m)
 	}
 	result.Asymmetry = string(reason)
 	return result, err

@@ -42,7 +42,7 @@ type folding struct {
 // newFolding returns nil unless some of a program's ranks can stand for all. The error may then be an asymmetry.
 func newFolding(ctx context.Context, p *coll.Program, m model.Model, o Options) (*folding, error) {
 	machine, isMachine := m.(*model.Machine)
-	if _, isLogGP := m.(model.LogGP); o.Full || !isMachine && !isLogGP || p.Ranks() < leastFold*leastCopies {
+	if o.Full || !folds(m) || p.Ranks() < leastFold*leastCopies {
 		return nil, nil
 	}
 	claim, err := p.Symmetry()
@@ -67,6 +67,25 @@ func newFolding(ctx context.Context, p *coll.Program, m model.Model, o Options) 
 		return nil, err
 	}
 	return f, nil
+}
+
+// folds reports whether folds are made on a model.
+func folds(m model.Model) bool {
+	_, isMachine := m.(*model.Machine)
+	_, isLogGP := m.(model.LogGP)
+	return isMachine || isLogGP
+}
+
+// whyUntried says why newFolding has passed over a program, if its algorithm declares a symmetry at all.
+func whyUntried(p *coll.Program, m model.Model) asymmetry {
+	parts := p.Parts()
+	if len(parts) != 1 || parts[0].Algorithm == nil || parts[0].Algorithm.Symmetry == nil || !folds(m) {
+		return ""
+	}
+	if claim, err := p.Symmetry(); err != nil || claim.Period < 1 || p.Ranks()%claim.Period != 0 {
+		return "none is claimed for this call and placement"
+	}
+	return "it would save too little on a team of this size"
 }
 
 // pays reports whether the trials cost little beside the whole team, which has to run after all if they fail.
@@ -173,7 +192,7 @@ func (f *folding) survey(ctx context.Context, whole *fabric.Fabric) (all contact
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	const broken = asymmetry("the ranks do not all have the same work, as the algorithm claims")
+	const broken = asymmetry("the ranks do not all have the same work, though the algorithm claims so")
 	for _, rank := range []int{f.Period, n / 3, n / 2, n - 2, n - 1} {
 		if outline(rank, few, nil) != period[rank%f.Period] {
 			return nil, broken

@@ -73,8 +73,16 @@ func Check(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes = append(o.Names.Texts(slices.Concat(o.Notes, o.idleShape(curves))), notes...)
+	notes = slices.Concat(o.Names.Texts(slices.Concat(o.Notes, o.idleShape(curves))), notes, foldNote(trials))
 	return &Result{Machine: m, Notes: notes, Comparisons: compare(trials, times, nil, m)}, nil
+}
+
+// foldNote returns a note if some prediction has used a symmetry.
+func foldNote(trials []trial) []string {
+	if !slices.ContainsFunc(trials, func(t trial) bool { return t.folded }) {
+		return nil
+	}
+	return []string{"by symmetry, a few ranks stood for all in some predictions, which is right within 1%"}
 }
 
 // predictAll simulates as many trials at a time as there are cores and memory for.

@@ -101,7 +101,8 @@ func Fit(ctx context.Context, curves []Curve, o Options) (*Result, error) {
 	}
 	result := &Result{
 		Machine: m, Comparisons: compare(trials, times, heldOut, m), Tiers: s.plan.tiersOf(m),
-		Notes: append(o.Names.Texts(o.Notes), notes...), Undetermined: wholeTiers(belief.undetermined()),
+		Notes:        slices.Concat(o.Names.Texts(o.Notes), notes, foldNote(trials)),
+		Undetermined: wholeTiers(belief.undetermined()),
 	}
 	if factor := result.Residuals().median(Residual.factor); factor > failedFit {
 		return nil, remark.New("no machine explains these times, since the best misses half of them by a factor of %.0f "+

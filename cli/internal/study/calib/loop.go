@@ -111,6 +111,9 @@ func (t *trial) predict(ctx context.Context, m *model.Machine, account *fabric.A
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", t.curve.where(), err)
 	}
+	if account == nil {
+		t.folded = result.Folded > 0
+	}
 	sum, times := 0.0, moments(o.Marks, result.Finish)
 	for rank, weights := range t.weights(times) {
 		for i, weight := range weights {

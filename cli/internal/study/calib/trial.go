@@ -18,7 +18,8 @@ type trial struct {
 	curve *Curve
 	call  coll.Call
 	rounds
-	aside bool // as in a Residual
+	aside  bool // as in a Residual
+	folded bool // a few ranks stood for all in its last prediction for a report
 }
 
 // endlessWindow stands for a stream without acknowledgements.

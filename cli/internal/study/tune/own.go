@@ -57,15 +57,16 @@ func (s *search) userProgram(c *Candidate, call *coll.Call) *coll.Program {
 }
 
 // bestOwn returns the fastest of the user's candidates at a point, whether or not it beats the library.
-func (s *search) bestOwn(at point) (label string, least float64) {
+func (s *search) bestOwn(at point) (label string, best *coll.Program, least float64) {
 	least = never
 	for i := range s.offers {
 		o := &s.offers[i]
-		if time := s.within(s.offered(o, at, nil), least); time < least && o.isSound() {
-			label, least = o.name, time
+		p := s.offered(o, at, nil)
+		if time := s.within(p, least); time < least && o.isSound() {
+			label, best, least = o.name, p, time
 		}
 	}
-	return label, least
+	return label, best, least
 }
 
 // maxVariants is the most combinations of one algorithm's parameters.

@@ -86,6 +86,9 @@ func (s *search) report(r *Result) {
 		if reason := s.oneRule(t); reason != "" {
 			r.note("%v: %s, so a rule has to win at every size", s.kind, reason)
 		}
+		if slices.ContainsFunc(table.Points, func(p Point) bool { return p.folded }) {
+			r.note("%v: by symmetry, a few ranks stood for all in some times, which is right within 1%%", s.kind)
+		}
 		r.Tables = append(r.Tables, table)
 	}
 	for _, o := range s.offers {
@@ -116,6 +119,7 @@ func (s *search) sample(at point) Point {
 	sample := Point{Bytes: bytesOf(at.call()), Label: name, Time: time / 1000,
 		Default: label(base), DefaultTime: untuned / 1000, Gain: untuned / time, Measured: isMeasured}
 	if !isMeasured {
+		sample.folded = s.wasFolded(p) || s.wasFolded(base)
 		sample.Doubt = compare.DoubtOf(s.Model, at.call())
 		sample.Interval = sample.Doubt.Around(sample.Time)
 	}
@@ -123,8 +127,9 @@ func (s *search) sample(at point) Point {
 		sample.Margin = margin
 	}
 	if s.Own != nil {
-		if best, least := s.bestOwn(at); best != "" {
+		if best, own, least := s.bestOwn(at); best != "" {
 			sample.Best, sample.BestTime = best, least/1000
+			sample.folded = sample.folded || s.wasFolded(own)
 		}
 	}
 	switch ucc := s.uccDefault(at); {

@@ -75,6 +75,8 @@ type Point struct {
 	// Interval is that of Time. Its Doubt holds for all times here, and is zero if they are measured.
 	compare.Interval
 	Doubt compare.Doubt `json:"-"`
+	// folded is set if a few ranks stood for all in Time, DefaultTime or BestTime.
+	folded bool
 	// Margin is the gain that a rule has to pass for the error of a fitted machine.
 	Margin float64 `json:"margin,omitempty"`
 	// Best is the fastest of the user's own candidates, even if it does not beat the default.

@@ -37,6 +37,8 @@ type timer struct {
 	files sync.Map
 	// tooLarge has the algorithms that were left out of a call for their size.
 	tooLarge sync.Map
+	// folded has the keys of the programs in which a few ranks stood for all.
+	folded sync.Map
 }
 
 // knowledge is what has been found out about the time of one program.
@@ -173,10 +175,29 @@ func (t *timer) simulate(key string, p *coll.Program) (time model.Time, err erro
 	err = t.job.Within(t.ctx, demand.Bytes, func() error {
 		result, err := sim.Run(t.ctx, p, t.model, sim.Options{Threads: 1})
 		time = result.Time
+		if err == nil && result.Folded > 0 {
+			t.folded.Store(key, true)
+			err = t.job.Save(key+foldedSuffix, true)
+		}
 		if err != nil {
 			return err
 		}
 		return t.job.Save(key, time)
 	})
 	return time, err
+}
+
+// foldedSuffix makes the key under which a results file says that a program's time is a fold's.
+const foldedSuffix = " folded"
+
+// wasFolded reports whether a few ranks stood for all when a program, which may be nil, was timed.
+func (t *timer) wasFolded(p *coll.Program) bool {
+	if p == nil {
+		return false
+	}
+	_, folded := t.folded.Load(t.key(p))
+	if _, err := t.job.Load(t.key(p)+foldedSuffix, &folded); err != nil {
+		t.stop(err)
+	}
+	return folded
 }
