@@ -63,7 +63,8 @@ func (s *search) bestOwn(at point) (label string, best *coll.Program, least floa
 		o := &s.offers[i]
 		p := s.offered(o, at, nil)
 		if time := s.within(p, least); time < least && o.isSound() {
-			label, best, least = o.name, p, time
+			label = o.name
+			best, least = p, time
 		}
 	}
 	return label, best, least
