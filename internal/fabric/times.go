@@ -124,6 +124,22 @@ func (f *Fabric) Reach(p *Path, from, to int32) model.Time {
 	return model.PerByte(p.Growth * math.Log2(apart)).For(int64(p.Pieces[0].Latency))
 }
 
+// LeastTaking returns the least that a byte costs its receiver's CPU, however the data is cut into messages.
+func (p *Path) LeastTaking() model.PerByte {
+	if p.Receive == nil || p.Rendezvous == model.RDMA {
+		return 0
+	}
+	least := p.Receive.ByteOverhead * model.PerByte(p.BySize.CPU.Least())
+	if p.Rendezvous == model.Pulled {
+		least = min(least, p.Pull.Copy*model.PerByte(p.BySize.Copy.Least()))
+		if p.Pull.Fresh > 0 {
+			least = min(least, p.Pull.Fresh*model.PerByte(p.BySize.Fresh.Least()))
+		}
+	}
+	const rounding = 3 // o has to pay for that, and for the first byte
+	return max(0, min(least, model.PerByte(p.Receive.Overhead)-rounding))
+}
+
 // cheapest returns the least that a piece costs either end at any size.
 func (p *Path) cheapest(piece model.Piece) model.Piece {
 	if p.Receive != nil {

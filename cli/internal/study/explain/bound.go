@@ -113,6 +113,7 @@ func onFabric(call *coll.Call, f *fabric.Fabric, kernel *model.Kernel, messages 
 		spreading(call, near.Lone(0), gap),
 		rank.tightened(rank.at(ways.least, ways.ports), ways.nominal, messages, call.DType),
 		reducing(call, gamma),
+		taking(call, paths),
 	}
 	if len(homes.sizes) == 1 || f.Uniform {
 		return b
@@ -260,6 +261,26 @@ func (p passage) tightened(general Term, cost float64, messages int, t coll.DTyp
 		term.Reason += "; the first byte of each is free"
 	}
 	return term
+}
+
+// taking is the time of a CPU for what its rank must receive. It is for collectives whose crossing is into a rank.
+func taking(call *coll.Call, paths []*fabric.Path) Term {
+	outward := []coll.Collective{coll.Scatter, coll.ReduceScatter}
+	if call.Counts != nil || slices.Contains(outward, call.Collective) || paths == nil {
+		return Term{}
+	}
+	cost := math.Inf(1)
+	for _, p := range paths {
+		if p.Pieces != nil {
+			cost = min(cost, float64(p.LeastTaking()))
+		}
+	}
+	if cost == 0 || math.IsInf(cost, 1) {
+		return Term{}
+	}
+	bytes := crossing(call, alone(call))
+	return Term{"copies", duration(bytes * cost),
+		fmt.Sprintf("a rank's CPU must take in %s at %s", units.Volume(bytes), units.Rate(1e12/cost))}
 }
 
 // reducing is the time of the reductions, if all members share them evenly.
