@@ -183,7 +183,7 @@ func checkSize(p *coll.Program, m model.Model, size estimate.Size) (memory float
 	case *model.Machine:
 		memory += 500*ranks + 100*size.Open + 70*ranks*float64(fabric.MostPorts(m)-1) + fabric.GraphBytes(m, p.Ranks())
 		if shape := m.Topology.Shape; shape != model.Unshared && (shape != model.Switch || m.RanksPerNode > 1) {
-			memory += 250 * size.Open // a transit over shared links for each send
+			memory += 450 * size.Open // a transit over shared links for each send
 		}
 		if size.Blocks && m.GPU != nil && m.GPU.Kernel != nil { // for each connection
 			memory += 200 * min(size.Messages, ranks*max(2*ranks, 500))

@@ -133,6 +133,14 @@ func TestPulledDataCountsAsSentAndReceived(t *testing.T) {
 	}
 }
 
+func TestPulledDataIsInTheBound(t *testing.T) {
+	call := coll.Call{Collective: coll.Bcast, Ranks: 4, Nodes: make([]int, 4), Count: 32e6, DType: coll.Uint8}
+	bound := testkit.Must(explain.LowerBound(bind(t, "knomial", call), withTransports(t), 0))(t)
+	if bound[0].Name != "copies" || bound.Time() != 800*model.Microsecond { // fresh data is the cheapest
+		t.Errorf("the bound is %v", bound)
+	}
+}
+
 func TestNoAlgorithmBeatsTheBound(t *testing.T) {
 	presets := []*model.Machine{withTransports(t)}
 	for _, name := range model.PresetNames() {
