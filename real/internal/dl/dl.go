@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"runtime"
 	"unsafe"
 )
 
@@ -24,6 +25,8 @@ func (f *Func) Address() uintptr { return f.address }
 
 // Load opens a library for good, and looks up functions in it by name.
 func Load(file string, functions map[string]*Func) error {
+	runtime.LockOSThread() // dlerror tells only the thread that failed
+	defer runtime.UnlockOSThread()
 	library, err := open(file)
 	if err != nil {
 		return err
