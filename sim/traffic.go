@@ -175,7 +175,6 @@ func (t *transit) flowBytes() float64 {
 
 // stretch returns the factor by which the opposite message, if there is one, lengthens a transit's flow.
 func (tr *traffic) stretch(t *transit) float64 {
-	t.heldBy = fabric.NoTerm
 	if t.stage != sendBulk || t.cost.path.BySize.Opposed == nil || !tr.engine.requests.all[t.ref].opposed {
 		return 1
 	}

@@ -62,6 +62,7 @@ func (f *Fabric) addPaths() {
 		for memory := range Crossing {
 			if t := model.TierOf(f.Levels[d:], memory == Device); t != nil {
 				paths[memory].Tier = f.grown(*t, d)
+				f.Reaches = f.Reaches || d == f.outermost && t.Growth != 0
 			}
 		}
 		delay := model.MaxTime

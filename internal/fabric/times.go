@@ -95,11 +95,7 @@ func (f *Fabric) Work(rate model.PerByte, bytes int64) model.Time {
 
 // grown returns a tier with the fixed costs that it has in this job.
 func (f *Fabric) grown(t model.Tier, distance int) model.Tier {
-	if t.Growth == 0 || distance == 0 {
-		return t
-	}
-	if distance == f.outermost {
-		f.Reaches = true
+	if t.Growth == 0 || distance == 0 || distance == f.outermost { // between nodes, see Reach
 		return t
 	}
 	factor := model.PerByte(1 + float64(t.Growth*math.Log2(float64(max(f.fullest, 2))/2)))

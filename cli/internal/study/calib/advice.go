@@ -53,8 +53,8 @@ func (p *plan) advise(trials []trial, open []string) (advice []string) {
 	has := func(is func(t trial) bool) bool { return slices.ContainsFunc(trials, is) }
 	algorithms := map[string]bool{}
 	for _, t := range trials {
-		if alg := t.curve.Algorithm; alg != nil {
-			algorithms[alg.Collective.String()+alg.Name] = true
+		if t.curve.Algorithm != nil {
+			algorithms[t.curve.family()] = true
 		}
 	}
 	if len(algorithms) < 3 {

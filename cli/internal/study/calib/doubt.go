@@ -43,9 +43,8 @@ const folds = 6
 
 // A fold is rows that are left out together: those of an algorithm, or of some sizes.
 type fold struct {
-	collective coll.Collective
-	algorithm  string
-	sizes      int
+	family string
+	sizes  int
 }
 
 // heldOut returns each trial's miss, as a logarithm, in a fit without its fold. That fit
@@ -54,8 +53,8 @@ func (p *posterior) heldOut() []float64 {
 	members, misses := map[fold][]int{}, make([]float64, len(p.trials))
 	for i, t := range p.trials {
 		misses[i] = math.NaN()
-		if alg := t.curve.Algorithm; alg != nil {
-			key := fold{collective: alg.Collective, algorithm: alg.Name}
+		if t.curve.Algorithm != nil {
+			key := fold{family: t.curve.family()}
 			members[key] = append(members[key], i)
 		} else if sizes := pooled(t.curve.Points); len(sizes) >= folds {
 			key := fold{sizes: 1 + slices.IndexFunc(sizes, func(p Point) bool { return p.Bytes == t.Bytes })%folds}
@@ -106,14 +105,14 @@ func (p *posterior) uncertainty(ctx context.Context, heldOut []float64) (*model.
 		u.Bytes = old.Bytes
 	}
 	var misses []float64
-	algorithms, device := map[fold]bool{}, true
+	algorithms, device := map[string]bool{}, true
 	for i, t := range p.trials {
 		u.Ranks, u.Nodes = max(u.Ranks, t.call.Ranks), max(u.Nodes, t.nodes())
 		u.Bytes = max(u.Bytes, t.call.Count*t.call.DType.Size())
 		device = device && t.curve.Device
-		if alg := t.curve.Algorithm; alg != nil {
+		if t.curve.Algorithm != nil {
 			misses = append(misses, heldOut[i])
-			algorithms[fold{collective: alg.Collective, algorithm: alg.Name}] = true
+			algorithms[t.curve.family()] = true
 		}
 	}
 	if len(algorithms) > 1 {

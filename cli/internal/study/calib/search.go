@@ -59,9 +59,12 @@ func (t *trial) isMisleading() bool {
 // A curve of costs could follow it, since nothing else has that size.
 func (t *trial) isSpike() bool {
 	const far = 1.3
+	if t.curve.Algorithm != nil {
+		return false
+	}
 	all := pooled(t.curve.Points)
 	i := slices.IndexFunc(all, func(p Point) bool { return p.Bytes == t.Bytes })
-	return t.curve.Algorithm == nil && i > 0 && i+1 < len(all) && t.Time > far*all[i+1].Time &&
+	return i > 0 && i+1 < len(all) && t.Time > far*all[i+1].Time &&
 		t.Time*float64(all[i-1].Bytes) > far*all[i-1].Time*float64(t.Bytes)
 }
 
