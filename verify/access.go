@@ -13,6 +13,19 @@ import (
 //
 // Data in transit is a list of cells whose positions count from 0.
 
+// An actor is an operation that reads or writes.
+type actor struct {
+	rank, index int32
+	owner       int32 // the operation whose accesses these count as; see several.go
+	// It need not look at the operations before floor, nor at those from from up to its owner.
+	floor, from int32
+}
+
+// follows reports whether the actor is known to be in no race with the operation before-1.
+func (a *actor) follows(before int32) bool {
+	return before <= a.floor || before > a.from && before <= a.owner+1
+}
+
 // A readNote is an item in a list of readers. Lists share their tails.
 type readNote struct{ reader, next int32 }
 
@@ -58,8 +71,7 @@ func (m *machine) isolate(b *memory, s coll.Span) (i, j int) {
 }
 
 // read returns what a span holds, in the room of data.
-func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
-	r := m.ranks[n.rank]
+func (m *machine) read(data []cell, r *rankState, n *actor, s coll.Span) []cell {
 	data = data[:0]
 	if s.Len == 0 || m.dataless {
 		return data
@@ -75,14 +87,14 @@ func (m *machine) read(data []cell, n *node, s coll.Span) []cell {
 	i, j := m.isolate(b, s)
 	for checked := int32(0); i < j; i++ {
 		c := b.at(i)
-		if c.writer != checked {
+		if !n.follows(c.writer) && c.writer != checked {
 			m.checkOrder(r, c.writer, n, b, i, s.Buf, "writes", "reads")
 			checked = c.writer
 		}
-		if c.reader == 0 {
+		if c.reader >= 0 && n.follows(c.reader) {
 			c.reader = n.owner + 1
 		} else {
-			m.addReader(r, c, n.owner)
+			m.addReader(r, c, n)
 		}
 		if m.trace != nil {
 			m.trace.read(m, n, b.startOf(i), new(m.shifts.cell(c)), c.writer)
@@ -101,13 +113,13 @@ func (m *machine) readersOf(e *entry) readNote {
 }
 
 // addReader makes an operation the last reader of an entry that has one. That stays unless it is over by then.
-func (m *machine) addReader(r *rankState, e *entry, index int32) {
-	last := m.readersOf(e)
+func (m *machine) addReader(r *rankState, e *entry, n *actor) {
+	last, index := m.readersOf(e), n.owner
 	if last.reader == index+1 {
 		return
 	}
 	earlier := last.next
-	if !m.completesBefore(r, last.reader-1, index) {
+	if !n.follows(last.reader) && !m.completesBefore(r, last.reader-1, index) {
 		earlier = -e.reader
 		if e.reader > 0 {
 			earlier, m.reads = int32(len(m.reads)), append(m.reads, last)
@@ -128,15 +140,17 @@ func appendCell(data []cell, end, shift int, value int32) []cell {
 }
 
 // write stores data in a span.
-func (m *machine) write(n *node, s coll.Span, data []cell) {
+func (m *machine) write(r *rankState, n *actor, s coll.Span, data []cell) {
 	if s.Len == 0 || m.dataless {
 		return
 	}
-	r := m.ranks[n.rank]
 	b := m.memoryOf(r, s.Buf)
 	i, j := m.isolate(b, s)
 	for k := i; k < j; k++ {
 		c := b.at(k)
+		if n.follows(c.writer) && c.reader >= 0 && n.follows(c.reader) {
+			continue
+		}
 		m.checkOrder(r, c.writer, n, b, k, s.Buf, "writes", "writes")
 		for note := m.readersOf(c); note.reader != 0; note = m.reads[note.next] {
 			m.checkOrder(r, note.reader, n, b, k, s.Buf, "reads", "writes")
@@ -160,11 +174,11 @@ func (m *machine) write(n *node, s coll.Span, data []cell) {
 
 // checkOrder reports a race unless an earlier access to a cell, by the
 // operation before-1, ends before node n begins.
-func (m *machine) checkOrder(r *rankState, before int32, n *node, b *memory, i int, buf coll.Buffer, did, does string) {
-	before--
-	if before < 0 || before == n.owner || m.completesBefore(r, before, n.owner) || m.stopped || m.found.has(Race) {
+func (m *machine) checkOrder(r *rankState, before int32, n *actor, b *memory, i int, buf coll.Buffer, did, does string) {
+	if n.follows(before) || m.completesBefore(r, before-1, n.owner) || m.stopped || m.found.has(Race) {
 		return
 	}
+	before--
 	if !m.history {
 		m.wantHistory, m.stopped = true, true
 		return

@@ -91,49 +91,46 @@ func (f finding) inCall(number int) finding {
 // A fingerprint stands for a list of operations. Two different lists share one by a chance of 2^-64.
 type fingerprint uint64
 
-func (f *fingerprint) add(a, b int) {
-	hi, lo := bits.Mul64(uint64(*f)^uint64(a)^0x9e3779b97f4a7c15, uint64(b)^0xd6e8feb86659fd93)
-	*f = fingerprint(hi ^ lo)
+func (f *fingerprint) add(a, b int) { *f = stir(*f^fingerprint(a), b, 0x9e3779b97f4a7c15) }
+
+// stir hashes two numbers, in another way for each salt.
+func stir(a fingerprint, b int, salt uint64) fingerprint {
+	hi, lo := bits.Mul64(uint64(a)^salt, uint64(b)^0xd6e8feb86659fd93)
+	return fingerprint(hi ^ lo)
 }
 
+// addOp hashes the parts of an operation apart from each other, so that the processor can overlap them.
 func (f *fingerprint) addOp(op *coll.Op) {
-	kind := int(op.Kind) << 3
-	if op.Gaps {
-		kind |= 1
+	all := stir(fingerprint(op.Dst.Off), op.Dst.Len, 0xa0761d6478bd642f) +
+		stir(fingerprint(op.A.Off), op.A.Len, 0xe7037ed1a0b428db) +
+		stir(fingerprint(op.Dst.Buf)<<32^fingerprint(op.A.Buf), op.Peer<<8|int(op.Kind), 0x8ebc6af09c88c6e3)
+	if op.Kind == coll.OpReduce {
+		all += stir(fingerprint(op.B.Off), op.B.Len, 0x589965cc75374cc3) + stir(0, int(op.B.Buf), 0x1d8e4e27c47d124f)
 	}
-	if op.Buffered {
-		kind |= 2
+	if op.Tag|op.N != 0 || op.Gaps || op.Buffered || op.InMessage || op.Class != (coll.Class{}) {
+		all += rarities(op)
 	}
-	if op.InMessage {
-		kind |= 4
-	}
-	kind |= int(op.Class.Protocol)<<60 | int(op.Class.Port)<<8 | int(op.Class.Worker)<<16
-	kind ^= int(op.Class.Slots)<<50 ^ int(op.Class.Group)<<56
-	f.add(kind|op.Peer<<24, int(op.Tag)+int(op.N))
-	switch op.Kind {
-	case coll.OpSend:
-		f.addSpan(&op.A)
-	case coll.OpRecv, coll.OpDivide:
-		f.addSpan(&op.Dst)
-	case coll.OpReduce:
-		f.addSpan(&op.B)
-		fallthrough
-	case coll.OpCopy:
-		f.addSpan(&op.Dst)
-		f.addSpan(&op.A)
-	default:
-	}
+	deps := fingerprint(0)
 	for _, d := range op.After {
-		f.add(d, 1)
+		deps.add(d, 1)
 	}
 	for _, d := range op.AfterStart {
-		f.add(d, 2)
+		deps.add(d, 2)
 	}
+	*f = stir(*f^deps, int(all), 0xeb44accab455d165)
 }
 
-func (f *fingerprint) addSpan(s *coll.Span) {
-	f.add(s.Off, s.Len)
-	f.add(int(s.Buf), 0)
+// rarities hashes the fields that most operations leave empty.
+func rarities(op *coll.Op) (f fingerprint) {
+	flags, c := 0, &op.Class
+	for i, set := range [...]bool{op.Gaps, op.Buffered, op.InMessage} {
+		if set {
+			flags |= 1 << i
+		}
+	}
+	f.add(int(op.Tag), int(op.N))
+	f.add(flags, int(c.Protocol)|int(c.Port)<<8|int(c.Worker)<<16|int(c.Slots)<<24|int(c.Group)<<32)
+	return f
 }
 
 // addEnd takes in what a rank has left in its recorder.

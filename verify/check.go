@@ -128,6 +128,7 @@ type pulse struct {
 	large atomic.Bool  // the machine holds the lock of that name
 	// coarse is set for a large program, where a beat for each operation would show in its time.
 	coarse bool
+	_      [64]byte // keeps a skim's off the cache line of the machine's
 }
 
 const idle = -1

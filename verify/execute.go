@@ -10,12 +10,11 @@ import (
 // A node is an operation that has been listed and is not complete, or a
 // buffered send whose message is still on its way.
 type node struct {
+	actor
 	dst, a, b       coll.Span
 	divisor         int64
 	message         []cell       // of a buffered send
 	gathered        *[]coll.Span // of a send of several spans
-	owner           int32        // the operation whose accesses these count as; see several.go
-	rank, index     int32
 	unmet           int32
 	onStart, onDone int32 // the first edges to the nodes that wait for it
 	observer        int32
@@ -69,6 +68,7 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	n.gathered = nil
 	n.scattered = false
 	n.owner = index
+	n.floor, n.from = 0, index
 	n.unmet = 0
 	n.onStart = 0
 	n.onDone = 0
@@ -102,10 +102,6 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	r.live++
 	if n.unmet == 0 {
 		m.ready = append(m.ready, id)
-	}
-	m.listed++
-	if m.listed%(1<<14) == 0 {
-		m.watch()
 	}
 }
 
@@ -165,21 +161,29 @@ func (m *machine) start(id int32) {
 		return
 	case opReturn:
 		m.returned(r, n)
-	case coll.OpCopy:
-		m.work[0] = m.read(m.work[0], n, n.a)
-		m.write(n, n.dst, m.work[0])
-	case coll.OpReduce:
-		m.work[0], m.work[1] = m.read(m.work[0], n, n.a), m.read(m.work[1], n, n.b)
-		m.work[2] = m.values.reduce(m.work[2][:0], m.work[0], m.work[1])
-		m.write(n, n.dst, m.work[2])
-	case coll.OpDivide:
-		m.work[0] = m.read(m.work[0], n, n.dst)
-		m.values.divide(m.work[0], n.divisor)
-		m.write(n, n.dst, m.work[0])
 	default:
+		m.compute(r, &n.actor, n.kind, &n.dst, &n.a, &n.b, n.divisor)
 	}
 	m.complete(n)
 	m.drop(id, n)
+}
+
+// compute carries out an operation that is no message.
+func (m *machine) compute(r *rankState, by *actor, kind coll.OpKind, dst, a, b *coll.Span, divisor int64) {
+	switch kind {
+	case coll.OpCopy:
+		m.work[0] = m.read(m.work[0], r, by, *a)
+		m.write(r, by, *dst, m.work[0])
+	case coll.OpReduce:
+		m.work[0], m.work[1] = m.read(m.work[0], r, by, *a), m.read(m.work[1], r, by, *b)
+		m.work[2] = m.values.reduce(m.work[2][:0], m.work[0], m.work[1])
+		m.write(r, by, *dst, m.work[2])
+	case coll.OpDivide:
+		m.work[0] = m.read(m.work[0], r, by, *dst)
+		m.values.divide(m.work[0], divisor)
+		m.write(r, by, *dst, m.work[0])
+	default:
+	}
 }
 
 func (m *machine) complete(n *node) {
@@ -273,7 +277,7 @@ func (m *machine) post(id int32, n *node) {
 // buffer completes a send without its receive.
 func (m *machine) buffer(n *node) {
 	m.holdGathered(n)
-	n.message, n.state = m.read(nil, n, n.a), onItsWay
+	n.message, n.state = m.read(nil, m.ranks[n.rank], &n.actor, n.a), onItsWay
 	m.complete(n)
 }
 
@@ -292,7 +296,7 @@ func (m *machine) transfer(sendID, recvID int32) {
 	message := send.message
 	if send.state != onItsWay {
 		m.holdGathered(send)
-		m.work[0] = m.read(m.work[0], send, send.a)
+		m.work[0] = m.read(m.work[0], from, &send.actor, send.a)
 		message = m.work[0]
 	}
 	if m.trace != nil {
@@ -301,7 +305,7 @@ func (m *machine) transfer(sendID, recvID int32) {
 	if send.a.Len < recv.dst.Len {
 		message = m.withRest(message, recv, send.a.Len)
 	}
-	m.write(recv, recv.dst, message)
+	m.write(to, &recv.actor, recv.dst, message)
 	if send.state != onItsWay {
 		m.complete(send)
 	}
@@ -313,7 +317,7 @@ func (m *machine) transfer(sendID, recvID int32) {
 // withRest completes a message that is shorter than its receive with what the
 // rest of that holds. It stays as it is, but no other operation may use it meanwhile.
 func (m *machine) withRest(message []cell, recv *node, length int) []cell {
-	m.work[1] = m.read(m.work[1], recv, recv.dst.Slice(length, recv.dst.Len))
+	m.work[1] = m.read(m.work[1], m.ranks[recv.rank], &recv.actor, recv.dst.Slice(length, recv.dst.Len))
 	m.work[2] = append(m.work[2][:0], message...)
 	for _, c := range m.work[1] {
 		m.work[2] = append(m.work[2], cell{end: c.end + length, shift: c.shift - length, value: c.value})

@@ -21,7 +21,7 @@ const opReturn coll.OpKind = 255
 func (m *machine) list(r *rankState) {
 	r.spans.Reset(m.program, int(r.id))
 	for r.listingCall = 0; r.listingCall < m.calls(); r.listingCall++ {
-		r.recorder.Repeat, r.listingFrom = r.listingCall*m.later, int32(r.ops.len())
+		r.recorder.Repeat, r.listingFrom = r.listingCall*m.later, r.listed
 		r.several.buffer = 0
 		if r.listingCall == 1 {
 			r.laterFrom = r.listingFrom
@@ -39,14 +39,23 @@ func (m *machine) list(r *rankState) {
 					s.rank, units.Plural(n, "request"), t.step(s))
 			})
 		}
-		deps := m.clocks.deps[:0]
-		for i := r.listingFrom; int(i) < r.ops.len(); i++ {
-			if m.observer(r, i) == 0 {
-				deps = append(deps, doneOf(i))
-			}
+		if m.inBursts {
+			m.leave(r)
+		} else {
+			m.addReturn(r)
 		}
-		m.add(r, &coll.Op{Kind: opReturn}, deps, 0)
+		r.listed++
 	}
+}
+
+func (m *machine) addReturn(r *rankState) {
+	deps := m.clocks.deps[:0]
+	for i := r.listingFrom; i < r.listed; i++ {
+		if m.observer(r, i) == 0 {
+			deps = append(deps, doneOf(i))
+		}
+	}
+	m.add(r, &coll.Op{Kind: opReturn}, deps, 0)
 }
 
 // crashed ends the run after a panic. Where the cost is bounded, one that does not end is only too costly.
@@ -66,16 +75,40 @@ func (m *machine) crashed(err error) {
 
 // visit receives each operation of a rank.
 func (m *machine) visit(r *rankState, op *coll.Op) {
-	index := int32(r.ops.len())
-	m.checkSpans(r, index, op)
+	m.checkSpans(r, r.listed, op)
 	r.fingerprint.addOp(op)
 	if m.log != nil {
-		m.shape.add(r.id, index, op)
+		m.shape.add(r.id, r.listed, op)
 		if !m.log.Spend(1) && !m.stopped {
 			m.fail(probe.ErrCostly)
 		}
 	}
-	deps := m.clocks.deps[:0]
+	most := window
+	if m.inBursts {
+		most = burstOps
+		m.perform(r, op)
+	} else {
+		m.addOp(r, op)
+	}
+	r.listed++
+	if r.listed == suspicious {
+		m.checkEnds(r)
+	}
+	m.listed++
+	if m.listed%(1<<14) == 0 {
+		m.watch()
+	}
+	r.burst++
+	if r.burst >= most || m.stopped {
+		r.burst = 0
+		r.task.Yield()
+	}
+	m.pulse.step(int(r.id), int(r.listed-r.listingFrom))
+}
+
+// addOp adds an operation to the graph.
+func (m *machine) addOp(r *rankState, op *coll.Op) {
+	index, deps := r.listed, m.clocks.deps[:0]
 	for _, d := range op.After {
 		deps = append(deps, doneOf(r.listingFrom+int32(d)))
 	}
@@ -103,15 +136,6 @@ func (m *machine) visit(r *rankState, op *coll.Op) {
 				a.rank, kind, peer, t.step(a), t.step(b))
 		})
 	}
-	if r.ops.len() == suspicious {
-		m.checkEnds(r)
-	}
-	r.burst++
-	if r.burst >= window || m.stopped {
-		r.burst = 0
-		r.task.Yield()
-	}
-	m.pulse.step(int(r.id), r.ops.len()-int(r.listingFrom))
 }
 
 // suspicious is the number of operations at which a rank is first run to its

@@ -25,6 +25,8 @@ type plan struct {
 	noDeviceCopies bool
 	// history keeps every dependency, to follow paths through other ranks.
 	history bool
+	// inBursts is set for the quick run of bursts.go, which makes no graph.
+	inBursts bool
 	// listens tracks who has heard from whom, for collectives that only synchronise.
 	listens bool
 	// dataless is set for a schedule that computes no collective: its spans hold nothing.
@@ -58,6 +60,7 @@ type machine struct {
 	clocks clockWork
 	search search
 	shape  shape
+	bursts bursts
 
 	found   findings
 	stopped bool // by a finding or by err
@@ -77,8 +80,11 @@ type rankState struct {
 	stored   bool // it replays a schedule
 	task     *coro.Task
 	recorder coll.Recorder
-	burst    int // operations listed since the task last yielded
-	live     int // operations listed but not complete
+	listed   int32 // operations, and returns
+	burst    int   // operations listed since the task last yielded
+	live     int   // operations listed but not complete
+
+	burster
 
 	ops       ledger
 	observers map[int32][]int32 // beyond each operation's first
@@ -113,7 +119,9 @@ type role struct {
 func (m *machine) settle(p plan) (findings, error) {
 	p.listens, p.dataless = synchronises(p.program), len(p.program.Parts()) == 0
 	p.history = p.history || p.listens
-	m.run(p)
+	if !p.suitsBursts() || !m.runBursts(p) {
+		m.run(p)
+	}
 	if m.wantHistory {
 		p.history = true
 		m.run(p)
@@ -186,6 +194,9 @@ func (m *machine) reset(p plan) {
 	old := m.ranks[:cap(m.ranks)]
 	m.ranks = slices.Grow(old, max(0, n-len(old)))[:n]
 	perRank := int(1.02*p.size.Ops/float64(n)+2) * p.calls()
+	if p.inBursts {
+		perRank = 0
+	}
 	for i, r := range m.ranks {
 		if r == nil {
 			r = &rankState{}
@@ -223,7 +234,7 @@ func (m *machine) pull(r *rankState) (last bool) {
 	if r.task == nil {
 		r.task = m.pool.Go(func(*coro.Task) { m.list(r) })
 	}
-	m.pulse.beat(int(r.id), r.ops.len()-int(r.listingFrom))
+	m.pulse.beat(int(r.id), int(r.listed-r.listingFrom))
 	last = r.task.Resume()
 	m.pulse.at.Store(idle)
 	m.drain()

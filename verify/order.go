@@ -143,6 +143,9 @@ func (m *machine) observe(r *rankState, a, by int32) {
 
 // completesBefore reports whether the rank's own dependencies have a complete before b starts.
 func (m *machine) completesBefore(r *rankState, a, b int32) bool {
+	if m.inBursts { // which keep no dependencies
+		return false
+	}
 	if a < r.runningFrom || r.ops.isLongSettled(a, b) {
 		return true
 	}

@@ -39,6 +39,7 @@ func (m *machine) checkResult(r *rankState, ro *role) {
 	}
 	part, b := &m.program.Parts()[ro.part], &ro.dst
 	var wrong []wrongRange
+	disordered := m.found.has(RankOrder)
 	for piece := range part.Layout.Expected(ro.member) {
 		if piece.At.Len == 0 {
 			continue
@@ -53,8 +54,9 @@ func (m *machine) checkResult(r *rankState, ro *role) {
 			v := m.values.at(c.value)
 			right := v.is(pure) && v.origin == want.origin && v.divisor == want.divisor &&
 				m.shifts.unpack(c.shift) == want.shift &&
-				v.lo == want.first && v.hi == want.last && v.count == v.hi-v.lo+1 && m.values.isDistinct(c.value)
-			if right && (v.is(ordered) || m.found.has(RankOrder)) {
+				v.lo == want.first && v.hi == want.last && v.count == v.hi-v.lo+1 &&
+				(v.is(distinct) || m.values.isDistinct(c.value))
+			if right && (v.is(ordered) || disordered) {
 				continue
 			}
 			off := max(b.startOf(i), piece.At.Off)
@@ -64,6 +66,7 @@ func (m *machine) checkResult(r *rankState, ro *role) {
 				continue
 			}
 			rank, id := r.id, c.value
+			disordered = true
 			m.found.add(RankOrder, func(t *teller) string {
 				return fmt.Sprintf("%s, %v is %s: not in rank order, so it is wrong for an operator that does not commute",
 					t.about(int(rank)), where, m.values.formula(id, part))

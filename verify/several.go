@@ -53,7 +53,7 @@ func (m *machine) holdGathered(send *node) {
 	trace := m.trace
 	m.trace = nil // the data goes by way of the copies
 	for _, s := range *send.gathered {
-		m.work[0] = m.read(m.work[0], send, s)
+		m.work[0] = m.read(m.work[0], m.ranks[send.rank], &send.actor, s)
 	}
 	m.trace = trace
 }

@@ -72,7 +72,7 @@ func (s *skim) await() {
 // is much longer than the first was on some ranks, and a run then tells why.
 func (s *skim) fingerprint(number int, first []*rankState) (mark fingerprint, ends bool) {
 	if s.done == nil {
-		return s.list(number, func(rank int) int { return first[rank].ops.len() })
+		return s.list(number, func(rank int) int { return int(first[rank].listed) })
 	}
 	s.await()
 	mark, ends = s.marks[number]

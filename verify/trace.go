@@ -88,8 +88,8 @@ func (tr *trace) ways(t *teller, d *diagnosis, share string) (text string) {
 	return text
 }
 
-// read is told of each cell that a node reads, with where it starts and its writer.
-func (tr *trace) read(m *machine, n *node, start int, c *cell, writer int32) {
+// read is told of each cell that an operation reads, with where it starts and its writer.
+func (tr *trace) read(m *machine, n *actor, start int, c *cell, writer int32) {
 	tr.missing.read(&m.values, m.ranks[n.rank], n.index, start, c, writer)
 	tr.stray.read(&m.values, m.ranks[n.rank], n.index, start, c, writer)
 }
