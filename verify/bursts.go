@@ -14,8 +14,12 @@ import (
 // Bursts can only say yes. They take a rank's operations in the order of their listing and know little of
 // its dependencies, so they may stall, or suspect a race, where there is no fault. The graph then decides.
 
-// burstOps is the most operations in a burst, and about as many may await the replay.
-const burstOps = 1 << 10
+const (
+	// burstOps is the most operations in a burst, and about as many may await the replay.
+	burstOps = 1 << 9
+	// leastBurst is the mean length below which the graph is quicker, as where pairs of ranks swap data.
+	leastBurst = 12
+)
 
 // bursts is what a machine keeps for such a run.
 type bursts struct {
@@ -60,14 +64,21 @@ func (m *machine) runBursts(p plan) (decided bool) {
 	for _, r := range m.ranks {
 		b.pause(r)
 	}
-	for r := b.next(); r != nil && !m.stopped; r = b.next() {
+	for r, pulls := b.next(), 0; r != nil && !m.stopped; r = b.next() {
 		if r.ended || r.awaits > 0 && b.mail[r.awaits-1].head == 0 || b.replay.backlog(r.id) > burstOps {
 			continue
 		}
+		pulls++
+		if pulls > 2*len(m.ranks)+window && m.listed < leastBurst*pulls {
+			m.stopped = true
+			break
+		}
 		r.burst = 0
+		before := len(b.mailed)
 		if r.ended = m.pull(r); r.ended {
 			running--
 		}
+		slices.Reverse(b.mailed[before:]) // an earlier lane's peer goes first
 		b.replay.run(r.id, func(rank int32) { b.pause(m.ranks[rank]) })
 	}
 	decided = m.err != nil || !m.stopped && running == 0 && b.replay.isOver()
