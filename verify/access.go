@@ -26,6 +26,11 @@ func (a *actor) follows(before int32) bool {
 	return before <= a.floor || before > a.from && before <= a.owner+1
 }
 
+// followsAll reports the same of all that have used an entry.
+func (a *actor) followsAll(e *entry) bool {
+	return a.follows(e.writer) && e.reader >= 0 && a.follows(e.reader)
+}
+
 // A readNote is an item in a list of readers. Lists share their tails.
 type readNote struct{ reader, next int32 }
 
@@ -36,7 +41,7 @@ func (m *machine) fillInputs(r *rankState) {
 		m.cells -= ro.dst.len()
 		ro.input = m.values.input(originOf(ro.part, r.runningCall), ro.member)
 		ro.dst.reset(m.values.garbage(r.id, ro.args.Dst.Buf))
-		ro.dst.likely = ro.args.Set.Size + 4 // a block for each member
+		ro.dst.likely, ro.dst.slab = ro.args.Set.Size+4, &m.entries // a block for each member
 		if in := ro.args.Src; ro.args.InPlace() && in.Len > 0 && m.program.Parts()[ro.part].Layout.HasInput(ro.member) {
 			at := ro.dst.cut(in.Off)
 			ro.dst.cut(in.End())
@@ -51,11 +56,17 @@ func (m *machine) memoryOf(r *rankState, b coll.Buffer) *memory {
 	if b.Kind() == coll.DstBuffer {
 		return &r.role(b).dst
 	}
+	if b.Index() >= len(r.scratch) {
+		m.addScratch(r, b)
+	}
+	return &r.scratch[b.Index()]
+}
+
+func (m *machine) addScratch(r *rankState, b coll.Buffer) {
 	for n := len(r.scratch); n <= b.Index(); n++ {
 		r.scratch = slices.Grow(r.scratch, 1)[:n+1]
 		r.scratch[n].reset(m.values.garbage(r.id, coll.ScratchBuffer.At(n)))
 	}
-	return &r.scratch[b.Index()]
 }
 
 // isolate returns the cells that make up a span, from i up to j.
@@ -67,6 +78,7 @@ func (m *machine) isolate(b *memory, s coll.Span) (i, j int) {
 		j = b.cut(s.End())
 	}
 	m.cells += b.len()
+	b.recent, b.off = b.at(i), s.Off
 	return i, j
 }
 
@@ -84,6 +96,10 @@ func (m *machine) read(data []cell, r *rankState, n *actor, s coll.Span) []cell 
 		return data
 	}
 	b := m.memoryOf(r, s.Buf)
+	if c := b.whole(s); c != nil && n.followsAll(c) && m.trace == nil {
+		c.reader = n.owner + 1
+		return appendNew(data, s.Len, m.shifts.unpack(c.shift)+s.Off, c.value)
+	}
 	i, j := m.isolate(b, s)
 	for checked := int32(0); i < j; i++ {
 		c := b.at(i)
@@ -145,10 +161,14 @@ func (m *machine) write(r *rankState, n *actor, s coll.Span, data []cell) {
 		return
 	}
 	b := m.memoryOf(r, s.Buf)
+	if c := b.whole(s); c != nil && len(data) == 1 && n.followsAll(c) && m.trace == nil {
+		m.store(c, n, &data[0], s.Off)
+		return
+	}
 	i, j := m.isolate(b, s)
 	for k := i; k < j; k++ {
 		c := b.at(k)
-		if n.follows(c.writer) && c.reader >= 0 && n.follows(c.reader) {
+		if n.followsAll(c) {
 			continue
 		}
 		m.checkOrder(r, c.writer, n, b, k, s.Buf, "writes", "writes")
@@ -161,15 +181,19 @@ func (m *machine) write(r *rankState, n *actor, s coll.Span, data []cell) {
 	}
 	b.resize(i, j, len(data))
 	m.cells += len(data) - (j - i)
-	for k, c := range data {
-		e := b.at(i + k)
-		e.end, e.shift = c.end+s.Off, m.shifts.pack(c.shift-s.Off)
-		e.value = c.value
-		e.writer, e.reader = n.owner+1, 0
+	for k := range data {
+		m.store(b.at(i+k), n, &data[k], s.Off)
 	}
 	if len(data) > 1<<8 {
 		m.watch()
 	}
+}
+
+// store fills an entry from a cell of data that is written at an offset.
+func (m *machine) store(e *entry, n *actor, c *cell, off int) {
+	e.end, e.shift = c.end+off, m.shifts.pack(c.shift-off)
+	e.value = c.value
+	e.writer, e.reader = n.owner+1, 0
 }
 
 // checkOrder reports a race unless an earlier access to a cell, by the

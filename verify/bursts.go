@@ -16,7 +16,7 @@ import (
 
 const (
 	// burstOps is the most operations in a burst, and about as many may await the replay.
-	burstOps = 1 << 9
+	burstOps = 1 << 8
 	// leastBurst is the mean length below which the graph is quicker, as where pairs of ranks swap data.
 	leastBurst = 12
 )
@@ -74,6 +74,7 @@ func (m *machine) runBursts(p plan) (decided bool) {
 			break
 		}
 		r.burst = 0
+		b.replay.prepare(r.id)
 		before := len(b.mailed)
 		if r.ended = m.pull(r); r.ended {
 			running--

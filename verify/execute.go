@@ -68,7 +68,6 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	n.gathered = nil
 	n.scattered = false
 	n.owner = index
-	n.floor, n.from = 0, index
 	n.unmet = 0
 	n.onStart = 0
 	n.onDone = 0
@@ -82,6 +81,7 @@ func (m *machine) add(r *rankState, op *coll.Op, deps []dep, linkID int32) {
 	if op.InMessage {
 		r.several.note(n, op)
 	}
+	n.floor, n.from = 0, n.owner
 	if n.owner == index {
 		m.order(r, id, deps)
 	} else {

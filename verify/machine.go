@@ -46,21 +46,22 @@ type machine struct {
 	pulse *pulse
 	pool  coro.Pool
 
-	ranks  []*rankState
-	nodes  arena[node]
-	edges  arena[edge]
-	links  []link
-	byEnds map[linkKey]int32
-	ready  []int32
-	values values
-	cells  int // in all buffers
-	shifts shifts
-	reads  []readNote
-	work   [3][]cell
-	clocks clockWork
-	search search
-	shape  shape
-	bursts bursts
+	ranks   []*rankState
+	nodes   arena[node]
+	edges   arena[edge]
+	links   []link
+	byEnds  map[linkKey]int32
+	ready   []int32
+	values  values
+	cells   int // in all buffers
+	entries slab[entry]
+	shifts  shifts
+	reads   []readNote
+	work    [3][]cell
+	clocks  clockWork
+	search  search
+	shape   shape
+	bursts  bursts
 
 	found   findings
 	stopped bool // by a finding or by err
@@ -174,7 +175,7 @@ func (m *machine) reset(p plan) {
 	m.err = nil
 	m.wantHistory = false
 	m.eager = false
-	m.cells = 0
+	m.cells, m.entries = 0, slab[entry]{}
 	m.clock = 0
 	m.listed = 0
 	m.most32 = math.MaxInt32 / p.program.DType().Size()
@@ -194,9 +195,6 @@ func (m *machine) reset(p plan) {
 	old := m.ranks[:cap(m.ranks)]
 	m.ranks = slices.Grow(old, max(0, n-len(old)))[:n]
 	perRank := int(1.02*p.size.Ops/float64(n)+2) * p.calls()
-	if p.inBursts {
-		perRank = 0
-	}
 	for i, r := range m.ranks {
 		if r == nil {
 			r = &rankState{}
@@ -205,9 +203,14 @@ func (m *machine) reset(p plan) {
 		}
 		*r = rankState{
 			id: int32(i), later: p.later, stored: p.program.Stored() != nil, recorder: r.recorder,
-			ops: r.ops.emptied(perRank), strands: r.strands[:0],
+			ops: r.ops, strands: r.strands[:0],
 			past: r.past[:0], pastDeps: r.pastDeps[:0], roles: r.roles[:0], scratch: r.scratch[:0],
 			spans: r.spans,
+		}
+		if p.inBursts {
+			r.calm = make([]uint64, 0, perRank/64+1)
+		} else {
+			r.ops = r.ops.emptied(perRank)
 		}
 		r.recorder.Probe = p.log
 		m.castRoles(r)

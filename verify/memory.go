@@ -3,6 +3,8 @@ package verify
 import (
 	"math"
 	"sort"
+
+	"github.com/collsim/collsim/coll"
 )
 
 // A cell is a range of elements that hold one value: the element at position x
@@ -74,9 +76,13 @@ type memory struct {
 	cells       []entry
 	gap, gapEnd int
 	hint        int
+	// recent is the cell that was last used as a whole, and off where it starts. It is nil once cells have moved.
+	recent *entry
+	off    int
 	// likely is the number of cells that it will probably reach, or 0. Growing
 	// there in one step saves a large team half of its memory.
 	likely int
+	slab   *slab[entry] // for that step
 }
 
 // reset makes all of the buffer one value.
@@ -87,7 +93,7 @@ func (b *memory) reset(value int32) {
 	b.cells[0] = entry{end: math.MaxInt, value: value}
 	b.gap = 1
 	b.gapEnd = len(b.cells)
-	b.hint = 0
+	b.hint, b.recent = 0, nil
 }
 
 func (b *memory) len() int { return len(b.cells) - (b.gapEnd - b.gap) }
@@ -130,11 +136,19 @@ func (b *memory) cut(x int) int {
 	if b.startOf(i) == x {
 		return i
 	}
-	first := *b.at(i)
-	first.end = x
 	b.resize(i, i, 1)
-	*b.at(i) = first
+	first := b.at(i)
+	*first = *b.at(i + 1)
+	first.end = x
 	return i + 1
+}
+
+// whole returns the recent cell if that is exactly a span, or else nil.
+func (b *memory) whole(s coll.Span) *entry {
+	if c := b.recent; c != nil && b.off == s.Off && c.end == s.Off+s.Len {
+		return c
+	}
+	return nil
 }
 
 // resize replaces cells i up to j by n cells with arbitrary contents.
@@ -143,19 +157,23 @@ func (b *memory) resize(i, j, n int) {
 		return
 	}
 	width := b.gapEnd - b.gap
-	if j < b.gap {
+	b.recent = nil
+	if j == b.gap-1 { // the usual move, for which a call would cost the most
+		b.cells[j+width] = b.cells[j]
+	} else if j < b.gap {
 		copy(b.cells[j+width:], b.cells[j:b.gap])
-	} else {
+	} else if j > b.gap {
 		copy(b.cells[b.gap:], b.cells[b.gapEnd:j+width])
 	}
 	b.gap, b.gapEnd = i, j+width
 	if after := len(b.cells) - b.gapEnd; b.gapEnd-b.gap < n {
 		need := i + n + after
-		size := need*3/2 + 2
-		if need <= b.likely && (8*need > b.likely || need > 64 && 64*need > b.likely) {
-			size = b.likely
+		var grown []entry
+		if need <= b.likely && (8*need > b.likely || need > 32 && 64*need > b.likely) {
+			grown = b.slab.take(b.likely)
+		} else {
+			grown = make([]entry, need*3/2+2)
 		}
-		grown := make([]entry, size)
 		copy(grown, b.cells[:i])
 		copy(grown[len(grown)-after:], b.cells[b.gapEnd:])
 		b.cells, b.gapEnd = grown, len(grown)-after

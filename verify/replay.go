@@ -20,6 +20,7 @@ type replay struct {
 	ranks []script
 	sides []tally
 	ready []int32
+	spare [][]uint32 // the room of ranks that have caught up
 }
 
 // A script is what a rank has yet to replay, from at on: twice a side, plus 1 for a wait.
@@ -38,6 +39,16 @@ func newReplay(ranks int) replay { return replay{ranks: make([]script, ranks)} }
 
 func (p *replay) addLink() { p.sides = append(p.sides, tally{}, tally{}) }
 
+// prepare gives a rank room for its next steps.
+func (p *replay) prepare(rank int32) {
+	s := &p.ranks[rank]
+	if n := len(p.spare); s.steps == nil && n > 0 {
+		s.steps, p.spare = p.spare[n-1], p.spare[:n-1]
+	}
+	s.steps = s.steps[:copy(s.steps, s.steps[s.at:])]
+	s.at = 0
+}
+
 // add has a rank start the next message of a side, or wait for its oldest.
 func (p *replay) add(rank int32, s side, waits bool) {
 	step := 2 * uint32(s)
@@ -55,11 +66,11 @@ func (p *replay) run(rank int32, caughtUp func(rank int32)) {
 		rank, p.ready = p.ready[len(p.ready)-1], p.ready[:len(p.ready)-1]
 		s := &p.ranks[rank]
 		if s.at += p.advance(rank, s.steps[s.at:]); s.at == len(s.steps) {
+			if s.steps != nil {
+				p.spare = append(p.spare, s.steps[:0])
+			}
+			*s = script{}
 			caughtUp(rank)
-		}
-		if s.at > len(s.steps)/2 && (s.at > burstOps || s.at == len(s.steps)) {
-			s.steps = s.steps[:copy(s.steps, s.steps[s.at:])]
-			s.at = 0
 		}
 	}
 }
