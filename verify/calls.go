@@ -88,40 +88,38 @@ func (f finding) inCall(number int) finding {
 	return finding{kind: f.kind, call: number, text: func(t *teller) string { return when + f.text(t) }}
 }
 
-// A fingerprint stands for a list of operations. Two different lists share one by a chance of 2^-64.
+// A fingerprint stands for a list of operations. Two different lists share one by a chance of about 2^-64.
 type fingerprint uint64
 
-func (f *fingerprint) add(a, b int) { *f = stir(*f^fingerprint(a), b, 0x9e3779b97f4a7c15) }
-
-// stir hashes two numbers, in another way for each salt.
-func stir(a fingerprint, b int, salt uint64) fingerprint {
-	hi, lo := bits.Mul64(uint64(a)^salt, uint64(b)^0xd6e8feb86659fd93)
-	return fingerprint(hi ^ lo)
+func (f *fingerprint) add(a, b int) {
+	hi, lo := bits.Mul64(uint64(*f)^uint64(a)^0x9e3779b97f4a7c15, uint64(b)^0xd6e8feb86659fd93)
+	*f = fingerprint(hi ^ lo)
 }
 
-// addOp hashes the parts of an operation apart from each other, so that the processor can overlap them.
+// addOp gives each field of an operation a random odd weight, which is quicker than to hash one after the other.
 func (f *fingerprint) addOp(op *coll.Op) {
-	all := stir(fingerprint(op.Dst.Off), op.Dst.Len, 0xa0761d6478bd642f) +
-		stir(fingerprint(op.A.Off), op.A.Len, 0xe7037ed1a0b428db) +
-		stir(fingerprint(op.Dst.Buf)<<32^fingerprint(op.A.Buf), op.Peer<<8|int(op.Kind), 0x8ebc6af09c88c6e3)
+	what := uint64(op.Dst.Off)*0xa0761d6478bd642f + uint64(op.Dst.Len)*0xe7037ed1a0b428db +
+		uint64(op.A.Off)*0x8ebc6af09c88c6e3 + uint64(op.A.Len)*0x589965cc75374cc3 +
+		uint64(op.Dst.Buf)*0x1d8e4e27c47d124f + uint64(op.A.Buf)*0xeb44accab455d165
+	how := uint64(op.Peer<<8 | int(op.Kind))
 	if op.Kind == coll.OpReduce {
-		all += stir(fingerprint(op.B.Off), op.B.Len, 0x589965cc75374cc3) + stir(0, int(op.B.Buf), 0x1d8e4e27c47d124f)
+		what += uint64(op.B.Off)*0xbf58476d1ce4e5b9 + uint64(op.B.Len)*0x94d049bb133111eb +
+			uint64(op.B.Buf)*0xff51afd7ed558ccd
 	}
-	if op.Tag|op.N != 0 || op.Gaps || op.Buffered || op.InMessage || op.Class != (coll.Class{}) {
-		all += rarities(op)
-	}
-	deps := fingerprint(0)
 	for _, d := range op.After {
-		deps.add(d, 1)
+		how = how*0xc4ceb9fe1a85ec53 + uint64(2*d+1)
 	}
 	for _, d := range op.AfterStart {
-		deps.add(d, 2)
+		how = how*0xc4ceb9fe1a85ec53 + uint64(2*d+2)
 	}
-	*f = stir(*f^deps, int(all), 0xeb44accab455d165)
+	f.add(int(what), int(how))
+	if op.Tag|op.N != 0 || op.Gaps || op.Buffered || op.InMessage || op.Class != (coll.Class{}) {
+		f.addRarities(op)
+	}
 }
 
-// rarities hashes the fields that most operations leave empty.
-func rarities(op *coll.Op) (f fingerprint) {
+// addRarities takes in the fields that most operations leave empty.
+func (f *fingerprint) addRarities(op *coll.Op) {
 	flags, c := 0, &op.Class
 	for i, set := range [...]bool{op.Gaps, op.Buffered, op.InMessage} {
 		if set {
@@ -130,7 +128,6 @@ func rarities(op *coll.Op) (f fingerprint) {
 	}
 	f.add(int(op.Tag), int(op.N))
 	f.add(flags, int(c.Protocol)|int(c.Port)<<8|int(c.Worker)<<16|int(c.Slots)<<24|int(c.Group)<<32)
-	return f
 }
 
 // addEnd takes in what a rank has left in its recorder.
