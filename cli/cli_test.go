@@ -76,10 +76,10 @@ func TestSim(t *testing.T) {
 func TestOutputSaysWhetherSymmetryWasUsed(t *testing.T) {
 	const call = " allgather ring -n 320 --count 8 --machine infiniband --set ranks_per_node=1 --set nodes=320"
 	for line, phrase := range map[string]string{
-		"sim" + call:            "4 ranks were simulated in the place of all 320",
+		"sim" + call:            "1 rank ran in the place of all 320",
 		"sim --skew 1us" + call: "not used, because a what-if",
 		"sim allgather ring -n 1500 --count 8 --active-set 0:1:1499": "not used, because none is claimed",
-		"compare --json" + call:     `"folded_ranks": 4`,
+		"compare --json" + call:     `"folded_ranks": 1`,
 		"compare" + call + " bruck": "a few ranks stood for all in ring, which",
 	} {
 		if out := output(t, line); !strings.Contains(out, phrase) {

@@ -142,7 +142,7 @@ func (r *simulation) text() string {
 	line("time", "%s", withInterval(r.Time.String(), r.likely()))
 	line("messages", "%d, with %s", r.Messages, units.Volume(float64(r.Bytes)))
 	if r.Folded > 0 {
-		line("symmetry", "%d ranks were simulated in the place of all %d; --full takes every one", r.Folded,
+		line("symmetry", "%s ran in the place of all %d; --full takes every one", units.Plural(r.Folded, "rank"),
 			r.program.Ranks())
 	} else if r.Asymmetry != "" {
 		line("symmetry", "not used, because %s", r.Asymmetry)

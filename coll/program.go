@@ -21,7 +21,7 @@ type Program struct {
 	// plan and members are set by Compose.
 	plan    *order.Plan
 	members *membership
-	fold    *folded // set by Fold
+	fold    *view // set by Fold
 }
 
 // A Part is one call of a program.
@@ -179,10 +179,7 @@ func (p *Program) Pack(w *packed.Writer, rank int) {
 }
 
 func (p *Program) run(l *lane, rank, repeat int) {
-	c := Comm{lane: l, seat: seat{int32(rank), int32(p.ranks)}}
-	if p.fold != nil {
-		c.view, c.size = &p.fold.view, int32(p.fold.whole.ranks)
-	}
+	c := Comm{lane: l, view: p.fold, seat: seat{int32(rank), int32(p.ranks)}}
 	l.buffers, l.scratch = buffers{elem: int64(p.DType().Size()), tally: &l.scratch}, packed.Tally{}
 	if p.isOneCall() {
 		if p.parts[0].Layout.members.Member(rank) >= 0 {

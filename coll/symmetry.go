@@ -1,15 +1,17 @@
 package coll
 
-import "slices"
-
 // A Symmetry claims that a call looks the same from many ranks, so that a few can be simulated
 // in the place of all. The zero value claims nothing.
 type Symmetry struct {
 	// Period divides the team's size. Rank r+Period issues the operations of rank r, with the same
 	// lengths, channels and classes, and with peers that are Period higher, counted round the team.
 	Period int
-	// Uneven says that this holds only under [Comm.Padded], because the call's blocks differ in
-	// length. Without padding a rank then has the same messages, but some of them are shorter.
+	// Radix, if not 0, changes how ranks are counted: each digit of a rank in that base goes round by itself,
+	// with no carry, as in a butterfly. For 2 that is exclusive or. The team's size is then a power of Radix times
+	// a number up to Radix, and Period a power of it times a divisor of the next digit's range.
+	Radix int
+	// Uneven says that this holds only under [Comm.Padded], because the call's blocks differ in length.
+	// Without padding a rank then has the same messages, but some of them or of its copies are shorter, or empty.
 	Uneven bool
 	// Sent is the number of elements that all ranks together send in an uneven call.
 	Sent int
@@ -57,48 +59,18 @@ func (p *Program) Symmetry() (_ Symmetry, err error) {
 	return part.Algorithm.Symmetry(p.ranks, part.args(part.Layout.root)), nil
 }
 
-// A Fold is collsim's own short form of a program with a symmetry.
+// A Fold is collsim's own regular form of a program with a symmetry.
 type Fold struct {
-	// Ranks is how many run. Each stands for all that are a multiple of that away.
-	Ranks int
 	// Steps, if not 0, is how many steps of each lap [Comm.NextStep] keeps: 2 at least.
 	Steps  int
 	Padded bool
 }
 
-// folded is what the ranks of a fold need to issue their operations as members of the whole team.
-type folded struct {
-	whole *Program
-	view  view
-}
-
-// Fold returns a short form of the program.
+// Fold returns such a form of the program.
 func (p *Program) Fold(f Fold) *Program {
-	short := &Program{ranks: f.Ranks, parts: slices.Clone(p.parts), fold: &folded{whole: p}}
-	v := &short.fold.view
-	v.size = int32(f.Ranks)
-	v.padded, v.steps = f.Padded, int32(f.Steps)
-	v.stride = 1
-	if f.Ranks != p.ranks {
-		v.rank = func(i int) int {
-			if i > (p.ranks+f.Ranks)/2 { // it lies before rank 0
-				i += f.Ranks - p.ranks%f.Ranks
-			}
-			return int(uint32(i) % uint32(f.Ranks))
-		}
+	if f == (Fold{}) {
+		return p
 	}
-	call := &short.parts[0].Call
-	call.Ranks = f.Ranks
-	if call.Nodes != nil {
-		call.Nodes = call.Nodes[:f.Ranks]
-	}
-	return short
-}
-
-// Whole returns the program that this one is a fold of, or else nil.
-func (p *Program) Whole() *Program {
-	if p.fold == nil {
-		return nil
-	}
-	return p.fold.whole
+	v := &view{size: int32(p.ranks), stride: 1, settings: settings{padded: f.Padded, steps: int32(f.Steps)}}
+	return &Program{ranks: p.ranks, parts: p.parts, fold: v}
 }

@@ -182,7 +182,8 @@ func (e *engine) depart(d *departure, delay model.Time, transit int32) model.Tim
 		e.observer.depart(e, d, firstByte)
 	}
 	at := firstByte + delay + e.farther(d) + d.cost.path.MatchDelay
-	e.post(d.peer, at).set(at, d.amount, d.peer, d.source, ref, code)
+	from, to := e.ends(d.source, d.peer)
+	e.post(to, at).set(at, d.amount, to, from, ref, code)
 	return firstByte
 }
 
@@ -190,6 +191,13 @@ func (e *engine) depart(d *departure, delay model.Time, transit int32) model.Tim
 func (e *engine) farther(d *departure) model.Time {
 	if !e.fabric.Reaches {
 		return 0
+	}
+	return e.reach(d)
+}
+
+func (e *engine) reach(d *departure) model.Time {
+	if q := e.options.fold; q != nil {
+		return q.reach(d)
 	}
 	return e.fabric.Reach(d.cost.path, d.source, d.peer)
 }

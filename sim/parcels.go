@@ -129,16 +129,17 @@ func (k *kernels) send(t opID, peer int32, channel uint32, bytes int64, class co
 			"keep it inside a node, on a machine with gpu.kernel.switch", e.me, peer, class.Protocol))
 	}
 	e.claim(t, onBlock, bytes).request = id
-	receiver := &e.ranks[peer]
-	posted := e.requests.take(&receiver.posted, peer, true, e.me, channel)
+	from, to := e.ends(e.me, peer)
+	receiver := &e.ranks[to]
+	posted := e.requests.take(&receiver.posted, to, true, from, channel)
 	if posted == 0 {
-		waiting, q := e.requests.add(opID{}, e.me, channel, bytes)
+		waiting, q := e.requests.add(opID{}, from, channel, bytes)
 		q.stage, q.other = onBlock, id
-		e.requests.put(&receiver.unexpected, peer, false, waiting)
+		e.requests.put(&receiver.unexpected, to, false, waiting)
 		return
 	}
 	q := &e.requests.all[posted]
-	e.checkSize(peer, e.me, bytes, q.bytes)
+	e.checkSize(to, from, bytes, q.bytes)
 	if q.bytes > e.surelyEager {
 		receiver.handshakes--
 	}
@@ -269,7 +270,7 @@ func (k *kernels) receive(id int32, t opID) {
 // take completes a parcel's receive.
 func (k *kernels) take(id int32, at model.Time) {
 	e, p := k.engine, &k.parcels[id]
-	e.complete(p.to, p.receive, at)
+	e.complete(e.home(p.to), p.receive, at)
 	if e.observer != nil {
 		e.observer.completes(p.to, p.seen.mark)
 		p.step = taken

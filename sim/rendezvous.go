@@ -130,7 +130,8 @@ func (e *engine) departControl(d *departure) {
 		e.observer.departControl(e, d, leaves)
 	}
 	code := uint32(d.kind) | uint32(d.flags)*deviceBit | d.channel<<channelShift
-	e.post(d.peer, at).set(at, d.amount, d.peer, d.source, d.ref, code)
+	from, to := e.ends(d.source, d.peer)
+	e.post(to, at).set(at, d.amount, to, from, d.ref, code)
 }
 
 // arriveControl queues a request or a reply for the current rank's CPU. Each

@@ -53,16 +53,19 @@ type common struct {
 }
 
 func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimate.Size, o Options) (*common, error) {
-	f, err := fabric.For(p, m)
-	if err != nil {
+	c := &common{ctx: ctx, program: p, body: p.Pack, options: o, size: size, checksSizes: len(p.Parts()) > 0}
+	var err error
+	if o.fold != nil {
+		c.fabric = o.fold.on.Whole
+	} else if c.fabric, err = fabric.For(p, m); err != nil {
 		return nil, err
 	}
-	n := p.Ranks()
-	c := &common{ctx: ctx, program: p, body: p.Pack, options: o, size: size, fabric: f}
-	c.checksSizes = len(p.Parts()) > 0 && !o.uneven
-	given := &f.Machine.WhatIf
-	if o.ties == nudged {
-		given = &model.WhatIf{Skew: model.Nanosecond}
+	f, n := c.fabric, p.Ranks()
+	given, capacities := &f.Machine.WhatIf, f.Capacities
+	if q := o.fold; q != nil {
+		n, capacities = int(q.on.Period), q.on.Capacities
+		c.checksSizes = !q.unpadded
+		given = &model.WhatIf{Skew: q.skew}
 	}
 	if c.whatIf, err = newWhatIf(given, n); err != nil {
 		return nil, err
@@ -76,8 +79,8 @@ func newCommon(ctx context.Context, p *coll.Program, m model.Model, size estimat
 	if f.Ports > 1 {
 		c.furtherPorts = make([]port, n*(f.Ports-1))
 	}
-	if f.Capacities != nil {
-		c.traffic = newTraffic(f, n)
+	if capacities != nil {
+		c.traffic = newTraffic(capacities, n, f.Ports)
 	}
 	if h, ok := m.(model.Hockney); ok {
 		c.hockney = newHockney(h, n)
@@ -141,6 +144,8 @@ const (
 func (c *common) threads() int {
 	switch {
 	case c.lookahead == 0 || c.traffic != nil || c.kernels != nil || c.pulls != nil || c.options.watches():
+		return 1
+	case c.options.fold != nil:
 		return 1
 	case c.options.Threads > 0:
 		return min(c.options.Threads, len(c.ranks), 256)

@@ -45,7 +45,8 @@ func (e *engine) sendAtOnce(peer int32, channel uint32, bytes int64) model.Time 
 	checkTime(max(rk.cpu, rk.out))
 	e.delayHandshakes(c.Send)
 	e.countSend(bytes)
-	e.post(peer, at).set(at, bytes, peer, e.me, 0, uint32(eagerData)|channel<<channelShift)
+	from, to := e.ends(e.me, peer)
+	e.post(to, at).set(at, bytes, to, from, 0, uint32(eagerData)|channel<<channelShift)
 	return rk.cpu
 }
 

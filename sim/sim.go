@@ -40,9 +40,7 @@ type Options struct {
 	// Full simulates every rank, even where the algorithm's [coll.Symmetry] lets a few stand for all.
 	Full bool
 
-	// uneven is set for a fold whose ranks disagree on the lengths of messages.
-	uneven bool
-	ties   ties
+	fold *quotient // nil if all ranks run
 	// eager has tests fold a call of any size.
 	eager bool
 }
@@ -159,8 +157,8 @@ func Estimate(p *coll.Program, m model.Model) (Demand, error) {
 		return Demand{}, err
 	}
 	if f, _ := newFolding(context.Background(), p, m, Options{}); f != nil {
-		_, memory, err := f.measure(f.doubled())
-		return Demand{f.perRank.Messages * float64(p.Ranks()), memory, f.expected()}, err
+		_, memory, err := f.measure(cmp.Or(f.probe, f.fold).Period, f.stepsOf(0))
+		return Demand{f.perRank.Messages * float64(p.Ranks()), memory, f.expected(false)}, err
 	}
 	size, memory, err := measure(p, m)
 	return Demand{size.Messages, memory, size.Messages}, err
@@ -170,14 +168,14 @@ func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64
 	if size, err = estimate.Of(p, nil); err != nil {
 		return size, 0, err
 	}
-	memory, err = checkSize(p, m, size)
+	memory, err = checkSize(p, m, size, p.Ranks())
 	return size, memory, err
 }
 
-// checkSize returns the bytes of memory that a simulation needs, and refuses one that is too large.
-func checkSize(p *coll.Program, m model.Model, size estimate.Size) (memory float64, err error) {
+// checkSize returns the bytes of memory that a simulation of so many ranks needs, and refuses one that is too large.
+func checkSize(p *coll.Program, m model.Model, size estimate.Size, running int) (memory float64, err error) {
 	// Bytes for each rank, open request, recorded operation, lane and coroutine.
-	ranks, limit := float64(p.Ranks()), estimate.SimOps
+	ranks, limit := float64(running), estimate.SimOps
 	memory = 140*ranks + 80*size.Open + 12*min(size.Ops, 256*ranks) + 450*size.Lanes + 12000*size.Long
 	switch m := m.(type) {
 	case *model.Machine:
@@ -186,7 +184,7 @@ func checkSize(p *coll.Program, m model.Model, size estimate.Size) (memory float
 			memory += 450 * size.Open // a transit over shared links for each send
 		}
 		if size.Blocks && m.GPU != nil && m.GPU.Kernel != nil { // for each connection
-			memory += 200 * min(size.Messages, ranks*max(2*ranks, 500))
+			memory += 200 * min(size.Messages, ranks*max(2*float64(p.Ranks()), 500))
 		}
 	case model.Hockney:
 		memory += 80*ranks + 40*size.Open

@@ -2,24 +2,26 @@ package sim
 
 import (
 	"context"
-	"slices"
+	"sync"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/orbit"
 	"github.com/collsim/collsim/internal/estimate"
 	"github.com/collsim/collsim/internal/fabric"
-	"github.com/collsim/collsim/internal/stream/packed"
 	"github.com/collsim/collsim/model"
 )
 
-// Where all ranks do the same, shifted, and the machine treats them alike, a short ring of them takes as
-// long as the whole team. This file finds such a fold, and trials.go simulates it.
+// Where all ranks do the same, shifted, and the machine treats them alike, the first few can stand for all.
+// This file finds such a fold, quotient.go has the engine's part in it, and trials.go simulates it.
 
 const (
-	// A fold has so many ranks at least, and stands for so many copies of itself.
-	leastFold, leastCopies = 4, 4
+	// A probe has so many ranks at least. Both it and the team hold so many copies of the fold.
+	leastProbe, leastCopies = 8, 4
+	// mostRoutes is how many routes may be followed to show that no link of the topology limits any.
+	mostRoutes = 1 << 23
 	// A call is folded from so many messages on. Where a fold only bounds its time, it
 	// must be worth a second or so, on a machine and on a uniform model.
-	leastMessages, leastOnMachine, leastUniform = 1e5, 2e6, 1e7
+	leastMessages, leastOnMachine, leastUniform = 1e5, 1e6, 1e7
 )
 
 // An asymmetry says why a call that claims a symmetry must be simulated in full.
@@ -33,8 +35,12 @@ type folding struct {
 	program *coll.Program
 	model   model.Model
 	perRank estimate.Size
-	ranks   int // of the fold
-	eager   bool
+	team    orbit.Group
+	// The result is that of fold. probe, which may be nil, has more ranks, and shows if those drift apart.
+	fold, probe *fabric.Quotient
+	// farthest is the distance of the farthest peer, the shorter way round the team.
+	farthest int32
+	eager    bool
 	// mayBound is set if close bounds may stand in for the exact time.
 	mayBound bool
 }
@@ -42,28 +48,29 @@ type folding struct {
 // newFolding returns nil unless some of a program's ranks can stand for all. The error may then be an asymmetry.
 func newFolding(ctx context.Context, p *coll.Program, m model.Model, o Options) (*folding, error) {
 	machine, isMachine := m.(*model.Machine)
-	if o.Full || !folds(m) || p.Ranks() < leastFold*leastCopies {
+	if o.Full || !folds(m) || p.Ranks() < leastProbe*2 {
 		return nil, nil
 	}
 	claim, err := p.Symmetry()
-	if err != nil || claim.Period < 1 || p.Ranks()%claim.Period != 0 {
+	team, valid := orbit.New(p.Ranks(), claim.Period, claim.Radix)
+	if err != nil || !valid {
 		return nil, err
 	}
-	f := &folding{Symmetry: claim, program: p, model: m, eager: o.eager}
+	f := &folding{Symmetry: claim, program: p, model: m, team: team, eager: o.eager}
 	if err := f.perRank.Add(p, 0, 0, 1, nil); err != nil || f.perRank.Endless {
 		return nil, err
 	}
 	messages := f.perRank.Messages * float64(p.Ranks())
 	f.mayBound = o.eager || messages >= leastUniform || isMachine && messages >= leastOnMachine
 	switch {
-	case !f.mayBound && (messages < leastMessages || claim.Uneven):
+	case !f.mayBound && (messages < leastMessages || claim.Uneven && claim.Steady):
 		return nil, nil
 	case o.watches():
 		return nil, asymmetry("a timeline or a critical path needs every rank")
 	case isMachine && tellsRanksApart(&machine.WhatIf):
 		return nil, asymmetry("a what-if tells the ranks apart")
 	}
-	if err := f.choose(ctx); err != nil || !f.pays() {
+	if err := f.choose(ctx); err != nil || !f.affords(false) {
 		return nil, err
 	}
 	return f, nil
@@ -88,158 +95,86 @@ func whyUntried(p *coll.Program, m model.Model) asymmetry {
 	return "it would save too little on a team of this size"
 }
 
-// pays reports whether the trials cost little beside the whole team, which has to run after all if they fail.
-func (f *folding) pays() bool {
+// affords reports whether the trials cost little beside the whole team, which has to run after all if they fail.
+func (f *folding) affords(doubts bool) bool {
 	const share = 0.25
-	return f.eager || f.expected() <= share*f.perRank.Messages*float64(f.program.Ranks())
+	return f.eager || f.expected(doubts) <= share*f.perRank.Messages*float64(f.program.Ranks())
 }
 
 func tellsRanksApart(w *model.WhatIf) bool {
 	return len(w.SlowLinks)+len(w.SlowRanks)+len(w.Late) > 0 || w.Skew > 0 || w.Noise > 0
 }
 
-// choose finds the smallest fold on which the machine treats the ranks as it does in the whole team.
+// choose finds the smallest fold on which the machine treats the ranks as it does in the whole team, and its probe.
 func (f *folding) choose(ctx context.Context) error {
-	n := f.program.Ranks()
-	var candidates []int
-	for ranks := f.Period; ranks <= n/leastCopies; ranks += f.Period {
-		if ranks >= leastFold && n%ranks == 0 {
-			candidates = append(candidates, ranks)
+	var groups []orbit.Group
+	for period := f.team.Period; period <= f.team.Size/2; period += f.team.Period {
+		if g := f.team.With(period); g.Valid() {
+			groups = append(groups, g)
 		}
 	}
-	if candidates == nil {
+	if groups == nil || groups[0].Period*leastCopies > f.team.Size {
 		return asymmetry("the team does not divide into equal parts")
 	}
-	f.ranks = candidates[0]
-	if _, _, err := f.measure(f.doubled()); err != nil {
+	if _, _, err := f.measure(groups[0].Period, f.fewSteps()); err != nil {
 		return err
 	}
 	whole, err := fabric.For(f.program, f.model)
 	if err != nil {
 		return err
 	}
+	const apart = asymmetry("the placement or the topology tells the ranks apart")
+	if !whole.InBlocks() {
+		return apart
+	}
 	contacts, err := f.survey(ctx, whole)
 	if err != nil {
 		return err
 	}
-	usage := whole.Use(contacts.pairs(n))
-	usageOf := func(ranks int) *fabric.Usage {
-		small, err := fabric.For(f.program.Fold(coll.Fold{Ranks: ranks}), f.model)
-		if err != nil || !contacts.stayApart(ranks) {
-			return nil
+	roomy := sync.OnceValue(func() bool {
+		return contacts.count()*int(f.team.Size/f.team.Period) <= mostRoutes && whole.Roomy(f.messages(whole, contacts))
+	})
+	quotient := func(g orbit.Group, mayBeLoose bool) *fabric.Quotient {
+		if q := whole.Fold(g, false); q != nil && (mayBeLoose || !q.Loose) {
+			return q
 		}
-		return small.Use(contacts.pairs(ranks))
-	}
-	for _, f.ranks = range candidates {
-		if small := usageOf(f.ranks); usage.Repeats(small) && usageOf(2*f.ranks).Repeats(small) {
-			return nil
+		if q := whole.Fold(g, true); q != nil && roomy() {
+			return q
 		}
+		return nil
 	}
-	return asymmetry("the placement or the topology tells the ranks apart")
+	for i, g := range groups {
+		if whole.Reaches && g.Radix == 0 && g.Period < leastProbe { // most of its ways would be the long one
+			continue
+		}
+		if g.Period*leastCopies > g.Size {
+			break
+		}
+		if f.fold = quotient(g, false); f.fold == nil {
+			continue
+		}
+		for _, larger := range groups[i+1:] {
+			if f.probe == nil && larger.Period%g.Period == 0 && larger.Period >= max(leastProbe, leastCopies*g.Period) {
+				f.probe = quotient(larger, true)
+			}
+		}
+		if f.Uneven && f.probe == nil {
+			return errLengths
+		}
+		return nil
+	}
+	return apart
 }
 
-// measure is for a fold what the function of that name is for a program.
-func (f *folding) measure(fold coll.Fold) (size estimate.Size, memory float64, err error) {
+// measure is for so many ranks and steps what the function of that name is for a program.
+func (f *folding) measure(ranks int32, steps int) (size estimate.Size, memory float64, err error) {
 	size = f.perRank
-	size.Scale(float64(fold.Ranks))
-	if fold.Steps > 0 {
-		kept := float64(fold.Steps) / float64(f.lap())
+	size.Scale(float64(ranks))
+	if steps > 0 {
+		kept := float64(steps) / float64(f.lap())
 		size.Ops *= kept
 		size.Messages *= kept
 	}
-	memory, err = checkSize(f.program.Fold(fold), f.model, size)
+	memory, err = checkSize(f.program, f.model, size, int(ranks))
 	return size, memory, err
-}
-
-// contacts has those of each rank of a period. Their peers are counted from the rank.
-type contacts [][]packed.Contact
-
-// survey runs the ranks of one period, and holds a few others to the claim. Nobody may have verified that,
-// and it says nothing of what only some machines charge for: new pages, and where pulled data comes from.
-func (f *folding) survey(ctx context.Context, whole *fabric.Fabric) (all contacts, err error) {
-	source := packed.Source{Channels: &packed.Channels{}, Touches: whole.Machine.PageFaults != model.PageFaults{}}
-	for _, path := range whole.Priced {
-		source.Origins = source.Origins || path.Rendezvous == model.Pulled
-	}
-	defer source.Close()
-	defer func() {
-		if r := recover(); r != nil {
-			crash, ok := r.(*coll.PanicError)
-			if !ok {
-				panic(r)
-			}
-			err = crash
-		}
-	}()
-	n := f.program.Ranks()
-	outline := func(rank, steps int, found map[packed.Contact]bool) packed.Outline {
-		return source.Outline(f.program.Fold(coll.Fold{Ranks: n, Steps: steps, Padded: f.Uneven}).Pack, rank, n, found)
-	}
-	few := 0
-	if f.Steady {
-		few = 3
-	}
-	var period []packed.Outline
-	for rank := 0; rank < f.Period && ctx.Err() == nil; rank++ {
-		found := map[packed.Contact]bool{}
-		period = append(period, outline(rank, few, found))
-		all = append(all, nil)
-		for c := range found {
-			c.Peer = (c.Peer-int32(rank)+int32(n+n/2))%int32(n) - int32(n/2)
-			all[rank] = append(all[rank], c)
-		}
-	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	const broken = asymmetry("the ranks do not all have the same work, though the algorithm claims so")
-	for _, rank := range []int{f.Period, n / 3, n / 2, n - 2, n - 1} {
-		if outline(rank, few, nil) != period[rank%f.Period] {
-			return nil, broken
-		}
-	}
-	if f.Steady && !outline(n-1, 0, nil).Continues(period[f.Period-1], outline(n-1, few+1, nil), f.lap()-few) {
-		return nil, broken
-	}
-	return all, nil
-}
-
-func wrap(rank int32, ranks int) int32 { return (rank%int32(ranks) + int32(ranks)) % int32(ranks) }
-
-// stayApart reports whether a fold keeps a rank and its peers different, so that messages match and meet as before.
-func (all contacts) stayApart(ranks int) bool {
-	for _, own := range all {
-		peers := map[int32]int32{0: 0}
-		for _, c := range own {
-			key := wrap(c.Peer, ranks)
-			if peer, seen := peers[key]; seen && peer != c.Peer {
-				return false
-			}
-			peers[key] = c.Peer
-		}
-	}
-	return true
-}
-
-// pairs lists those of all ranks of a fold, or of the whole team, rank after rank.
-func (all contacts) pairs(ranks int) (pairs []fabric.Pair) {
-	kinds := make([][]fabric.Pair, len(all))
-	for i, own := range all {
-		for _, c := range own {
-			// Only bulk data goes by the port that its class names.
-			for _, port := range []coll.Port{coll.AnyPort, coll.UnpackClass(c.Class).Port} {
-				s := fabric.Pair{To: c.Peer, Memory: fabric.Memory(c.Flags & packed.Device), Port: port}
-				if c.Kind == packed.Send && !slices.Contains(kinds[i], s) {
-					kinds[i] = append(kinds[i], s)
-				}
-			}
-		}
-	}
-	for rank := range int32(ranks) {
-		for _, s := range kinds[int(rank)%len(all)] {
-			s.From, s.To = rank, wrap(rank+s.To, ranks)
-			pairs = append(pairs, s)
-		}
-	}
-	return pairs
 }

@@ -17,8 +17,9 @@ import (
 )
 
 var (
-	foldCases = flag.Int("folds", 80, "how many random calls to simulate both folded and in full")
-	foldTeams = flag.Int("fold-teams", 2, "how many team sizes those have, in steps of 32 from 64")
+	foldCases = flag.Int("folds", 120, "how many random calls to simulate both folded and in full")
+	foldSeed  = flag.Uint64("fold-seed", 0, "the seed of the first")
+	foldTeams = flag.Int("fold-teams", 1, "how many team sizes those have, in steps of 64 from 128")
 )
 
 func presetWith(t *testing.T, name string, overrides ...string) *model.Machine {
@@ -42,49 +43,91 @@ func within(got, want model.Time, share float64) bool {
 	return math.Abs(float64(got-want)) <= share*float64(want)
 }
 
-func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
-	models := []model.Model{
+// foldModels returns every preset, and machines with each term of the model.
+func foldModels(t *testing.T) []model.Model {
+	t.Helper()
+	cluster := func(ranksPerNode string, overrides ...string) model.Model {
+		return presetWith(t, "infiniband", append(overrides, "ranks_per_node="+ranksPerNode, "nodes=8192")...)
+	}
+	const byTarget, growth = "topology.routing=deterministic", "tiers.network.growth=0.2"
+	return []model.Model{
 		parse(t, "loggp"), parse(t, "loggp:L=2500,o=1500,g=1000,G=6,O=1,S=4096"),
-		presetWith(t, "h100"), presetWith(t, "a100"), presetWith(t, "mi250x"),
+		parse(t, "loggp:L=1000,o=500,g=1000,G=1,O=0,S=512"), // in which much coincides
+		presetWith(t, "h100"), presetWith(t, "a100"), presetWith(t, "mi250x"), presetWith(t, "ethernet"),
+		presetWith(t, "laptop", "nodes=1024", "tiers.network.L=2us", "tiers.network.o=1us", "tiers.network.G=1GB/s"),
+		presetWith(t, "h100", "topology.down=4"), presetWith(t, "a100", "topology.down=2", "topology.levels=3"),
 		presetWith(t, "h100", "ranks_per_node=4", "topology.down=4", "topology.oversubscription=2"),
 		presetWith(t, "h100", "ranks_per_node=1", "topology.down=8", "topology.hop_latency=300ns"),
+		presetWith(t, "h100", "ranks_per_node=1", "topology.down=8"), presetWith(t, "h100", growth),
 		presetWith(t, "ethernet", "topology.down=2", "ranks_per_node=4"),
-		presetWith(t, "ethernet", "topology.down=2", "topology.routing=deterministic", "ranks_per_node=8"),
-		presetWith(t, "infiniband", "ranks_per_node=8", "nodes=1024"),
-		presetWith(t, "infiniband", "ranks_per_node=1", "nodes=1024", "tiers.socket.growth=0.2"),
-		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "tiers.socket.growth=0.2",
+		presetWith(t, "ethernet", "topology.down=2", byTarget, "ranks_per_node=8"),
+		presetWith(t, "ethernet", "topology.down=8", byTarget, "ranks_per_node=2", "topology.levels=3"),
+		presetWith(t, "ethernet", "topology.down=4", byTarget, "ranks_per_node=4", "topology.oversubscription=1"),
+		presetWith(t, "ethernet", "topology.down=9", byTarget, "ranks_per_node=3", "topology.oversubscription=3"),
+		cluster("32"), cluster("8"), cluster("2", "topology.kind=torus", "topology.dimensions=[8,8,64]"),
+		cluster("1", "tiers.socket.growth=0.2"), cluster("1", growth), cluster("4", growth), cluster("16", growth),
+		cluster("4", "tiers.socket.growth=0.2",
 			"tiers.socket.rendezvous=pull", "tiers.socket.pull.copy=5GB/s", "tiers.socket.pull.group=50GB/s"),
-		presetWith(t, "infiniband", "ranks_per_node=4", "nodes=1024", "page_faults.heap=2GB/s"),
-		presetWith(t, "infiniband", "ranks_per_node=2", "nodes=1024", "tiers.network.transfers=interleaved"),
-		presetWith(t, "infiniband", "ranks_per_node=1", "nodes=1024", "tiers.network.transfers=interleaved"),
+		cluster("4", "page_faults.heap=2GB/s"), cluster("4", "topology.kind=none"),
+		cluster("2", "tiers.network.transfers=interleaved"), cluster("1", "tiers.network.transfers=interleaved"),
 	}
-	claimants := slices.DeleteFunc(registry.All(), func(alg *coll.Algorithm) bool {
-		return alg.Symmetry == nil || !strings.HasSuffix(alg.Name, "ring") || alg.Collective.HasCounts() ||
-			alg.Collective.Rooted()
-	})
-	var folded, uneven, skipping int
-	worst := 0.0
-	for seed := range *foldCases {
-		random := rand.New(rand.NewPCG(uint64(seed), 0))
-		m, alg := models[random.IntN(len(models))], claimants[random.IntN(len(claimants))]
-		call := coll.Call{Collective: alg.Collective, Ranks: 32 * (2 + random.IntN(*foldTeams)), Count: 4 << random.IntN(17)}
-		if seed%8 == 7 { // long enough to skip steps
-			call.Ranks += 192
-		}
-		if alg.Collective == coll.Allreduce {
-			call.Count = call.Count*call.Ranks + random.IntN(2)*random.IntN(call.Count*call.Ranks)
+}
+
+// randomClaim returns a call for which its algorithm claims a symmetry, on a model.
+func randomClaim(t *testing.T, random *rand.Rand, m model.Model, alg *coll.Algorithm) (*coll.Program, coll.Symmetry) {
+	t.Helper()
+	for range 20 {
+		call := coll.Call{Collective: alg.Collective, Ranks: 64 * (2 + random.IntN(*foldTeams))}
+		if random.IntN(4) == 0 { // for other radices, and long enough to extrapolate
+			call.Ranks = []int{64, 81, 96, 125, 160, 243, 288, 576}[random.IntN(8)]
 		}
 		settings := coll.Settings{}
 		for _, p := range alg.Params {
-			if p.Name == "bidir" || p.Name == "proto" || p.Name == "channels" {
-				settings[p.Name] = random.IntN(4) % (max(p.Max, len(p.Choices)-1) + 1)
+			if random.IntN(2) == 0 && p.Try != nil && (!p.Bytes || p.Name == "thresh") {
+				settings[p.Name] = p.Try[random.IntN(len(p.Try))]
+			} else if random.IntN(2) == 0 && (p.Max == 1 || p.Choices != nil) {
+				settings[p.Name] = random.IntN(max(2, len(p.Choices)))
 			}
 		}
-		p, err := coll.Bind(alg, placed(t, call, m), settings)
+		if alg.Collective.HasData() {
+			call.Count = 4 << random.IntN(17)
+		}
+		if alg.Collective == coll.Allreduce && random.IntN(4) > 0 {
+			call.Count = call.Count*call.Ranks + random.IntN(2)*random.IntN(call.Count*call.Ranks)
+		}
+		call = placed(t, call, m)
+		if random.IntN(2) == 0 && !alg.UsesHardware {
+			call.Memory = coll.Host
+		}
+		p, err := coll.Bind(alg, call, settings)
 		if err != nil {
 			continue
 		}
-		fold := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(sim.Options{PerRank: true})))(t)
+		claim := testkit.Must(p.Symmetry())(t)
+		if claim.Period > 0 && testkit.Must(sim.Estimate(p, m))(t).Messages < 2e5*float64(*foldTeams**foldTeams) {
+			return p, claim
+		}
+	}
+	return nil, coll.Symmetry{}
+}
+
+func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
+	models := foldModels(t)
+	claimants := slices.DeleteFunc(registry.All(), func(alg *coll.Algorithm) bool {
+		return alg.Symmetry == nil || alg.Collective.HasCounts() || alg.Collective.Rooted()
+	})
+	var calls, folded, uneven, skipping, byDigits int
+	worst := 0.0
+	for seed := *foldSeed; calls < *foldCases; seed++ {
+		random := rand.New(rand.NewPCG(seed, 0))
+		m, alg := models[random.IntN(len(models))], claimants[random.IntN(len(claimants))]
+		p, claim := randomClaim(t, random, m, alg)
+		if p == nil {
+			continue
+		}
+		calls++
+		o := sim.Options{PerRank: random.IntN(2) == 0}
+		fold := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(o)))(t)
 		if fold.Folded == 0 {
 			continue
 		}
@@ -92,10 +135,14 @@ func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
 		if testkit.Must(sim.SkipsSteps(p, m))(t) {
 			skipping++
 		}
-		if testkit.Must(p.Symmetry())(t).Uneven {
+		if claim.Uneven {
 			uneven++
 		}
-		full := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{PerRank: true, Full: true}))(t)
+		if claim.Radix > 0 {
+			byDigits++
+		}
+		o.Full = true
+		full := testkit.Must(sim.Run(t.Context(), p, m, o))(t)
 		worst = max(worst, math.Abs(float64(fold.Time)/float64(full.Time)-1))
 		near := func(a, b model.Time) bool { return within(a, b, 0.02) } // a single rank may be a step or two off
 		if !within(fold.Time, full.Time, 0.01) || !slices.EqualFunc(fold.Finish, full.Finish, near) || full.Folded != 0 ||
@@ -104,9 +151,9 @@ func TestAFoldTakesAsLongAsTheWholeTeam(t *testing.T) {
 				seed, p, m, fold.Time, fold.Messages, fold.Bytes, full.Time, full.Messages, full.Bytes)
 		}
 	}
-	t.Logf("%d of %d calls were folded, %d uneven and %d skipping steps; the worst is %.2f%% off",
-		folded, *foldCases, uneven, skipping, 100*worst)
-	if folded < *foldCases/4 || uneven == 0 || skipping == 0 {
+	t.Logf("%d of %d calls were folded: %d by digits, %d uneven and %d skipping steps; the worst is %.2f%% off",
+		folded, calls, byDigits, uneven, skipping, 100*worst)
+	if folded < calls/4 || byDigits == 0 || uneven == 0 || skipping == 0 {
 		t.Error("too few calls were folded to tell")
 	}
 }
@@ -125,7 +172,7 @@ func TestWhatBreaksASymmetryIsSimulatedInFull(t *testing.T) {
 		{reason: "topology", overrides: []string{"placement=cyclic"}},
 		{reason: "topology", overrides: []string{"topology.down=5", "topology.hop_latency=1us"}},
 		{reason: "topology", overrides: []string{"topology.down=5", "topology.oversubscription=20"}},
-		{reason: "topology", overrides: []string{"tiers.network.growth=0.2"}},
+		{reason: "far apart", overrides: []string{"tiers.network.growth=0.2"}},
 		{reason: "ties", overrides: []string{"ranks_per_node=4"}, count: 64 * 16},
 		// One block is beyond the eager limit.
 		{reason: "differ in length", overrides: []string{"ranks_per_node=1", "tiers.network.O=0"}, count: 64*1024 + 1},
@@ -145,6 +192,43 @@ func TestWhatBreaksASymmetryIsSimulatedInFull(t *testing.T) {
 		if got.Folded != 0 || !strings.Contains(got.Asymmetry, c.reason) || got.Time != full.Time {
 			t.Errorf("%v: folded to %d ranks for %v, in full %v; the reason is %q", c, got.Folded, got.Time, full.Time,
 				got.Asymmetry)
+		}
+	}
+}
+
+func TestWhichCallsFoldOnWhichNetworks(t *testing.T) {
+	const byTarget, growth = "topology.routing=deterministic", "tiers.network.growth=0.2"
+	for _, c := range []struct {
+		collective coll.Collective
+		name       string
+		count      int
+		overrides  []string
+		folded     int
+	}{
+		// The uplinks are shared, and the first ranks must get their share of each.
+		{coll.Allgather, "ompi_recursive_doubling", 1 << 14, []string{byTarget}, 2},
+		{coll.Allgather, "ompi_recursive_doubling", 1 << 14, []string{byTarget, growth}, 2},
+		{coll.Allgather, "ompi_recursive_doubling", 1 << 14, nil, 0},
+		{coll.Allgather, "knomial", 1 << 14, []string{byTarget, growth}, 0},
+		{coll.Allreduce, "ompi_recursive_doubling", 1 << 14, []string{byTarget}, 2},
+		// Only whole leaves are alike, unless no uplink can limit a message.
+		{coll.Barrier, "dissemination", 0, []string{byTarget}, 16},
+		{coll.Barrier, "dissemination", 0, []string{byTarget, "topology.oversubscription=1"}, 2},
+		{coll.Barrier, "dissemination", 0, []string{byTarget, "topology.oversubscription=1", "topology.down=5"}, 0},
+		{coll.Alltoall, "pairwise", 1 << 15, []string{byTarget, "topology.oversubscription=1", "ranks_per_node=1"}, 1},
+		{coll.Alltoall, "pairwise", 1 << 15, []string{"topology.oversubscription=1", "ranks_per_node=1"}, 0},
+		// The long way from the last rank to the first sets the pace of a rendezvous, and not of eager messages.
+		{coll.Allgather, "ring", 1 << 16, []string{growth}, 8},
+		{coll.Allgather, "ring", 8, []string{growth}, 0},
+	} {
+		m := presetWith(t, "ethernet", append([]string{"ranks_per_node=2", "topology.down=8"}, c.overrides...)...)
+		alg := testkit.Must(registry.Find(c.collective, c.name))(t)
+		call := placed(t, coll.Call{Collective: c.collective, Ranks: 128, Count: c.count}, m)
+		p := testkit.Must(coll.Bind(alg, call, nil))(t)
+		got := testkit.Must(sim.Run(t.Context(), p, m, sim.Eagerly(sim.Options{})))(t)
+		full := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{Full: true}))(t)
+		if got.Folded != c.folded || !within(got.Time, full.Time, 0.001) {
+			t.Errorf("%v: folded to %d ranks for %v, in full %v; %s", c, got.Folded, got.Time, full.Time, got.Asymmetry)
 		}
 	}
 }

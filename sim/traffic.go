@@ -57,8 +57,8 @@ type traffic struct {
 	route    []int32         // of the latest request or reply
 }
 
-func newTraffic(f *fabric.Fabric, ranks int) *traffic {
-	tr := &traffic{links: flow.NewTimetable(f.Capacities), lines: make([]line, ranks*f.Ports)}
+func newTraffic(capacities []float64, ranks, ports int) *traffic {
+	tr := &traffic{links: flow.NewTimetable(capacities), lines: make([]line, ranks*ports)}
 	tr.transits = make([]transit, 1, 2*ranks)
 	tr.landed = tr.land
 	return tr
@@ -75,10 +75,13 @@ func (tr *traffic) lineOf(d *departure) *line {
 	if !d.beside {
 		return &tr.lines[d.port]
 	}
-	ranks := len(tr.engine.ranks)
 	if tr.strands == nil {
-		tr.strands = make([][strands]line, ranks)
+		tr.strands = make([][strands]line, len(tr.engine.ranks))
 	}
+	if q := tr.engine.options.fold; q != nil && q.on.Radix != 0 {
+		q.trials.meet(overStrands)
+	}
+	ranks := tr.engine.program.Ranks()
 	ahead := (int(d.peer-d.source)+ranks+(ranks-1)/2)%ranks - (ranks-1)/2 // the shorter way round
 	return &tr.strands[d.source][(ahead%strands+strands)%strands]
 }
@@ -140,6 +143,9 @@ func (tr *traffic) launch(line *line) {
 			t.tail = delay + tr.engine.farther(&t.departure) + t.cost.Latency + t.cost.Take - t.cost.TakeBytes
 			f := tr.engine.fabric
 			route := f.Contended(t.route, gap, t.stage == onBlock && f.EndsAtOwnNIC(t.message(t.cost.path, true)))
+			if q := tr.engine.options.fold; q != nil {
+				route = q.on.Links(route)
+			}
 			tr.links.Add(id, float64(firstByte), route, t.flowBytes()*tr.stretch(t), 1/float64(gap))
 			return
 		}
@@ -227,7 +233,7 @@ func (tr *traffic) endTransit(id int32) {
 	if at := max(t.takeEnd, t.lastByte+t.tail); t.stage == onBlock {
 		tr.engine.kernels.landFlow(t, at)
 	} else if !t.partial {
-		tr.engine.complete(t.peer, t.receive, at)
+		tr.engine.complete(tr.engine.home(t.peer), t.receive, at)
 		if tr.engine.observer != nil && at > t.takeEnd {
 			tr.engine.observer.heldBack(t, at)
 		}

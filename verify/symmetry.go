@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/orbit"
 	"github.com/collsim/collsim/internal/stream/packed"
 )
 
@@ -19,8 +20,12 @@ func (s *skim) checkSymmetry() (found findings) {
 	}
 	if flaw := s.breach(claim); flaw != "" {
 		found.add(Symmetry, func(*teller) string {
-			return fmt.Sprintf("the algorithm claims a symmetry with a period of %d, but %s\n"+
-				"a simulation that relies on it would be wrong: correct the claim, or drop it", claim.Period, flaw)
+			radix := ""
+			if claim.Radix != 0 {
+				radix = fmt.Sprint(" in radix ", claim.Radix)
+			}
+			return fmt.Sprintf("the algorithm claims a symmetry with a period of %d%s, but %s\n"+
+				"a simulation that relies on it would be wrong: correct the claim, or drop it", claim.Period, radix, flaw)
 		})
 	}
 	return found
@@ -32,6 +37,10 @@ func (s *skim) breach(claim coll.Symmetry) (flaw string) {
 	if claim.Period < 0 || n%claim.Period != 0 {
 		return fmt.Sprintf("that does not divide the team of %d", n)
 	}
+	team, valid := orbit.New(n, claim.Period, claim.Radix)
+	if !valid {
+		return fmt.Sprintf("those do not fit the digits of a team of %d", n)
+	}
 	source := packed.Source{Channels: &packed.Channels{}}
 	defer source.Close()
 	defer s.pulse.at.Store(idle)
@@ -42,7 +51,7 @@ func (s *skim) breach(claim coll.Symmetry) (flaw string) {
 	}()
 	regular, when := s.program, ""
 	if claim.Uneven {
-		regular, when = s.program.Fold(coll.Fold{Ranks: n, Padded: true}), "with padded blocks "
+		regular, when = s.program.Fold(coll.Fold{Padded: true}), "with padded blocks "
 	}
 	period := make([]packed.Outline, claim.Period)
 	sent := int64(0)
@@ -51,7 +60,7 @@ func (s *skim) breach(claim coll.Symmetry) (flaw string) {
 			return ""
 		}
 		s.pulse.beat(rank, 0)
-		outline := source.Outline(regular.Pack, rank, n, nil)
+		outline := source.Outline(regular.Pack, rank, team, nil)
 		if rank < claim.Period {
 			period[rank] = outline
 			if claim.Steady && !isSteady(&source, s.program, claim, rank, outline) {
@@ -63,7 +72,7 @@ func (s *skim) breach(claim coll.Symmetry) (flaw string) {
 		if !claim.Uneven {
 			continue
 		}
-		own := source.Outline(s.program.Pack, rank, n, nil)
+		own := source.Outline(s.program.Pack, rank, team, nil)
 		if own.Messages != outline.Messages || own.Sent > outline.Sent {
 			return fmt.Sprintf("padding does more than lengthen the messages of rank %d", rank)
 		}
@@ -79,8 +88,9 @@ func (s *skim) breach(claim coll.Symmetry) (flaw string) {
 func isSteady(source *packed.Source, p *coll.Program, claim coll.Symmetry, rank int, whole packed.Outline) bool {
 	const few = 2
 	n := p.Ranks()
+	team, _ := orbit.New(n, claim.Period, claim.Radix)
 	with := func(steps int) packed.Outline {
-		return source.Outline(p.Fold(coll.Fold{Ranks: n, Steps: steps, Padded: claim.Uneven}).Pack, rank, n, nil)
+		return source.Outline(p.Fold(coll.Fold{Steps: steps, Padded: claim.Uneven}).Pack, rank, team, nil)
 	}
 	return n-1 <= few+1 || whole.Continues(with(few), with(few+1), n-1-few)
 }

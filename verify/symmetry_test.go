@@ -19,6 +19,9 @@ func TestAClaimOfSymmetryIsChecked(t *testing.T) {
 		{"allreduce ring", 13, coll.Symmetry{Period: 1}, "rank 1 does not do what rank 0 does"},
 		{"allreduce ring", 12, coll.Symmetry{Period: 4}, "does not divide the team of 6"},
 		{"allreduce ring", 13, coll.Symmetry{Period: 1, Uneven: true, Sent: 131}, "send 130 elements in all"},
+		{"allreduce knomial", 12, coll.Symmetry{Period: 1, Radix: 2}, "in radix 2, but those do not fit the digits"},
+		{"allreduce knomial", 12, coll.Symmetry{Period: 1, Radix: -1}, "do not fit the digits"},
+		{"allreduce ring", 12, coll.Symmetry{Period: 1, Radix: 3}, "rank 1 does not do what rank 0 does"},
 		{"allreduce dbt", 12, coll.Symmetry{Period: 3}, "rank 3 does not do what rank 0 does"},
 		{"allreduce dbt", 12, coll.Symmetry{Period: 1, Uneven: true}, "with padded blocks rank 1"},
 	} {
@@ -29,6 +32,19 @@ func TestAClaimOfSymmetryIsChecked(t *testing.T) {
 			expect(t, faults, "")
 		} else {
 			expect(t, faults, "symmetry", c.phrase)
+		}
+	}
+}
+
+func TestAButterflyIsSymmetricOnlyInItsOwnRadix(t *testing.T) {
+	for radix, phrase := range map[int]string{4: "", 2: "in radix 2, but rank 1 does not", 0: "rank 1 does not"} {
+		alg := find(t, "allreduce knomial")
+		alg.Symmetry = func(int, coll.Args) coll.Symmetry { return coll.Symmetry{Period: 1, Radix: radix} }
+		p := bind(t, alg, coll.Call{Ranks: 32, Count: 5}, coll.Settings{"radix": 4})
+		if faults := check(t, p, verify.Options{}).Faults; phrase == "" {
+			expect(t, faults, "")
+		} else {
+			expect(t, faults, "symmetry", phrase)
 		}
 	}
 }

@@ -66,11 +66,11 @@ func For(p *coll.Program, m model.Model) (*Fabric, error) {
 		f := &Fabric{Machine: m.Machine(), Uniform: true, nodes: p.Ranks(), fullest: 1}
 		return f, f.compile()
 	case *model.Machine:
-		all, err := nodesOf(cmp.Or(p.Whole(), p), m)
+		nodes, err := nodesOf(p, m)
 		if err != nil {
 			return nil, err
 		}
-		return New(m, all[:p.Ranks()])
+		return New(m, nodes)
 	}
 	return nil, fmt.Errorf("the model %v has no fabric: use loggp or a machine", m)
 }

@@ -1,135 +1,194 @@
 package fabric
 
 import (
-	"slices"
+	"iter"
 
-	"github.com/collsim/collsim/coll"
+	"github.com/collsim/collsim/internal/base/orbit"
 	"github.com/collsim/collsim/model"
 )
 
-// A Pair stands for the messages from one rank to another that have the same path and port.
-type Pair struct {
-	From, To int32
-	Memory   Memory
-	Port     coll.Port
+// A Quotient is a fabric on which the ranks below a period stand for all. They keep their own
+// peers, paths, ports and routes, and each link stands for all to which the group shifts it.
+type Quotient struct {
+	orbit.Group
+	Whole *Fabric
+	// Capacities has the rates of its links.
+	Capacities []float64
+	// Loose is set if it only resembles the fabric: some links are crossed by a
+	// message but not by all of its shifts, and may limit it.
+	Loose bool
+
+	images []int32 // by link of the fabric; -1 for one that is left out
 }
 
-// A Usage is how some pairs use the links of a fabric.
-type Usage struct {
-	fabric *Fabric
-	pairs  []Pair
-	// routes has the links of each pair that can limit a flow, and delays the latency that its route adds.
-	routes [][]int32
-	delays []delays
-	users  []int32 // by link
-}
-
-// Use returns the usage of pairs that are all different.
-func (f *Fabric) Use(pairs []Pair) *Usage {
-	u := &Usage{fabric: f, pairs: pairs, users: make([]int32, len(f.Capacities))}
-	u.routes = make([][]int32, len(pairs))
-	u.delays = make([]delays, len(pairs))
-	var links []int32
-	for i, s := range pairs {
-		first := len(links)
-		links, u.delays[i].data = f.Route(links, f.messageOf(s))
-		u.delays[i].data += f.Reach(f.messageOf(s).Path, s.From, s.To)
-		u.routes[i] = links[first:]
-		u.delays[i].request, u.delays[i].reply = f.controlDelay(s.From, s.To), f.controlDelay(s.To, s.From)
-	}
-	u.dropRoomy()
-	for _, route := range u.routes {
-		for _, link := range route {
-			u.users[link]++
+// InBlocks reports whether each node has the same number of ranks, one after the other.
+func (f *Fabric) InBlocks() bool {
+	for rank, node := range f.Nodes {
+		if node != rank/f.fullest {
+			return false
 		}
 	}
-	return u
+	return len(f.Nodes)%f.fullest == 0
 }
 
-// delays are those of the three messages of a rendezvous.
-type delays struct{ data, request, reply model.Time }
-
-func (f *Fabric) messageOf(s Pair) Message {
-	return Message{From: s.From, To: s.To, Path: f.Path(s.From, s.To, s.Memory), Port: s.Port}
-}
-
-func (f *Fabric) controlDelay(from, to int32) (delay model.Time) {
-	if f.Delays() {
-		_, delay = f.Route(nil, Message{From: from, To: to, Path: f.Path(from, to, Host)})
+// Fold returns the quotient of a fabric that is InBlocks, or nil if that tells the shifts apart.
+// roomy leaves the topology's links out, and needs what [Fabric.Roomy] reports.
+func (f *Fabric) Fold(g orbit.Group, roomy bool) *Quotient {
+	if int(g.Period)%f.fullest != 0 || f.direct != nil || !f.keepsHops(g) {
+		return nil
 	}
-	return delay + f.Reach(f.Path(from, to, Host), from, to)
+	q := &Quotient{Group: g, Whole: f}
+	var levels []levelOrbits
+	if f.perRail > f.nicLinks && !roomy {
+		if levels = q.foldTree(); levels == nil {
+			return nil
+		}
+	}
+	q.images = make([]int32, 0, len(f.Capacities))
+	for _, b := range f.blocks {
+		switch {
+		case b.count == 0:
+		case !f.isBetweenNICs(int32(b.first)): // it has the same links for each node
+			own := b.count / f.nodes * (int(g.Period) / f.fullest)
+			q.add(b.count, own, f.Capacities[b.first:], 1, func(i int) int { return i % own })
+		case roomy:
+			for range b.count {
+				q.images = append(q.images, -1)
+			}
+		default:
+			for _, l := range levels {
+				q.add(l.end-l.first, 2*l.groups*l.choices, f.Capacities[b.first+l.first:], l.copies, l.image)
+			}
+		}
+	}
+	return q
+}
+
+// add makes some links of the next count in the fabric. Each carries so many copies of every flow.
+func (q *Quotient) add(count, own int, capacities []float64, copies int, image func(i int) int) {
+	first := len(q.Capacities)
+	for _, rate := range capacities[:own] {
+		q.Capacities = append(q.Capacities, rate/float64(copies))
+	}
+	for i := range count {
+		q.images = append(q.images, int32(first+image(i)))
+	}
+}
+
+// keepsHops reports whether the shifts of a message have routes of equal latency.
+func (f *Fabric) keepsHops(g orbit.Group) bool {
+	if f.topology == nil || f.Machine.Topology.HopLatency == 0 {
+		return true
+	}
+	tree, isTree := f.topology.(fatTree)
+	for _, level := range tree {
+		if !g.Keeps(int32(level.span * f.fullest)) {
+			return false
+		}
+	}
+	return isTree
+}
+
+// levelOrbits says which links of a level of a fat tree differ in a quotient: those of
+// so many groups, and so many of each group's uplinks.
+type levelOrbits struct {
+	treeLevel
+	groups, choices int
+	copies          int // of one flow on one link
+}
+
+func (l levelOrbits) image(link int) int {
+	group, choice := link/2/l.uplinks, link/2%l.uplinks
+	return 2*(group%l.groups*l.choices+choice%l.choices) + link%2
+}
+
+// foldTree returns nil unless the topology is a fat tree whose routes spread the shifts of a message evenly.
+//
+// Where a shift can take two nodes of a group into different ones, a link carries at most what it would if
+// all messages left their groups. That is a few times the load of a receiver's NIC, so a link with room for that
+// limits nothing. But [Fabric.Contended] may leave that NIC out. With one node, the sender's has the same load.
+func (q *Quotient) foldTree() (levels []levelOrbits) {
+	f := q.Whole
+	tree, isTree := f.topology.(fatTree)
+	if !isTree || f.Machine.Topology.Hashed {
+		return nil
+	}
+	nodes := int(q.Period) / f.fullest
+	isPeriod := func(nodes int) bool { return nodes <= f.nodes && q.With(int32(nodes*f.fullest)).Valid() }
+	for _, level := range tree {
+		l := levelOrbits{level, max(1, nodes/level.span), min(nodes, level.uplinks), 1}
+		if nodes%l.span == 0 && nodes%l.uplinks == 0 {
+			levels = append(levels, l)
+			continue
+		}
+		spread := max(nodes, l.uplinks)
+		if spread%l.choices != 0 || l.span%spread != 0 || !isPeriod(spread) || q.Radix != 0 && !isPeriod(l.span) {
+			return nil
+		}
+		l.copies = l.span / spread
+		if !q.Keeps(int32(l.span * f.fullest)) {
+			if l.choices < nodes || !hasRoom(f.Capacities[f.nicLinks+l.first], float64(l.copies)*f.Capacities[0]) {
+				return nil
+			}
+			q.Loose = q.Loose || nodes > 1 && f.fullest <= f.rails
+		}
+		levels = append(levels, l)
+	}
+	return levels
+}
+
+func hasRoom(capacity, load float64) bool {
+	const rounding = 1e-9
+	return load <= capacity*(1+rounding)
 }
 
 // isBetweenNICs reports whether a link is one of the topology's.
 func (f *Fabric) isBetweenNICs(link int32) bool {
-	return int(link) < f.rails*f.perRail && int(link)%f.perRail >= f.nicLinks && f.nicLinks > 0
+	return int(link) < f.rails*f.perRail && int(link)%f.perRail >= f.nicLinks
 }
 
-// dropRoomy leaves out the links of the topology that have room for all the NICs which feed them.
-func (u *Usage) dropRoomy() {
-	const rounding = 1e-9
-	f := u.fabric
-	fed, counted := make([]float64, len(f.Capacities)), map[[2]int32]bool{}
-	for _, route := range u.routes {
+// Roomy reports whether each link of the topology has room for all the NICs that feed it with some
+// messages, which come in the order of their senders' nodes. It stops at the first that has not.
+func (f *Fabric) Roomy(messages iter.Seq[Message]) bool {
+	if f.direct != nil {
+		return false
+	}
+	fed, feeder := make([]float64, len(f.Capacities)), make([]int32, len(f.Capacities))
+	var route []int32
+	for m := range messages {
+		route, _ = f.Route(route[:0], m)
 		nic := int32(0)
 		for _, link := range route {
 			if !f.isBetweenNICs(link) {
 				nic = link
-			} else if !counted[[2]int32{link, nic}] {
-				counted[[2]int32{link, nic}] = true
+			} else if feeder[link] != nic+1 {
+				feeder[link] = nic + 1
 				fed[link] += f.Capacities[nic]
-			}
-		}
-	}
-	for i, route := range u.routes {
-		u.routes[i] = slices.DeleteFunc(route, func(link int32) bool {
-			return f.isBetweenNICs(link) && fed[link] <= f.Capacities[link]*(1+rounding)
-		})
-	}
-}
-
-// Repeats reports whether this usage is a smaller one over and over. Pair i must then meet
-// just what the smaller's pair i does, counted round and round, and share it with as many others.
-// It is false if either is nil.
-func (u *Usage) Repeats(small *Usage) bool {
-	if u == nil || small == nil {
-		return false
-	}
-	f, g := u.fabric, small.fabric
-	if f.fullest != g.fullest || f.Ports != g.Ports || f.direct != nil {
-		return false
-	}
-	images := make([]int32, len(f.Capacities)) // each link's counterpart, plus 1
-	for i, route := range u.routes {
-		j := i % len(small.routes)
-		if u.delays[i] != small.delays[j] || len(route) != len(small.routes[j]) ||
-			f.endsOf(u.pairs[i]) != g.endsOf(small.pairs[j]) {
-			return false
-		}
-		for hop, link := range route {
-			image := small.routes[j][hop]
-			if images[link] == 0 {
-				images[link] = image + 1
-			}
-			if images[link] != image+1 || u.users[link] != small.users[image] || f.Capacities[link] != g.Capacities[image] {
-				return false
+				if !hasRoom(f.Capacities[link], fed[link]) {
+					return false
+				}
 			}
 		}
 	}
 	return true
 }
 
-// ends is what a pair meets apart from links.
-type ends struct {
-	distance, out, in int
-	from, to          seat
+// Links turns a route of the fabric into one of the quotient, in place.
+func (q *Quotient) Links(route []int32) []int32 {
+	links := route[:0]
+	for _, link := range route {
+		if image := q.images[link]; image >= 0 {
+			links = append(links, image)
+		}
+	}
+	return links
 }
 
-func (f *Fabric) endsOf(s Pair) (e ends) {
-	e.distance = f.Distance(s.From, s.To)
-	e.out, e.in = f.PortsOf(f.messageOf(s), true)
-	if f.seats != nil {
-		e.from, e.to = f.seats[s.From], f.seats[s.To]
+// Reach returns the least and the most of [Fabric.Reach] over the shifts of a message from a rank below the period.
+func (q *Quotient) Reach(p *Path, from, to int32) (least, most model.Time) {
+	if p.Growth == 0 || !q.Whole.LeavesNode(p) {
+		return 0, 0
 	}
-	return e
+	nearest, farthest := q.Gaps(from, to, int32(q.Whole.fullest))
+	return p.reach(int(nearest)), p.reach(int(farthest))
 }

@@ -116,8 +116,11 @@ func (f *Fabric) Reach(p *Path, from, to int32) model.Time {
 	if p.Growth == 0 || p.distance != f.outermost {
 		return 0
 	}
-	apart := math.Abs(float64(f.Nodes[from] - f.Nodes[to]))
-	return model.PerByte(p.Growth * math.Log2(apart)).For(int64(p.Pieces[0].Latency))
+	return p.reach(f.Nodes[from] - f.Nodes[to])
+}
+
+func (p *Path) reach(apart int) model.Time {
+	return model.PerByte(p.Growth * math.Log2(math.Abs(float64(apart)))).For(int64(p.Pieces[0].Latency))
 }
 
 // LeastTaking returns the least that a byte costs its receiver's CPU, however the data is cut into messages.

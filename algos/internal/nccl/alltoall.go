@@ -17,6 +17,13 @@ func declareAlltoall(name string, choose func(int, coll.Args) (name, reason stri
 		Summary: "NCCL's sends and receives, in rounds on several channels; PXN takes each to its receiver's rail",
 		Params:  params("ll", "simple"), UsesPlacement: true, UsesHardware: true,
 		Limits: "not in place",
+		Symmetry: func(ranks int, a coll.Args) coll.Symmetry {
+			x := newExchange(ranks, a)
+			if !a.Nodes.Grouped() || x.fewest*x.nodes != ranks {
+				return coll.Symmetry{}
+			}
+			return coll.Symmetry{Period: x.fewest}
+		},
 		Supports: func(ranks int, a coll.Args) error {
 			if a.Nodes.Nodes() > 1 && askedProtocol(a) == coll.LL {
 				return errors.New("between nodes it has only the protocol simple; leave proto out")

@@ -49,7 +49,8 @@ var allgatherAliases = declare(
 			}
 			return nil
 		},
-		Run: pattern.NeighborAllgather,
+		Run:      pattern.NeighborAllgather,
+		Symmetry: pattern.PairSymmetry,
 	},
 )
 
@@ -65,5 +66,6 @@ var allgatherDoubling = coll.Algorithm{
 		}
 		return nil
 	},
-	Run: func(c coll.Comm, a coll.Args) { pattern.KnomialAllgather(c, a, 2) },
+	Run:      func(c coll.Comm, a coll.Args) { pattern.KnomialAllgather(c, a, 2) },
+	Symmetry: pattern.DoublingSymmetry,
 }

@@ -2,6 +2,7 @@ package ompi
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/collsim/collsim/algos/internal/pattern"
 	"github.com/collsim/collsim/coll"
@@ -33,10 +34,18 @@ var allreduceDoubling = coll.Algorithm{
 		f, room := pattern.PowerOfTwo(c.Size(), 1), c.Scratch(a.Count)
 		c.Copy(room, a.Src)
 		if _, inLoop := f.ReduceIn(c, room, room, a.Dst); inLoop {
-			c.Copy(a.Dst, doubleInTurns(f.View(c), room, a.Dst))
+			if sum := doubleInTurns(f.View(c), room, a.Dst); sum != a.Dst || c.Padded() {
+				c.Copy(a.Dst, room)
+			}
 			pattern.Average(c, a, a.Dst)
 		}
 		f.HandOut(c, a.Dst)
+	},
+	Symmetry: func(ranks int, a coll.Args) coll.Symmetry {
+		s := pattern.DoublingSymmetry(ranks, a)
+		s.Uneven = true // only half of the ranks copy the sum in the end
+		s.Sent = ranks * bits.Len(uint(ranks-1)) * a.Count
+		return s
 	},
 }
 
@@ -64,6 +73,12 @@ var allreduceRabenseifner = coll.Algorithm{
 		return needsCount(a, pattern.PowerUpTo(ranks, 2), "ompi_basic_linear")
 	},
 	Run: rabenseifnerAllreduce,
+	Symmetry: func(ranks int, a coll.Args) coll.Symmetry {
+		if a.Count%ranks != 0 {
+			return coll.Symmetry{}
+		}
+		return pattern.DoublingSymmetry(ranks, a)
+	},
 }
 
 // rabenseifnerAllreduce is a reduce-scatter by recursive halving, and the same steps backwards.

@@ -9,12 +9,12 @@ import (
 )
 
 var alltoalls = declare(
-	twoBuffers("ompi_linear", "all receives and sends are posted at once",
-		func(c coll.Comm, a coll.Args) { linearAlltoall(c, a, 0) }),
-	twoBuffers("ompi_pairwise", "in step j, a rank sends to r+j and receives from r-j", pairwiseAlltoall),
+	shifted(twoBuffers("ompi_linear", "all receives and sends are posted at once",
+		func(c coll.Comm, a coll.Args) { linearAlltoall(c, a, 0) })),
+	shifted(twoBuffers("ompi_pairwise", "in step j, a rank sends to r+j and receives from r-j", pairwiseAlltoall)),
 	twoBuffers("ompi_modified_bruck", "blocks hop by the bits of their distance", pattern.BruckAlltoall),
-	twoBuffers("ompi_linear_sync", "ompi_linear, with a limit on the messages in flight",
-		func(c coll.Comm, a coll.Args) { linearAlltoall(c, a, a.Params.Int("posts")) }, pattern.PostsParam),
+	shifted(twoBuffers("ompi_linear_sync", "ompi_linear, with a limit on the messages in flight",
+		func(c coll.Comm, a coll.Args) { linearAlltoall(c, a, a.Params.Int("posts")) }, pattern.PostsParam)),
 	coll.Algorithm{
 		Collective: coll.Alltoall, Name: "ompi_two_proc",
 		Summary: "two ranks swap a block",
@@ -34,7 +34,8 @@ var alltoalls = declare(
 			}
 			return nil
 		},
-		Run: inPlaceAlltoall,
+		Run:      inPlaceAlltoall,
+		Symmetry: pattern.ShiftSymmetry,
 	},
 )
 
@@ -51,6 +52,12 @@ func twoBuffers(name, summary string, run func(coll.Comm, coll.Args), params ...
 		Collective: coll.Alltoall, Name: name, Summary: summary, Params: params,
 		Limits: "not in place", Supports: notInPlace, Run: run,
 	}
+}
+
+// shifted declares that an algorithm is the same on every rank, round the team.
+func shifted(alg coll.Algorithm) coll.Algorithm {
+	alg.Symmetry = pattern.ShiftSymmetry
+	return alg
 }
 
 // linearAlltoall receives from r+1, r+2, ... and sends to r-1, r-2, ... Under a

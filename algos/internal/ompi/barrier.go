@@ -10,7 +10,11 @@ import (
 var barriers = declare(
 	barrier("ompi_linear", "all ranks signal rank 0, which then releases each in turn", linearBarrier),
 	barrier("ompi_double_ring", "a token goes around the ring twice", ringBarrier),
-	barrier("ompi_recursive_doubling", "pairs signal each other, at doubling distances", doublingBarrier),
+	coll.Algorithm{
+		Collective: coll.Barrier, Name: "ompi_recursive_doubling",
+		Summary: "pairs signal each other, at doubling distances",
+		Run:     doublingBarrier, Symmetry: pattern.DoublingSymmetry,
+	},
 	coll.Algorithm{
 		Collective: coll.Barrier, Name: "ompi_two_proc",
 		Summary: "two ranks signal each other",
@@ -21,7 +25,7 @@ var barriers = declare(
 )
 
 // barrierAliases are for the decision alone. In the catalogue the name stands for dissemination.
-var barrierAliases = declare(barrier("ompi_bruck", "", pattern.DisseminationBarrier))
+var barrierAliases = declare(shifted(barrier("ompi_bruck", "", pattern.DisseminationBarrier)))
 
 // signal is the empty message.
 var signal coll.Span

@@ -11,8 +11,9 @@ import (
 var reduceScatters = declare(skipEmpty(
 	coll.Algorithm{
 		Name: "ompi_recursive_halving", Aliases: []string{"ompi_block_recursive_halving"},
-		Summary: "pairs split and reduce the blocks, at halving distances",
-		Run:     halvingReduceScatter,
+		Summary:  "pairs split and reduce the blocks, at halving distances",
+		Run:      halvingReduceScatter,
+		Symmetry: pattern.DoublingSymmetry,
 	},
 	coll.Algorithm{
 		Name:    "ompi_non_overlapping",
@@ -49,8 +50,9 @@ var reduceScatters = declare(skipEmpty(
 	},
 	coll.Algorithm{
 		Name: "ompi_block_butterfly", RankOrder: true,
-		Summary: "ompi_butterfly; on a power of two it sorts its input, and needs no last swap",
-		Run:     sortedButterfly,
+		Summary:  "ompi_butterfly; on a power of two it sorts its input, and needs no last swap",
+		Run:      sortedButterfly,
+		Symmetry: pattern.DoublingSymmetry,
 	},
 )...)
 

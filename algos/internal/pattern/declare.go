@@ -49,7 +49,7 @@ func WithShortcuts(alg coll.Algorithm) *coll.Algorithm {
 	}
 	if symmetry := alg.Symmetry; symmetry != nil {
 		alg.Symmetry = func(ranks int, a coll.Args) coll.Symmetry {
-			if ranks == 1 || a.Count == 0 {
+			if ranks == 1 || kind.HasData() && a.Count == 0 {
 				return coll.Symmetry{}
 			}
 			return symmetry(ranks, a)

@@ -55,6 +55,11 @@ func PipelineFits(_ int, a coll.Args) error {
 // Longest returns the elements in the first fragment, which no other exceeds.
 func (p Pipeline) Longest() int { return CeilDiv(p.args.Count, p.fragments) }
 
+// IsEven reports whether the fragments are equally long, and can be cut into so many equal parts.
+func (p Pipeline) IsEven(parts int) bool {
+	return p.args.Count%p.fragments == 0 && p.Longest()%parts == 0
+}
+
 // A Phase is one stage of a fragment. room is the fragment's scratch, which it
 // takes over from the fragment before it in its slot of the window.
 type Phase func(c coll.Comm, fragment coll.Args, room coll.Span)

@@ -21,9 +21,10 @@ var (
 func declareAllgatherKnomial(kind coll.Collective) coll.Algorithm {
 	return coll.Algorithm{
 		Collective: kind, Name: "knomial",
-		Summary: "groups of k ranks swap all they have, at growing distances",
-		Params:  []coll.Param{derivedRadixParam(), pattern.LoopbackParam(0)},
-		Run:     func(c coll.Comm, a coll.Args) { pattern.KnomialAllgather(c, a, a.Params.Int("radix")) },
+		Summary:  "groups of k ranks swap all they have, at growing distances",
+		Params:   []coll.Param{derivedRadixParam(), pattern.LoopbackParam(0)},
+		Run:      func(c coll.Comm, a coll.Args) { pattern.KnomialAllgather(c, a, a.Params.Int("radix")) },
+		Symmetry: knomialSymmetry,
 	}
 }
 
@@ -38,7 +39,8 @@ var allgatherNeighbor = coll.Algorithm{
 		}
 		return nil
 	},
-	Run: pattern.NeighborAllgather,
+	Run:      pattern.NeighborAllgather,
+	Symmetry: pattern.PairSymmetry,
 }
 
 var allgatherBruck = coll.Algorithm{
@@ -75,9 +77,10 @@ func bruckAllgather(c coll.Comm, a coll.Args) {
 
 var allgatherSparbit = coll.Algorithm{
 	Collective: coll.Allgather, Name: "sparbit", Aliases: []string{"ompi_sparbit"},
-	Summary: "binomial trees at shrinking distances, so that most data goes to near ranks",
-	Params:  []coll.Param{pattern.LoopbackParam(0)},
-	Run:     sparbitAllgather,
+	Summary:  "binomial trees at shrinking distances, so that most data goes to near ranks",
+	Params:   []coll.Param{pattern.LoopbackParam(0)},
+	Run:      sparbitAllgather,
+	Symmetry: pattern.ShiftSymmetry,
 }
 
 // sparbitAllgather sends each block as a message of its own.
@@ -98,16 +101,18 @@ func sparbitAllgather(c coll.Comm, a coll.Args) {
 
 var allgatherLinear = coll.Algorithm{
 	Collective: coll.Allgather, Name: "linear",
-	Summary: "each rank sends its block to all others at once",
-	Params:  []coll.Param{pattern.LoopbackParam(0)},
-	Run:     func(c coll.Comm, a coll.Args) { directAllgather(c, a, 0) },
+	Summary:  "each rank sends its block to all others at once",
+	Params:   []coll.Param{pattern.LoopbackParam(0)},
+	Run:      func(c coll.Comm, a coll.Args) { directAllgather(c, a, 0) },
+	Symmetry: pattern.ShiftSymmetry,
 }
 
 var allgatherBatched = coll.Algorithm{
 	Collective: coll.Allgather, Name: "batched",
-	Summary: "linear, with a limit on the messages in flight",
-	Params:  []coll.Param{pattern.PostsParam, pattern.LoopbackParam(0)},
-	Run:     func(c coll.Comm, a coll.Args) { directAllgather(c, a, a.Params.Int("posts")) },
+	Summary:  "linear, with a limit on the messages in flight",
+	Params:   []coll.Param{pattern.PostsParam, pattern.LoopbackParam(0)},
+	Run:      func(c coll.Comm, a coll.Args) { directAllgather(c, a, a.Params.Int("posts")) },
+	Symmetry: pattern.ShiftSymmetry,
 }
 
 // directAllgather sends the own block to ranks r+1, r+2, ...

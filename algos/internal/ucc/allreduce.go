@@ -10,6 +10,9 @@ var allreduceKnomial = coll.Algorithm{
 	Summary: "groups of k ranks swap and reduce whole vectors; k is at most 9",
 	Params:  []coll.Param{pattern.RadixParam(4)}, RankOrder: true, Identical: true,
 	Run: func(c coll.Comm, a coll.Args) { knomialAllreduce(c, a, min(a.Params.Int("radix"), 9)) },
+	Symmetry: func(ranks int, a coll.Args) coll.Symmetry {
+		return pattern.NewKnomial(ranks, min(a.Params.Int("radix"), 9)).Symmetry()
+	},
 }
 
 // knomialAllreduce generalises recursive doubling to groups of k.
@@ -35,6 +38,13 @@ var allreduceSRA = coll.Algorithm{
 	Params:  pattern.WithPipeline(derivedRadixParam()), RankOrder: true, Identical: true,
 	Supports: pattern.PipelineFits,
 	Run:      sraAllreduce,
+	Symmetry: func(ranks int, a coll.Args) coll.Symmetry {
+		pipe := pattern.NewPipeline(a)
+		if !pipe.IsEven(ranks) {
+			return coll.Symmetry{}
+		}
+		return pattern.NewSafeKnomial(ranks, a.Params.Int("radix"), pipe.Longest()).Symmetry()
+	},
 }
 
 // sraAllreduce generalises Rabenseifner's algorithm to groups of k.

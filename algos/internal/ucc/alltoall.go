@@ -21,7 +21,7 @@ func declarePairwise(kind coll.Collective, summary string) coll.Algorithm {
 		Params: []coll.Param{{Name: "posts", Try: []int{1, 3},
 			Doc: "most sends, and receives, open at a time; 0 for UCC's rule: all, but one above 32 ranks (alltoall: " +
 				"and above 66000 bytes)"}},
-		Limits: "not in place", Supports: pattern.NotInPlace,
+		Limits: "not in place", Supports: pattern.NotInPlace, Symmetry: pattern.ShiftSymmetry,
 		Run: func(c coll.Comm, a coll.Args) {
 			me := c.Rank()
 			p := c.Size()
@@ -40,8 +40,9 @@ func declarePairwise(kind coll.Collective, summary string) coll.Algorithm {
 
 var alltoallBruck = coll.Algorithm{
 	Collective: coll.Alltoall, Name: "bruck",
-	Summary: "blocks hop by the bits of their distance; unlike UCC's, in place too",
-	Run:     bruckAlltoall,
+	Summary:  "blocks hop by the bits of their distance; unlike UCC's, in place too",
+	Run:      bruckAlltoall,
+	Symmetry: pattern.ShiftSymmetry,
 }
 
 // bruckAlltoall keeps the block for rank r+i in slot i, and at distance d forwards the slots whose number has

@@ -5,7 +5,7 @@ import (
 	"github.com/collsim/collsim/coll"
 )
 
-var bcastKnomial = declareKnomial(coll.Bcast, 4,
+var bcastKnomial = declareKnomial(coll.Bcast,
 	"the whole vector goes down a k-nomial tree, farthest child first", knomialBcast)
 
 // knomialBcast is the binomial tree at radix 2.

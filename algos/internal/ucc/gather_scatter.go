@@ -5,7 +5,7 @@ import (
 	"github.com/collsim/collsim/coll"
 )
 
-var gatherKnomial = declareKnomial(coll.Gather, 4,
+var gatherKnomial = declareKnomial(coll.Gather,
 	"the blocks of each subtree go up a k-nomial tree together", knomialGather)
 
 // knomialGather collects a subtree's blocks, nearest children first.

@@ -5,7 +5,7 @@ import (
 	"github.com/collsim/collsim/coll"
 )
 
-var reduceKnomial = declareKnomial(coll.Reduce, 4,
+var reduceKnomial = declareKnomial(coll.Reduce,
 	"whole vectors go up a k-nomial tree, nearest children first", knomialReduce)
 
 // knomialReduce is the binomial tree at radix 2.

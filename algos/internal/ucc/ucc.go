@@ -54,7 +54,12 @@ func reordered(c coll.Comm, a coll.Args, blocks coll.Blocks) (coll.Comm, coll.Bl
 	return c.ByNode(a.Nodes), pattern.Renumbered(blocks, a.Nodes.RankAt)
 }
 
-func declareKnomial(kind coll.Collective, radix int, summary string, run func(coll.Comm, coll.Args)) coll.Algorithm {
-	params := []coll.Param{pattern.RadixParam(radix)}
+// knomialSymmetry is that of an exchange in the radix that the parameter gives.
+func knomialSymmetry(ranks int, a coll.Args) coll.Symmetry {
+	return pattern.NewKnomial(ranks, a.Params.Int("radix")).Symmetry()
+}
+
+func declareKnomial(kind coll.Collective, summary string, run func(coll.Comm, coll.Args)) coll.Algorithm {
+	params := []coll.Param{pattern.RadixParam(4)}
 	return coll.Algorithm{Collective: kind, Name: "knomial", Summary: summary, Params: params, Run: run}
 }

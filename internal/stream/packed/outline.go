@@ -3,6 +3,8 @@ package packed
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/collsim/collsim/internal/base/orbit"
 )
 
 // An Outline sums up what a rank does, with its peers counted from the rank itself. So two ranks have the
@@ -21,29 +23,28 @@ func (o Outline) Continues(few, next Outline, more int) bool {
 	return o.Work == few.Work+uint64(more)*(next.Work-few.Work)
 }
 
-// A Contact is what the messages of a rank to one peer, or from it, have in common.
+// A Contact is what some sends of a rank have in common.
 type Contact struct {
-	Kind    Kind
-	Flags   Flags
-	Peer    int32
-	Channel uint32
-	Class   uint64
+	Flags Flags
+	// Offset is the peer, counted from the rank.
+	Offset int32
+	Class  uint64
 }
 
-// Outline runs a rank of a team to its end. If contacts is not nil, it also notes the rank's there.
+// Outline runs a rank of a team to its end. If sends is not nil, it is told of each.
 // Only outlines from one Source can be compared.
-func (s *Source) Outline(body Body, rank, ranks int, contacts map[Contact]bool) Outline {
-	o := outliner{source: s, rank: int32(rank), ranks: int32(ranks), contacts: contacts}
+func (s *Source) Outline(body Body, rank int, team orbit.Group, sends func(Contact, int64)) Outline {
+	o := outliner{source: s, rank: int32(rank), team: team, sends: sends}
 	o.walk(s.Open(body, rank))
 	return o.Outline
 }
 
 type outliner struct {
 	Outline
-	source      *Source
-	rank, ranks int32
-	contacts    map[Contact]bool
-	latest      [Recv + 1]Contact // spare most look-ups; their peers are plus 1
+	source *Source
+	rank   int32
+	team   orbit.Group
+	sends  func(c Contact, bytes int64)
 }
 
 func mix(hash, a, b uint64) uint64 {
@@ -70,11 +71,10 @@ func (o *outliner) add(ops []Op, stream *Stream) {
 		class := ClassOf(ops)
 		ops = rest
 		if op.Kind() <= Recv {
-			offset := op.Peer() - o.rank
-			if offset < 0 {
-				offset += o.ranks
+			offset := o.team.Sub(op.Peer(), o.rank)
+			if o.sends != nil && op.Kind() == Send {
+				o.sends(Contact{op.Flags(), offset, class}, size)
 			}
-			o.note(op, class)
 			op = op&^peerMask | Op(offset)<<peerShift
 			o.Messages = mix(o.Messages, uint64(op&^(waitFlag|longFlag)), class)
 		}
@@ -93,17 +93,5 @@ func (o *outliner) add(ops []Op, stream *Stream) {
 			}
 		default:
 		}
-	}
-}
-
-func (o *outliner) note(op Op, class uint64) {
-	if o.contacts == nil {
-		return
-	}
-	c := Contact{op.Kind(), op.Flags(), op.Peer() + 1, op.Channel(), class}
-	if latest := &o.latest[c.Kind]; c != *latest {
-		*latest = c
-		c.Peer--
-		o.contacts[c] = true
 	}
 }
