@@ -197,8 +197,10 @@ func (m *machine) store(e *entry, n *actor, c *cell, off int) {
 }
 
 // checkOrder reports a race unless an earlier access to a cell, by the
-// operation before-1, ends before node n begins.
-func (m *machine) checkOrder(r *rankState, before int32, n *actor, b *memory, i int, buf coll.Buffer, did, does string) {
+// operation before-1, ends before the actor begins.
+func (m *machine) checkOrder(r *rankState, before int32, n *actor, b *memory, i int, buf coll.Buffer,
+	did, does string,
+) {
 	if n.follows(before) || m.completesBefore(r, before-1, n.owner) || m.stopped || m.found.has(Race) {
 		return
 	}

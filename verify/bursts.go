@@ -6,7 +6,7 @@ import (
 	"github.com/collsim/collsim/coll"
 )
 
-// A long program is first tried in bursts, which is several times quicker than a graph of nodes. Each rank carries
+// A long program is first tried in bursts, which is quicker than a graph of nodes. Each rank carries
 // out its operations as it lists them, with every send buffered, until it needs a message that is not there. So it
 // keeps to its own memory for hundreds of operations. A replay of its sends and waits alone shows that they
 // need no buffering.
@@ -19,12 +19,15 @@ const (
 	burstOps = 1 << 8
 	// leastBurst is the mean length below which the graph is quicker, as where pairs of ranks swap data.
 	leastBurst = 12
+	// mostMailed is the most cells in messages on their way.
+	mostMailed = 1 << 20
 )
 
 // bursts is what a machine keeps for such a run.
 type bursts struct {
 	mail    []mail // by link
 	parcels arena[parcel]
+	cells   int // in those
 	replay  replay
 	// The ranks that may be able to go on: those that have been sent something, and in turn the others.
 	mailed, paused []*rankState
@@ -175,6 +178,10 @@ func (m *machine) open(r *rankState, op *coll.Op) {
 	q.hold(&op.A)
 	at, p := b.parcels.add()
 	p.cells, p.next = m.read(p.cells, r, &q.actor, op.A), 0
+	b.cells += len(p.cells)
+	if b.cells > mostMailed {
+		m.giveUp(r)
+	}
 	if box := &b.mail[id]; box.head == 0 {
 		box.head, box.tail = at, at
 		if to := m.ranks[op.Peer]; !to.isMailed {
@@ -218,6 +225,7 @@ func (m *machine) receive(r *rankState, q *request) {
 	}
 	m.write(r, &q.actor, q.span, p.cells)
 	b.mail[id].head = p.next
+	b.cells -= len(p.cells)
 	b.parcels.remove(at)
 }
 

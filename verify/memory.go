@@ -158,11 +158,12 @@ func (b *memory) resize(i, j, n int) {
 	}
 	width := b.gapEnd - b.gap
 	b.recent = nil
-	if j == b.gap-1 { // the usual move, for which a call would cost the most
+	switch {
+	case j == b.gap-1: // the usual move, for which a call would cost the most
 		b.cells[j+width] = b.cells[j]
-	} else if j < b.gap {
+	case j < b.gap:
 		copy(b.cells[j+width:], b.cells[j:b.gap])
-	} else if j > b.gap {
+	case j > b.gap:
 		copy(b.cells[b.gap:], b.cells[b.gapEnd:j+width])
 	}
 	b.gap, b.gapEnd = i, j+width

@@ -65,7 +65,8 @@ func (p *replay) run(rank int32, caughtUp func(rank int32)) {
 	for p.ready = append(p.ready, rank); len(p.ready) > 0; {
 		rank, p.ready = p.ready[len(p.ready)-1], p.ready[:len(p.ready)-1]
 		s := &p.ranks[rank]
-		if s.at += p.advance(rank, s.steps[s.at:]); s.at == len(s.steps) {
+		s.at += p.advance(rank, s.steps[s.at:])
+		if s.at == len(s.steps) {
 			if s.steps != nil {
 				p.spare = append(p.spare, s.steps[:0])
 			}
