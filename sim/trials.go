@@ -210,7 +210,7 @@ const errLengths = asymmetry("its blocks differ in length, and that may change i
 func (t *trials) checkCalm(even Result) error {
 	other, err := t.try(trial{on: t.probe, skew: model.Nanosecond})
 	change := math.Abs(float64(other.Time - even.Time))
-	if t.Uneven { // a short block may do on every rank what chance has done on one of the probe
+	if t.Uneven && t.Steady { // a short block may do on every rank what chance has done on one of the probe
 		change = (change - float64(model.Nanosecond)) * float64(t.probe.Size/t.probe.Period)
 	}
 	if err == nil && change > t.leeway()*float64(even.Time) {
