@@ -11,7 +11,7 @@ import (
 const (
 	// stepsApart is the least difference in steps between two trials.
 	stepsApart = 64
-	// leastSkipped is the number of messages in a fold from which it skips steps, if its time need not be exact.
+	// leastSkipped is the number of messages in a probe from which trials skip steps, if the time need not be exact.
 	leastSkipped = 3e4
 	// mostUnskipped is the number up to which one trial takes all steps even so.
 	mostUnskipped = 3e5
@@ -26,7 +26,8 @@ func (f *folding) lap() int { return f.program.Ranks() - 1 }
 // leave out whole rounds of the fold's ranks, so that every trial ends at the same point of those.
 func (f *folding) stepsOf(i int) int {
 	round := int(f.fold.Period)
-	apart, skips := stepsApart, f.mayBound && f.perRank.Messages*float64(max(round, leastProbe)) >= leastSkipped
+	probed := f.perRank.Messages * float64(max(leastCopies*round, leastProbe))
+	apart, skips := stepsApart, f.mayBound && probed >= leastSkipped
 	if f.eager {
 		skips = true
 		if f.takesAllSteps() {
