@@ -14,8 +14,8 @@ import (
 
 // A claim of symmetry is about operations, and this file finds out by trials whether their times follow it.
 
-// bounded is the share within which a result must agree with its bounds.
-const bounded = 0.001
+// These are the shares within which a time must agree with its bounds, and that of a single rank.
+const bounded, boundedRank = 0.001, 0.005
 
 // expected returns the messages of all trials, if those settle as soon as they can, with or without doubts.
 func (f *folding) expected(doubts bool) float64 {
@@ -168,6 +168,12 @@ func (t *trials) bound(own Result) (probed Result, factor model.PerByte, err err
 	if t.doubts&overReaches != 0 && t.options.PerRank {
 		rivals = append(rivals, trial{on: t.fold, nearest: true})
 	}
+	eachRank := math.Inf(1) // may differ by this share
+	if !t.mayBound {
+		eachRank = 0
+	} else if t.options.PerRank {
+		eachRank = boundedRank
+	}
 	least, most := own.Time, own.Time
 	for i, rival := range rivals {
 		other, err := t.try(rival)
@@ -175,12 +181,11 @@ func (t *trials) bound(own Result) (probed Result, factor model.PerByte, err err
 			probed = other
 		}
 		least, most = min(least, other.Time), max(most, other.Time)
-		if err != nil || float64(most-least) > 2*t.leeway()*float64(least) ||
-			!t.mayBound && !agree(other.Finish, own.Finish, 0) {
+		if err != nil || float64(most-least) > 2*t.leeway()*float64(least) || !agree(other.Finish, own.Finish, eachRank) {
 			return Result{}, 0, cmp.Or[error](err, t.doubts.reason())
 		}
 	}
-	return probed, model.PerByte(least+most) / model.PerByte(2*own.Time), nil
+	return probed, model.PerByte(least+most) / model.PerByte(max(1, 2*own.Time)), nil
 }
 
 // checkLengths holds a padded trial to one with the call's own blocks, and returns the scratch of that.
