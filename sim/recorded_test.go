@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/collsim/collsim/coll"
@@ -54,8 +55,13 @@ func TestRecordedTimesStay(t *testing.T) {
 		r, digest := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{PerRank: true}))(t), fnv.New32a()
 		fmt.Fprintf(digest, "%d %d %d", r.Finish, r.Messages, r.Bytes)
 		if _, onlyTimes := m.(model.LogGOPSim); !onlyTimes {
-			observe := func(a *coll.Activity) { fmt.Fprint(digest, a.Rank, a.Track, a.Start, a.End) }
+			var timeline []string
+			observe := func(a *coll.Activity) {
+				timeline = append(timeline, fmt.Sprintf("%d %d %d %d", a.Rank, a.Track, a.Start, a.End))
+			}
 			watched := testkit.Must(sim.Run(t.Context(), p, m, sim.Options{Explain: true, Observe: observe}))(t)
+			slices.Sort(timeline) // tracks are reported in any order
+			fmt.Fprint(digest, timeline)
 			for _, step := range watched.Path {
 				fmt.Fprintf(digest, "%d %d %d", step.Cause, step.Rank, step.End)
 			}

@@ -1,29 +1,28 @@
 package flow
 
-// ends is a heap of flows by the time they end, in which each knows its position.
+// ends is a heap of bundles by the time their first flow ends, in which each knows its position.
 type ends []end
 
 type end struct {
-	time float64
-	flow ID
+	time   float64
+	bundle ID
 }
 
 func (s *Solver) setEnd(id ID, t float64) {
-	i := int(s.flows[id].position)
+	i := int(s.bundles[id].position)
 	if i < 0 {
 		i, s.ends = len(s.ends), append(s.ends, end{})
 	}
 	s.place(i, end{t, id})
 }
 
-func (s *Solver) pop() ID {
-	first, n := s.ends[0].flow, len(s.ends)-1
+func (s *Solver) pop() {
+	n := len(s.ends) - 1
 	last := s.ends[n]
 	s.ends = s.ends[:n]
 	if n > 0 {
 		s.place(0, last)
 	}
-	return first
 }
 
 // place puts e at position i, or as far above or below it as the order demands.
@@ -31,7 +30,7 @@ func (s *Solver) place(i int, e end) {
 	h := s.ends
 	move := func(from int) {
 		h[i] = h[from]
-		s.flows[h[i].flow].position, i = int32(i), from
+		s.bundles[h[i].bundle].position, i = int32(i), from
 	}
 	for i > 0 && e.time < h[(i-1)/2].time {
 		move((i - 1) / 2)
@@ -45,5 +44,5 @@ func (s *Solver) place(i int, e end) {
 		}
 		move(child)
 	}
-	h[i], s.flows[e.flow].position = e, int32(i)
+	h[i], s.bundles[e.bundle].position = e, int32(i)
 }

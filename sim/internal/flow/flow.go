@@ -7,6 +7,7 @@
 // A change makes some links wrong, and putting them right one after the other
 // ends at the max-min allocation: the tightest link settles first, then the
 // next. So the work follows the flows whose rate changes, not the network.
+// Flows with the same route and limit always have the same rate, and count as one bundle.
 package flow
 
 import (
@@ -19,44 +20,20 @@ const tolerance = 1e-13
 
 var unlimited = math.Inf(1)
 
-// An ID names a flow until it ends, and is then used again.
-type ID int32
-
-type flow struct {
-	route       []hop
-	rate        float64
-	left, since float64 // bytes left at a time
-	position    int32   // in Solver.ends, or -1
-	slowed      bool
-}
-
-// A brief is what correcting a link reads of each flow. It is apart from the rest, to stay in the cache.
-type brief struct {
-	links   [briefLinks]int32 // the first of its route, filled up with Solver.nowhere
-	limit   float64
-	ceiling float32 // its rate is no higher, see reserve
-	long    bool    // its route has more links
-	touched bool
-}
-
-const briefLinks = 4
-
-// A hop is a link of a route, with the flow's place among that link's users.
-type hop struct{ link, place int32 }
-
 type link struct {
 	capacity float64
 	wanted   float64 // the sum of its flows' limits, where those are finite
 	spare    int64   // its capacity less its flows' ceilings, in quanta
-	greedy   int32   // flows without a limit
+	flows    int32
+	greedy   int32 // flows without a limit
 	users    []user
 	room     [1]user // for the first of them, in the same cache line
 }
 
-// A user is a flow, with the index of a link in its route.
+// A user is a bundle, with the index of a link in its route.
 type user struct {
-	flow ID
-	hop  int32
+	bundle ID
+	hop    int32
 }
 
 // A state has some of these bits for a link.
@@ -70,21 +47,21 @@ const (
 
 // A Solver moves flows through links.
 type Solver struct {
-	work    int // the flows that it has looked at
+	work    int // the bundles that it has looked at
 	now     float64
 	links   []link
 	levels  []bits // by link; these two are apart from the rest, since they are read the most
 	states  []state
 	nowhere int32   // a link after all others, which limits nothing
 	quanta  float64 // in a unit of rate
-	flows   []flow
+	bundles []bundle
 	briefs  []brief
 	free    []ID
 	ends    ends
 	wrong   []int32 // links, in the order to put them right
 	touched []ID
 	// Room for correct.
-	demands  []bits
+	demands  []demand
 	affected []int32
 }
 
@@ -105,34 +82,24 @@ func New(capacities []float64) *Solver {
 	return s
 }
 
-// Start adds a flow that never runs faster than limit, which may be infinite.
+// Start adds a flow that never runs faster than limit, which may be infinite, under a number of the caller's.
 // Its route has one link at least, and none twice.
-func (s *Solver) Start(route []int32, bytes, limit float64) ID {
-	id := ID(len(s.flows))
-	if n := len(s.free); n > 0 {
-		id, s.free = s.free[n-1], s.free[:n-1]
+func (s *Solver) Start(number int32, route []int32, bytes, limit float64) ID {
+	id, found := s.find(route, limit)
+	if found {
+		s.bundles[id].join(number, bytes, s.now)
 	} else {
-		s.flows, s.briefs = append(s.flows, flow{}), append(s.briefs, brief{})
+		id = s.open(route, limit)
+		f := &s.bundles[id]
+		f.left, f.since = bytes, s.now
+		f.first = flow{number: number, slowings: f.slowings}
 	}
-	f, b := &s.flows[id], &s.briefs[id]
-	f.route = slices.Grow(f.route[:0], len(route))[:len(route)]
-	f.rate = 0
-	f.left = bytes
-	f.since = s.now
-	f.position = -1
-	f.slowed = false
-	for i := range b.links {
-		b.links[i] = s.nowhere
-		if i < len(route) {
-			b.links[i] = route[i]
-		}
-	}
-	b.limit, b.long = limit, len(route) > briefLinks
-	b.ceiling = ceilingOf(b.allowed(s.levels).rate(), limit)
+	b := &s.briefs[id]
+	b.flows++
 	reserved := s.inQuanta(b.ceiling)
-	for i, at := range route {
+	for _, at := range route {
 		l := &s.links[at]
-		f.route[i], l.users = hop{at, int32(len(l.users))}, append(l.users, user{id, int32(i)})
+		l.flows++
 		l.spare -= reserved
 		if limit == unlimited {
 			l.greedy++
@@ -165,34 +132,42 @@ func (s *Solver) Next() float64 {
 
 // Advance moves the clock to t, which is not after Next, and calls ended for
 // each flow that ends there. slowed tells whether that ever ran below its limit.
-func (s *Solver) Advance(t float64, ended func(id ID, slowed bool)) {
+func (s *Solver) Advance(t float64, ended func(number int32, slowed bool)) {
 	s.now = max(s.now, t)
 	for len(s.ends) > 0 && s.ends[0].time <= s.now*(1+tolerance) {
-		id := s.pop()
+		id := s.ends[0].bundle
+		f := &s.bundles[id]
+		number, slowed := f.first.number, f.first.slowings != f.slowings
+		if len(f.others) == 0 {
+			s.pop()
+			s.close(id)
+		} else {
+			f.promote()
+			s.setEnd(id, f.since+f.left/f.rate)
+		}
 		s.leave(id)
-		ended(id, s.flows[id].slowed)
+		ended(number, slowed)
 	}
 }
 
-// Rate returns a flow's rate, as of the last call of Next.
-func (s *Solver) Rate(id ID) float64 { return s.flows[id].rate }
+// Rate returns that of each flow of a bundle, as of the last call of Next.
+func (s *Solver) Rate(id ID) float64 { return s.bundles[id].rate }
 
+// leave takes one flow of a bundle off its links.
 func (s *Solver) leave(id ID) {
 	b := &s.briefs[id]
+	b.flows--
 	reserved := s.inQuanta(b.ceiling)
-	for _, h := range s.flows[id].route {
+	for _, h := range s.bundles[id].route {
 		l := &s.links[h.link]
 		l.spare += reserved
-		if len(l.users) == 1 {
-			l.users = l.users[:0]
+		l.flows--
+		if l.flows == 0 {
 			l.wanted, l.greedy = 0, 0
 			s.levels[h.link] = bitsOf(unlimited)
 			s.states[h.link] &= wrong
 			continue
 		}
-		last := l.users[len(l.users)-1]
-		l.users[h.place], s.flows[last.flow].route[last.hop].place = last, h.place
-		l.users = l.users[:len(l.users)-1]
 		if b.limit == unlimited {
 			l.greedy--
 		} else {
@@ -205,7 +180,6 @@ func (s *Solver) leave(id ID) {
 			s.doubt(h.link)
 		}
 	}
-	s.free = append(s.free, id)
 }
 
 // doubt queues a link, unless it has room for all that its flows could want.

@@ -26,24 +26,24 @@ func solve(capacities []float64, flows []testFlow, check func(rates map[int]floa
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(flows[a].start, flows[b].start) })
 	s := flow.New(capacities)
-	active := map[flow.ID]int{}
+	active := map[int]flow.ID{}
 	ends := make([]float64, len(flows))
 	for len(order)+len(active) > 0 {
 		now, rates := s.Next(), map[int]float64{}
-		for id, i := range active {
+		for i, id := range active {
 			rates[i] = s.Rate(id)
 		}
 		check(rates)
 		if len(order) > 0 {
 			now = min(now, flows[order[0]].start)
 		}
-		s.Advance(now, func(id flow.ID, _ bool) {
-			ends[active[id]] = now
-			delete(active, id)
+		s.Advance(now, func(number int32, _ bool) {
+			ends[number] = now
+			delete(active, int(number))
 		})
 		for ; len(order) > 0 && flows[order[0]].start == now; order = order[1:] {
 			f := flows[order[0]]
-			active[s.Start(f.route, f.bytes, f.limit)] = order[0]
+			active[order[0]] = s.Start(int32(order[0]), f.route, f.bytes, f.limit)
 		}
 	}
 	return ends
@@ -134,19 +134,51 @@ func TestRatesAreMaxMinFairAtEveryInstant(t *testing.T) {
 func pick[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
 
 func TestATimetableStartsFlowsWhenTheyAreDue(t *testing.T) {
-	type ending struct {
-		at     float64
-		slowed bool
-	}
 	table := flow.NewTimetable([]float64{1})
 	table.Add(7, 4, []int32{0}, 2, 1)
 	table.Add(3, 0, []int32{0}, 10, 1)
 	table.Add(5, 20, []int32{0}, 1, 0.5)
-	got := map[int32]ending{}
-	for now := table.Next(); !math.IsInf(now, 1); now = table.Next() {
-		table.Advance(now, func(number int32, at float64, slowed bool) { got[number] = ending{at, slowed} })
-	}
+	got := endings(table)
 	if want := map[int32]ending{7: {8, true}, 3: {12, true}, 5: {22, false}}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+}
+
+// A link of its own, with room to spare, keeps a flow out of any bundle and changes nothing else.
+func TestFlowsEndInBundlesAsTheyDoApart(t *testing.T) {
+	const links, flows = 5, 60
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 5))
+		capacities := slices.Repeat([]float64{1e3}, links+flows)
+		for i := range links {
+			capacities[i] = 1 + 9*random.Float64()
+		}
+		together, apart := flow.NewTimetable(capacities), flow.NewTimetable(capacities)
+		for i := range int32(flows) {
+			route := pick(random, []int32{0}, []int32{0, 1}, []int32{1, 2}, []int32{0, 1, 2, 3, 4}, []int32{0, 1, 2, 3})
+			at, bytes := pick(random, 0, 10, 80*random.Float64()), pick(random, 1, 0.1+9*random.Float64())
+			limit := pick(random, 0.7, 0.7, 30)
+			together.Add(i, at, route, bytes, limit)
+			apart.Add(i, at, append(route, links+i), bytes, limit)
+		}
+		got, want := endings(together), endings(apart)
+		if len(got) != flows || !maps.EqualFunc(got, want, func(a, b ending) bool {
+			return a.slowed == b.slowed && math.Abs(a.at-b.at) < 1e-9
+		}) {
+			t.Fatalf("seed %d: got %v, want %v", seed, got, want)
+		}
+	}
+}
+
+type ending struct {
+	at     float64
+	slowed bool
+}
+
+func endings(table *flow.Timetable) map[int32]ending {
+	all := map[int32]ending{}
+	for now := table.Next(); !math.IsInf(now, 1); now = table.Next() {
+		table.Advance(now, func(number int32, at float64, slowed bool) { all[number] = ending{at, slowed} })
+	}
+	return all
 }

@@ -23,26 +23,22 @@ func (s *Solver) settle() {
 		s.states[at] &^= wrong
 	}
 	for _, id := range s.touched {
-		f, b := &s.flows[id], &s.briefs[id]
+		f, b := &s.bundles[id], &s.briefs[id]
 		allowed := b.allowed(s.levels)
 		if b.long {
 			allowed = s.allowedFurther(id, allowed)
 		}
 		rate := allowed.rate()
 		b.touched = false
+		f.slowings += uint32(one(rate < b.limit))
 		if rate == f.rate {
 			continue
 		}
 		if float64(b.ceiling) > rate*headroom*headroom {
 			s.reserve(id, rate)
 		}
-		f.left -= f.rate * (s.now - f.since)
-		if f.left < 0 {
-			f.left = 0
-		}
-		f.since = s.now
+		f.catchUp(s.now)
 		f.rate = rate
-		f.slowed = f.slowed || rate < b.limit
 		s.setEnd(id, s.now+f.left/rate)
 	}
 	s.wrong, s.touched = s.wrong[:0], s.touched[:0]
@@ -55,20 +51,31 @@ func (b *brief) allowed(levels []bits) bits {
 
 // allowedFurther lowers a rate to what the other links of a long route allow.
 func (s *Solver) allowedFurther(id ID, least bits) bits {
-	for _, h := range s.flows[id].route[briefLinks:] {
+	for _, h := range s.bundles[id].route[briefLinks:] {
 		least = min(least, s.levels[h.link])
 	}
 	return least
 }
 
+// A demand is the rate that a bundle's other links allow each of its flows, and all of them together.
+type demand struct {
+	rate, total bits
+	flows       int32
+}
+
+func (d *demand) set(rate bits, flows uint16) {
+	d.rate, d.flows = rate, int32(flows)
+	d.total = bitsOf(rate.rate() * float64(flows))
+}
+
 // ask fills in what the first links of some users allow them, and reports whether any has more.
 //
 //go:noinline
-func ask(demands []bits, users []user, briefs []brief, levels []bits) (long bool) {
+func ask(demands []demand, users []user, briefs []brief, levels []bits) (long bool) {
 	demands = demands[:len(users)]
 	for i, u := range users {
-		b := &briefs[u.flow]
-		demands[i] = b.allowed(levels)
+		b := &briefs[u.bundle]
+		demands[i].set(b.allowed(levels), b.flows)
 		if b.long {
 			long = true
 		}
@@ -80,18 +87,18 @@ func ask(demands []bits, users []user, briefs []brief, levels []bits) (long bool
 func (s *Solver) correct(at int32) {
 	users, before := s.links[at].users, s.levels[at].rate()
 	s.work += len(users)
-	s.demands = slices.Grow(s.demands[:0], 2*len(users))
-	demands, room := s.demands[:len(users)], s.demands[len(users):2*len(users)]
+	s.demands = slices.Grow(s.demands[:0], len(users))
+	demands := s.demands[:len(users)]
 	levels, briefs := s.levels, s.briefs
 	levels[at] = bitsOf(unlimited)
 	if ask(demands, users, briefs, levels) {
 		for i, u := range users {
-			if briefs[u.flow].long {
-				demands[i] = s.allowedFurther(u.flow, demands[i])
+			if briefs[u.bundle].long {
+				demands[i].set(s.allowedFurther(u.bundle, demands[i].rate), briefs[u.bundle].flows)
 			}
 		}
 	}
-	level := fill(s.links[at].capacity, demands, room)
+	level := fill(&s.links[at], demands)
 	lower := min(level, before)
 	if max(level, before) <= lower*(1+tolerance) {
 		levels[at] = bitsOf(before)
@@ -105,19 +112,19 @@ func (s *Solver) correct(at int32) {
 	// The others are held back elsewhere, before and after.
 	s.affected = slices.Grow(s.affected[:0], len(users))[:len(users)]
 	affected, n := s.affected, 0
-	for i, d := range demands {
+	for i := range demands {
 		affected[n] = int32(i)
-		n += one(d > bitsOf(lower))
+		n += one(demands[i].rate > bitsOf(lower))
 	}
 	touched, count := slices.Grow(s.touched, n)[:len(s.touched)+n], len(s.touched)
 	for _, i := range affected[:n] {
-		id := users[i].flow
+		id := users[i].bundle
 		b := &briefs[id]
 		touched[count] = id
 		count += one(!b.touched)
 		b.touched = true
-		if ceiling := float64(b.ceiling); level > ceiling && demands[i].rate() > ceiling {
-			s.reserve(id, min(level, demands[i].rate()))
+		if ceiling, rate := float64(b.ceiling), demands[i].rate.rate(); level > ceiling && rate > ceiling {
+			s.reserve(id, min(level, rate))
 		}
 	}
 	s.touched = touched[:count]
@@ -142,13 +149,13 @@ func (s *Solver) doubtRoutes(users []user, some []int32, slower bool) {
 		states[at] |= state(yes) * wrong
 	}
 	for _, i := range some {
-		b := &s.briefs[users[i].flow]
+		b := &s.briefs[users[i].bundle]
 		doubt(b.links[0])
 		doubt(b.links[1])
 		doubt(b.links[2])
 		doubt(b.links[3])
 		if b.long {
-			for _, h := range s.flows[users[i].flow].route[briefLinks:] {
+			for _, h := range s.bundles[users[i].bundle].route[briefLinks:] {
 				doubt(h.link)
 			}
 		}
@@ -163,33 +170,31 @@ func one(yes bool) int {
 	return 0
 }
 
-// fill returns the level at which demands, each cut off there, add up to capacity. room is as long as they are.
-func fill(capacity float64, demands, room []bits) float64 {
-	for level, met := capacity/float64(len(demands)), 0; ; {
-		below := gather(room, demands, bitsOf(level*(1+tolerance)))
-		if below == len(demands) {
+// fill returns the level at which the demands of a link's flows, each cut off there, add up to its capacity.
+func fill(l *link, demands []demand) float64 {
+	for level, met := l.capacity/float64(l.flows), int32(0); ; {
+		left, below := serve(l.capacity, demands, bitsOf(level*(1+tolerance)))
+		if below == l.flows {
 			return unlimited
 		}
 		if below <= met {
 			return level
 		}
-		left := capacity
-		for _, d := range room[:below] {
-			left -= d.rate()
-		}
-		level, met = left/float64(len(demands)-below), below
+		level, met = left/float64(l.flows-below), below
 	}
 }
 
-// gather copies the demands up to most into room, and returns how many they are.
+// serve meets the demands up to most, and returns what that leaves of a capacity, and how many flows they are.
 //
 //go:noinline
-func gather(room, demands []bits, most bits) (n int) {
-	for _, d := range demands {
-		room[n] = d
-		n += one(d <= most)
+func serve(capacity float64, demands []demand, most bits) (left float64, flows int32) {
+	for i := range demands {
+		d := &demands[i]
+		met := -bits(one(d.rate <= most))
+		capacity -= (d.total & met).rate()
+		flows += d.flows & int32(met)
 	}
-	return n
+	return capacity, flows
 }
 
 // Each flow has a ceiling some way above its rate, which seldom has to move. A link that has room for all
@@ -215,13 +220,13 @@ func (s *Solver) inQuanta(ceiling float32) int64 {
 	return mostQuanta
 }
 
-// reserve sets a flow's ceiling for a rate.
+// reserve sets a bundle's ceiling for a rate.
 func (s *Solver) reserve(id ID, rate float64) {
 	b := &s.briefs[id]
 	freed := s.inQuanta(b.ceiling)
 	b.ceiling = ceilingOf(rate, b.limit)
 	freed -= s.inQuanta(b.ceiling)
-	for _, h := range s.flows[id].route {
-		s.links[h.link].spare += freed
+	for _, h := range s.bundles[id].route {
+		s.links[h.link].spare += freed * int64(b.flows)
 	}
 }

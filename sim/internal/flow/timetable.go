@@ -1,11 +1,10 @@
 package flow
 
-// A Timetable is a Solver whose flows are announced before they start, under the caller's numbers.
+// A Timetable is a Solver whose flows are announced before they start.
 type Timetable struct {
 	solver    *Solver
 	announced []announced // by the caller's number
 	starts    starts
-	numbers   []int32 // by ID
 }
 
 type announced struct {
@@ -69,17 +68,13 @@ func (t *Timetable) Next() float64 {
 }
 
 // Advance moves the clock to now, which is not after Next. It calls ended for each flow
-// that ends there, and returns how many flows the solver has looked at since the last call.
+// that ends there, and returns how many bundles the solver has looked at since the last call.
 func (t *Timetable) Advance(now float64, ended func(number int32, at float64, slowed bool)) (work int) {
-	t.solver.Advance(now, func(id ID, slowed bool) { ended(t.numbers[id], now, slowed) })
+	t.solver.Advance(now, func(number int32, slowed bool) { ended(number, now, slowed) })
 	for len(t.starts) > 0 && t.starts[0].time <= now {
 		next := t.starts.pop()
 		f := &t.announced[next.number]
-		id := t.solver.Start(f.route, f.bytes, f.limit)
-		if int(id) == len(t.numbers) {
-			t.numbers = append(t.numbers, 0)
-		}
-		t.numbers[id] = next.number
+		t.solver.Start(next.number, f.route, f.bytes, f.limit)
 	}
 	work = t.solver.work
 	t.solver.work = 0
