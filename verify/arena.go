@@ -1,33 +1,10 @@
 package verify
 
-import "github.com/collsim/collsim/internal/base/hugepage"
-
-// A slab hands out slices. Once those add up to much, it cuts them from huge pages, which spares most page faults.
-type slab[T any] struct {
-	rest  []T
-	given int
-}
-
-func (s *slab[T]) take(n int) []T {
-	const much = 1 << 19
-	s.given += n
-	if len(s.rest) < n {
-		if s.given < much || n > much/8 {
-			return make([]T, n)
-		}
-		s.rest = hugepage.Make[T](much)
-	}
-	part := s.rest[:n:n]
-	s.rest = s.rest[n:]
-	return part
-}
-
 // arena holds items by number, from 1, in pages that never move.
 type arena[T any] struct {
 	pages []*[pageSize]T
 	used  int32
 	free  []int32
-	slab  slab[T]
 }
 
 const pageSize = 1 << 10
@@ -46,7 +23,7 @@ func (a *arena[T]) add() (int32, *T) {
 	}
 	a.used++
 	if int(a.used/pageSize) == len(a.pages) {
-		a.pages = append(a.pages, (*[pageSize]T)(a.slab.take(pageSize)))
+		a.pages = append(a.pages, new([pageSize]T))
 	}
 	return a.used, a.at(a.used)
 }

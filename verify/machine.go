@@ -54,7 +54,7 @@ type machine struct {
 	ready   []int32
 	values  values
 	cells   int // in all buffers
-	entries slab[entry]
+	entries slab
 	shifts  shifts
 	reads   []readNote
 	work    [3][]cell
@@ -175,7 +175,7 @@ func (m *machine) reset(p plan) {
 	m.err = nil
 	m.wantHistory = false
 	m.eager = false
-	m.cells, m.entries = 0, slab[entry]{}
+	m.cells, m.entries = 0, slab{}
 	m.clock = 0
 	m.listed = 0
 	m.most32 = math.MaxInt32 / p.program.DType().Size()

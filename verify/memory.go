@@ -82,7 +82,22 @@ type memory struct {
 	// likely is the number of cells that it will probably reach, or 0. Growing
 	// there in one step saves a large team half of its memory.
 	likely int
-	slab   *slab[entry] // for that step
+	slab   *slab // for that step
+}
+
+// A slab hands out room for entries. Allocated one by one, a large team's would be rounded up by a sixth.
+type slab struct {
+	rest  []entry
+	given int
+}
+
+func (s *slab) take(n int) []entry {
+	if len(s.rest) < n {
+		s.rest = make([]entry, n*(1+min(s.given/32, 31)))
+	}
+	part := s.rest[:n:n]
+	s.rest, s.given = s.rest[n:], s.given+1
+	return part
 }
 
 // reset makes all of the buffer one value.
