@@ -233,6 +233,36 @@ func TestWhichCallsFoldOnWhichNetworks(t *testing.T) {
 	}
 }
 
+// In step, the first ranks of these calls are 1 to 2% faster than the whole team, whose ties put it out of step.
+func TestACallWithTwoPacesIsNotFolded(t *testing.T) {
+	for _, c := range []struct {
+		call     coll.Call
+		name     string
+		settings coll.Settings
+		on       *model.Machine
+	}{
+		{
+			coll.Call{Collective: coll.Alltoall, Ranks: 128, Count: 1022}, "pairwise", coll.Settings{"posts": 3},
+			presetWith(t, "h100", "ranks_per_node=2", "tiers.network.S=64", "tiers.network.g=1us"),
+		},
+		{
+			coll.Call{Collective: coll.Allreduce, Ranks: 128, Count: 7586196}, "ring",
+			coll.Settings{"bidir": 1, "reorder": 0, "precopy": 1},
+			presetWith(t, "ethernet", "ranks_per_node=4", "topology={kind: fat_tree, levels: 3, down: 4, oversubscription: 2}"),
+		},
+	} {
+		alg := testkit.Must(registry.Find(c.call.Collective, c.name))(t)
+		call := placed(t, c.call, c.on)
+		call.Memory = coll.Host
+		p := testkit.Must(coll.Bind(alg, call, c.settings))(t)
+		got := testkit.Must(sim.Run(t.Context(), p, c.on, sim.Eagerly(sim.Options{})))(t)
+		full := testkit.Must(sim.Run(t.Context(), p, c.on, sim.Options{Full: true}))(t)
+		if !within(got.Time, full.Time, 0.001) {
+			t.Errorf("%v: folded to %d ranks for %v, in full %v", p, got.Folded, got.Time, full.Time)
+		}
+	}
+}
+
 func TestAFalseClaimIsNotTrusted(t *testing.T) {
 	alg := *testkit.Must(registry.Find(coll.Allreduce, "dbt"))(t)
 	alg.Symmetry = func(int, coll.Args) coll.Symmetry { return coll.Symmetry{Period: 1} }

@@ -14,8 +14,8 @@ import (
 
 // A claim of symmetry is about operations, and this file finds out by trials whether their times follow it.
 
-// These are the shares within which a time must agree with its bounds, and that of a single rank.
-const bounded, boundedRank = 0.001, 0.005
+// These are the shares within which a time must agree with its bounds, that of a single rank, and one after a rough start.
+const bounded, boundedRank, boundedRough = 0.001, 0.005, 0.003
 
 // expected returns the messages of all trials, if those settle as soon as they can, with or without doubts.
 func (f *folding) expected(doubts bool) float64 {
@@ -34,7 +34,7 @@ func (f *folding) expected(doubts bool) float64 {
 		all += 2*messages(f.fold, 2) + messages(f.probe, 2)
 	}
 	if doubts || f.Uneven {
-		all += messages(f.probe, 2)
+		all += 2 * messages(f.probe, 2)
 	}
 	if f.Uneven {
 		all += messages(f.probe, 2)
@@ -106,7 +106,9 @@ func (f *folding) run(ctx context.Context, o Options) (Result, error) {
 		result.Scratch, err = t.checkLengths(probed)
 	}
 	if err == nil && (doubtful || f.Uneven) {
-		err = t.checkCalm(probed)
+		if err = t.checkCalm(probed); err == nil {
+			err = t.checkPace(probed)
+		}
 	}
 	if err != nil {
 		return Result{}, err
@@ -220,6 +222,18 @@ func (t *trials) checkCalm(even Result) error {
 	}
 	if err == nil && change > t.leeway()*float64(even.Time) {
 		err = asymmetry("its time depends on the order of events that all but coincide")
+	}
+	return err
+}
+
+// checkPace holds a trial to one whose ranks start up to a step apart, which should cost no more than that step.
+// Otherwise ranks that are out of step keep another pace, and what differs between the shifts may put them there.
+func (t *trials) checkPace(even Result) error {
+	step := even.Time / model.Time(max(1, even.Messages/int64(t.probe.Period)))
+	other, err := t.try(trial{on: t.probe, skew: step})
+	change := max(even.Time-other.Time, other.Time-even.Time-step)
+	if err == nil && float64(change) > boundedRough*float64(even.Time) {
+		err = asymmetry("its pace changes once the ranks are out of step")
 	}
 	return err
 }
