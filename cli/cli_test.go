@@ -91,6 +91,15 @@ func TestOutputSaysWhetherSymmetryWasUsed(t *testing.T) {
 	}
 }
 
+// Ties spoil the fold of the longer messages, and the whole team must then fit the budget.
+func TestAFailedFoldKeepsToTheMemory(t *testing.T) {
+	const line = "compare alltoall pairwise -n 4096 --machine h100 --memory 32M --size "
+	if out := output(t, line+"64K"); !strings.Contains(out, "a few ranks stood for all") {
+		t.Errorf("the call is not folded:\n%s", out)
+	}
+	tuneRefuses(t, line+"1M", "allow it more memory")
+}
+
 func TestTuneAndFitSayWhenSymmetryWasUsed(t *testing.T) {
 	t.Chdir(t.TempDir())
 	table := "collective,algorithm,ranks,ppn,bytes,time_us\nallgather,ring,512,16,65536,29000\n"

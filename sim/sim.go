@@ -39,6 +39,9 @@ type Options struct {
 	Account *fabric.Account
 	// Full simulates every rank, even where the algorithm's [coll.Symmetry] lets a few stand for all.
 	Full bool
+	// OnlyFolded refuses a call as too large if its fold fails a trial. It is for callers
+	// who have room for the [Demand] of the fold, and not for that of the whole team.
+	OnlyFolded bool
 
 	fold *quotient // nil if all ranks run
 	// eager has tests fold a call of any size.
@@ -113,7 +116,12 @@ func Run(ctx context.Context, p *coll.Program, m model.Model, o Options) (Result
 	if !broken && (f != nil || err != nil) {
 		return result, err
 	}
-	result, err = runInFull(ctx, p, m, o)
+	if f != nil && o.OnlyFolded {
+		err = &estimate.TooLargeError{Reason: "the job is too large to simulate on every rank: " +
+			"allow it more memory, or use fewer ranks"}
+	} else {
+		result, err = runInFull(ctx, p, m, o)
+	}
 	if _, refused := errors.AsType[*estimate.TooLargeError](err); refused && broken {
 		return result, fmt.Errorf("%w\nits symmetry cannot be used, because %w", err, reason)
 	}
@@ -147,6 +155,8 @@ type Demand struct {
 	Messages, Bytes float64 // the bytes are of memory
 	// Simulated is how many messages are taken in turn: fewer than Messages where symmetry is used.
 	Simulated float64
+	// FullBytes is the memory if every rank is taken, as happens when a fold fails a trial.
+	FullBytes float64
 }
 
 // Estimate returns the demand of a simulation from a sample of its ranks, or
@@ -158,10 +168,11 @@ func Estimate(p *coll.Program, m model.Model) (Demand, error) {
 	}
 	if f, _ := newFolding(context.Background(), p, m, Options{}); f != nil {
 		_, memory, err := f.measure(cmp.Or(f.probe, f.fold).Period, f.stepsOf(0))
-		return Demand{f.perRank.Messages * float64(p.Ranks()), memory, f.expected(false)}, err
+		_, full, _ := f.measure(int32(p.Ranks()), 0)
+		return Demand{f.perRank.Messages * float64(p.Ranks()), memory, f.expected(false), full}, err
 	}
 	size, memory, err := measure(p, m)
-	return Demand{size.Messages, memory, size.Messages}, err
+	return Demand{size.Messages, memory, size.Messages, memory}, err
 }
 
 func measure(p *coll.Program, m model.Model) (size estimate.Size, memory float64, err error) {

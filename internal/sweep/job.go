@@ -120,6 +120,12 @@ func (j *Job) AtOnce(bytes float64) (int, error) {
 	return int(min(float64(runtime.GOMAXPROCS(0)), float64(j.budget)/max(bytes, 1))), nil
 }
 
+// Holds reports whether the budget has room for a unit of an estimated size in bytes.
+func (j *Job) Holds(bytes float64) bool {
+	_, err := j.AtOnce(bytes)
+	return err == nil
+}
+
 // Within runs work once the budget has room for it.
 func (j *Job) Within(ctx context.Context, bytes float64, work func() error) error {
 	if _, err := j.AtOnce(bytes); err != nil {

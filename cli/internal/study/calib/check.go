@@ -97,7 +97,7 @@ func predictAll(ctx context.Context, trials []trial, m *model.Machine, progress 
 			if err != nil {
 				return fmt.Errorf("%s: %w", t.curve.where(), err)
 			}
-			need = min(int64(demand.Bytes), estimate.Memory)
+			need = min(int64(demand.FullBytes), estimate.Memory)
 		}
 		err := memory.Acquire(ctx, need)
 		if err != nil {

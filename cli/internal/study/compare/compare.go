@@ -58,6 +58,7 @@ type savedCell struct {
 	Messages int64      `json:"messages"`
 	Bytes    int64      `json:"bytes_sent"`
 	Scratch  [2]int64   `json:"scratch"`
+	Folded   int        `json:"folded_ranks,omitzero"`
 }
 
 // Valid reports whether a simulation can have such a result.
@@ -89,12 +90,15 @@ func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m mod
 		found, err := job.Load(key, &saved)
 		if found && saved.Time > 0 || err != nil { // a time of 0 would win, so it is not taken on trust
 			c.Result = sim.Result{Time: saved.Time, Messages: saved.Messages, Bytes: saved.Bytes, Scratch: saved.Scratch}
+			c.Result.Folded = saved.Folded
 			return err
 		}
-		if c.Result, err = sim.Run(ctx, c.Program, m, sim.Options{Progress: progress, Threads: 1}); err != nil {
+		o := sim.Options{Progress: progress, Threads: 1, OnlyFolded: c.demand.Bytes < c.demand.FullBytes}
+		if c.Result, err = sim.Run(ctx, c.Program, m, o); err != nil {
 			return err
 		}
-		return job.Save(key, savedCell{c.Result.Time, c.Result.Messages, c.Result.Bytes, c.Result.Scratch})
+		r := &c.Result
+		return job.Save(key, savedCell{r.Time, r.Messages, r.Bytes, r.Scratch, r.Folded})
 	})
 }
 
@@ -124,6 +128,9 @@ func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m mode
 			}
 			if c.demand, err = sim.Estimate(c.Program, m); err != nil {
 				return nil, fmt.Errorf("%s on %d ranks: %w", c.Label, call.Ranks, err)
+			}
+			if sweep.From(ctx).Holds(c.demand.FullBytes) {
+				c.demand.Bytes = max(c.demand.Bytes, c.demand.FullBytes)
 			}
 			messages += c.demand.Simulated + float64(call.Ranks)
 			if messages > maxMessages {

@@ -92,11 +92,25 @@ func newSearch(all *session, kind coll.Collective) (*search, error) {
 		if err := s.refusal(s.Library.Default, at.call()); err != nil {
 			return nil, err
 		}
-		if _, err := s.demand(s.baseline(at)); isTooLarge(err) {
-			return nil, tooLarge(at)
+		if s.exceedsLimits(at) {
+			return nil, cmp.Or(s.err(), tooLarge(at))
 		}
 	}
 	return s, cmp.Or(s.admitOwn(), s.err())
+}
+
+// exceedsLimits reports whether the library's own choice is too large to time on a team, whose largest sample is given.
+// Where only a fold keeps it within the limits, a run has to show whether that holds.
+func (s *search) exceedsLimits(largest point) bool {
+	demand, err := s.demand(s.baseline(largest))
+	if isTooLarge(err) || demand.Messages <= maxMessages {
+		return isTooLarge(err)
+	}
+	return slices.ContainsFunc(largest.samples, func(size int) bool {
+		p := s.baseline(point{largest.team, size})
+		demand, err := s.demand(p)
+		return isTooLarge(err) || demand.Messages > maxMessages && s.time(p) == never
+	})
 }
 
 func (s *search) chooseSizes() error {

@@ -172,8 +172,12 @@ func (t *timer) simulate(key string, p *coll.Program) (time model.Time, err erro
 	if err != nil {
 		return 0, err
 	}
+	o := sim.Options{Threads: 1, OnlyFolded: demand.Messages > maxMessages || !t.job.Holds(demand.FullBytes)}
+	if !o.OnlyFolded {
+		demand.Bytes = max(demand.Bytes, demand.FullBytes)
+	}
 	err = t.job.Within(t.ctx, demand.Bytes, func() error {
-		result, err := sim.Run(t.ctx, p, t.model, sim.Options{Threads: 1})
+		result, err := sim.Run(t.ctx, p, t.model, o)
 		time = result.Time
 		if err == nil && result.Folded > 0 {
 			t.folded.Store(key, true)
