@@ -10,7 +10,7 @@ type Symmetry struct {
 	// with no carry, as in a butterfly. For 2 that is exclusive or. The team's size is then a power of Radix times
 	// a number up to Radix, and Period a power of it times a divisor of the next digit's range.
 	Radix int
-	// Uneven says that this holds only under [Comm.Padded], because the call's blocks differ in length.
+	// Uneven says that this holds only under [Comm.Padded], because its blocks or copies differ in length.
 	// Without padding a rank then has the same messages, but some of them or of its copies are shorter, or empty.
 	Uneven bool
 	// Sent is the number of elements that all ranks together send in an uneven call.

@@ -14,7 +14,7 @@ import (
 
 // A claim of symmetry is about operations, and this file finds out by trials whether their times follow it.
 
-// These are the shares within which a time must agree with its bounds, that of a single rank, and one after a rough start.
+// A time must agree with its bounds within these shares: the team's, a single rank's, and that after a rough start.
 const bounded, boundedRank, boundedRough = 0.001, 0.005, 0.003
 
 // expected returns the messages of all trials, if those settle as soon as they can, with or without doubts.
@@ -210,7 +210,7 @@ func (t *trials) checkLengths(padded Result) (scratch [2]int64, err error) {
 	return own.Scratch, err
 }
 
-const errLengths = asymmetry("its blocks differ in length, and that may change its time")
+const errLengths = asymmetry("its ranks' blocks or copies differ in length, and that may change its time")
 
 // checkCalm holds a trial to one whose ranks start a moment apart. Where that changes the time, so
 // may a tie or a shorter block in a way that only the whole team shows.
