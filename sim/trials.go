@@ -14,8 +14,8 @@ import (
 
 // A claim of symmetry is about operations, and this file finds out by trials whether their times follow it.
 
-// A time must agree with its bounds within these shares: the team's, a single rank's, and that after a rough start.
-const bounded, boundedRank, boundedRough = 0.001, 0.005, 0.003
+// These are the shares within which a time must agree with its bounds, and that of a single rank.
+const bounded, boundedRank = 0.001, 0.005
 
 // expected returns the messages of all trials, if those settle as soon as they can, with or without doubts.
 func (f *folding) expected(doubts bool) float64 {
@@ -232,7 +232,7 @@ func (t *trials) checkPace(even Result) error {
 	step := even.Time / model.Time(max(1, even.Messages/int64(t.probe.Period)))
 	other, err := t.try(trial{on: t.probe, skew: step})
 	change := max(even.Time-other.Time, other.Time-even.Time-step)
-	if err == nil && float64(change) > boundedRough*float64(even.Time) {
+	if err == nil && float64(change) > bounded*float64(even.Time) {
 		err = asymmetry("its pace changes once the ranks are out of step")
 	}
 	return err
