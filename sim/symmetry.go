@@ -89,7 +89,8 @@ func whyUntried(p *coll.Program, m model.Model) asymmetry {
 	if len(parts) != 1 || parts[0].Algorithm == nil || parts[0].Algorithm.Symmetry == nil || !folds(m) {
 		return ""
 	}
-	if claim, err := p.Symmetry(); err != nil || claim.Period < 1 || p.Ranks()%claim.Period != 0 {
+	claim, err := p.Symmetry()
+	if _, valid := orbit.New(p.Ranks(), claim.Period, claim.Radix); err != nil || !valid {
 		return "none is claimed for this call and placement"
 	}
 	return "it would save too little on a team of this size"

@@ -63,7 +63,7 @@ func (s *skim) breach(claim coll.Symmetry) (flaw string) {
 		outline := source.Outline(regular.Pack, rank, team, nil)
 		if rank < claim.Period {
 			period[rank] = outline
-			if claim.Steady && !isSteady(&source, s.program, claim, rank, outline) {
+			if claim.Steady && !isSteady(&source, s.program, team, claim.Uneven, rank, outline) {
 				return fmt.Sprintf("%sthe steps that rank %d takes by NextStep are not all alike", when, rank)
 			}
 		} else if outline != period[rank%claim.Period] {
@@ -85,12 +85,13 @@ func (s *skim) breach(claim coll.Symmetry) (flaw string) {
 }
 
 // isSteady reports whether each step that a rank may skip adds the same work.
-func isSteady(source *packed.Source, p *coll.Program, claim coll.Symmetry, rank int, whole packed.Outline) bool {
+func isSteady(source *packed.Source, p *coll.Program, team orbit.Group, padded bool, rank int,
+	whole packed.Outline,
+) bool {
 	const few = 2
 	n := p.Ranks()
-	team, _ := orbit.New(n, claim.Period, claim.Radix)
 	with := func(steps int) packed.Outline {
-		return source.Outline(p.Fold(coll.Fold{Steps: steps, Padded: claim.Uneven}).Pack, rank, team, nil)
+		return source.Outline(p.Fold(coll.Fold{Steps: steps, Padded: padded}).Pack, rank, team, nil)
 	}
 	return n-1 <= few+1 || whole.Continues(with(few), with(few+1), n-1-few)
 }

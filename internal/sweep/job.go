@@ -120,10 +120,13 @@ func (j *Job) AtOnce(bytes float64) (int, error) {
 	return int(min(float64(runtime.GOMAXPROCS(0)), float64(j.budget)/max(bytes, 1))), nil
 }
 
-// Holds reports whether the budget has room for a unit of an estimated size in bytes.
-func (j *Job) Holds(bytes float64) bool {
-	_, err := j.AtOnce(bytes)
-	return err == nil
+// Allow returns the bytes to set aside for a unit that takes usual, and worst if its shortcut fails.
+// If the budget has no room for the worst, the unit is cramped, and has to do with the usual.
+func (j *Job) Allow(usual, worst float64) (bytes float64, cramped bool) {
+	if _, err := j.AtOnce(worst); err != nil {
+		return usual, true
+	}
+	return max(usual, worst), false
 }
 
 // Within runs work once the budget has room for it.

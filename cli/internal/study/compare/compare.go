@@ -41,8 +41,9 @@ type Cell struct {
 	// Unfinished is set if the comparison ended before this cell had its result. Program is then nil too.
 	Unfinished bool
 
-	call   *coll.Call
-	demand sim.Demand
+	call    *coll.Call
+	demand  sim.Demand
+	cramped bool // the budget has room for its fold alone
 }
 
 // A Row is all contenders on one call.
@@ -93,7 +94,7 @@ func Times(ctx context.Context, contenders []Contender, calls []coll.Call, m mod
 			c.Result.Folded = saved.Folded
 			return err
 		}
-		o := sim.Options{Progress: progress, Threads: 1, OnlyFolded: c.demand.Bytes < c.demand.FullBytes}
+		o := sim.Options{Progress: progress, Threads: 1, OnlyFolded: c.cramped}
 		if c.Result, err = sim.Run(ctx, c.Program, m, o); err != nil {
 			return err
 		}
@@ -129,9 +130,7 @@ func plan(ctx context.Context, contenders []Contender, calls []coll.Call, m mode
 			if c.demand, err = sim.Estimate(c.Program, m); err != nil {
 				return nil, fmt.Errorf("%s on %d ranks: %w", c.Label, call.Ranks, err)
 			}
-			if sweep.From(ctx).Holds(c.demand.FullBytes) {
-				c.demand.Bytes = max(c.demand.Bytes, c.demand.FullBytes)
-			}
+			c.demand.Bytes, c.cramped = sweep.From(ctx).Allow(c.demand.Bytes, c.demand.FullBytes)
 			messages += c.demand.Simulated + float64(call.Ranks)
 			if messages > maxMessages {
 				return nil, &estimate.TooLargeError{Reason: fmt.Sprintf(

@@ -172,9 +172,9 @@ func (t *timer) simulate(key string, p *coll.Program) (time model.Time, err erro
 	if err != nil {
 		return 0, err
 	}
-	o := sim.Options{Threads: 1, OnlyFolded: demand.Messages > maxMessages || !t.job.Holds(demand.FullBytes)}
-	if !o.OnlyFolded {
-		demand.Bytes = max(demand.Bytes, demand.FullBytes)
+	o := sim.Options{Threads: 1, OnlyFolded: true}
+	if demand.Messages <= maxMessages {
+		demand.Bytes, o.OnlyFolded = t.job.Allow(demand.Bytes, demand.FullBytes)
 	}
 	err = t.job.Within(t.ctx, demand.Bytes, func() error {
 		result, err := sim.Run(t.ctx, p, t.model, o)
